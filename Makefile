@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+releases = $(shell awk '$$1 == "$(1)" { print ".clis/" $$1 "-" $$3 "/" $$1 }' clients/releases.txt)
+CLAUDES := $(call releases,claude)
+CODEXES := $(call releases,codex)
+NEWEST := $(lastword $(CLAUDES)) $(lastword $(CODEXES))
+WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(CURDIR)/$(lastword $(CODEXES))"
+
+.PHONY: demo test lint clis
+
+demo: $(READY) $(NEWEST)
+	$(WITH_CLIS) $(BIN)/harness demo
+
+test: $(READY) clis
+	$(BIN)/pytest -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clis: $(CLAUDES) $(CODEXES)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	touch $@
+
+.clis/%:
+	clients/install.sh $(*D)

@@ -1,0 +1,1 @@
+"""Pre-registered model trials with a record that anyone can check offline."""

@@ -1,0 +1,1 @@
+"""Reaching a model: environment, login and process lifetime, one module per client."""

@@ -1,0 +1,25 @@
+"""Every failure that a user is meant to read. Each names the place, the cause and the next step."""
+
+
+class HarnessError(Exception):
+    """Base class. The command line prints the message and exits with `exit_code`."""
+
+    exit_code = 2
+
+
+class VerificationError(HarnessError):
+    """A frozen or recorded file is not what the record says it is."""
+
+    exit_code = 1
+
+
+class InputError(HarnessError):
+    """Bad usage, or a file that cannot be read as meant."""
+
+    exit_code = 2
+
+
+class RefusedError(HarnessError):
+    """Refused, with no call made and no attempt used."""
+
+    exit_code = 3

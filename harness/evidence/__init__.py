@@ -1,0 +1,1 @@
+"""Evidence packages: building them from a corpus, and their compact form."""

@@ -1,0 +1,1 @@
+"""Write-once files, attempts, the ledger, and their verification."""

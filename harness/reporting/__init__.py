@@ -1,0 +1,1 @@
+"""Statistics, the summary, the page and exports: pure functions of the record."""

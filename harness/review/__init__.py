@@ -1,0 +1,1 @@
+"""Masked packets, verdicts, disputes and critiques."""

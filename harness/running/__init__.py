@@ -1,0 +1,1 @@
+"""Making attempts: one call, a chain, a dialogue, a whole sweep."""

@@ -1,0 +1,1 @@
+"""The study file, its cases, prompts and trial grid, and the freeze."""
