@@ -71,3 +71,9 @@ Reply = str | dict[str, Any] | ToolCall | UsageLimit
 """Text, the value of a schema answer, a tool call, or the plan's limit."""
 
 Script = Callable[[Seen], Reply]
+
+SCHEMA_REQUEST = "Answer with one JSON value that fits this JSON Schema, and with nothing else:"
+"""In `direct` mode a prompt ends with this line, a newline and the schema's JSON."""
+
+TOOL_SERVER = "study"
+"""The MCP server's name, from which each CLI makes its prefix for the study's tools."""
