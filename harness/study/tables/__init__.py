@@ -1,0 +1,63 @@
+"""Cases as people save them: the same table as from a clean file, or a message that says why."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import PurePath
+
+from harness.errors import InputError
+from harness.study.tables.delimited import read_delimited
+from harness.study.tables.objects import read_objects
+from harness.study.tables.table import MAX_BYTES, Row, Table, column_name, too_large
+from harness.study.text import decode
+
+__all__ = ["Row", "Table", "column_name", "read_table"]
+
+_DELIMITED = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
+_JSON = {".json", ".jsonl", ".ndjson"}
+_WORKBOOK = {".xlsx", ".xlsm"}
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+def read_table(
+    data: bytes, file: str, *, sheet: str | None = None, expect: Collection[str] = ()
+) -> Table:
+    """Read a file of cases, whose name gives its format.
+
+    `expect` holds the column names that the study uses. It helps to find the header, the
+    delimiter and the sheet; a table that lacks those columns is still returned.
+    """
+    suffix = PurePath(file).suffix.lower()
+    _vet_format(data, file, suffix)
+    if suffix in _WORKBOOK:
+        from harness.study.tables.workbook import read_workbook  # openpyxl is slow to import
+
+        return read_workbook(data, file, sheet, frozenset(expect))
+    if sheet is not None:
+        raise InputError(f"{file}: only a workbook has sheets. Remove the `sheet` setting.")
+    text, warnings = decode(data, file)
+    if suffix in _JSON:
+        table = read_objects(text, file, frozenset(expect))
+    else:
+        table = read_delimited(text, file, _DELIMITED[suffix], frozenset(expect))
+    return replace(table, warnings=warnings + table.warnings)
+
+
+def _vet_format(data: bytes, file: str, suffix: str) -> None:
+    if suffix not in {*_DELIMITED, *_JSON, *_WORKBOOK}:
+        menu = "File > Export To" if suffix == ".numbers" else "File > Save As"
+        raise InputError(
+            f"{file}: cases are read from .csv, .tsv, .json, .jsonl and .xlsx files only. "
+            f"In a spreadsheet, use {menu} to make an .xlsx file."
+        )
+    if len(data) > MAX_BYTES:
+        raise too_large(file, f"{MAX_BYTES >> 20} MiB")
+    if data.startswith(_OLD_OFFICE):
+        raise InputError(
+            f"{file}: this is an old Excel (.xls) file, or has a password. "
+            "Save it as .xlsx with no password."
+        )
+    if data.startswith(_ZIP) and suffix not in _WORKBOOK:
+        raise InputError(f"{file}: this is a workbook or an archive. If a workbook, name it .xlsx.")
+    if not data.startswith(_ZIP) and suffix in _WORKBOOK:
+        raise InputError(f"{file}: this is not a workbook. If it is CSV text, name it .csv.")

@@ -1,0 +1,87 @@
+"""CSV and TSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from harness.errors import InputError
+from harness.study.tables.grid import HEAD, Record, find_header, is_empty, tabulate
+from harness.study.tables.table import MAX_BYTES, MAX_CELLS, MAX_ROWS, Table, too_large
+
+_DELIMITERS = ",;\t|"
+_DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
+
+
+def read_delimited(text: str, file: str, usual: str, expect: frozenset[str]) -> Table:
+    """`usual` is the delimiter that the file's name promises. It wins a tie."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    declared = _DECLARATION.match(text)
+    source = _Source(text[declared.end() :] if declared else text, file, 2 if declared else 1)
+    candidates = declared[1] if declared else usual + _DELIMITERS.replace(usual, "")
+    heads = {delimiter: source.head(delimiter) for delimiter in candidates}
+    delimiter = max(heads, key=lambda candidate: _fit(heads[candidate], expect))
+    spaced = _is_spaced(heads[delimiter], expect)
+    return tabulate(list(source.records(delimiter, spaced=spaced)), file, expect)
+
+
+class _Source:
+    """The text of one file, to be split on one delimiter or another."""
+
+    def __init__(self, text: str, file: str, first_line: int) -> None:
+        # Checked on the text, so that a file of nothing but delimiters never becomes a list.
+        if sum(map(text.count, _DELIMITERS + "\n")) > 2 * MAX_CELLS:
+            raise too_large(file, f"{MAX_CELLS:,} cells")
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+        self._lines = io.StringIO(text)
+        self._file = file
+        self._first_line = first_line
+
+    def head(self, delimiter: str) -> list[Record]:
+        return list(islice(self.records(delimiter, strict=False), HEAD))
+
+    def records(
+        self, delimiter: str, *, strict: bool = True, spaced: bool = False
+    ) -> Iterator[Record]:
+        self._lines.seek(0)
+        reader = csv.reader(
+            self._lines, delimiter=delimiter, strict=strict, skipinitialspace=spaced
+        )
+        row, line = 1, self._first_line
+        try:
+            for cells in reader:
+                if row > MAX_ROWS:
+                    raise too_large(self._file, f"{MAX_ROWS:,} rows")
+                if not is_empty(cells):
+                    yield Record(row, self._place(row, line), cells)
+                row, line = row + 1, self._first_line + reader.line_num
+        except csv.Error:
+            raise InputError(
+                f"{self._place(row, line)}: a cell opens with a double quote that is not closed "
+                "at the cell's end. Put the whole cell in double quotes, and write each quote "
+                'inside it twice ("").'
+            ) from None
+
+    def _place(self, row: int, line: int) -> str:
+        """A spreadsheet counts rows and a text editor lines; give both where they differ."""
+        return f"{self._file}, row {row}" + (f" (line {line})" if line != row else "")
+
+
+def _fit(head: list[Record], expect: frozenset[str]) -> tuple[float, ...]:
+    """How well a delimiter splits the file: known names, then even rows, then an early header."""
+    if not head:
+        return ()
+    start = find_header(head, expect)
+    header, rows = head[start], head[start:]
+    width = len(header.cells)
+    even = sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
+    return header.known(expect), even, -start, width
+
+
+def _is_spaced(head: list[Record], expect: frozenset[str]) -> bool:
+    """Whether the file was typed with a space after each delimiter."""
+    rows = head[find_header(head, expect) :] if head else []
+    # Later cells are no guide: a quote after a space has not protected the delimiters inside it.
+    seconds = [row.cells[1] for row in rows if len(row.cells) > 1 and row.cells[1]]
+    return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)

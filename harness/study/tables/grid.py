@@ -1,0 +1,130 @@
+"""From rows of cells to a table: find the header, and check each row against it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.errors import InputError
+from harness.study.tables.table import (
+    Row,
+    Table,
+    column_name,
+    excerpt,
+    no_cases,
+    vet_distinct,
+    vet_size,
+    warning,
+)
+
+HEAD = 30  # the header is among this many rows, not counting empty ones
+
+
+class Record(NamedTuple):
+    """A row of the file that is not empty."""
+
+    number: int
+    place: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
+
+    def known(self, expect: frozenset[str]) -> int:
+        """How many of the study's columns this row names."""
+        return len({column_name(cell) for cell in self.cells} & (expect | {"id"}))
+
+
+def is_empty(cells: Sequence[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def find_header(records: Sequence[Record], expect: frozenset[str]) -> int:
+    """The index of the header. What stands above it is a title."""
+    head = records[:HEAD]
+    known = [record.known(expect) for record in head]
+    best = known.index(max(known))
+    # One familiar word may be a case's own text, so then the rows above must look like a title.
+    narrow = max(head[best].filled, 2)
+    if known[best] > 1 or (known[best] and all(row.filled < narrow for row in head[:best])):
+        return best
+    wide = [index for index, record in enumerate(head) if record.filled > 1]
+    return wide[0] if wide and len(wide) > (len(head) - wide[0]) / 2 else 0
+
+
+def tabulate(records: Sequence[Record], file: str, expect: frozenset[str]) -> Table:
+    if not records:
+        raise no_cases(file)
+    start = find_header(records, expect)
+    titles, header, body = records[:start], records[start], records[start + 1 :]
+    if not body:
+        raise no_cases(file)
+    names = [column_name(cell) for cell in header.cells]
+    vet_distinct(names, header.place)
+    named = {name: index for index, name in enumerate(names) if name}
+    vet_size(len(body), len(named), file)
+    numbered = not names[0] and _counts_rows([record.cells[0] for record in body])
+    unnamed = [index for index, name in enumerate(names) if not name][numbered:]
+    for record in body:
+        _vet_row(record, header, unnamed)
+    width = max(named.values(), default=0) + 1
+    short = [record for record in body if len(record.cells) < width]
+    for record in short:
+        _vet_short_row(record, names, expect)
+        record.cells.extend([""] * (width - len(record.cells)))
+    rows = [Row(r.place, {name: r.cells[index] for name, index in named.items()}) for r in body]
+    warnings = [
+        *warning([r.place for r in titles], f"skipped as a title above row {header.number}."),
+        *warning([header.place] * numbered, "the unnamed column of row numbers is left out."),
+        *warning([r.place for r in short], "fewer cells than the header; the rest are empty."),
+        *warning(_padded(rows), "a cell starts or ends with a space, which is kept."),
+        *warning(_notes(body), "read as a case. If it is a note or a total, remove it."),
+    ]
+    return Table(tuple(named), tuple(rows), tuple(warnings))
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    """Whether this is the index column that pandas and R write."""
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
+def _vet_row(record: Record, header: Record, unnamed: list[int]) -> None:
+    cells = record.cells
+    for index in (*unnamed, *range(len(header.cells), len(cells))):
+        if index < len(cells) and cells[index].strip():
+            raise InputError(
+                f"{record.place}: more cells than the header in row {header.number} names: "
+                f"cell {index + 1} holds {excerpt(cells[index])}. Name that column or, if the "
+                "text belongs to the cell before, put the whole cell in double quotes."
+            )
+    # Where files were joined, the second one's byte-order mark comes before its header.
+    if [cells[0].lstrip("\ufeff"), *cells[1:]] == header.cells and header.filled > 1:
+        raise InputError(f"{record.place}: the header is repeated here. Remove this row.")
+
+
+def _vet_short_row(record: Record, names: list[str], expect: frozenset[str]) -> None:
+    for name in names[len(record.cells) :]:
+        if name in expect:
+            raise InputError(
+                f"{record.place}: the row ends before the column {excerpt(name)}. Add the missing "
+                "cells, put a cell with a line break in double quotes, or remove the row."
+            )
+
+
+def _padded(rows: list[Row]) -> list[str]:
+    return [
+        row.place
+        for row in rows
+        if any(cell != cell.strip(" \xa0") and "\n" not in cell for cell in row.cells.values())
+    ]
+
+
+def _notes(body: Sequence[Record]) -> list[str]:
+    """The last rows, if they are emptier than all the others and look set apart from them."""
+    start = len(body) - 1
+    while start and body[start].number == body[start - 1].number + 1:
+        start -= 1
+    cases, rest = (body[:start], body[start:]) if start else (body[:-1], body[-1:])
+    most = max(record.filled for record in rest)
+    if cases and (start or most == 1) and all(record.filled > most for record in cases):
+        return [record.place for record in rest]
+    return []

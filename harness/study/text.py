@@ -1,0 +1,90 @@
+"""Text from the bytes of a file, in whichever encoding an editor or spreadsheet saved it."""
+
+import codecs
+import re
+
+from harness.errors import InputError
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "UTF-32-LE",
+    codecs.BOM_UTF32_BE: "UTF-32-BE",
+    codecs.BOM_UTF16_LE: "UTF-16-LE",
+    codecs.BOM_UTF16_BE: "UTF-16-BE",
+    codecs.BOM_UTF8: "UTF-8",
+}
+# A UTF-8 character, less the few that are ordinary Windows-1252 too, such as ß or É then a quote.
+_UTF8_CHARACTER = re.compile(
+    rb"[\xc2-\xc5\xce-\xd1\xd7-\xd9][\x80-\xbf]"
+    rb"|(?!\xe9\xa0)[\xe0-\xef][\x80-\xbf]{2}"
+    rb"|\xf0[\x90-\xbf][\x80-\xbf]{2}"
+)
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_SAVE = "Save it as UTF-8 text."
+
+
+def decode(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
+    """The text, without a byte-order mark and with its own line endings, and any warnings."""
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return _decode_as(encoding, data.removeprefix(mark), file), ()
+    try:
+        return _decode_as(_unmarked_encoding(data), data, file), ()
+    except InputError:
+        if b"\0" in data:
+            raise
+    return _decode_windows(data, file)
+
+
+def _unmarked_encoding(data: bytes) -> str:
+    """UTF-16 where that is plain: in Latin script, every second byte is zero."""
+    head = data[:4096]
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > max(len(head) / 4, 10 * min(even, odd)):
+        return "UTF-16-BE" if even > odd else "UTF-16-LE"
+    return "UTF-8"
+
+
+def _decode_as(encoding: str, data: bytes, file: str) -> str:
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = _last_line(data[: error.start].decode(encoding))
+        raise InputError(
+            f"{file}, line {line}: this is not {encoding} text, so the file is binary, damaged "
+            f"or in mixed encodings. {_SAVE}"
+        ) from None
+    if "\0" in text:
+        line = _last_line(text.partition("\0")[0])
+        raise InputError(
+            f"{file}, line {line}: a zero byte shows that the file is binary or in mixed "
+            f"encodings. {_SAVE}"
+        )
+    return text
+
+
+def _decode_windows(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
+    def line(offset: int) -> int:
+        return _last_line(data[:offset].decode("latin-1"))
+
+    if control := _CONTROL.search(data):
+        raise InputError(f"{file}, line {line(control.start())}: the file is binary. {_SAVE}")
+    if character := _UTF8_CHARACTER.search(data):
+        stray = data.decode("utf-8", "surrogateescape")
+        before = re.split("[\udc80-\udcff]", stray, maxsplit=1)[0]
+        raise InputError(
+            f"{file}, line {_last_line(before)}: this is not UTF-8, though line "
+            f"{line(character.start())} holds UTF-8, so the encodings are mixed. "
+            "Retype the special characters there, and save the file as UTF-8."
+        )
+    text = _decode_as("Windows-1252", data, file)
+    first = next(index for index, byte in enumerate(data) if byte > 127)
+    sample = text[max(first - 15, 0) : first + 15]
+    return text, (
+        f"{file} is not UTF-8, and was read as Windows-1252: line {line(first)} has {sample!r}. "
+        "If that looks wrong, save the file as UTF-8.",
+    )
+
+
+def _last_line(text: str) -> int:
+    return 1 + text.count("\n") + text.count("\r") - text.count("\r\n")
