@@ -1,0 +1,151 @@
+"""The output of `codex exec --json`, read beside its session file."""
+
+from collections import Counter
+from typing import Any
+
+from harness.canonical import Json
+from harness.conversation import ToolCall, ToolResult
+from harness.streams import plan
+from harness.streams.allowlist import Allowlist
+from harness.streams.expected import Expected
+from harness.streams.lines import as_count, as_object, as_text, joined_text
+from harness.streams.reader import FAULTS, Reader
+from harness.streams.rollout import Rollout
+from harness.streams.scrub import scrub
+from harness.streams.verdict import Flag, Status, Usage
+
+
+class CodexReader(Reader):
+    def __init__(self, allowlist: Allowlist, expected: Expected, rollout: Rollout) -> None:
+        super().__init__(allowlist, expected)
+        self.rollout = rollout
+        self.answer: str | None = None
+        """The last message since the last tool call that is not commentary."""
+        self.running: Counter[str] = Counter()
+        self.resets_at: int | None = None
+        self.login_lost = False
+
+    def read(self, kind: str, event: Json) -> None:
+        match kind:
+            case "content":
+                self._item(as_object(event.get("item")), event["type"].rpartition(".")[2])
+            case "error":
+                self._error(as_text(event.get("message")))
+            case "retry":
+                self.retried(after_text=self.answer is not None)
+            case "failure" | "out-of-turns":
+                self._failure(as_text(as_object(event.get("error")).get("message")))
+
+    def _item(self, item: Json, stage: str) -> None:
+        kind = self.item_class(item)
+        if not self.started:
+            self.broken("an item before the opening event")
+        if kind in ("call", "tool-use"):
+            self._call(item, stage, may_be_granted=kind == "call")
+        elif kind in FAULTS:
+            self.classed(kind, item["type"])
+        elif kind == "warning":
+            self._warning(as_text(item.get("message")))
+        elif kind == "text" and stage == "completed":
+            self._message(item)
+
+    def _message(self, item: Json) -> None:
+        text = item.get("text")
+        if not isinstance(text, str):
+            self.broken("a message without text")
+        elif (item.get("phase") or self.rollout.phases.get(text)) != "commentary":
+            self.answer = text
+
+    def _call(self, item: Json, stage: str, *, may_be_granted: bool) -> None:
+        name = item["type"]
+        if may_be_granted:
+            name = f"mcp__{as_text(item.get('server'))}__{as_text(item.get('tool'))}"
+        tool = self.expected.study_tool(name)
+        # One call is an item started, perhaps updated, and completed; any of these may be missing.
+        if stage == "started" or not self.running[name]:
+            self.running[name] += 1
+            if tool:
+                self.tools.append(tool)
+                self.answer = None
+            else:
+                self.ungranted(name)
+        if stage == "completed":
+            self.running[name] -= 1
+            if tool:
+                self._call_result(tool, item)
+
+    def _call_result(self, tool: str, item: Json) -> None:
+        if not isinstance(item.get("result"), dict):
+            cause = as_text(as_object(item.get("error")).get("message"))
+            self.fault(Status.HARNESS_ERROR, f"a call to {tool} did not run: {cause}")
+            return
+        text = joined_text(item["result"].get("content"))
+        result = ToolResult(text, is_error=item.get("status") != "completed")
+        self.calls.append((ToolCall(tool, as_object(item.get("arguments"))), result))
+
+    def _warning(self, message: str) -> None:
+        if self.allowlist.says("reroute", message):
+            self.fault(Status.WRONG_MODEL, message)
+        elif self.allowlist.says("warning", message):
+            self.flags.add(Flag.WARNING)
+        else:
+            self.unknown("warning", message)
+
+    def _error(self, message: str) -> None:
+        if not self.allowlist.says("retry", message):
+            self._failure(message)
+            return
+        self.retried(after_text=self.answer is not None)
+        if self.allowlist.says("no-answer", message):
+            self.fault(Status.NO_ANSWER, message)
+
+    def _failure(self, message: str) -> None:
+        self.failed = True
+        if self.allowlist.says("limit", message):
+            self.fault(Status.USAGE_LIMIT, message)
+            exact = plan.codex_reset(self.rollout.limits)
+            self.resets_at = exact or plan.stated_reset(message, self.expected.now)
+        elif self.allowlist.says("no-answer", message):
+            self.fault(Status.NO_ANSWER, message)
+        else:
+            self.fault(Status.PROVIDER_ERROR, message or "the CLI reported a failure")
+            self.login_lost |= self.allowlist.says("login", message)
+
+    def sees_every_call(self) -> bool:
+        return super().sees_every_call() and self.rollout.whole
+
+    def conclude(self, exit_code: int | None) -> dict[str, Any]:
+        self._add_rollout()
+        if self.whole and not self.failed:
+            if self.running.total():
+                self.fault(Status.INCOMPLETE_STREAM, "a tool call has no result")
+            elif not (self.answer or "").strip():
+                self.fault(Status.NO_ANSWER, "the answer is empty, or only commentary")
+        return {
+            "text": self.answer,
+            "offered": tuple(sorted(self.expected.declared)),
+            "model": scrub(self.rollout.models[0]) if self.rollout.models else None,
+            "usage": _usage(as_object((self.ending or {}).get("usage"))),
+            "resets_at": self.resets_at,
+            "plan_used_percent": plan.codex_used(self.rollout.limits),
+            "login_lost": self.login_lost,
+        }
+
+    def _add_rollout(self) -> None:
+        for status, detail in self.rollout.faults:
+            self.fault(status, detail)
+        if len(self.rollout.models) > 1:
+            self.fault(Status.WRONG_MODEL, f"the CLI asked for {' and '.join(self.rollout.models)}")
+
+        # Both list the same calls under different names, so adding them would count some twice.
+        def fullness(tools: list[str]) -> tuple[int, int]:
+            return sum(tool not in self.expected.granted for tool in tools), len(tools)
+
+        self.tools = max(self.rollout.tools, self.tools, key=fullness)
+
+
+def _usage(usage: Json) -> Usage:
+    names = ("input_tokens", "cached_input_tokens", "output_tokens")
+    counts = [as_count(usage.get(name)) for name in names]
+    # Codex writes zeros where the service reported nothing.
+    return Usage(*counts) if any(counts) else Usage()

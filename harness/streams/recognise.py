@@ -1,0 +1,135 @@
+"""The verdict on one turn's output, and a watch on it while it is still being written."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from harness.canonical import Json, compact
+from harness.streams import lines
+from harness.streams.allowlist import Allowlist
+from harness.streams.claude import ClaudeReader
+from harness.streams.codex import CodexReader
+from harness.streams.expected import Expected
+from harness.streams.reader import Reader
+from harness.streams.rollout import CALL_SIGNS, Rollout
+from harness.streams.verdict import Reason, Status, Verdict
+
+__all__ = ["Expected", "Watch", "recognise", "turns"]
+
+_PLAIN_CALL = Expected()
+
+
+def recognise(
+    stdout: bytes,
+    allowlist: Allowlist,
+    expected: Expected = _PLAIN_CALL,
+    *,
+    exit_code: int | None = 0,
+    rollout: bytes | None = None,
+) -> Verdict:
+    """Judge one turn. It never raises, whatever the bytes.
+
+    `exit_code` is None if the process still runs or the harness ended it. `rollout` is what Codex
+    added to its session file during the turn. Running totals are given as the stream gives them:
+    Codex's usage on a resumed turn, and Claude's cost.
+    """
+    session = Rollout(allowlist, expected)
+    for line in lines.split(rollout or b""):
+        session.take(line)
+    stream = list(lines.split(stdout))
+
+    def judge(events: Iterable[Json | None]) -> Verdict:
+        reader = _reader(allowlist, expected, session)
+        for line, event in zip(stream, events, strict=True):
+            reader.take(line.number, event)
+        return reader.verdict(exit_code)
+
+    verdict = judge(line.event for line in stream)
+    doubled = [line.number for line in stream if line.rivals]
+    if not doubled:
+        return verdict
+    first, bare = (
+        judge(line.rivals[n] if line.rivals and line.event else line.event for line in stream)
+        for n in (0, 1)
+    )
+    return _reconciled(verdict, first, bare, doubled[0])
+
+
+def _reconciled(last: Verdict, first: Verdict, bare: Verdict, number: int) -> Verdict:
+    """A doubled key is harmless only if the verdict is the same with either value and with none."""
+    if all(replace(other, unknown_fields=last.unknown_fields) == last for other in (first, bare)):
+        return last
+    return last.rejected(
+        *(reason for reason in first.reasons if reason not in last.reasons),
+        Reason(Status.INCOMPLETE_STREAM, f"line {number} or later: a deciding key appears twice"),
+        tools=last.tools or first.tools or None,
+    )
+
+
+def turns(stdout: bytes, allowlist: Allowlist) -> list[bytes]:
+    """Cut a saved dialogue after each completion event. What follows the last is a turn too."""
+    found, start, end = [], 0, 0
+    for raw in stdout.split(b"\n"):
+        end += len(raw) + 1
+        if (event := lines.parse(raw).event) and event["type"] in allowlist.ending_types:
+            found.append(stdout[start:end])
+            start = end
+    return [*found, stdout[start:]] if stdout[start:].strip() else found
+
+
+class Watch:
+    """Tells a driver when one turn is over or must be ended. `recognise` has the last word."""
+
+    def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
+        self._session = Rollout(allowlist, expected)
+        self._reader = _reader(allowlist, expected, self._session)
+        urgent = ("start", "call", "tool-use", "progress", "denial")
+        names = [n for n, k in (*allowlist.events.items(), *allowlist.items.items()) if k in urgent]
+        self._stdout = _Sieve(_quoted([*names, *allowlist.ending_types]))
+        calls = [name for name, kind in allowlist.rollout.items() if kind in urgent]
+        self._rollout = _Sieve([*CALL_SIGNS, *_quoted(calls)])
+
+    def feed(self, chunk: bytes) -> None:
+        for line in self._stdout.sift(chunk):
+            self._reader.take(line.number, line.event)
+
+    def feed_rollout(self, chunk: bytes) -> None:
+        for line in self._rollout.sift(chunk):
+            self._session.take(line)
+
+    @property
+    def completed(self) -> bool:
+        return self._reader.ending is not None
+
+    @property
+    def must_end(self) -> bool:
+        """An ungranted tool call or wrong billing was seen."""
+        seen = {*self._reader.faults, *(status for status, _ in self._session.faults)}
+        return Status.TOOL_USE in seen or Status.WRONG_BILLING in seen
+
+
+class _Sieve:
+    """Joins chunks into lines, and parses only those that hold one of the signs."""
+
+    def __init__(self, signs: Iterable[bytes]) -> None:
+        self._signs = re.compile(b"|".join(map(re.escape, sorted(signs))))
+        self._rest = bytearray()
+
+    def sift(self, chunk: bytes) -> Iterator[lines.Line]:
+        head, newline, tail = chunk.rpartition(b"\n")
+        ready = b""
+        if newline:
+            ready, self._rest = bytes(self._rest) + head, bytearray()
+        self._rest += tail
+        return (lines.parse(raw) for raw in ready.split(b"\n") if self._signs.search(raw))
+
+
+def _quoted(categories: Iterable[str]) -> list[bytes]:
+    """Each name as JSON. Inside an answer the quotes would be escaped, so that does not match."""
+    return [compact(category.rpartition("/")[2]) for category in categories]
+
+
+def _reader(allowlist: Allowlist, expected: Expected, rollout: Rollout) -> Reader:
+    if allowlist.client == "claude":
+        return ClaudeReader(allowlist, expected)
+    return CodexReader(allowlist, expected, rollout)
