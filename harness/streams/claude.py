@@ -119,10 +119,13 @@ class ClaudeReader(Reader):
 
     def _block(self, event: Json, message: Json, block: Json) -> None:
         kind = self.item_class(block)
-        if kind in FAULTS:
-            self.classed(kind, as_text(block.get("name")) or block["type"])
-        elif kind == "call":
+        if kind == "call":
             self._call(block)
+        elif kind == "tool-use":
+            self.ungranted(as_text(block.get("name")) or block["type"])
+            self.unanswered[as_text(block.get("id"))] = {}
+        elif kind in FAULTS:
+            self.classed(kind, block["type"])
         elif kind == "call-result":
             self._call_result(block)
         elif kind == "text" and event["type"] != "assistant":

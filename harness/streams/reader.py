@@ -129,11 +129,11 @@ class Reader(ABC):
         if after_text:
             self.fault_here(Status.INCOMPLETE_STREAM, "the CLI retried after answer text")
 
-    def item_class(self, item: Json) -> str | None:
-        """The class of a content block or item. An unknown one is noted as a fault."""
+    def item_class(self, item: Json) -> str:
+        """The class of a content block or item. An unknown one has none, and is a fault."""
         category = as_text(item.get("type"))
-        kind = self.allowlist.items.get(category)
-        if kind is None:
+        kind = self.allowlist.items.get(category, "")
+        if not kind:
             self.unknown("item", category or "one with no type")
         elif kind not in FAULTS:
             self.check_fields(item, category)
@@ -160,6 +160,6 @@ class Reader(ABC):
 
     def _read_counters(self, ending: Json) -> None:
         for path, kind in self.allowlist.counters.items():
-            seen = kind == Status.TOOL_USE and Status.TOOL_USE in self.faults
+            seen = kind == "tool-use" and Status.TOOL_USE in self.faults
             if not seen and any(values_at(ending, path)):
                 self.classed(kind, path)

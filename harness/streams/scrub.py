@@ -7,6 +7,8 @@ _SCANNED = 2000
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SECRET = r"(?:key|token|secret|password|authorization|cookie|cf-ray|[ _-]id|(?-i:[a-z]Id))"
+# The name of a new field is worth keeping, even one like cacheCreationEphemeral1hInputTokens.
+_WORDS = r"(?:[A-Z]?[a-z]{2,}+|\d{1,2}[a-z]?(?=[A-Z]))++(?![A-Za-z\d])"
 _ZONES = "Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US"
 _RULES = tuple(
     (re.compile(pattern), replacement)
@@ -25,7 +27,7 @@ _RULES = tuple(
         (r"\b(?:sk-|eyJ)[\w.*-]+", "<secret>"),
         (r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "<id>"),
         (r"\b(?:req|msg|resp|org|user|acct|sess|toolu|call)[_-](?=[\w-]*[\dA-Z])[\w-]+", "<id>"),
-        (r"(?=[A-Za-z]{0,40}\d)(?=\d{0,40}[A-Za-z])[A-Za-z\d]{20,}[\w+/=-]*", "<id>"),
+        (rf"(?<![A-Za-z\d])(?!{_WORDS})(?=[A-Za-z]*\d)[A-Za-z\d]{{20,}}[\w+/=-]*", "<id>"),
     )
 )
 
