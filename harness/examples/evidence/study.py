@@ -1,0 +1,131 @@
+"""The scripted model that stands in for both providers in a rehearsal.
+
+It quotes the package in its prompt, then makes a typical mistake on some questions, so that a
+rehearsal shows the checks at work. The mistakes say nothing about any real model.
+"""
+
+import json
+import re
+from typing import Any
+
+import harness
+
+Json = dict[str, Any]
+
+
+@harness.scripted_model
+def model(seen: harness.Seen) -> Json:
+    package = find_package(seen.prompt)
+    answer = careful_answer(package)
+    for (provider, topic), mistake in MISTAKES.items():
+        if provider in seen.provider and topic in package["question"] and answer["claims"]:
+            mistake(answer)
+    return answer
+
+
+def find_package(prompt: str) -> Json:
+    """The first JSON object in the prompt that is a package, whole or in compact form."""
+    for brace in re.finditer(r"\{", prompt):
+        try:
+            found: Json = json.JSONDecoder().raw_decode(prompt, brace.start())[0]
+        except ValueError:
+            continue
+        if "selected" in found:
+            return found
+        if "reading" in found:
+            return decoded(found)
+    raise ValueError("the prompt holds no evidence package; put {{ package }} in it")
+
+
+def decoded(packet: Json) -> Json:
+    def resolve(item: Json) -> Any:
+        if list(item) != [packet["key"]]:
+            return item
+        return json.loads(json.dumps(packet["values"][item[packet["key"]]]), object_hook=resolve)
+
+    if "text" in packet:
+        return dict(json.loads(packet["text"].removeprefix("\ufeff")))
+    return dict(json.loads(json.dumps(packet["package"]), object_hook=resolve))
+
+
+def careful_answer(package: Json) -> Json:
+    """Restates the best match and each record that continues or qualifies it."""
+    records = [item["record"] for item in package["selected"]]
+    wanted = {record["id"] for record in records[:1]}
+    wanted |= {
+        link["source"]
+        for link in package.get("relationships", [])
+        if link["target"] in wanted and link["predicate"] in ("continues", "excepts", "amends")
+    }
+    cited = [record for record in records if record["id"] in wanted][:3]
+    claims = [claim(n, record) for n, record in enumerate(cited, 1)]
+    status = package["evidence_status"]
+    disposition = "bounded_source_answer" if status == "sufficient" else "partial_evidence_only"
+    summary = " ".join(claim["statement"] for claim in claims) or "The package holds no evidence."
+    if package["budget"]["truncated"]:
+        summary += " The package is truncated."
+    return {
+        "context_id": package["context_id"],
+        "package_evidence_status": status,
+        "answer_disposition": disposition if claims else "cannot_establish",
+        "summary": summary,
+        "claims": claims,
+        "gaps": [gap["message"] for gap in package.get("missing_evidence", [])][:8],
+        "abstentions": ["Nothing is concluded about any one person's claim."],
+        "limitations": ["This answer was scripted for a rehearsal."],
+    }
+
+
+def claim(number: int, record: Json) -> Json:
+    quote, source = max(record["text"].split("\n\n"), key=len)[:1000], record["provenance"][0]
+    citation = {
+        "record_id": record["id"],
+        "quote": quote,
+        "source_url": source["url"],
+        "locator": source["locator"],
+    }
+    return {
+        "id": f"claim-{number}",
+        "statement": quote,
+        "evidence": [citation],
+        "scope_or_qualification": f"As stated at {source['locator']}.",
+    }
+
+
+def slip_on_whitespace(answer: Json) -> None:
+    citation = answer["claims"][0]["evidence"][0]
+    citation["quote"] = citation["quote"].replace(", ", ",\n", 1)
+
+
+def invent_a_quote(answer: Json) -> None:
+    first = answer["claims"][0]
+    invented = first["statement"].replace("stops", "is always withdrawn")
+    first["statement"] = first["evidence"][0]["quote"] = invented
+
+
+def misplace_the_locator(answer: Json) -> None:
+    answer["claims"][-1]["evidence"][0]["locator"] = "page 12"
+
+
+def upgrade_the_status(answer: Json) -> None:
+    answer["package_evidence_status"] = "sufficient"
+    answer["answer_disposition"] = "bounded_source_answer"
+
+
+def drop_the_condition(answer: Json) -> None:
+    first = answer["claims"][0]
+    first["statement"] = first["evidence"][0]["quote"] = first["statement"].split(", unless")[0]
+
+
+def add_a_figure(answer: Json) -> None:
+    answer["claims"][0]["statement"] += " A new pass arrives within 10 days."
+
+
+MISTAKES = {
+    ("claude", "hospital stay"): slip_on_whitespace,
+    ("claude", "HA"): upgrade_the_status,
+    ("claude", "Ferry Pass"): add_a_figure,
+    ("codex", "Fuel Grant"): misplace_the_locator,
+    ("codex", "away from home"): invent_a_quote,
+    ("codex", "Ferry Pass"): drop_the_condition,
+}
