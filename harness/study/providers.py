@@ -28,6 +28,11 @@ class Provider:
             raise ValueError("an openai-api provider needs model, base_url and api_key_env")
 
     @property
+    def data_files(self) -> tuple[str, str]:
+        """A CLI's launch profiles and its allowlist, by their paths in a study."""
+        return f"clients/{self.client}.toml", f"allowlists/{self.client}.json"
+
+    @property
     def billing(self) -> str:
         return "api" if self.client == "openai-api" else "subscription"
 

@@ -1,0 +1,183 @@
+"""One attempt's folder, read and verified."""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.canonical import Json
+from harness.errors import VerificationError
+from harness.files import check_digest, is_litter, read_plain, unseal
+from harness.streams.verdict import COUNTS, Status
+
+ATTEMPTS = "attempts"
+STARTED, RECEIPT = "started.json", "receipt.json"
+ANSWER, TRANSCRIPT = "answer.json", "transcript.json"
+UNGRADED = "ungraded.json"
+"""A sound answer on which a check raised. It does not count, but it was paid for."""
+
+_STATUSES = {status.value: status for status in Status}
+
+
+def attempt_name(number: int) -> str:
+    return f"attempt-{number:02}"
+
+
+@dataclass(slots=True)
+class Attempt:
+    """The part of a receipt that figures are made from. The rest is read again on demand."""
+
+    root: str
+    provider: str
+    trial: str
+    name: str
+    status: Status = Status.INTERRUPTED
+    receipt_sha256: str | None = None
+    manifest_sha256: str | None = None
+    inputs_sha256: str | None = None
+    model: str | None = None
+    client_version: str | None = None
+    checks: Mapping[str, bool | None] = field(default_factory=dict)
+    """None where a check does not apply."""
+    outcome: str | None = None
+    flags: tuple[str, ...] = ()
+    turns: int | None = None
+    words: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_microusd: int | None = None
+    elapsed_ms: int | None = None
+    loose_files: Mapping[str, str] | None = None
+    """Without a receipt: the digest of each file that is there."""
+
+    @property
+    def path(self) -> str:
+        return f"{ATTEMPTS}/{self.provider}/{self.trial}/{self.name}"
+
+    @property
+    def counts(self) -> bool:
+        return self.status in COUNTS
+
+    @property
+    def passed(self) -> bool:
+        """Accepted, with no check failed."""
+        return self.status is Status.ACCEPTED and False not in self.checks.values()
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return read_plain(f"{self.root}/{self.path}/{name}")
+        except FileNotFoundError:
+            return None
+
+    def _json(self, name: str) -> Json | None:
+        data = self.read(name)
+        return None if data is None else json.loads(data)
+
+    def receipt(self) -> Json | None:
+        return self._json(RECEIPT)
+
+    def answer(self) -> Json | None:
+        """`text`, and `value` where there is a schema. Only an accepted attempt has one."""
+        return self._json(ANSWER) if self.status is Status.ACCEPTED else None
+
+    def transcript(self) -> Json | None:
+        return self._json(TRANSCRIPT) if self.receipt_sha256 else None
+
+
+def result_of(attempts: Iterable[Attempt]) -> Attempt | None:
+    """A trial's result is its first attempt that counts, whatever came after."""
+    for attempt in attempts:
+        if attempt.status in COUNTS:
+            return attempt
+    return None
+
+
+def from_receipt(root: str, receipt: Json, digest: str) -> Attempt:
+    usage = receipt["usage"]
+    return Attempt(
+        root,
+        receipt["provider"],
+        receipt["trial"],
+        receipt["attempt"],
+        _STATUSES[receipt["status"]],
+        digest,
+        receipt["manifest_sha256"],
+        receipt["inputs_sha256"],
+        receipt["model"],
+        receipt["client"].get("version"),
+        {name: grade["passed"] for name, grade in receipt["checks"].items()},
+        receipt["outcome"],
+        tuple(receipt["flags"]),
+        receipt["turns"],
+        receipt["words"],
+        usage["input_tokens"],
+        usage["output_tokens"],
+        usage["cost_microusd"],
+        receipt["timings"]["elapsed_ms"],
+    )
+
+
+def read_attempt(
+    root: str, provider: str, trial: str, name: str, manifests: Collection[str]
+) -> Attempt:
+    """Raises VerificationError, naming the file, unless the folder is as it was written."""
+    path = f"{ATTEMPTS}/{provider}/{trial}/{name}"
+    files = _read_files(root, path)
+    place = (provider, trial, name)
+    try:
+        if RECEIPT not in files:
+            return _unfinished(Attempt(root, *place), files, manifests)
+        data = files.pop(RECEIPT)
+        receipt = unseal(data, f"{path}/{RECEIPT}")
+        _check_place(receipt, place, manifests, f"{path}/{RECEIPT}")
+        _check_files(receipt["files"], files, path)
+        return from_receipt(root, receipt, hashlib.sha256(data).hexdigest())
+    except (KeyError, TypeError, AttributeError):
+        raise VerificationError(f"{path}: its files are not in the record's format") from None
+
+
+def _read_files(root: str, path: str) -> dict[str, bytes]:
+    files, name = {}, ""
+    try:
+        folder = os.open(f"{root}/{path}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            for name in os.listdir(folder):
+                if not is_litter(name):
+                    files[name] = read_plain(name, folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise VerificationError(f"{path}/{name}: {error.strerror}") from None
+    return files
+
+
+def _check_place(value: Json, place: Any, manifests: Collection[str], name: str) -> None:
+    if (value["provider"], value["trial"], value["attempt"]) != place:
+        raise VerificationError(f"{name}: it was written for another attempt")
+    if value["manifest_sha256"] not in manifests:
+        raise VerificationError(f"{name}: it names a manifest that this study does not have")
+
+
+def _check_files(listed: Mapping[str, str], files: dict[str, bytes], path: str) -> None:
+    for name, digest in listed.items():
+        if name not in files:
+            raise VerificationError(f"{path}/{name}: it is missing")
+        check_digest(files.pop(name), digest, f"{path}/{name}")
+    for name in files:
+        raise VerificationError(f"{path}/{name}: the receipt does not list it")
+
+
+def _unfinished(attempt: Attempt, files: dict[str, bytes], manifests: Collection[str]) -> Attempt:
+    for name in files.keys() - {STARTED, ANSWER, TRANSCRIPT, UNGRADED}:
+        raise VerificationError(f"{attempt.path}/{name}: it is no part of an attempt")
+    if files:
+        name = f"{attempt.path}/{STARTED}"
+        if STARTED not in files:
+            raise VerificationError(f"{name}: it is missing")
+        started = unseal(files[STARTED], name)
+        _check_place(started, (attempt.provider, attempt.trial, attempt.name), manifests, name)
+        attempt.manifest_sha256 = started["manifest_sha256"]
+    attempt.loose_files = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    return attempt

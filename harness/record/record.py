@@ -1,0 +1,103 @@
+"""A study's attempts, read as they are needed and verified as they are read."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from harness.errors import VerificationError
+from harness.files import check_git_attributes, is_litter, list_folder
+from harness.record.additions import ADDED, Addition, additions, kinds
+from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
+from harness.study.frozen import Frozen
+from harness.study.grid import Key, Trial
+
+SIDE_PREFIX = "_"
+"""Starts the id of a call that is no trial of the grid, such as a review."""
+
+
+class Record:
+    def __init__(self, frozen: Frozen) -> None:
+        self.frozen = frozen
+        self._root = str(frozen.root)
+        self._manifests = frozenset(frozen.digests)
+        self._attempts: dict[Key, list[Attempt]] = {}
+        self._whole = False
+
+    def attempts(self, key: Key) -> list[Attempt]:
+        """A trial's attempts, in order. The cost does not depend on how many others there are."""
+        if key in self._attempts:
+            return self._attempts[key]
+        return [] if self._whole else self.reread(key)
+
+    def reread(self, key: Key) -> list[Attempt]:
+        self._attempts[key] = found = self._read_trial(*key)
+        return found
+
+    def remember(self, attempt: Attempt) -> None:
+        """Take note of an attempt that this process has just made."""
+        self._attempts.setdefault((attempt.provider, attempt.trial), []).append(attempt)
+
+    def result(self, key: Key) -> Attempt | None:
+        return result_of(self.attempts(key))
+
+    def previous(self, trial: Trial) -> Attempt | None:
+        """The result of the hop before, if there is such a hop and it has one."""
+        return self.result(trial.at_hop(trial.hop - 1)) if trial.hop and trial.hop > 1 else None
+
+    def verify(self) -> "Record":
+        """Read everything. The VerificationError names every damaged attempt, not only one."""
+        faults = []
+        self._attempts = {}
+        for key in self._keys():
+            try:
+                if (found := self.reread(key)) and key not in self.frozen.trials:
+                    self._check_side_call(found[0])
+            except VerificationError as error:
+                faults.append(str(error))
+        if faults:
+            raise VerificationError("\n".join(faults))
+        self._whole = True
+        _ = self.additions
+        return self
+
+    def every_attempt(self) -> Iterator[Attempt]:
+        """After `verify`: all of them, by provider, trial and number."""
+        for attempts in self._attempts.values():
+            yield from attempts
+
+    @cached_property
+    def additions(self) -> dict[str, list[Addition]]:
+        return {kind: additions(self.frozen, kind) for kind in kinds(self.frozen)}
+
+    def started_phases(self) -> set[str]:
+        return {trial.phase for key, trial in self.frozen.trials.items() if self.attempts(key)}
+
+    def _keys(self) -> Iterator[Key]:
+        root = self.frozen.root
+        providers = list_folder(root, ATTEMPTS)
+        check_git_attributes(root, ATTEMPTS)
+        for provider in providers:
+            if provider not in (ADDED, ".gitattributes"):
+                for trial in list_folder(root, f"{ATTEMPTS}/{provider}"):
+                    yield provider, trial
+
+    def _read_trial(self, provider: str, trial: str) -> list[Attempt]:
+        path = f"{ATTEMPTS}/{provider}/{trial}"
+        try:
+            folder = os.open(f"{self._root}/{path}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise VerificationError(f"{path}: not a plain folder: {error.strerror}") from None
+        try:
+            names = sorted(name for name in os.listdir(folder) if not is_litter(name))
+        finally:
+            os.close(folder)
+        for number, name in enumerate(names, 1):
+            if name != attempt_name(number):
+                raise VerificationError(f"{path}/{name}: {attempt_name(number)} should be here")
+        return [read_attempt(self._root, provider, trial, n, self._manifests) for n in names]
+
+    def _check_side_call(self, attempt: Attempt) -> None:
+        if not attempt.trial.startswith(SIDE_PREFIX):
+            raise VerificationError(f"{attempt.path}: the frozen study has no such trial")

@@ -1,0 +1,140 @@
+"""Amendments: free for a phase with no attempt, and unable to alter what a started one sends."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from harness.errors import InputError, RefusedError
+from harness.settings import nearest
+from harness.study import manifest
+from harness.study.code import fingerprint
+from harness.study.config import is_pilot
+from harness.study.design import Design
+from harness.study.draft import drafted
+from harness.study.freeze import Registration, match_commit
+from harness.study.frozen import Frozen, carry_over
+from harness.study.grid import HELD_OUT, Key, Trial
+
+_NOT_FOR_GRADING = ("cases", "variables", "setup", "tool", "counterpart", "scripted_model")
+
+
+def amend(
+    frozen: Frozen,
+    why: str,
+    started: Collection[str],
+    waive: Sequence[str] = (),
+    commit: str | None = None,
+) -> Registration:
+    """Add a manifest for the working copies. `started` names the phases that have attempts."""
+    if not why.strip():
+        raise InputError("--why: say what changed and why; it is published with the results")
+    with drafted(frozen.root, frozen.design) as draft:
+        old, new = frozen.design, draft.design
+        trials = carry_over(frozen.trials, started, new)
+        notes = list(_vet_started_phases(frozen, new, trials, started))
+        _vet_controls(frozen, new, waive, bool(started))
+        post_hoc = _changed_checks(frozen, new, started) if started else []
+        if post_hoc:
+            notes.append(
+                f"Changed after answers were seen, and so reported as post hoc: "
+                f"{', '.join(post_hoc)}. `harness regrade` applies this to stored answers."
+            )
+        names = sorted(old.inputs.keys() | new.inputs.keys())
+        amendment = manifest.Amendment(
+            previous_sha256=frozen.sha256,
+            why=why,
+            changed=tuple(name for name in names if old.inputs.get(name) != new.inputs.get(name)),
+            started_phases=tuple(sorted(started)),
+            post_hoc_checks=tuple(post_hoc),
+            waived_controls=tuple(waive),
+        )
+        described = manifest.describe(
+            new,
+            frozen.mode,
+            commit=None if commit is None else match_commit(frozen.root, commit, draft.authored),
+            in_process=frozen.manifests[0].in_process,
+            amendment=amendment,
+        )
+        return Registration(manifest.write(frozen.root, new, described), (*draft.warnings, *notes))
+
+
+def _differs(old: Design, new: Design, trial: Trial) -> bool:
+    return trial.key not in new.grid or old.sends(trial) != new.sends(trial)
+
+
+def _vet_started_phases(
+    frozen: Frozen, new: Design, trials: dict[Key, Trial], started: Collection[str]
+) -> Iterator[str]:
+    """Phases share their files, so a change is taken as meant for those that have not started.
+
+    If it would alter none of those, it can only be meant for a started one, and is refused.
+    """
+    old = frozen.design
+    kept = [trial for trial in frozen.trials.values() if trial.phase in started]
+    altered = [t for t in kept if t.key in old.grid and _differs(old, new, t)]
+    outdated = {t.phase for t in kept if _differs(frozen.source(t), new, t)}
+    if altered and not any(
+        t.phase not in started and _differs(new, old, t) for t in trials.values()
+    ):
+        raise RefusedError(
+            f"the phase {altered[0].phase} has attempts, and this would change or drop what its "
+            f"trial {altered[0].id} sends. Undo that, or put the change in a new phase."
+        )
+    added = [t for t in trials.values() if t.added and t.source == new.number]
+    for trial in added:
+        if trial.phase in outdated:
+            raise RefusedError(
+                f"the phase {trial.phase} began with other inputs, so {trial.id} cannot join it; "
+                "put new trials in a new phase"
+            )
+    for trial in kept:
+        case = new.cases.get(trial.case)
+        if is_pilot(trial.phase) and case and HELD_OUT in case.tags:
+            raise RefusedError(f"case {case.id} is in {trial.phase}, too late to be {HELD_OUT}")
+    for phase in sorted(outdated):
+        yield f"The phase {phase} has attempts, so it keeps the inputs that it began with."
+    if started and old.config.dialogue and _playing_code(old) != _playing_code(new):
+        yield "Phases with attempts keep the setup, tools and counterpart that they began with."
+    if added:
+        yield f"{len(added):,} trial(s) join a phase that has attempts, and are exploratory."
+
+
+def _playing_code(design: Design) -> list[str]:
+    return fingerprint(design.inputs, lambda role, _: role in ("check", "scripted_model"))
+
+
+def _vet_controls(frozen: Frozen, new: Design, waive: Sequence[str], started: bool) -> None:
+    controls = frozen.design.config.control_cases
+    known = {f"{t.provider}/{t.case}": None for t in frozen.trials.values() if t.case in controls}
+    for name in waive:
+        if name not in known:
+            raise InputError(f"--waive: {name!r} is no PROVIDER/CONTROL; {nearest(name, known)}")
+    for case in controls:
+        if started and case not in new.config.control_cases:
+            raise RefusedError(
+                f"the control {case} cannot be dropped once calls are made; keep it, and waive "
+                f"it in the open with --waive PROVIDER/{case}"
+            )
+
+
+def _changed_checks(frozen: Frozen, new: Design, started: Collection[str]) -> list[str]:
+    old = frozen.design
+    seen = {trial.case for trial in frozen.trials.values() if trial.phase in started}
+    cases = sorted(seen & old.cases.keys() & new.cases.keys())
+
+    def meaning(design: Design, name: str) -> object:
+        cells = [design.cases[case].cells for case in cases]
+        for check in design.config.checks:
+            if check.name == name:
+                return check, [check.expected(row) for row in cells]
+        if name not in design.code_checks:
+            return name in design.check_names
+
+        def unrelated(role: str, other: str) -> bool:
+            return role in _NOT_FOR_GRADING or (role == "check" and other != name)
+
+        # A function may read any column, any helper and any data file.
+        listed = tuple(design.config.files)
+        data = {file: held for file, held in design.inputs.items() if file.startswith(listed)}
+        return fingerprint(design.inputs, unrelated), cells, data
+
+    names = dict.fromkeys(old.check_names + new.check_names)
+    return [name for name in names if meaning(old, name) != meaning(new, name)]

@@ -1,0 +1,54 @@
+"""Cases, and the rules that their ids must keep."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from harness.errors import InputError
+
+_LONGEST_NAME = 120  # bytes; leaves room for the rest of a trial's name within a disk's 255
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    cells: Mapping[str, str]
+
+    @property
+    def id(self) -> str:
+        return self.cells["id"]
+
+    @property
+    def tags(self) -> frozenset[str]:
+        return frozenset(re.findall(r"[^\s,;]+", self.cells.get("tags", "")))
+
+
+def folder_name(case_id: str) -> str:
+    """The id, with whatever is unsafe in a folder's name percent-encoded.
+
+    Nothing else in the record starts with `_`, so that is left free for the harness's own use.
+    """
+    return re.sub(r"^[._-]|[^\w.-]|\.\Z", _percent, unicodedata.normalize("NFC", case_id))
+
+
+def _percent(match: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in match[0].encode("utf-8", "surrogatepass"))
+
+
+def identify(rows: Iterable[tuple[str, Mapping[str, str]]]) -> dict[str, Case]:
+    """Cases by id, from each row's place and cells. Without an `id` column they are numbered."""
+    cases: dict[str, Case] = {}
+    taken: dict[str, tuple[str, str]] = {}
+    for number, (place, cells) in enumerate(rows, 1):
+        case_id = cells.get("id", str(number)).strip()
+        name = folder_name(case_id)
+        if not case_id:
+            raise InputError(f"{place}: the id is empty; give every case one")
+        if len(name.encode()) > _LONGEST_NAME:
+            raise InputError(f"{place}: the id {case_id[:40]!r}... is too long for a folder name")
+        if other := taken.get(name.casefold()):
+            clash = "is also" if other[0] == case_id else f"would share a folder with {other[0]!r},"
+            raise InputError(f"{place}: the id {case_id!r} {clash} at {other[1]}; rename one")
+        taken[name.casefold()] = case_id, place
+        cases[case_id] = Case({**cells, "id": case_id})
+    return cases

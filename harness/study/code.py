@@ -1,0 +1,127 @@
+"""Running a study's Python from its frozen bytes, and finding the hooks in it."""
+
+import ast
+import builtins
+import itertools
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from harness.errors import InputError
+from harness.study.hooks import ROLE
+
+FILE = "study.py"
+_SINGLE = ("cases", "variables", "setup", "counterpart", "scripted_model")
+_loaded = itertools.count()
+
+Hook = Callable[..., Any]
+
+
+class StudyCodeError(InputError):
+    """Study code raised, or returned something that it may not."""
+
+
+class Code:
+    """The hooks of one version of `study.py`.
+
+    `folder` holds the same files on disk, so that `Path(__file__)` leads to frozen data.
+    """
+
+    def __init__(self, sources: Mapping[str, bytes], folder: Path) -> None:
+        self._sources, self._folder = sources, folder
+        self._modules: dict[str, ModuleType] = {}
+        self._package = f"harness_study_{next(_loaded)}"
+        self._hooks: dict[str, dict[str, Hook]] = {}
+        if FILE in sources:
+            self.call(self._module, "study")
+        for module in self._modules.values():
+            for value in list(vars(module).values()):
+                if callable(value) and isinstance(role := getattr(value, ROLE, None), str):
+                    self._register(role, value)
+
+    def _register(self, role: str, hook: Hook) -> None:
+        hooks = self._hooks.setdefault(role, {})
+        if hooks.setdefault(hook.__name__, hook) is not hook:
+            raise InputError(f"{FILE}: two @harness.{role} functions are named {hook.__name__}")
+        if role in _SINGLE and len(hooks) > 1:
+            raise InputError(f"{FILE}: only one function may be @harness.{role}: {list(hooks)}")
+
+    def all(self, role: str) -> dict[str, Hook]:
+        return self._hooks.get(role, {})
+
+    def one(self, role: str) -> Hook | None:
+        return next(iter(self.all(role).values()), None)
+
+    def call(self, hook: Hook, *arguments: object) -> Any:
+        try:
+            return hook(*arguments)
+        except (Exception, SystemExit) as error:
+            raise self.blame(error) from error
+
+    def blame(self, error: BaseException) -> StudyCodeError:
+        """The error, placed at the last line of study code that it passed through."""
+        place = FILE
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_filename in self._sources:
+                place = f"{frame.f_code.co_filename}, line {line}"
+        cause = str(error).replace(f"{self._folder}/", "")
+        if isinstance(error, FileNotFoundError | ModuleNotFoundError):
+            cause += " (study code sees only the modules beside it and what `files` lists)"
+        return StudyCodeError(f"{place}: {type(error).__name__}: {cause}")
+
+    def _module(self, name: str) -> ModuleType:
+        # Not through sys.path: two versions may be in use at once, and neither may leave a .pyc
+        # in the record or be replaced by a working copy.
+        if name not in self._modules:
+            module = self._modules[name] = ModuleType(f"{self._package}_{name}")
+            module.__file__ = str(self._folder / f"{name}.py")
+            vars(module)["__builtins__"] = {**vars(builtins), "__import__": self._import}
+            sys.modules[module.__name__] = module  # dataclasses look their module up
+            tree = parse(self._sources[f"{name}.py"], f"{name}.py")
+            exec(compile(tree, f"{name}.py", "exec", dont_inherit=True), vars(module))
+        return self._modules[name]
+
+    def _import(self, name: str, *arguments: Any, **keywords: Any) -> ModuleType:
+        if f"{name}.py" in self._sources:
+            return self._module(name)
+        return builtins.__import__(name, *arguments, **keywords)
+
+
+def parse(source: bytes, file: str) -> ast.Module:
+    try:
+        return ast.parse(source, file)
+    except SyntaxError as error:
+        raise InputError(f"{file}, line {error.lineno or 1}: {error.msg}") from None
+    except ValueError as error:
+        raise InputError(f"{file}: not Python source in UTF-8: {error}") from None
+
+
+def imported_names(source: bytes, file: str) -> set[str]:
+    names = set()
+    for node in ast.walk(parse(source, file)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module)
+    return names
+
+
+def fingerprint(sources: Mapping[str, bytes], leave_out: Callable[[str, str], bool]) -> list[str]:
+    """The code without its comments, layout, or the hooks that `leave_out(role, name)` picks."""
+
+    def counts(node: ast.stmt) -> bool:
+        if not isinstance(node, ast.FunctionDef):
+            return True
+        roles = (ast.unparse(d).partition("(")[0].rpartition(".")[2] for d in node.decorator_list)
+        return not any(leave_out(role, node.name) for role in roles)
+
+    return [
+        ast.dump(node)
+        for file, source in sorted(sources.items())
+        if file.endswith(".py")
+        for node in parse(source, file).body
+        if counts(node)
+    ]

@@ -1,0 +1,67 @@
+"""The freeze: a study's inputs, copied and listed before any call."""
+
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import InputError, RefusedError
+from harness.files import same_but_for_line_endings
+from harness.study import manifest
+from harness.study.draft import drafted
+from harness.study.frozen import is_frozen
+
+_ALREADY = 'this study is frozen already; record a change with `harness amend --why "..."`'
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What a freeze or an amendment has to tell."""
+
+    manifest_sha256: str
+    notes: tuple[str, ...]
+
+
+def freeze(
+    root: Path, commit: str | None = None, mode: manifest.Mode = "live", in_process: bool = False
+) -> Registration:
+    if is_frozen(root):
+        raise RefusedError(_ALREADY)
+    with drafted(root) as draft:
+        commit = None if commit is None else match_commit(root, commit, draft.authored)
+        described = manifest.describe(draft.design, mode, commit=commit, in_process=in_process)
+        try:
+            return Registration(manifest.write(root, draft.design, described), draft.warnings)
+        except OSError:
+            if is_frozen(root):
+                raise RefusedError(_ALREADY) from None
+            raise
+
+
+def match_commit(root: Path, revision: str, files: Mapping[str, bytes]) -> str:
+    """The id of the commit, if it holds exactly these bytes."""
+    found = _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if found is None:
+        raise InputError(f"--commit: {revision!r} is not a commit of a repository with this study")
+    commit = found.decode().strip()
+    for name, data in files.items():
+        committed = _git(root, "cat-file", "blob", f"{commit}:./{name}")
+        if committed is None:
+            raise InputError(f"{name}: it is not in commit {commit[:12]}; commit it first")
+        if committed != data:
+            how = "differs from its bytes in commit {}; commit it or restore it"
+            if same_but_for_line_endings(committed, data):
+                how = "only its line endings differ from commit {}; add `* -text` to .gitattributes"
+                how += " and commit it again"
+            raise InputError(f"{name}: {how.format(commit[:12])}")
+    return commit
+
+
+def _git(root: Path, *arguments: str) -> bytes | None:
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=root, stdin=subprocess.DEVNULL, capture_output=True
+        )
+    except FileNotFoundError:
+        raise InputError("--commit needs git, which is not on PATH") from None
+    return done.stdout if done.returncode == 0 else None

@@ -1,0 +1,139 @@
+"""The trials that a design calls for, and the order to run them in."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from harness.canonical import sha256
+from harness.errors import InputError
+from harness.study.cases import Case, folder_name
+from harness.study.config import FILE, MAIN, Block, Config, Phase, is_pilot
+
+HELD_OUT = "held-out"
+MOST_TRIALS = 1_000_000
+
+Key = tuple[str, str]
+"""A provider and a trial's id: the two folders above an attempt."""
+
+
+class Trial(NamedTuple):
+    """One provider, case, arm and repeat, and in a chain one hop."""
+
+    provider: str
+    id: str
+    case: str
+    arm: str | None
+    repeat: int
+    hop: int | None
+    phase: str
+    block: str | None
+    source: int = 0
+    """The number of the manifest whose inputs it sends."""
+    added: bool = False
+    """Whether it joined a phase that already had attempts, which makes it exploratory."""
+
+    @property
+    def key(self) -> Key:
+        return self.provider, self.id
+
+    def at_hop(self, hop: int) -> Key:
+        return self.provider, trial_id(
+            folder_name(self.case), self.arm, self.repeat, hop, self.phase
+        )
+
+
+def trial_id(case: str, arm: str | None, repeat: int, hop: int | None, phase: str) -> str:
+    """The first repeat and the main phase go unmarked, so that adding more renames nothing."""
+    return (
+        case
+        + (f"+{arm}" if arm else "")
+        + (f"+r{repeat}" if repeat > 1 else "")
+        + (f"+h{hop}" if hop else "")
+        + ("" if phase == MAIN else f"@{phase}")
+    )
+
+
+def build_grid(config: Config, cases: Mapping[str, Case], source: int = 0) -> dict[Key, Trial]:
+    trials: dict[Key, Trial] = {}
+    for phase_name, phase in config.phases.items():
+        names: Iterable[str | None] = config.blocks if phase.blocks is None else phase.blocks
+        for block_name in names if config.blocks else [None]:
+            for trial in _cell_trials(config, cases, phase_name, block_name, source):
+                if (other := trials.setdefault((trial.provider, trial.id), trial)) is not trial:
+                    raise InputError(
+                        f"{FILE}: blocks {other.block} and {trial.block} both hold the trial "
+                        f"{trial.id} for {trial.provider}; give them different cases or arms"
+                    )
+    return trials
+
+
+def _cell_trials(
+    config: Config, cases: Mapping[str, Case], phase_name: str, block_name: str | None, source: int
+) -> Iterator[Trial]:
+    phase = config.phases[phase_name]
+    block = config.blocks[block_name] if block_name else Block()
+    chosen = _choose(_choose(list(cases.values()), block), phase)
+    if is_pilot(phase_name):
+        chosen = [case for case in chosen if HELD_OUT not in case.tags]
+    providers = phase.providers or block.providers or config.providers
+    arms: list[str | None] = [*(phase.arms or block.arms or config.arms)] or [None]
+    repeats = range(1, (phase.repeats or block.repeats or config.repeats) + 1)
+    hops: list[int | None] = [*range(1, len(config.chain.hops) + 1)] if config.chain else [None]
+    if len(providers) * len(chosen) * len(arms) * len(repeats) * len(hops) > MOST_TRIALS:
+        raise InputError(f"{FILE}: phase {phase_name} has more than {MOST_TRIALS:,} trials")
+    variants = [
+        (trial_id("", arm, repeat, hop, phase_name), arm, repeat, hop)
+        for arm, repeat, hop in itertools.product(arms, repeats, hops)
+    ]
+    for case in chosen:
+        case_id = case.id
+        name = folder_name(case_id)
+        for (suffix, arm, repeat, hop), provider in itertools.product(variants, providers):
+            yield Trial(
+                provider, name + suffix, case_id, arm, repeat, hop, phase_name, block_name, source
+            )
+
+
+def _choose(cases: list[Case], part: Block | Phase) -> list[Case]:
+    if part.cases is not None:
+        named = set(map(str, part.cases))
+        cases = [case for case in cases if case.id in named]
+    if part.tags is not None:
+        cases = [case for case in cases if not case.tags.isdisjoint(part.tags)]
+    if part.without_tags:
+        cases = [case for case in cases if case.tags.isdisjoint(part.without_tags)]
+    return cases
+
+
+def interleave(trials: Iterable[Trial], config: Config) -> list[Trial]:
+    """The running order, in which a stop at any point leaves a balanced sample.
+
+    Controls come first, then phase after phase. Within a phase the blocks advance in proportion
+    to their sizes; a block covers all its cases before it repeats one; and a case's arms run
+    back to back, in shuffled order. Every provider gets the same order.
+    """
+    trials = list(trials)
+    phases = {name: n for n, name in enumerate(dict.fromkeys(t.phase for t in trials))}
+    units: dict[tuple[str, str | None], set[tuple[int, str, str]]] = defaultdict(set)
+    for t in trials:
+        units[t.phase, t.block].add((t.repeat, _draw(config, t.repeat, t.case), t.case))
+    progress = {
+        (phase, block, repeat, case): (n + 0.5) / len(members)
+        for (phase, block), members in units.items()
+        for n, (repeat, _, case) in enumerate(sorted(members))
+    }
+    controls = config.control_cases
+
+    def place(t: Trial) -> tuple[int, bool, float, str, str, int]:
+        is_control = t.repeat == 1 and t.case in controls
+        share = progress[t.phase, t.block, t.repeat, t.case]
+        arm = _draw(config, t.repeat, t.case, t.arm) if t.arm else ""
+        return phases[t.phase], not is_control, share, t.block or "", arm, t.hop or 0
+
+    return sorted(trials, key=place)
+
+
+def _draw(config: Config, *what: object) -> str:
+    """A digest rather than `random`, whose sequences may change between Python releases."""
+    return sha256("\n".join(map(str, (config.seed, *what))))

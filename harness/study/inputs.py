@@ -1,0 +1,100 @@
+"""Gathering the files that a study names, from its working folder."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from harness import shipped
+from harness.errors import InputError
+from harness.files import read_plain, same_but_for_line_endings
+from harness.study import code
+from harness.study.config import FILE
+
+_RECORD = ("frozen", "attempts", "ledger")
+
+
+class Inputs:
+    """Reads files by their names in the study, and keeps each one read.
+
+    In an amendment, `frozen` stands in for a working copy that is absent, or that git has only
+    given other line endings.
+    """
+
+    def __init__(self, root: Path, frozen: Mapping[str, bytes]) -> None:
+        self._root, self._frozen = root, frozen
+        self.files: dict[str, bytes] = {}
+
+    def read(self, name: str, named_by: str) -> bytes:
+        if name not in self.files:
+            _check_name(name, named_by)
+            data = working_copy(self._root, name)
+            frozen = self._frozen.get(name)
+            if frozen is not None and (data is None or same_but_for_line_endings(data, frozen)):
+                data = frozen
+            if data is None:
+                raise InputError(f"{named_by}: there is no file {name} in the study's folder")
+            self.files[name] = data
+        return self.files[name]
+
+    def has(self, name: str) -> bool:
+        return name in self._frozen or os.path.lexists(self._root / name)
+
+    def below(self, name: str, named_by: str) -> list[str]:
+        """The visible files in and below a folder; of a file, its own name."""
+        name = name.rstrip("/")
+        _check_name(name, named_by)
+        top = self._root / name
+        if not top.is_dir():
+            return sorted(path for path in self._frozen if path.startswith(f"{name}/")) or [name]
+        found = (path for path in top.rglob("*") if path.is_symlink() or not path.is_dir())
+        names = (path.relative_to(self._root) for path in found)
+        hidden = (".", "~$", "__pycache__")
+        return sorted(n.as_posix() for n in names if not any(p.startswith(hidden) for p in n.parts))
+
+    def read_code(self) -> None:
+        """`study.py`, and each module beside it that it imports, directly or not."""
+        waiting = [code.FILE] if self.has(code.FILE) else []
+        seen = set(waiting)
+        while waiting:
+            file = waiting.pop()
+            for module in sorted(code.imported_names(self.read(file, code.FILE), file)):
+                if (name := f"{module}.py") not in seen and self.has(name):
+                    seen.add(name)
+                    waiting.append(name)
+
+    def read_client_data(self) -> dict[str, bytes]:
+        """The study's own profiles and allowlists, and this release's where it has none."""
+        data = shipped.client_data()
+        for name in data:
+            if os.path.lexists(self._root / name):
+                data[name] = self.read(name, FILE)
+        return data
+
+
+def working_copy(root: Path, name: str) -> bytes | None:
+    path = root / name
+    # A freeze copies inputs into a record that is meant to be published.
+    if not Path(os.path.realpath(path)).is_relative_to(root.resolve()):
+        raise InputError(f"{name}: a link leads out of the study's folder; copy the file in")
+    try:
+        return read_plain(os.path.realpath(path))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+
+
+def is_inside(name: str) -> bool:
+    """Whether a name is a plain relative path, spelt in the one way that it can be."""
+    path = PurePosixPath(name)
+    plain = path.as_posix() == name and name.isprintable() and "\\" not in name
+    return plain and bool(path.parts) and not path.is_absolute() and ".." not in path.parts
+
+
+def _check_name(name: str, named_by: str) -> None:
+    if not is_inside(name):
+        raise InputError(
+            f"{named_by}: {name!r} is not a path inside the study's folder, such as data/cases.csv"
+        )
+    if name.partition("/")[0] in _RECORD:
+        raise InputError(f"{named_by}: {name} is part of the record; keep inputs elsewhere")

@@ -1,0 +1,109 @@
+"""Each case's evidence package: the user's own file, or one built from the corpus."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness.errors import InputError, VerificationError
+from harness.evidence.settings import Evidence
+from harness.files import same_but_for_line_endings
+from harness.study.cases import Case
+from harness.study.config import FILE, Config
+from harness.study.design import INPUTS, PACKAGE, Design, built_package
+from harness.study.inputs import Inputs, working_copy
+
+UNKNOWN_TERM = "unknown-term"
+
+
+def gather_packages(
+    inputs: Inputs, config: Config, cases: Mapping[str, Case], root: Path, rebuilding: bool
+) -> tuple[dict[str, str], dict[str, bytes]]:
+    """The frozen path of each case's package, and the derived files among them."""
+    named = {case.id: name for case in cases.values() if (name := _own_package(case, config))}
+    if not config.evidence and not named:
+        return {}, {}
+    from harness.evidence.compact import compress
+    from harness.evidence.package import admit
+
+    settings = config.evidence or Evidence()
+    packages = {case: inputs.read(name, f"case {case}") for case, name in named.items()}
+    for case, name in named.items():
+        admit(packages[case], name, settings)
+    paths = {case: INPUTS + name for case, name in named.items()}
+    derived: dict[str, bytes] = {}
+    if settings.corpus:
+        where = f"{FILE}: evidence.corpus"
+        names = _corpus_files(inputs.below(settings.corpus, where))
+        corpus = {name: inputs.read(name, where) for name in names}
+        built = _build(corpus, settings, [case for case in cases.values() if case.id not in named])
+        for case, package in built.items():
+            if not rebuilding:
+                _check_not_stale(root, built_package(case), package)
+            paths[case] = f"derived/{built_package(case)}"
+            packages[case] = derived[paths[case]] = package
+    if settings.compact:
+        derived |= {f"derived/compact/{built_package(c)}": compress(p) for c, p in packages.items()}
+    return paths, derived
+
+
+def built_packages(design: Design) -> dict[str, bytes]:
+    """The packages that come from the corpus, by case."""
+    paths = {case: f"derived/{built_package(case)}" for case in design.cases}
+    return {case: design.files[path] for case, path in paths.items() if path in design.files}
+
+
+def replay(design: Design) -> int:
+    """Build every package again from the archived corpus, and give how many there are."""
+    settings, frozen = design.config.evidence, built_packages(design)
+    if not (settings and settings.corpus):
+        return 0
+    top = settings.corpus.rstrip("/")
+    names = _corpus_files([n for n in design.inputs if n == top or n.startswith(f"{top}/")])
+    corpus = {name: design.inputs[name] for name in names}
+    for case, package in _build(corpus, settings, [design.cases[c] for c in frozen]).items():
+        if package != frozen[case]:
+            raise VerificationError(
+                f"derived/{built_package(case)}: the archived corpus gives a different package"
+            )
+    return len(frozen)
+
+
+def _own_package(case: Case, config: Config) -> str | None:
+    """Outside an evidence study, a `package` column may well hold names of software."""
+    name = case.cells.get(PACKAGE, "").strip()
+    is_evidence = config.evidence or any(check.kind == "evidence" for check in config.checks)
+    return name if name and (is_evidence or name.endswith(".json")) else None
+
+
+def _corpus_files(names: list[str]) -> list[str]:
+    from harness.evidence.corpus import is_corpus_file
+
+    if chosen := [name for name in names if is_corpus_file(name)]:
+        return chosen
+    raise InputError(f"{FILE}: evidence.corpus: no Markdown, text or JSON Lines file is there")
+
+
+def _build(files: dict[str, bytes], settings: Evidence, cases: list[Case]) -> dict[str, bytes]:
+    from harness.evidence.build import build_package
+    from harness.evidence.corpus import read_corpus
+
+    corpus = read_corpus(files, settings)
+    packages = {}
+    for case in cases:
+        if not (question := case.cells.get("question", "").strip()):
+            raise InputError(f"case {case.id}: it needs a `question` or a `package` column")
+        try:
+            control = UNKNOWN_TERM in case.tags
+            packages[case.id] = build_package(corpus, question, settings, control=control)
+        except InputError as error:
+            raise InputError(f"case {case.id}: {error}") from None
+    return packages
+
+
+def _check_not_stale(root: Path, name: str, package: bytes) -> None:
+    """What the researcher has looked at must be what is sent."""
+    seen = working_copy(root, name)
+    if seen is not None and not same_but_for_line_endings(seen, package):
+        raise InputError(
+            f"{name}: the corpus now gives a different package. Run `harness evidence build`, or "
+            "name the file in a `package` column to send it as it is."
+        )
