@@ -7,7 +7,15 @@ from pathlib import PurePath
 from harness.errors import InputError
 from harness.study.tables.delimited import read_delimited
 from harness.study.tables.objects import read_objects
-from harness.study.tables.table import MAX_BYTES, Row, Table, column_name, too_large
+from harness.study.tables.table import (
+    MAX_BYTES,
+    Row,
+    Table,
+    column_name,
+    excerpt,
+    too_large,
+    warning,
+)
 from harness.study.text import decode
 
 __all__ = ["Row", "Table", "column_name", "read_table"]
@@ -27,19 +35,29 @@ def read_table(
     `expect` holds the column names that the study uses. It helps to find the header, the
     delimiter and the sheet; a table that lacks those columns is still returned.
     """
+    table = _read(data, file, sheet, frozenset(expect))
+    warnings = list(table.warnings)
+    for name in table.columns:
+        if name in expect and name != "tags":
+            empty = [row.place for row in table.rows if not row.cells[name].strip()]
+            warnings += warning(empty, f"{excerpt(name)} is empty. Check that this is a case.")
+    return replace(table, warnings=tuple(warnings))
+
+
+def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str]) -> Table:
     suffix = PurePath(file).suffix.lower()
     _vet_format(data, file, suffix)
     if suffix in _WORKBOOK:
         from harness.study.tables.workbook import read_workbook  # openpyxl is slow to import
 
-        return read_workbook(data, file, sheet, frozenset(expect))
+        return read_workbook(data, file, sheet, expect)
     if sheet is not None:
         raise InputError(f"{file}: only a workbook has sheets. Remove the `sheet` setting.")
     text, warnings = decode(data, file)
     if suffix in _JSON:
-        table = read_objects(text, file, frozenset(expect))
+        table = read_objects(text, file, expect)
     else:
-        table = read_delimited(text, file, _DELIMITED[suffix], frozenset(expect))
+        table = read_delimited(text, file, _DELIMITED[suffix], expect)
     return replace(table, warnings=warnings + table.warnings)
 
 

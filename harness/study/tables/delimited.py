@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from harness.errors import InputError
 from harness.study.tables.grid import HEAD, Record, find_header, is_empty, tabulate
-from harness.study.tables.table import MAX_BYTES, MAX_CELLS, MAX_ROWS, Table, too_large
+from harness.study.tables.table import MAX_BYTES, MAX_CELLS, MAX_ROWS, Table, too_large, warning
 
 _DELIMITERS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
@@ -23,7 +24,9 @@ def read_delimited(text: str, file: str, usual: str, expect: frozenset[str]) -> 
     heads = {delimiter: source.head(delimiter) for delimiter in candidates}
     delimiter = max(heads, key=lambda candidate: _fit(heads[candidate], expect))
     spaced = _is_spaced(heads[delimiter], expect)
-    return tabulate(list(source.records(delimiter, spaced=spaced)), file, expect)
+    table = tabulate(list(source.records(delimiter, spaced=spaced)), file, expect)
+    dropped = warning([file] * spaced, "the spaces after each delimiter are dropped.")
+    return replace(table, warnings=(*dropped, *table.warnings))
 
 
 class _Source:
@@ -82,6 +85,7 @@ def _fit(head: list[Record], expect: frozenset[str]) -> tuple[float, ...]:
 def _is_spaced(head: list[Record], expect: frozenset[str]) -> bool:
     """Whether the file was typed with a space after each delimiter."""
     rows = head[find_header(head, expect) :] if head else []
-    # Later cells are no guide: a quote after a space has not protected the delimiters inside it.
-    seconds = [row.cells[1] for row in rows if len(row.cells) > 1 and row.cells[1]]
-    return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)
+    spaced = [[cell.startswith(" ") for cell in row.cells[1:] if cell] for row in rows]
+    return (
+        len(rows) > 1 and all(spaced[0]) and any(spaced[0]) and all(map(any, filter(None, spaced)))
+    )

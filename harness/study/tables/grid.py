@@ -1,10 +1,13 @@
 """From rows of cells to a table: find the header, and check each row against it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.study.tables.table import (
+    MAX_COLUMNS,
     Row,
     Table,
     column_name,
@@ -16,6 +19,7 @@ from harness.study.tables.table import (
 )
 
 HEAD = 30  # the header is among this many rows, not counting empty ones
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -31,7 +35,7 @@ class Record(NamedTuple):
 
     def known(self, expect: frozenset[str]) -> int:
         """How many of the study's columns this row names."""
-        return len({column_name(cell) for cell in self.cells} & (expect | {"id"}))
+        return len({column_name(cell) for cell in self.cells[:MAX_COLUMNS]} & (expect | {"id"}))
 
 
 def is_empty(cells: Sequence[str]) -> bool:
@@ -58,15 +62,17 @@ def tabulate(records: Sequence[Record], file: str, expect: frozenset[str]) -> Ta
     titles, header, body = records[:start], records[start], records[start + 1 :]
     if not body:
         raise no_cases(file)
-    names = [column_name(cell) for cell in header.cells]
+    width = max(index for index, cell in enumerate(header.cells, 1) if cell.strip())
+    vet_size(len(body), width, file)
+    names = [column_name(cell) for cell in header.cells[:width]]
     vet_distinct(names, header.place)
     named = {name: index for index, name in enumerate(names) if name}
-    vet_size(len(body), len(named), file)
+    if not named:
+        raise no_cases(file)
     numbered = not names[0] and _counts_rows([record.cells[0] for record in body])
     unnamed = [index for index, name in enumerate(names) if not name][numbered:]
     for record in body:
-        _vet_row(record, header, unnamed)
-    width = max(named.values(), default=0) + 1
+        _vet_row(record, header, chain(unnamed, range(width, len(record.cells))))
     short = [record for record in body if len(record.cells) < width]
     for record in short:
         _vet_short_row(record, names, expect)
@@ -87,9 +93,9 @@ def _counts_rows(cells: list[str]) -> bool:
     return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
-def _vet_row(record: Record, header: Record, unnamed: list[int]) -> None:
+def _vet_row(record: Record, header: Record, unnamed: Iterable[int]) -> None:
     cells = record.cells
-    for index in (*unnamed, *range(len(header.cells), len(cells))):
+    for index in unnamed:
         if index < len(cells) and cells[index].strip():
             raise InputError(
                 f"{record.place}: more cells than the header in row {header.number} names: "
@@ -119,7 +125,9 @@ def _padded(rows: list[Row]) -> list[str]:
 
 
 def _notes(body: Sequence[Record]) -> list[str]:
-    """The last rows, if they are emptier than all the others and look set apart from them."""
+    """The last rows, if they are a total, or are emptier than the others and set apart."""
+    if _TOTAL.fullmatch(body[-1].cells[0].strip()):
+        return [body[-1].place]
     start = len(body) - 1
     while start and body[start].number == body[start - 1].number + 1:
         start -= 1

@@ -17,7 +17,6 @@ from harness.study.tables.table import (
     too_large,
     vet_distinct,
     vet_size,
-    warning,
 )
 
 
@@ -51,9 +50,6 @@ def read_objects(text: str, file: str, expect: frozenset[str]) -> Table:
     if not blank:
         raise no_cases(file)
     vet_size(len(found), len(blank), file)
-    for name in sorted(expect & blank.keys()):
-        lacking = [row.place for row in found if row.cells and name not in row.cells]
-        warnings += warning(lacking, f"there is no key {excerpt(name)}, so that cell is empty.")
     rows = tuple(Row(row.place, blank | row.cells) for row in found if row.cells)
     return Table(tuple(blank), rows, tuple(warnings))
 

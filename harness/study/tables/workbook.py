@@ -83,6 +83,7 @@ class _Sheet:
             self.doubts["a formula, read as its saved result."].append(self._place(row, column))
         if cell.value is None:
             return ""
+        doubt: str | None
         if cell.data_type == "e":
             text, doubt = str(cell.value), "a spreadsheet error, read as its text (such as #N/A)."
         elif isinstance(cell.value, str):

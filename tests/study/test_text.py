@@ -1,0 +1,56 @@
+import codecs
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.errors import InputError
+from harness.study.text import decode
+
+TEXT = "Café “naïve”\r\nZürich €5\rend\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
+        *(TEXT.encode(name) for name in ("utf-16-le", "utf-16-be")),
+        codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
+        codecs.BOM_UTF32_BE + TEXT.encode("utf-32-be"),
+    ],
+)
+def test_unicode_is_read_with_its_line_endings(data):
+    assert decode(data, "a.md") == (TEXT, ())
+
+
+@pytest.mark.parametrize("text", [TEXT, "„Gruß“", "«\xa0café\xa0»", "“CAFÉ”"])
+def test_windows_1252_is_read_with_a_warning(text):
+    read, (warning,) = decode(text.encode("cp1252"), "a.md")
+    assert read == text
+    assert "a.md is not UTF-8" in warning
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("é\nplain\n".encode() + b"caf\xe9", "line 3: .*line 1 holds UTF-8"),
+        (b"caf\xe9\r\n" + "中".encode(), "line 1: .*line 2 holds UTF-8"),
+        (codecs.BOM_UTF8 + b"a\ncaf\xe9", "line 2: this is not UTF-8"),
+        (b"plain text on the first line\n" + "b".encode("utf-16-le"), "line 2: a zero byte"),
+        (b"\x89PNG\r\n\x1a\n\x01", "line 3: the file is binary"),
+        (b"a\n\x81", "line 2: this is not Windows-1252"),
+        ("a\nb".encode("utf-16")[:-1], "line 2: this is not UTF-16"),
+    ],
+)
+def test_binary_and_mixed_files_are_refused_at_their_line(data, message):
+    with pytest.raises(InputError, match=f"^a.md, {message}"):
+        decode(data, "a.md")
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\0")),
+    st.sampled_from(["utf-8-sig", "utf-16", "utf-32"]),
+)
+def test_any_marked_text_comes_back(text, encoding):
+    assert decode(text.encode(encoding), "a.md") == (text, ())
