@@ -1,0 +1,174 @@
+"""The driver of a subscription CLI: what is checked before a call, and how often."""
+
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from harness.canonical import Json, sha256
+from harness.drivers import executable
+from harness.drivers.cache import Cache
+from harness.drivers.claude import Claude
+from harness.drivers.codex import Codex
+from harness.drivers.codex_home import KEYRING_VARIABLES
+from harness.drivers.contract import Readiness, Request, Session
+from harness.drivers.environment import inherited
+from harness.drivers.executable import Stamp, find_executable, stamp
+from harness.drivers.setup import Release, Setup
+from harness.drivers.vetting import vet
+from harness.errors import InputError, RefusedError
+from harness.profiles import Profile
+from harness.streams.allowlist import Allowlist
+from harness.study.providers import Provider
+
+__all__ = ["CliDriver", "cli_driver", "find_executable"]
+
+RECHECK_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Check:
+    """One look at the executable and the login, and what would put it out of date."""
+
+    outcome: Setup | RefusedError
+    stamps: Mapping[Path, Stamp]
+    began: float
+    ended: float
+
+    def stands(self, asked: float) -> bool:
+        """A refusal serves only those who were waiting for it, so a mended cause shows at once."""
+        if isinstance(self.outcome, RefusedError):
+            return asked < self.ended
+        fresh = 0 <= time.time() - self.began < RECHECK_SECONDS
+        return fresh and all(stamp(path) == known for path, known in self.stamps.items())
+
+
+class CliDriver:
+    def __init__(
+        self, provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
+    ) -> None:
+        for kind, client in (("profile", profile.client), ("allowlist", allowlist.client)):
+            if client != provider.client:
+                raise InputError(
+                    f"The {kind} given for {provider.client} is for {client}. "
+                    "Restore that file from the package."
+                )
+        self._provider, self._profile, self._allowlist = provider, profile, allowlist
+        self._environ, self._cache = environ, Cache(environ)
+        self._env = inherited(environ, profile.settings.pass_env)
+        bus = {name: environ[name] for name in KEYRING_VARIABLES if name in environ}
+        self._client = (
+            Claude(profile, self._env)
+            if provider.client == "claude"
+            else Codex(profile, self._env | bus, self._cache)
+        )
+        self._bus = tuple(bus)
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._check: _Check | None = None
+        self._setup: Setup | None = None
+
+    async def prepare(self, request: Request, prompt: str) -> Readiness:
+        setup = await self.setup()
+        vet(setup, request, prompt)
+        catalogue = setup.release.catalogue
+        return Readiness(self._facts(setup), catalogue.model if catalogue else None)
+
+    @asynccontextmanager
+    async def open(self, request: Request) -> AsyncIterator[Session]:
+        async with self._client.open(self._setup or await self.setup(), request) as session:
+            yield session
+
+    def adopt(self, setup: Setup) -> None:
+        """Launch as another driver would, so that its launch can be rehearsed in this home."""
+        self._setup = setup
+
+    async def inspect(self) -> Json:
+        """The version and the login's verdict, or RefusedError. Unlike `prepare`, offline."""
+        self._client.refuse_if_unsafe()
+        async with self._client.console(self._find()) as console:
+            version = self._pinned(await console.version())
+            await self._client.account(console)
+        return {"name": self._provider.client, "version": version, "login": "subscription"}
+
+    async def setup(self) -> Setup:
+        """The client as it is now. Callers at the same time share one check."""
+        asked = time.time()  # the monotonic clock stops while a laptop sleeps
+        async with self._lock:
+            if not (self._check and self._check.stands(asked)):
+                self._check = await self._look()
+        self._client.refuse_if_unsafe()
+        if isinstance(self._check.outcome, RefusedError):
+            raise self._check.outcome
+        return self._check.outcome
+
+    async def _look(self) -> _Check:
+        began = time.time()
+        try:
+            self._client.refuse_if_unsafe()
+            program = executable.program_files(self._find(), self._profile.settings.binaries)
+            # Stamped first, so that a change during the check calls for another.
+            stamps = {p: stamp(p) for p in (*program, *self._client.watched, *self._client.managed)}
+            self._setup = await self._examine(program)
+        except RefusedError as refusal:
+            return _Check(refusal, {}, began, time.time())
+        return _Check(self._setup, stamps, began, time.time())
+
+    async def _examine(self, program: tuple[Path, ...]) -> Setup:
+        async with self._client.console(program[0]) as console:
+            version = self._pinned(await console.version())
+            account = await self._client.account(console)
+            digest = await anyio.to_thread.run_sync(executable.digest, program, self._cache)
+            release = Release(program[0], version, digest)
+            if self._setup and _same(self._setup.release, release):
+                release = self._setup.release
+            else:
+                release = await self._client.describe(console, release, self._provider.model)
+        return Setup(self._provider, self._profile, self._allowlist, release, account)
+
+    def _find(self) -> Path:
+        client = self._provider.client
+        if found := find_executable(client, self._environ):
+            return found
+        raise RefusedError(
+            f"`{client}` is not on PATH. Install it, or name it in {executable.variable(client)}."
+        )
+
+    def _pinned(self, version: str) -> str:
+        client, wanted = self._provider.client, self._provider.version
+        if wanted not in (None, version):
+            raise RefusedError(
+                f"The study names {client} {wanted}, but this one is {version}. Install that "
+                f"release and name it in {executable.variable(client)}, or amend the study."
+            )
+        return version
+
+    def _facts(self, setup: Setup) -> Json:
+        assert self._check
+        release = setup.release
+        facts = {
+            "name": self._provider.client,
+            "version": release.version,
+            "executable_sha256": release.digest,
+            "profile": self._profile.name,
+            "login": "subscription",
+            "environment": sorted([*self._env, *(self._bus if setup.account.keyring else ())]),
+            "managed_settings": any(self._check.stamps[path] for path in self._client.managed),
+        }
+        if release.catalogue:
+            facts["catalogue_sha256"] = sha256(release.catalogue.edited)
+        return facts
+
+
+def _same(one: Release, other: Release) -> bool:
+    return all(getattr(one, n) == getattr(other, n) for n in ("executable", "version", "digest"))
+
+
+def cli_driver(
+    provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
+) -> CliDriver:
+    """A driver that reads nothing of the harness's own environment but `environ`."""
+    return CliDriver(provider, profile, allowlist, environ)

@@ -1,0 +1,147 @@
+"""A CLI process whose whole group ends with its scope, or with the harness if that is killed."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+POLL_SECONDS = 0.05
+TERM_SECONDS = 1.0
+_CHUNK = 1 << 16
+
+# The guard leads the group and reads a pipe that only the harness holds. It is reaped last, so
+# the group's id cannot pass to another process while we might still signal it.
+_GUARD = ("/bin/sh", "-c", "trap '' TERM HUP INT; read _; kill -s KILL 0")
+
+
+class Child:
+    """Use `spawn`.
+
+    Standard output is an unnamed file, because a CLI that exits with a full pipe can lose the
+    rest. Standard error is a pipe, whose end tells of the exit with no thread and no delay.
+    """
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, files: ExitStack
+    ) -> None:
+        self._stdout = files.enter_context(tempfile.TemporaryFile(dir=cwd.parent, buffering=0))
+        # Leaving `files` closes the guard's pipe and reaps it, so a failed start leaves nothing.
+        self._guard = files.enter_context(
+            subprocess.Popen(
+                _GUARD,
+                stdin=subprocess.PIPE,
+                stdout=self._stdout,
+                stderr=self._stdout,
+                env={},
+                process_group=0,
+            )
+        )
+        self._process = subprocess.Popen(
+            argv,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=self._stdout,
+            stderr=subprocess.PIPE,
+            cwd=cwd,
+            env=env,
+            process_group=self._guard.pid,
+        )
+        assert self._process.stdin and self._process.stderr
+        self._stdin = files.enter_context(self._process.stdin)
+        self._stderr = files.enter_context(self._process.stderr)
+        for pipe in (self._stdin, self._stderr):
+            os.set_blocking(pipe.fileno(), False)
+        self._position = 0
+        self._pause = 0.001
+        self._hung_up = False
+        self._ended = False
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    @property
+    def gone(self) -> bool:
+        """It has exited, and nothing that it started still holds its standard error."""
+        return self._hung_up and self.exit_code is not None
+
+    @property
+    def idle(self) -> bool:
+        """It is running, and all that it wrote has been read."""
+        return self.exit_code is None and not self._unread()
+
+    def _unread(self) -> int:
+        return os.fstat(self._stdout.fileno()).st_size - self._position
+
+    async def write(self, data: bytes, *, last: bool) -> None:
+        """Feed standard input. A CLI that has stopped reading will say why in its output."""
+        rest = memoryview(data)
+        with suppress(BrokenPipeError):
+            while rest:
+                try:
+                    rest = rest[os.write(self._stdin.fileno(), rest) :]
+                except BlockingIOError:
+                    await anyio.wait_writable(self._stdin.fileno())
+        if last:
+            self._stdin.close()
+
+    def read_stdout(self, most: int) -> bytes:
+        """What is new since the last read."""
+        size = min(most, self._unread())
+        data = os.pread(self._stdout.fileno(), size, self._position) if size > 0 else b""
+        self._position += len(data)
+        return data
+
+    async def wait(self) -> bytes:
+        """Pause until there may be news, and give what has come on standard error."""
+        if self._hung_up:  # the exit is normally a moment away
+            await anyio.sleep(self._pause)
+            self._pause = min(2 * self._pause, POLL_SECONDS)
+            return b""
+        with anyio.move_on_after(POLL_SECONDS):
+            await anyio.wait_readable(self._stderr.fileno())
+        try:
+            data = os.read(self._stderr.fileno(), _CHUNK)
+        except BlockingIOError:
+            return b""
+        self._hung_up = not data
+        return data
+
+    async def end(self) -> None:
+        """TERM, then KILL, then reap. Cancellation does not interrupt it."""
+        if self._ended:
+            return
+        self._ended = True
+        with anyio.CancelScope(shield=True):
+            if not self.gone:
+                self._signal(signal.SIGTERM)
+                with anyio.move_on_after(TERM_SECONDS):
+                    await self._until(lambda: self.gone)
+            self._signal(signal.SIGKILL)
+            self._process.kill()  # in case it left the group; does nothing once it is reaped
+            await self._until(lambda: self.exit_code is not None)
+
+    async def _until(self, done: Callable[[], bool]) -> None:
+        while not done():
+            await self.wait()
+
+    def _signal(self, number: int) -> None:
+        # macOS refuses a signal to a group that holds only zombies.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._guard.pid, number)
+
+
+@asynccontextmanager
+async def spawn(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> AsyncIterator[Child]:
+    """Start `argv`, or raise OSError. Nothing in its group outlives the block."""
+    with ExitStack() as files:
+        child = Child(argv, env, cwd, files)
+        try:
+            yield child
+        finally:
+            await child.end()
