@@ -29,7 +29,9 @@ EventClass = Literal[
     "failure",
 ]
 ItemClass = Literal[Fault, "metadata", "text", "call", "call-result", "warning"]
-RecordClass = Literal[Fault, "metadata", "context", "message", "call", "plan", "completion"]
+RecordClass = Literal[
+    Fault, "metadata", "context", "message", "call", "call-result", "plan", "completion"
+]
 
 ENDINGS = frozenset({"completion", "out-of-turns", "failure"})
 """The classes of event that end a turn."""

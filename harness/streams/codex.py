@@ -134,6 +134,10 @@ class CodexReader(Reader):
     def _add_rollout(self) -> None:
         for status, detail in self.rollout.faults:
             self.fault(status, detail)
+        # The stream shows a result whole, so a mark that is there too is the tool's own text.
+        quoted = sum(self.allowlist.says("preview", result.text) for _, result in self.calls)
+        if self.calls and self.rollout.cut_results > quoted:
+            self.fault(Status.HARNESS_ERROR, "the CLI cut short the result of a tool")
         if len(self.rollout.models) > 1:
             self.fault(Status.WRONG_MODEL, f"the CLI asked for {' and '.join(self.rollout.models)}")
 

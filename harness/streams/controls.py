@@ -44,7 +44,8 @@ _CODEX_ITEMS = {
 _CODEX_RECORDS = {
     Status.TOOL_USE: """response_item/function_call response_item/custom_tool_call
         response_item/local_shell_call response_item/tool_search_call response_item/web_search_call
-        response_item/image_generation_call response_item/made_up_call""",
+        response_item/image_generation_call response_item/made_up_call inter_agent_communication
+        inter_agent_communication_metadata""",
     Status.WRONG_MODEL: "event_msg/model_reroute",
     Status.INCOMPLETE_STREAM: "compacted response_item/compaction event_msg/thread_rolled_back",
     Status.UNRECOGNISED_EVENT: "made_up response_item/made_up",

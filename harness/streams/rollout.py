@@ -25,6 +25,8 @@ class Rollout:
     models: list[str] = field(default_factory=list)
     phases: dict[str, str] = field(default_factory=dict)
     """The phase of the latest message with each text."""
+    cut_results: int = 0
+    """How many tool results, as the model got them, bear the mark of having been shortened."""
     limits: Json = field(default_factory=dict)
     legible: bool = True
     ended: bool = False
@@ -59,6 +61,9 @@ class Rollout:
                     self.models.append(model)
             case "message" if payload.get("role") == "assistant":
                 self.phases[joined_text(payload.get("content"))] = as_text(payload.get("phase"))
+            case "call-result":
+                output = joined_text(payload.get("output"))
+                self.cut_results += self.allowlist.says("preview", output)
             case "plan":
                 self.limits = as_object(payload.get("rate_limits")) or self.limits
             case "completion":
