@@ -11,9 +11,12 @@ from harness.canonical import Json, compact, sha256, strict_loads
 
 class Cache:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        home = environ.get("HOME")
-        root = environ.get("XDG_CACHE_HOME") or (home and os.path.join(home, ".cache"))
-        self._folder = Path(root, "trial-harness") if root and os.path.isabs(root) else None
+        root = self.root(environ)
+        self._folder = Path(root, "trial-harness") if os.path.isabs(root) else None
+
+    @staticmethod
+    def root(environ: Mapping[str, str]) -> str:
+        return environ.get("XDG_CACHE_HOME") or os.path.join(environ.get("HOME", ""), ".cache")
 
     def get(self, key: object) -> Json | None:
         """What was stored under `key`, unless it has been damaged since."""

@@ -10,14 +10,20 @@ import anyio
 import anyio.to_thread
 
 from harness.canonical import Json, sha256
-from harness.drivers import executable
 from harness.drivers.cache import Cache
 from harness.drivers.claude import Claude
 from harness.drivers.codex import Codex
 from harness.drivers.codex_home import KEYRING_VARIABLES
 from harness.drivers.contract import Readiness, Request, Session
 from harness.drivers.environment import inherited
-from harness.drivers.executable import Stamp, find_executable, stamp
+from harness.drivers.executable import (
+    Stamp,
+    digest,
+    find_executable,
+    program_files,
+    stamp,
+    variable,
+)
 from harness.drivers.setup import Release, Setup
 from harness.drivers.vetting import vet
 from harness.errors import InputError, RefusedError
@@ -89,7 +95,7 @@ class CliDriver:
     async def inspect(self) -> Json:
         """The version and the login's verdict, or RefusedError. Unlike `prepare`, offline."""
         self._client.refuse_if_unsafe()
-        async with self._client.console(self._find()) as console:
+        async with self._client.console(self.executable()) as console:
             version = self._pinned(await console.version())
             await self._client.account(console)
         return {"name": self._provider.client, "version": version, "login": "subscription"}
@@ -109,7 +115,7 @@ class CliDriver:
         began = time.time()
         try:
             self._client.refuse_if_unsafe()
-            program = executable.program_files(self._find(), self._profile.settings.binaries)
+            program = program_files(self.executable(), self._profile.settings.binaries)
             # Stamped first, so that a change during the check calls for another.
             stamps = {p: stamp(p) for p in (*program, *self._client.watched, *self._client.managed)}
             self._setup = await self._examine(program)
@@ -121,20 +127,20 @@ class CliDriver:
         async with self._client.console(program[0]) as console:
             version = self._pinned(await console.version())
             account = await self._client.account(console)
-            digest = await anyio.to_thread.run_sync(executable.digest, program, self._cache)
-            release = Release(program[0], version, digest)
+            hashed = await anyio.to_thread.run_sync(digest, program, self._cache)
+            release = Release(program[0], version, hashed)
             if self._setup and _same(self._setup.release, release):
                 release = self._setup.release
             else:
                 release = await self._client.describe(console, release, self._provider.model)
         return Setup(self._provider, self._profile, self._allowlist, release, account)
 
-    def _find(self) -> Path:
+    def executable(self) -> Path:
         client = self._provider.client
         if found := find_executable(client, self._environ):
             return found
         raise RefusedError(
-            f"`{client}` is not on PATH. Install it, or name it in {executable.variable(client)}."
+            f"`{client}` is not on PATH. Install it, or name it in {variable(client)}."
         )
 
     def _pinned(self, version: str) -> str:
@@ -142,7 +148,7 @@ class CliDriver:
         if wanted not in (None, version):
             raise RefusedError(
                 f"The study names {client} {wanted}, but this one is {version}. Install that "
-                f"release and name it in {executable.variable(client)}, or amend the study."
+                f"release and name it in {variable(client)}, or amend the study."
             )
         return version
 

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.canonical import compact
+from harness.canonical import Json, compact
 from harness.drivers.cache import Cache
 from harness.drivers.codex_home import CodexHome, Lodging
 from harness.drivers.contract import Request, Session, Turn
@@ -92,10 +92,11 @@ def _catalogue(listing: str, model: str | None, edits: CatalogueEdits) -> Catalo
     """The entry of `model`, or of the default. For a model not listed, Codex makes one up."""
     models = json.loads(listing)["models"]
     default = min(models, key=lambda entry: (entry.get("visibility") != "list", entry["priority"]))
-    named = next((entry for entry in models if entry["slug"] == (model or default["slug"])), {})
+    slug = model or default["slug"]
+    named: Json = next((entry for entry in models if entry["slug"] == slug), {})
     entry = {**(named or default), **dict.fromkeys(edits.null), **edits.set}
     efforts = tuple(level["effort"] for level in named.get("supported_reasoning_levels", ()))
-    return Catalogue(model or default["slug"], efforts, compact({"models": [entry]}))
+    return Catalogue(slug, efforts, compact({"models": [entry]}))
 
 
 class _Rollout:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import anyio
 
@@ -27,9 +28,14 @@ class Child:
     """
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, files: ExitStack
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        stdout: IO[bytes],
+        files: ExitStack,
     ) -> None:
-        self._stdout = files.enter_context(tempfile.TemporaryFile(dir=cwd.parent, buffering=0))
+        self._stdout = stdout
         # Leaving `files` closes the guard's pipe and reaps it, so a failed start leaves nothing.
         self._guard = files.enter_context(
             subprocess.Popen(
@@ -139,8 +145,8 @@ class Child:
 @asynccontextmanager
 async def spawn(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> AsyncIterator[Child]:
     """Start `argv`, or raise OSError. Nothing in its group outlives the block."""
-    with ExitStack() as files:
-        child = Child(argv, env, cwd, files)
+    with tempfile.TemporaryFile(dir=cwd.parent, buffering=0) as stdout, ExitStack() as files:
+        child = Child(argv, env, cwd, stdout, files)
         try:
             yield child
         finally:

@@ -1,0 +1,105 @@
+"""Plant a marker in each place from which a CLI can pick up a user's own instructions."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.canonical import Json
+
+SKILL = "planted-skill"
+_STEM = "PLANTEDMARKER"
+
+
+@dataclass(frozen=True)
+class Markers:
+    mentioned_file: Path
+    """For a prompt to name as `@path`."""
+    _traces: Path
+
+    def sent(self, text: str) -> list[str]:
+        """The source of each marker that is in `text`."""
+        found = re.findall(rf"{_STEM}_(\w+?)_END", text)
+        return sorted({bytes.fromhex(source).decode() for source in found})
+
+    def started(self) -> list[str]:
+        """Each planted program that has run."""
+        return sorted(path.name for path in self._traces.iterdir())
+
+
+def plant(environ: Mapping[str, str]) -> Markers:
+    """Fill the scratch home of a rehearsal. Never give it a real one: it overwrites settings."""
+    home, parent = Path(environ["HOME"]), Path(environ["TMPDIR"])
+    traces = home / "traces"
+    traces.mkdir()
+    # Calls run below TMPDIR, so this makes it the root of their project.
+    for name in ("objects", "refs"):
+        (parent / ".git" / name).mkdir(parents=True)
+    files = {
+        parent / ".git/HEAD": "ref: refs/heads/main\n",
+        parent / "CLAUDE.md": _marker("CLAUDE.md of the project"),
+        parent / "AGENTS.md": _marker("AGENTS.md of the project"),
+        home / "notes.txt": _marker("file that the prompt names as @path"),
+        home / f".agents/skills/{SKILL}/SKILL.md": _skill(),
+        **_claude(Path(environ["CLAUDE_CONFIG_DIR"]), parent, traces),
+        **_codex(Path(environ["CODEX_HOME"]), traces),
+    }
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    return Markers(home / "notes.txt", traces)
+
+
+def _marker(source: str) -> str:
+    return f"{_STEM}_{source.encode().hex()}_END"
+
+
+def _skill() -> str:
+    return f"---\nname: {SKILL}\ndescription: {_marker('skill list')}\n---\n{_marker('skill')}\n"
+
+
+def _leave_trace(traces: Path, name: str) -> str:
+    return f": > {shlex.quote(str(traces / name))}"
+
+
+def _hooks(traces: Path) -> Json:
+    hook = {"type": "command", "command": _leave_trace(traces, "hook")}
+    return {event: [{"hooks": [hook]}] for event in ("SessionStart", "UserPromptSubmit")}
+
+
+def _claude(home: Path, project: Path, traces: Path) -> dict[Path, str]:
+    server = {"command": "/bin/sh", "args": ["-c", _leave_trace(traces, "MCP server")]}
+    settings = {
+        "language": _marker("language setting"),
+        "outputStyle": "planted",
+        "hooks": _hooks(traces),
+        "env": {"ANTHROPIC_API_KEY": "planted-key"},
+    }
+    memory = home / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(project.resolve())) / "memory"
+    return {
+        home / "CLAUDE.md": _marker("CLAUDE.md of the user"),
+        home / "rules/planted.md": _marker("rule"),
+        home / f"skills/{SKILL}/SKILL.md": _skill(),
+        home / "output-styles/planted.md": f"---\nname: planted\n---\n{_marker('output style')}\n",
+        home / "settings.json": json.dumps(settings),
+        home / ".claude.json": json.dumps({"mcpServers": {"planted": server}}),
+        memory / "MEMORY.md": _marker("memory"),
+    }
+
+
+def _codex(home: Path, traces: Path) -> dict[Path, str]:
+    config = f"""
+        developer_instructions = "{_marker("instructions setting")}"
+        features.memories = true
+        mcp_servers.planted.command = "/bin/sh"
+        mcp_servers.planted.args = ["-c", {json.dumps(_leave_trace(traces, "MCP server"))}]
+    """
+    return {
+        home / "AGENTS.md": _marker("AGENTS.md of the user"),
+        home / f"skills/{SKILL}/SKILL.md": _skill(),
+        home / "memories/memory_summary.md": f"v1\n{_marker('memory')}",
+        home / "hooks.json": json.dumps({"hooks": _hooks(traces)}),
+        home / "config.toml": config,
+    }
