@@ -59,10 +59,15 @@ def _reconciled(last: Verdict, first: Verdict, bare: Verdict, number: int) -> Ve
     """A doubled key is harmless only if the verdict is the same with either value and with none."""
     if all(replace(other, unknown_fields=last.unknown_fields) == last for other in (first, bare)):
         return last
-    return last.rejected(
-        *(reason for reason in first.reasons if reason not in last.reasons),
-        Reason(Status.INCOMPLETE_STREAM, f"line {number} or later: a deciding key appears twice"),
-        tools=last.tools or first.tools or None,
+    # `no-answer` counts against the model, so one reading of two is not enough for it.
+    reasons = (
+        reason
+        for reason in dict.fromkeys(last.reasons + first.reasons)
+        if reason.status is not Status.NO_ANSWER or first.status is last.status
+    )
+    doubled = Reason(Status.INCOMPLETE_STREAM, f"line {number} or later: a deciding key is doubled")
+    return replace(
+        last, reasons=(*reasons, doubled), text=None, tools=last.tools or first.tools or None
     )
 
 

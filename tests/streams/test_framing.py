@@ -112,6 +112,7 @@ def test_a_flood_of_faults_makes_a_small_verdict(judge):
         ("claude", '"type":"text"', '"type":"tool_use","type":"text"', "tool-use"),
         ("claude", '"is_error":false', '"is_error":false,"uuid":"a","uuid":"b"', "accepted"),
         ("codex", '"text":"Paris"', '"text":"Rome","text":"Paris"', "incomplete-stream"),
+        ("codex", '"text":"Paris"', '"text":"Paris","text":""', "incomplete-stream"),
         ("codex", '"text":', '"type":"web_search","text":', "tool-use"),
         ("codex", '"text":', '"type":"reasoning","type":"web_search","text":', "incomplete-stream"),
         ("codex", '"text":', '"id":"a","id":"b","text":', "accepted"),
