@@ -102,6 +102,8 @@ RULES = {
     "needless escape": (one(TEXT | {"pattern": r"a\-b"}), A, None),
     "lone brace": (one(TEXT | {"pattern": "a{"}), A, None),
     "repeated enum": (one(TEXT | {"enum": ["a", "a"]}), A, None),
+    "draft as id": (one(TEXT, {"$id": DRAFT_7}), "$.$id", None),
+    "short urn": (one(TEXT, {"$id": "urn:x"}), "$.$id", None),
     "spaced name": (closed({"a b": TEXT}), "$.properties['a b']", None),
     "long": (one(TEXT | {"description": "x" * 120_000}), "$", None),
     "overlap": (one(TEXT, {"patternProperties": {"^a": TEXT}}), "$", "$.patternProperties"),

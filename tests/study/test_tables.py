@@ -237,6 +237,7 @@ MOMENT = datetime(2031, 3, 2, 21, 5, 9)
     [
         (0.1 + 0.2, "General", "0.3", None),
         (-4.0, "@", "-4", None),
+        (7, "[Red]@", "7", None),
         (True, "General", "TRUE", None),
         (7, "000", "007", None),
         (0.125, "0.0%", "12.5%", None),

@@ -15,6 +15,7 @@ KEYWORDS = strict.KEYWORDS | words(
 )
 _MAX_ARGUMENT = 120_000  # the schema is one argument, and Linux allows each 128 KiB
 _TOOL_PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_UNUSABLE_ID = re.compile(r"https?://json-schema\.org/|urn:[^:]*$")
 
 
 def faults(schema: Json) -> Faults:
@@ -24,6 +25,8 @@ def faults(schema: Json) -> Faults:
         if not _TOOL_PROPERTY.fullmatch(name):
             rule = "a top-level name is 1 to 64 ASCII letters, digits, _, . or -. Rename it"
             yield ("properties", name), rule
+    if _UNUSABLE_ID.match(schema.get("$id", "")):
+        yield ("$id",), "this is a draft's own address, or an incomplete URN. Remove it"
     if len(json.dumps(schema)) > _MAX_ARGUMENT:
         yield (), f"it is longer than {_MAX_ARGUMENT:,} bytes. Shorten it"
 

@@ -75,9 +75,7 @@ def _literal(token: str) -> str:
 
 
 def _number(value: float, code: str) -> tuple[str, str | None]:
-    sections = _sections("General" if code in ("", "@") else code)
-    if sections[-1] == ["@"]:
-        sections.pop()
+    sections = [tokens for tokens in _sections(code) if tokens != ["@"]] or [["General"]]
     index = 1 if value < 0 else 2 if value == 0 else 0
     tokens = sections[index if index < len(sections) else 0]
     slots = [n for n, token in enumerate(tokens) if token[0] in "#0" or token.lower() == "general"]
