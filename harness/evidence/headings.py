@@ -71,6 +71,8 @@ def plain_headings(lines: list[str]) -> list[Heading]:
             if (opens or follows) and numbering.accepts(match, indent, opens, alone, underline):
                 found.append(_numbered(n, match, alone, underline))
         elif alone and len(line) <= 80 and (underline or _looks_like_title(line)):
+            if line.endswith(":") and found and found[-1].number:
+                continue  # it leads into a list within the section
             level = 1 if underline == "=" else 2
             found.append(_titled(n, level, line, 2 if underline else 1))
             numbering.may_restart = True
@@ -133,8 +135,9 @@ class _Numbering:
             return False
         ahead = bool(self._last) and self._last < number and number[0] <= self._last[0] + 1 + opens
         listed = number == self._next_item and style != self._style
+        restarts = opens and self.may_restart and (not self._last or indent <= self._style[0])
         # A title met before was in the table of contents.
-        certain = bool(underline) or (opens and self.may_restart) or match[0] in self._seen
+        certain = bool(underline) or restarts or match[0] in self._seen
         if not certain and (listed or not ahead):
             self._next_item = (number[0] + 1,) if len(number) == 1 else ()
             return False

@@ -75,18 +75,20 @@ class Index:
         def favoured(position: int) -> int:
             return scores[position] * (100 + favour.get(self._records[position].document, 0))
 
-        shortlist = heapq.nsmallest(_SHORTLIST, scores, key=lambda n: (-favoured(n), n))
+        def order(position: int) -> tuple[int, int]:
+            return -favoured(position), position
+
+        shortlist = heapq.nsmallest(_SHORTLIST, scores, key=order)
         for position in shortlist:
             record = self._records[position]
             ignored = names.get(record.document, set())
             scores[position] += _closeness(record, sequence, weights, ignored)
-        by_id = {self._records[n].id: favoured(n) for n in scores}
         known = self._postings.keys(), self._named.keys()
         unresolved = [word for word, term in asked.items() if not any(term in k for k in known)]
         held = {record.number for record in map(self._records.__getitem__, cited)}
         return Search(
-            scores=by_id,
-            ranked=_ranked([self._records[n] for n in shortlist], by_id),
+            scores={self._records[n].id: favoured(n) for n in scores},
+            ranked=[self._records[n].id for n in sorted(shortlist, key=order)],
             words=asked,
             unresolved=unresolved + [f"section {number}" for number in sorted(numbers - held)],
             ambiguous={short: found for short, found in meanings.items() if len(found) > 1},
@@ -147,20 +149,12 @@ def _log2(numerator: int, denominator: int) -> int:
 def _closeness(
     record: Record, sequence: list[str], weights: dict[str, int], ignored: set[str]
 ) -> int:
-    """A bonus for the question's terms meeting in one paragraph, and for its phrases."""
+    """A bonus for the question's terms in the title, together in a paragraph, or as phrases."""
     weight = {term: value for term, value in weights.items() if term not in ignored}
     paragraphs = [terms(paragraph) for paragraph in re.split(r"\n\s*\n", record.text)]
     together = max(sum(weight.get(term, 0) for term in set(found)) for found in paragraphs)
     pairs = {pair for found in paragraphs for pair in itertools.pairwise(found)}
     shared = pairs.intersection(itertools.pairwise(sequence))
-    return 60 * together + 60 * sum(min(weight.get(a, 0), weight.get(b, 0)) for a, b in shared)
-
-
-def _ranked(shortlist: list[Record], scores: dict[str, int]) -> list[str]:
-    """Best first. A second copy of the same text adds little, so its score is halved."""
-    seen: set[str] = set()
-    for record in sorted(shortlist, key=lambda record: (-scores[record.id], record.id)):
-        if record.text in seen:
-            scores[record.id] //= 2
-        seen.add(record.text)
-    return sorted((record.id for record in shortlist), key=lambda name: (-scores[name], name))
+    phrases = sum(min(weight.get(a, 0), weight.get(b, 0)) for a, b in shared)
+    titled = sum(weight.get(term, 0) for term in set(terms(record.title)))
+    return 60 * (titled + together + phrases)

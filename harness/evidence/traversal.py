@@ -12,14 +12,14 @@ from harness.evidence.records import AMENDS, CONTINUES, EXCEPTS, PART_OF, REFERS
 from harness.evidence.settings import Evidence
 
 CANDIDATES = 16
-_FLOOR = 40
+_FLOOR = 25
 """A match or a plain reference worth less than this per cent of the best match is not pursued."""
 
 # The per cent of a record's priority that passes along a link: from its source, from its target.
 _PULL = {
     CONTINUES: (92, 92),
     AMENDS: (85, 95),
-    EXCEPTS: (80, 92),
+    EXCEPTS: (90, 92),
     PART_OF: (70, 50),
     REFERS_TO: (70, 66),
 }
@@ -88,12 +88,15 @@ def select(corpus: Corpus, search: Search, settings: Evidence, room: int) -> Sel
     queue: list[_Queued] = [(-score, (name,), ()) for name, score in seeds.items()]
     heapq.heapify(queue)
     taken: set[str] = set()
+    texts: set[str] = set()
     while queue:
         priority, path, via = heapq.heappop(queue)
         choice = Choice(path, via[0] if via else None)
         if choice.id in taken:
             continue
-        if len(path) > settings.max_steps + 1:
+        if corpus.records[choice.id].text in texts and -priority > floor:
+            heapq.heappush(queue, (-floor, path, via))  # a second copy can wait
+        elif len(path) > settings.max_steps + 1:
             selection.omitted.setdefault(choice.id, "depth_budget")
         elif len(taken) == settings.max_records:
             selection.omitted[choice.id] = "node_budget"
@@ -102,6 +105,7 @@ def select(corpus: Corpus, search: Search, settings: Evidence, room: int) -> Sel
         else:
             room -= size
             taken.add(choice.id)
+            texts.add(corpus.records[choice.id].text)
             selection.chosen.append(choice)
             selection.omitted.pop(choice.id, None)
             for step in _steps(corpus, search, path, -priority, floor):

@@ -10,7 +10,8 @@ _WORD = re.compile(r"\d+(?:[.,]\d+)*|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+")
 _VERSION_MARK = re.compile(r"v(?=\d)")
 _STOP_WORDS = """
     a about after again all also am an and any anyone anything are aren as at be because been
-    before being both but by can cannot could d did didn do does doesn doing don each either else
+    before being both but by can cannot could d did didn do does doesn doing don during each either
+    else
     ever explain for from get gets getting got had happen happens has have having he her here him
     his how i if in into is isn it its just let ll m many may me mean meant might mine much must my
     myself need no nor not now of off on once only onto or our ours out over please re really s
