@@ -22,8 +22,10 @@ def anchor(title: str) -> str:
 
 def read_document(into: Reading, path: str, url: str, text: str, digest: str) -> None:
     lines = text.split("\n")
-    markdown = markdown_headings(lines) if path.lower().endswith(MARKDOWN) else []
-    headings = markdown or plain_headings(lines)
+    # Word processors put no-break spaces after `#`, where Markdown allows only plain ones.
+    spaced = text.replace("\u00a0", " ").split("\n")
+    markdown = markdown_headings(spaced) if path.lower().endswith(MARKDOWN) else []
+    headings = markdown or plain_headings(spaced)
     document = Document(path, markdown[0].title if markdown else _first_lines(lines))
     if not headings or headings[0].line > 0:
         # What precedes the first heading has no level, so it is nothing's parent.

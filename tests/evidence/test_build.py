@@ -174,6 +174,12 @@ def test_a_bad_source_is_named(files, message):
         build(files, "x")
 
 
+def test_a_no_break_space_does_not_hide_a_heading():
+    assert ids(package({"a.md": "# 1 A\n\nCats.\n\n#\u00a02\u00a0B\n\nOtters."}, "otters")) == [
+        "a.md#2"
+    ]
+
+
 def test_hidden_files_and_pictures_are_not_sources():
     assert not any(map(is_corpus_file, ["c/.DS_Store", "c/.git/HEAD", "c/a.png", "c/a.md~"]))
 

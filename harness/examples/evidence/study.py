@@ -94,7 +94,7 @@ def claim(number: int, record: Json) -> Json:
 
 def slip_on_whitespace(answer: Json) -> None:
     citation = answer["claims"][0]["evidence"][0]
-    citation["quote"] = citation["quote"].replace(", ", ",\n", 1)
+    citation["quote"] = citation["quote"].replace(" ", "  ", 1)
 
 
 def invent_a_quote(answer: Json) -> None:
