@@ -136,9 +136,8 @@ def is_sealed(data: bytes) -> bool:
 def unseal(data: bytes, name: str) -> Json:
     if not is_sealed(data):
         raise changed(name, line_endings_only=is_sealed(data.replace(b"\r\n", b"\n")))
-    value: Json
     try:
-        value = orjson.loads(data)
+        value: Json = orjson.loads(data)
     except orjson.JSONDecodeError:  # a lone surrogate, or a forged seal
         try:
             value = json.loads(data)

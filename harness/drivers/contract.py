@@ -36,6 +36,11 @@ class Readiness:
     model: str | None = None
     """The model that the call will ask for, where that is known beforehand."""
 
+    @property
+    def forecast(self) -> str | None:
+        """That model, or else the one that the client asked for in its preflight."""
+        return self.model or (self.facts.get("preflight") or {}).get("model")
+
 
 @dataclass(frozen=True)
 class Turn:

@@ -39,20 +39,25 @@ class Addition:
 
 
 def add(frozen: Frozen, kind: str, content: Json, name: str | None = None) -> Addition:
-    """Record a fact under `name`, or else the kind's next number.
-
-    A name is taken once: FileExistsError says that another process was first.
-    """
+    """Record a fact under the kind's next number, or under `name`, which must be new."""
     make_top_folder(frozen.root / ATTEMPTS)
     folder = frozen.root / _FOLDER / kind
     folder.mkdir(parents=True, exist_ok=True)
-    name = name or f"{len(list_folder(frozen.root, f'{_FOLDER}/{kind}')) + 1:04}"
-    head = {"format": FORMAT, "kind": kind, "name": name, "manifest_sha256": frozen.sha256}
-    data = seal({**head, "created_at": utc_now(), "content": content})
-    publish(folder, f"{name}.json", data)
     sync_folder(folder.parent)
     sync_folder(folder.parent.parent)
-    return Addition(kind, name, sha256(data), frozen.sha256, content)
+    head = {"format": FORMAT, "kind": kind, "manifest_sha256": frozen.sha256}
+    number = len(list_folder(frozen.root, f"{_FOLDER}/{kind}"))
+    while True:
+        number += 1
+        chosen = name or f"{number:04}"
+        data = seal({**head, "name": chosen, "created_at": utc_now(), "content": content})
+        try:
+            publish(folder, f"{chosen}.json", data)
+        except FileExistsError:  # another process took the number
+            if name:
+                raise
+        else:
+            return Addition(kind, chosen, sha256(data), frozen.sha256, content)
 
 
 def kinds(frozen: Frozen) -> list[str]:

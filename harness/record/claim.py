@@ -1,7 +1,7 @@
 """Writing one attempt: claim its folder, mark the start, and publish the receipt last."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,8 +28,11 @@ class Claim:
         self._started: Json = {}
         self._digests: dict[str, str] = {}
 
-    def start(self, facts: Json) -> None:
-        """Take the attempt, durably. Only after this may its process start."""
+    def start(self, facts: Json, still_due: Callable[[], bool]) -> None:
+        """Take the attempt, durably. Only after this may its process start.
+
+        `still_due` is asked once no other process can be at work on the trial.
+        """
         provider = os.path.dirname(self._trial)
         if not os.path.isdir(provider):
             make_top_folder(self._root / ATTEMPTS)
@@ -40,6 +43,8 @@ class Claim:
         self._lock = try_lock(self._trial)
         if self._lock is None:
             raise TakenError(f"{self._label}: another process is at work on this trial")
+        if not still_due():
+            raise TakenError(f"{self._label}: another process has just attempted this trial")
         try:
             os.mkdir(self._folder)
         except FileExistsError:

@@ -45,7 +45,6 @@ class Flag(StrEnum):
     FORCED_END = "forced-end"
     ACCOUNT_EMAIL = "account-email"
     IMITATES_DELIMITER = "imitates-delimiter"
-    OVER_WORD_LIMIT = "over-word-limit"
 
 
 @dataclass(frozen=True)

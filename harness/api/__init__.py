@@ -1,0 +1,1 @@
+"""Whole tasks, for the command line and for Python programs alike."""

@@ -1,0 +1,48 @@
+"""The whole study on a copy, with a scripted model: no account and no network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.api.examples import check_unused
+from harness.record.record import Record
+from harness.reporting.report import Reported, write_report
+from harness.running.due import Selection
+from harness.running.progress import Observer, Options, SweepResult
+from harness.running.runs import authorised, run_sweep
+from harness.running.work import SideCall
+from harness.study.draft import copy_files, drafted
+from harness.study.freeze import freeze
+from harness.study.frozen import Frozen, is_frozen
+
+_SIDE_CALLS: tuple[Callable[[Record], list[SideCall]], ...] = ()
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    manifest_sha256: str
+    notes: tuple[str, ...]
+    sweep: SweepResult
+    reported: Reported
+
+
+def rehearse(
+    root: Path, out: Path, cli: bool, selection: Selection, options: Options, observer: Observer
+) -> Rehearsed:
+    check_unused(out)
+    with drafted(root, Frozen(root).design if is_frozen(root) else None) as draft:
+        selection.of(draft.design.grid)
+        copy_files(draft.authored, out)
+    registration = freeze(out, mode="rehearsal", in_process=not cli)
+    digest = registration.manifest_sha256
+    with authorised(out, digest) as record:
+        result = run_sweep(record, selection.of(record.frozen.trials), options, observer)
+    for calls_due in _SIDE_CALLS:
+        while not (result.halts or result.interrupted):
+            with authorised(out, digest) as record:
+                more = run_sweep(record, calls_due(record.verify()), options, observer)
+            result.statuses += more.statuses
+            result.halts, result.interrupted = more.halts, more.interrupted
+            if not more.statuses:
+                break
+    return Rehearsed(digest, registration.notes, result, write_report(out))

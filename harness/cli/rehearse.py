@@ -1,0 +1,90 @@
+import itertools
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
+from harness.cli.init import ExampleOption
+from harness.cli.sweep import (
+    BlockFilter,
+    CaseFilter,
+    JobsOption,
+    PhaseFilter,
+    ProviderFilter,
+    print_ending,
+    sweep_json,
+)
+
+if TYPE_CHECKING:
+    from harness.running.due import Selection
+
+NoCliOption = Annotated[
+    bool, typer.Option("--no-cli", help="Keep the scripted model in process: faster, tests no CLI.")
+]
+
+
+def rehearse(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the copy.")],
+    no_cli: NoCliOption = False,
+    provider: ProviderFilter = None,
+    phase: PhaseFilter = None,
+    block: BlockFilter = None,
+    case: CaseFilter = None,
+    jobs: JobsOption = 1,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the study on a copy, with a scripted model. No account, no network."""
+    from harness.running.due import Selection
+
+    selection = Selection(provider or (), phase or (), block or (), case or ())
+    _rehearse(study, out, no_cli, selection, jobs, as_json)
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder; by default harness-demo.")
+    ] = None,
+    example: ExampleOption = "basic",
+    no_cli: NoCliOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Start an example in a new folder and rehearse it."""
+    from harness.api import examples
+    from harness.running.due import Selection
+
+    names = (Path("harness-demo" + (f"-{n}" if n > 1 else "")) for n in itertools.count(1))
+    folder = out or next(path for path in names if not path.exists())
+    examples.check_unused(folder)
+    examples.init(folder / "study", example)
+    warn(f"The {example} example is in {folder / 'study'}, yours to edit.")
+    _rehearse(folder / "study", folder / "rehearsal", no_cli, Selection(), 1, as_json)
+
+
+def _rehearse(
+    study: Path, out: Path, no_cli: bool, selection: "Selection", jobs: int, as_json: bool
+) -> None:
+    from harness.api import rehearse
+    from harness.cli.display import display
+    from harness.cli.figures import print_summary
+    from harness.running.progress import Options
+
+    route = "It runs in process." if no_cli else "It speaks through the real CLIs, on loopback."
+    warn(f"Rehearsing with a scripted model. {route}")
+    with display(every_attempt=False) as observer:
+        done = rehearse.rehearse(study, out, not no_cli, selection, Options(jobs), observer)
+    page, summary = out / "ledger/report.html", done.reported.summary
+    if as_json:
+        about = {"mode": "rehearsal", "manifest_sha256": done.manifest_sha256, "page": str(page)}
+        print_json(about | sweep_json(done.sweep) | {"notes": done.notes, "summary": summary})
+    else:
+        for note in done.notes:
+            warn(f"note: {note}")
+        print_summary(summary)
+        print_ending(
+            done.sweep,
+            f"harness sweep --run --study {out} --manifest-sha256 {done.manifest_sha256}",
+        )
+        say(f"{REHEARSAL} The page is {page}")
+    raise typer.Exit(done.sweep.exit_code)

@@ -1,0 +1,173 @@
+"""`harness` with no command: verify, make one attempt, or write or check the ledger."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    KeepRawOption,
+    ManifestOption,
+    StudyOption,
+    print_json,
+    say,
+    tally,
+)
+from harness.errors import InputError
+
+
+def _option(text: str, panel: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
+
+
+_ONE, _LEDGER = "One attempt", "Ledger"
+
+
+def root(
+    context: typer.Context,
+    run: Annotated[
+        bool, _option("Make the attempt. Without it: verify it.", _ONE, "--run")
+    ] = False,
+    provider: Annotated[str | None, _option("Such as claude-subscription.", _ONE)] = None,
+    case: Annotated[str | None, _option("The case's id.", _ONE)] = None,
+    attempt: Annotated[str | None, _option("Such as attempt-01.", _ONE)] = None,
+    arm: Annotated[str | None, _option("Where the design has arms.", _ONE)] = None,
+    repeat: Annotated[int | None, _option("Where it has repeats; from 1.", _ONE)] = None,
+    hop: Annotated[int | None, _option("In a chain; from 1.", _ONE)] = None,
+    phase: Annotated[str | None, _option("Where the case is in several.", _ONE)] = None,
+    report: Annotated[bool, _option("Write the ledger.", _LEDGER, "--report")] = False,
+    supersede: Annotated[
+        bool, _option("First move an older ledger to its history.", _LEDGER, "--supersede")
+    ] = False,
+    check_report: Annotated[
+        bool, _option("Rebuild the ledger and compare.", _LEDGER, "--check-report")
+    ] = False,
+    manifest_sha256: ManifestOption = None,
+    keep_raw: KeepRawOption = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Pre-registered model trials through your own Claude Code and Codex subscriptions.
+
+    With no command, verify the study offline and say what to do next. Only --run spends quota.
+    """
+    wanted = {"provider": provider, "case": case, "phase": phase, "arm": arm}
+    trial: dict[str, str | int | None] = {**wanted, "repeat": repeat, "hop": hop}
+    one = bool(run or keep_raw or attempt or any(value is not None for value in trial.values()))
+    command = context.invoked_subcommand
+    if sum((one, report, check_report, bool(command))) > 1 or (command and manifest_sha256):
+        raise InputError(
+            "choose one of an attempt, --report, --check-report and a command; "
+            "a command's options go after its name"
+        )
+    if supersede and not report:
+        raise InputError("--supersede goes with --report")
+    if command:
+        context.default_map = _handed_down(context.command, {"study": study, "as_json": as_json})
+    elif version:
+        from harness.shipped import VERSION
+
+        say(f"trial-harness {VERSION}")
+    elif run:
+        _run(study, trial, attempt, manifest_sha256, keep_raw, as_json)
+    else:
+        _check_digest(study, manifest_sha256)
+        if one:
+            _verify_attempt(study, trial, attempt, as_json)
+        elif report or check_report:
+            _ledger(study, report, supersede, as_json)
+        else:
+            _status(study, as_json)
+
+
+def _handed_down(command: object, defaults: dict[str, object]) -> dict[str, object]:
+    below = getattr(command, "commands", {})
+    return defaults | {name: _handed_down(each, defaults) for name, each in below.items()}
+
+
+def _check_digest(study: Path, digest: str | None) -> None:
+    """Lets a reader tie a record to a digest that was published before it."""
+    if digest is not None:
+        from harness.errors import VerificationError
+        from harness.study.frozen import Frozen
+
+        if digest.strip().lower() not in Frozen(study).digests:
+            raise VerificationError("frozen/manifest.json: no manifest here has that digest")
+
+
+def _run(
+    study: Path,
+    wanted: dict[str, str | int | None],
+    name: str | None,
+    manifest_sha256: str | None,
+    keep_raw: Path | None,
+    as_json: bool,
+) -> None:
+    from harness.cli.show import print_attempt
+    from harness.running.runs import authorised, run_one
+    from harness.study.frozen import find_trial
+
+    if not (wanted["provider"] and wanted["case"] and name):
+        raise InputError("--run needs --provider, --case and --attempt; `harness sweep` runs many")
+    with authorised(study, manifest_sha256) as record:
+        attempt = run_one(record, find_trial(record.frozen.trials, **wanted), name, keep_raw)
+    print_attempt(record, attempt, as_json)
+    raise typer.Exit(attempt.status != "accepted")
+
+
+def _verify_attempt(
+    study: Path, wanted: dict[str, str | int | None], name: str | None, as_json: bool
+) -> None:
+    from harness.cli.show import find_attempt, print_attempt
+    from harness.record.record import Record
+    from harness.study.frozen import Frozen, find_trial
+
+    record = Record(Frozen(study))
+    attempt = find_attempt(record, find_trial(record.frozen.trials, **wanted).key, name)
+    print_attempt(record, attempt, as_json)
+    raise typer.Exit(attempt.status != "accepted")
+
+
+def _ledger(study: Path, write: bool, supersede: bool, as_json: bool) -> None:
+    from harness.cli.figures import print_summary
+    from harness.reporting.report import check_report, write_report
+
+    reported = write_report(study, supersede) if write else check_report(study)
+    if as_json:
+        return print_json(reported.summary)
+    if write:
+        print_summary(reported.summary)
+        say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
+    else:
+        if reported.summary["mode"] == "rehearsal":
+            say(REHEARSAL)
+        say("The ledger, its summary and its page are what the record gives.")
+    return say(f"SHA-256 of ledger/results.json: {reported.results_sha256}")
+
+
+def _status(study: Path, as_json: bool) -> None:
+    from harness.api.overview import status
+
+    found = status(study)
+    if as_json:
+        return print_json(found)
+    if found["mode"] == "rehearsal":
+        say(REHEARSAL)
+    if not found["manifest_sha256"]:
+        say("This study is not frozen yet.")
+    else:
+        amended = f", after {found['amendments']} amendment(s)" if found["amendments"] else ""
+        say(f"{found['name']}: the frozen inputs and every attempt verify.")
+        say(f"Manifest  {found['manifest_sha256']}{amended}")
+        say(f"Trials    {tally(found['trials'])}")
+        say(f"Attempts  {tally(found['attempts'])}")
+        say(f"Ledger    {found['ledger']}")
+        if found["changed_since_freeze"]:
+            say(f"Changed   {', '.join(found['changed_since_freeze'])} (no call until amended)")
+    for step in found["next"]:
+        say(f"Next      {step}")
+    return None

@@ -1,0 +1,130 @@
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.record.attempt import Attempt
+    from harness.record.record import Record
+
+
+def show(
+    path: Annotated[
+        str | None,
+        typer.Argument(metavar="[PROVIDER/TRIAL[/ATTEMPT]]", help="As under attempts/."),
+    ] = None,
+    provider: Annotated[str | None, typer.Option(help="Or name it as for --run.")] = None,
+    case: str | None = None,
+    arm: str | None = None,
+    repeat: int | None = None,
+    hop: int | None = None,
+    phase: str | None = None,
+    attempt: Annotated[str | None, typer.Option(help="By default the trial's result.")] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """One attempt, verified and readable."""
+    from harness.record.record import Record
+    from harness.study.frozen import Frozen, find_trial
+
+    record = Record(Frozen(study))
+    if path is None:
+        trials = record.frozen.trials
+        key = find_trial(
+            trials, provider=provider, case=case, phase=phase, arm=arm, repeat=repeat, hop=hop
+        ).key
+    else:
+        parts = f"/{path}".rpartition("/attempts/")[2].strip("/").split("/")
+        if len(parts) not in (2, 3) or ".." in parts:
+            raise InputError(f"{path}: name it as PROVIDER/TRIAL, or PROVIDER/TRIAL/attempt-01")
+        key, attempt = (parts[0], parts[1]), parts[2] if len(parts) == 3 else attempt
+    print_attempt(record, find_attempt(record, key, attempt), as_json, with_prompt=True)
+
+
+def find_attempt(record: "Record", key: tuple[str, str], name: str | None) -> "Attempt":
+    attempts = record.attempts(key)
+    if attempts and not name:
+        return record.result(key) or attempts[-1]
+    for attempt in attempts:
+        if attempt.name == name:
+            return attempt
+    label = "/".join((*key, name) if name else key)
+    raise InputError(f"attempts/{label}: no such attempt has been made; only --run makes one")
+
+
+def print_attempt(
+    record: "Record", attempt: "Attempt", as_json: bool, with_prompt: bool = False
+) -> None:
+    receipt, answer, transcript = attempt.receipt(), attempt.answer(), attempt.transcript()
+    key, mode = (attempt.provider, attempt.trial), record.frozen.mode
+    if as_json:
+        head = {"path": attempt.path, "mode": mode, "status": attempt.status}
+        print_json(head | {"receipt": receipt, "answer": answer, "transcript": transcript})
+        return
+    if mode == "rehearsal":
+        say(REHEARSAL)
+    say(f"{attempt.path}: {attempt.status}")
+    if (result := record.result(key)) and result is not attempt:
+        say(f"  The trial's result is {result.name}, its first attempt that counts.")
+    for label, text in _facts(receipt) if receipt else [("reason", "it has no receipt")]:
+        say(f"  {label:<9}{text}")
+    if transcript:
+        _print_dialogue(transcript)
+        return
+    if with_prompt and (trial := record.frozen.trials.get(key)):
+        previous = (before := record.previous(trial)) and before.answer()
+        sent = record.frozen.source(trial).message(trial, previous["text"] if previous else None)
+        _quote("Prompt", _abridged(sent.prompt, trial.id))
+    if answer:
+        _quote("Answer", answer["text"])
+
+
+def _facts(receipt: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    client, usage, tools = receipt["client"], receipt["usage"], receipt["tools"]
+    for reason in receipt["reasons"]:
+        yield "reason", f"{reason['status']}: {reason['detail']}"
+    via = " ".join(filter(None, (client["name"], client.get("version"))))
+    yield "model", f"{receipt['model'] or 'unknown'}, through {via} ({receipt['billing']})"
+    yield "tools", "unknown" if tools is None else ", ".join(tools) or "none"
+    if None not in (usage["input_tokens"], usage["output_tokens"]):
+        yield "tokens", f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out"
+    if (elapsed := receipt["timings"]["elapsed_ms"]) is not None:
+        yield "time", f"{elapsed / 1000:.1f} s from {receipt['started_at']}"
+    for label, key in (("flags", "flags"), ("offered", "offered_tools")):
+        if receipt[key]:
+            yield label, ", ".join(receipt[key])
+    if receipt["outcome"]:
+        yield "outcome", receipt["outcome"]
+    for name, grade in receipt["checks"].items():
+        word = {True: "passed", False: "FAILED", None: "does not apply"}[grade["passed"]]
+        yield "check", f"{name} {word}" + (f": {grade['detail']}" if "detail" in grade else "")
+        for kind in ("failures", "warnings"):
+            for note in grade[kind] if isinstance(grade.get(kind), list) else ():
+                yield "", f"  {note.get('message', note) if isinstance(note, dict) else note}"
+
+
+def _print_dialogue(transcript: dict[str, Any]) -> None:
+    for number, turn in enumerate(transcript["turns"], 1):
+        _quote(f"Turn {number}, to the model", turn["prompt"])
+        for call in turn["calls"]:
+            refused = ", refused" if call["is_error"] else ""
+            _quote(f"Tool {call['name']} {call['arguments']}{refused}", call["result"])
+        _quote(f"Turn {number}, reply", turn["reply"] or "")
+        for judgement in turn["judgements"]:
+            _quote("Judge", judgement["text"] or judgement["status"])
+
+
+def _abridged(prompt: str, trial: str) -> str:
+    if len(prompt) <= 2000:
+        return prompt
+    return f"{prompt[:1500]}\n[... `harness plan --prompt {trial}` prints all of it]"
+
+
+def _quote(title: str, text: str) -> None:
+    """Marked line by line, so that no answer can pass for the harness's own words."""
+    say(f"\n{title}:")
+    say(textwrap.indent(text.rstrip("\n"), "  | ", lambda _: True))

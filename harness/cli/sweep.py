@@ -1,0 +1,132 @@
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    KeepRawOption,
+    ManifestOption,
+    RunOption,
+    StudyOption,
+    open_record,
+    print_json,
+    say,
+    tally,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from harness.record.record import Record
+    from harness.running.progress import Options, SweepResult
+    from harness.running.work import Work
+
+
+def _only(what: str) -> Any:
+    return typer.Option(f"--{what}", metavar="NAME", help=f"Only this {what}; may be repeated.")
+
+
+ProviderFilter = Annotated[list[str] | None, _only("provider")]
+PhaseFilter = Annotated[list[str] | None, _only("phase")]
+BlockFilter = Annotated[list[str] | None, _only("block")]
+CaseFilter = Annotated[list[str] | None, _only("case")]
+JobsOption = Annotated[
+    int, typer.Option("--jobs", metavar="N", min=1, max=256, help="Calls at once, per provider.")
+]
+MaxCallsOption = Annotated[
+    int | None, typer.Option("--max-calls", metavar="N", min=0, help="Pause after N attempts.")
+]
+WaitOption = Annotated[
+    bool, typer.Option("--wait", help="At a usage limit, sleep until the reset and go on.")
+]
+RetryOption = Annotated[
+    list[str] | None,
+    typer.Option("--retry", metavar="STATUS", help="Also redo trials lost with this status."),
+]
+
+
+def sweep(
+    run: RunOption = False,
+    manifest_sha256: ManifestOption = None,
+    provider: ProviderFilter = None,
+    phase: PhaseFilter = None,
+    block: BlockFilter = None,
+    case: CaseFilter = None,
+    jobs: JobsOption = 1,
+    max_calls: MaxCallsOption = None,
+    wait: WaitOption = False,
+    retry: RetryOption = None,
+    keep_raw: KeepRawOption = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Attempt every trial not yet attempted. Without --run, list them in order."""
+    from harness.running.due import Selection, retry_statuses
+    from harness.running.progress import Options
+    from harness.running.runs import authorised
+
+    selection = Selection(provider or (), phase or (), block or (), case or ())
+    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    if not run:
+        record = open_record(study)
+        list_work(record, selection.of(record.frozen.trials), options, as_json)
+        return
+    with authorised(study, manifest_sha256) as record:
+        run_work(record.verify(), selection.of(record.frozen.trials), options, as_json)
+
+
+def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
+    from harness.running.runs import due_work
+
+    due = due_work(record, work, options)[: options.max_calls]
+    if as_json:
+        listed = [{"provider": each.provider, "trial": each.id} for each in due]
+        print_json({"mode": record.frozen.mode, "due": listed})
+        return
+    for each in due:
+        say(f"{each.provider}/{each.id}")
+    step = f" To call them, add: --run --manifest-sha256 {record.frozen.sha256}" if due else ""
+    warn(f"{len(due):,} due.{step}")
+
+
+def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
+    """Sweep with a display, say how it ended, and exit with its code."""
+    from harness.cli.display import display
+    from harness.running.runs import run_sweep
+
+    if record.frozen.mode == "rehearsal":
+        warn(REHEARSAL)
+    with display() as observer:
+        result = run_sweep(record, work, options, observer)
+    if as_json:
+        print_json({"mode": record.frozen.mode, **sweep_json(result)})
+    else:
+        print_ending(result)
+    raise typer.Exit(result.exit_code)
+
+
+def sweep_json(result: "SweepResult") -> dict[str, object]:
+    halts = {
+        provider: {"kind": halt.kind, "why": halt.why, "resets_at": halt.resets_at}
+        for provider, halt in result.halts.items()
+    }
+    return {
+        "attempts": result.statuses,
+        "trials": result.standings,
+        "halts": halts,
+        "interrupted": result.interrupted,
+    }
+
+
+def print_ending(result: "SweepResult", command: str = "this again") -> None:
+    from harness.cli.display import describe_halt
+
+    say(f"Attempts made: {tally(result.statuses)}. Trials: {tally(result.standings)}.")
+    for provider, halt in result.halts.items():
+        say(describe_halt(provider, halt))
+    if result.standings["due"]:
+        say(f"To resume, run {command}")
+    if result.standings["lost"]:
+        say("Lost trials are redone only with --retry STATUS; `harness` gives the command.")
