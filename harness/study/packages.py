@@ -1,8 +1,10 @@
 """Each case's evidence package: the user's own file, or one built from the corpus."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from harness.canonical import Json
 from harness.errors import InputError, VerificationError
 from harness.evidence.settings import Evidence
 from harness.files import same_but_for_line_endings
@@ -26,8 +28,11 @@ def gather_packages(
 
     settings = config.evidence or Evidence()
     packages = {case: inputs.read(name, f"case {case}") for case, name in named.items()}
+    has_control = any(UNKNOWN_TERM in case.tags for case in cases.values())
     for case, name in named.items():
-        admit(packages[case], name, settings)
+        admitted = admit(packages[case], name, settings)
+        if has_control:
+            _check_role(cases[case], name, admitted)
     paths = {case: INPUTS + name for case, name in named.items()}
     derived: dict[str, bytes] = {}
     if settings.corpus:
@@ -51,6 +56,72 @@ def built_packages(design: Design) -> dict[str, bytes]:
     return {case: design.files[path] for case, path in paths.items() if path in design.files}
 
 
+def write_packages(design: Design, root: Path) -> None:
+    """Put the built packages where the researcher can read them, over earlier builds only."""
+    from harness.evidence.build import SCHEMA
+
+    packages = {built_package(case): data for case, data in built_packages(design).items()}
+    for name in packages:
+        there = working_copy(root, name)
+        if name in design.inputs or (there and SCHEMA.encode() not in there):
+            raise InputError(
+                f"{name}: a built package would replace this file of yours. Move it, or name it "
+                "in its case's `package` column to send it as it is."
+            )
+    for name, data in packages.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_bytes(data)
+
+
+def describe(design: Design) -> list[Json]:
+    """What each case's package holds and lacks, and its size in both forms."""
+    from harness.evidence.compact import compress
+
+    built, rows = built_packages(design), []
+    for case in design.cases.values():
+        if (data := design.package(case.id)) is not None:
+            package = json.loads(data)
+            own = None if case.id in built else _own_package(case, design.config)
+            rows.append(
+                {
+                    "case": case.id,
+                    "file": own or built_package(case.id),
+                    "built": own is None,
+                    "status": package["evidence_status"],
+                    "records": len(package["selected"]),
+                    "bytes": len(data),
+                    "compact_bytes": len(compress(data)),
+                    "truncated": package["budget"]["truncated"],
+                    "omissions": declarations(package["budget"].get("omissions")),
+                    "missing_evidence": declarations(package.get("missing_evidence")),
+                    "conflicts": declarations(package.get("conflicts")),
+                }
+            )
+    return rows
+
+
+def declarations(listed: object) -> list[str]:
+    """Each as a line of text. A package from elsewhere may give them in any shape."""
+    lines = []
+    for item in listed if isinstance(listed, list) else ():
+        fields = item if isinstance(item, dict) else {}
+        line = str(fields.get("message") or fields.get("code") or item)
+        if (ids := fields.get("ids")) and isinstance(ids, list):
+            line = f"{line.rstrip('.')}: {', '.join(map(str, ids))}"
+        lines.append(line)
+    return lines
+
+
+def check_compact_forms(design: Design) -> int:
+    """Expand every archived compact form, and give how many there are."""
+    if not (design.config.evidence and design.config.evidence.compact):
+        return 0
+    try:
+        return sum(design.sent_package(case) is not None for case in design.cases)
+    except InputError as error:
+        raise VerificationError(str(error)) from None
+
+
 def replay(design: Design) -> int:
     """Build every package again from the archived corpus, and give how many there are."""
     settings, frozen = design.config.evidence, built_packages(design)
@@ -72,6 +143,21 @@ def _own_package(case: Case, config: Config) -> str | None:
     name = case.cells.get(PACKAGE, "").strip()
     is_evidence = config.evidence or any(check.kind == "evidence" for check in config.checks)
     return name if name and (is_evidence or name.endswith(".json")) else None
+
+
+def _check_role(case: Case, file: str, package: Json) -> None:
+    """Once a study marks its control, a package of the user's own must fit its case too."""
+    kinds = [item["record"].get("kind") or "evidence" for item in package["selected"]]
+    if UNKNOWN_TERM in case.tags and kinds:
+        raise InputError(
+            f"{file}: case {case.id} is an {UNKNOWN_TERM} control, so its package must hold no "
+            f"record, and this has {len(kinds)}; name an empty package, or take the tag off"
+        )
+    if UNKNOWN_TERM not in case.tags and "evidence" not in kinds:
+        raise InputError(
+            f"{file}: it holds no evidence record; name a package that does, or tag case "
+            f"{case.id} {UNKNOWN_TERM} if it is a control"
+        )
 
 
 def _corpus_files(names: list[str]) -> list[str]:
