@@ -1,0 +1,114 @@
+"""What the verdicts come to. A dispute is kept as both values, never averaged or put to a vote."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.record.record import Record
+from harness.review.packets import Packet, Plan, packets, plans
+from harness.review.verdicts import ADJUDICATION, VERDICT, Asked, People, Verdict, asked
+from harness.streams.verdict import FAILS
+from harness.study.grid import Key, Trial
+from harness.study.rubric import KEPT, fact_name
+
+Bounds = tuple[bool, bool]
+"""A measure with disputes counted as no, and as yes."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One packet and all that has been said of it."""
+
+    packet: Packet
+    asks: dict[str, Asked]
+    by_people: list[Verdict]
+
+    @cached_property
+    def readings(self) -> list[Verdict]:
+        """The independent verdicts. An adjudicator has seen these, and so is not among them."""
+        by_models = [ask.verdict for ask in self.asks.values() if ask.verdict]
+        return by_models + [v for v in self.by_people if v.role == VERDICT]
+
+    @cached_property
+    def rulings(self) -> list[Verdict]:
+        return [v for v in self.by_people if v.role == ADJUDICATION]
+
+    @cached_property
+    def deciding(self) -> list[Verdict]:
+        """The rulings, or else the readings once every assigned model has given one."""
+        complete = all(ask.verdict for ask in self.asks.values())
+        return self.rulings or (self.readings if complete else [])
+
+    def measures(self, verdict: Verdict) -> dict[str, bool]:
+        return self.packet.rubric.measures(verdict.answers, len(self.packet.facts))
+
+    @cached_property
+    def bounds(self) -> dict[str, Bounds]:
+        """By measure. Empty while the packet awaits review."""
+        each = [self.measures(verdict) for verdict in self.deciding]
+        names = self.packet.rubric.measure_names if each else []
+        return {name: (all(m[name] for m in each), any(m[name] for m in each)) for name in names}
+
+    @cached_property
+    def fact_states(self) -> list[set[str]]:
+        """For each fact, what the deciding readers found."""
+        numbers = range(1, len(self.packet.facts) + 1)
+        return [{verdict.answers[fact_name(n)] for verdict in self.deciding} for n in numbers]
+
+    @property
+    def is_disputed(self) -> bool:
+        """On any measure, or on whether any one fact was kept."""
+        on_a_fact = any(KEPT in states and len(states) > 1 for states in self.fact_states)
+        return on_a_fact or any(low != high for low, high in self.bounds.values())
+
+    @property
+    def is_stuck(self) -> bool:
+        """A reviewer has used up its asks, so only a ruling can decide."""
+        return not self.rulings and any(not (a.verdict or a.is_due) for a in self.asks.values())
+
+    @property
+    def is_final(self) -> bool:
+        return any(v.reader.is_person for v in self.deciding) and not self.is_disputed
+
+
+def outcomes(record: Record, plan: Plan) -> list[Outcome]:
+    people = People(record)
+    return [
+        Outcome(p, {name: asked(record, p, name) for name in p.reviewers}, people.on(p))
+        for p in packets(record, plan)
+    ]
+
+
+def every_outcome(record: Record) -> list[Outcome]:
+    """Of all phases, in the order of the packets' ids."""
+    found = (outcome for plan in plans(record.frozen) for outcome in outcomes(record, plan))
+    return sorted(found, key=lambda outcome: outcome.packet.id)
+
+
+def has_failed(record: Record, trial: Trial) -> bool:
+    """Whether it, or an earlier hop of its chain, counts without having given an answer."""
+    keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
+    return any(result.status in FAILS for result in filter(None, map(record.result, keys)))
+
+
+def judged(record: Record) -> dict[str, dict[Key, Bounds]]:
+    """By measure and trial. A trial that awaits review, or is outside the sample, is absent.
+
+    A failure has nothing to review. As it fails every check, so it takes the worse value here.
+    """
+    found: dict[str, dict[Key, Bounds]] = defaultdict(dict)
+    for plan in plans(record.frozen):
+        rubric = plan.rubric
+        failed = [t for t in plan.sample(rubric.share(None)) if has_failed(record, t)]
+        for name in rubric.measure_names:
+            worse = name in rubric.fail_if
+            found[name] |= {trial.key: (worse, worse) for trial in failed}
+        for outcome in outcomes(record, plan):
+            for name, bounds in outcome.bounds.items():
+                found[name][outcome.packet.trial.key] = bounds
+    return dict(found)
+
+
+def provisional(record: Record) -> bool:
+    """Whether any packet awaits review, is disputed, or has been judged by models alone."""
+    return not all(outcome.is_final for outcome in every_outcome(record))
