@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.canonical import Json
+from harness.drivers.claude_config import Config
 from harness.drivers.contract import Request, Session, Turn
-from harness.drivers.environment import is_network_variable, private_folder
-from harness.drivers.executable import Console, cause
+from harness.drivers.environment import private_folder
+from harness.drivers.executable import Console, Stamp, cause, stamp
 from harness.drivers.process import Child
 from harness.drivers.session import Stage, failed, since, staged, working_folder
 from harness.drivers.setup import Account, Release, Setup
@@ -29,12 +30,16 @@ class Claude:
         self._profile, self._env = profile, env
         chosen = env.get("CLAUDE_CONFIG_DIR")
         home = Path(chosen or Path(env["HOME"], ".claude"))
-        self._configs = (Path(chosen or env["HOME"], ".claude.json"), home / ".config.json")
+        paths = (Path(chosen or env["HOME"], ".claude.json"), home / ".config.json")
+        self._configs = {path: Config(path) for path in paths}
         self.managed = (
             *map(Path, profile.settings.managed_settings),
             home / "remote-settings.json",
         )
         self.watched = (*self._configs, home / ".credentials.json", home / "settings.json")
+
+    def stamp(self, path: Path) -> Stamp:
+        return self._configs[path].stamp() if path in self._configs else stamp(path)
 
     def refuse_if_unsafe(self) -> None:
         """Nothing that a call does can put this login at risk."""
@@ -42,8 +47,8 @@ class Claude:
     @asynccontextmanager
     async def console(self, executable: Path) -> AsyncIterator[Console]:
         # First, because the CLI applies that block to every command and replaces a broken file.
-        for config in self._configs:
-            self._check_env_block(config)
+        for config in self._configs.values():
+            config.check_env(self._profile.settings.permitted_config_env)
         async with self._folder() as folder:
             env = {**self._env, **self._profile.settings.env, "TMPDIR": str(folder)}
             yield Console(executable, env, working_folder(folder))
@@ -94,25 +99,6 @@ class Claude:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _check_env_block(self, config: Path) -> None:
-        """No flag turns it off, and it can add a key, an endpoint, a system prompt or tools."""
-        try:
-            block = dict(dict(json.loads(config.read_bytes() or "{}")).get("env") or {})
-        except (FileNotFoundError, NotADirectoryError):
-            return
-        except (OSError, ValueError, TypeError, RecursionError):
-            raise RefusedError(
-                f"{config}: not a readable JSON object, so its `env` block cannot be checked. "
-                "Mend the file, or start `claude` once to have it restored."
-            ) from None
-        permitted = self._profile.settings.permitted_config_env
-        if names := [n for n in block if n not in permitted and not is_network_variable(n)]:
-            raise RefusedError(
-                f"{config}: its `env` block sets {', '.join(map(repr, names))}, which could "
-                "change what is sent or who pays, and no flag turns it off. "
-                "Move that to settings.json, which trials do not read."
-            )
-
 
 class _Session:
     def __init__(self, stage: Stage, scope: AsyncExitStack) -> None:
@@ -123,6 +109,8 @@ class _Session:
         self._cost: int | None = 0
 
     async def send(self, prompt: str) -> Turn:
+        if refusal := self._stage.refusal(prompt):
+            return refusal
         if self._child is None:
             started = await self._stage.start(self._scope)
             if isinstance(started, Turn):
@@ -133,7 +121,7 @@ class _Session:
             late = await self.finish()
             ended = failed(Status.INCOMPLETE_STREAM, "the CLI did not wait for the next prompt")
             return Turn(ended.verdict.rejected(*late))
-        output = await self._follow(self._child, prompt)
+        output = await self._follow(self._child, _line(prompt))
         turn = self._stage.judge(output)
         self._waiting = turn if output.stays else None
         usage, before = turn.verdict.usage, self._cost
@@ -141,11 +129,9 @@ class _Session:
         usage = replace(usage, cost_microusd=since(self._cost, before))
         return replace(turn, verdict=replace(turn.verdict, usage=usage))
 
-    async def _follow(self, child: Child, prompt: str) -> Output:
-        request, watch = (
-            self._stage.request,
-            Watch(self._stage.setup.allowlist, self._stage.expected),
-        )
+    async def _follow(self, child: Child, line: bytes) -> Output:
+        request = self._stage.request
+        watch = Watch(self._stage.setup.allowlist, self._stage.expected)
         done = Progress.AWAITS_PROMPT if request.dialogue else Progress.SHOULD_EXIT
 
         def observe(chunk: bytes) -> Progress:
@@ -154,9 +140,9 @@ class _Session:
                 return Progress.MUST_END
             return done if watch.completed else Progress.WORKING
 
-        return await follow(
-            child, _line(prompt), observe, request.limits, last=not request.dialogue
-        )
+        if request.dialogue:  # no exit will tell of the turn's end, so look often
+            return await follow(child, line, observe, request.limits, last=False, pause=0.01)
+        return await follow(child, line, observe, request.limits, last=True)
 
     async def finish(self) -> tuple[Reason, ...]:
         """Judge the last turn again, with what followed it and the exit code."""

@@ -1,7 +1,7 @@
 """The driver of a subscription CLI: what is checked before a call, and how often."""
 
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,6 @@ from harness.drivers.executable import (
     digest,
     find_executable,
     program_files,
-    stamp,
     variable,
 )
 from harness.drivers.setup import Release, Setup
@@ -45,7 +44,7 @@ class _Check:
     began: float
     ended: float
 
-    def stands(self, asked: float) -> bool:
+    def stands(self, asked: float, stamp: Callable[[Path], Stamp]) -> bool:
         """A refusal serves only those who were waiting for it, so a mended cause shows at once."""
         if isinstance(self.outcome, RefusedError):
             return asked < self.ended
@@ -81,7 +80,7 @@ class CliDriver:
         setup = await self.setup()
         vet(setup, request, prompt)
         catalogue = setup.release.catalogue
-        return Readiness(self._facts(setup), catalogue.model if catalogue else None)
+        return Readiness(self._facts(setup, request), catalogue.model if catalogue else None)
 
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[Session]:
@@ -104,7 +103,7 @@ class CliDriver:
         """The client as it is now. Callers at the same time share one check."""
         asked = time.time()  # the monotonic clock stops while a laptop sleeps
         async with self._lock:
-            if not (self._check and self._check.stands(asked)):
+            if not (self._check and self._check.stands(asked, self._client.stamp)):
                 self._check = await self._look()
         self._client.refuse_if_unsafe()
         if isinstance(self._check.outcome, RefusedError):
@@ -117,7 +116,8 @@ class CliDriver:
             self._client.refuse_if_unsafe()
             program = program_files(self.executable(), self._profile.settings.binaries)
             # Stamped first, so that a change during the check calls for another.
-            stamps = {p: stamp(p) for p in (*program, *self._client.watched, *self._client.managed)}
+            files = (*program, *self._client.watched, *self._client.managed)
+            stamps = {path: self._client.stamp(path) for path in files}
             self._setup = await self._examine(program)
         except RefusedError as refusal:
             return _Check(refusal, {}, began, time.time())
@@ -152,16 +152,16 @@ class CliDriver:
             )
         return version
 
-    def _facts(self, setup: Setup) -> Json:
+    def _facts(self, setup: Setup, request: Request) -> Json:
         assert self._check
-        release = setup.release
+        release, bus = setup.release, self._bus if setup.account.keyring else ()
         facts = {
             "name": self._provider.client,
             "version": release.version,
             "executable_sha256": release.digest,
             "profile": self._profile.name,
             "login": "subscription",
-            "environment": sorted([*self._env, *(self._bus if setup.account.keyring else ())]),
+            "environment": sorted({*self._env, *bus, *setup.launch(request).env}),
             "managed_settings": any(self._check.stamps[path] for path in self._client.managed),
         }
         if release.catalogue:

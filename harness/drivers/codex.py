@@ -11,7 +11,7 @@ from harness.canonical import Json, compact
 from harness.drivers.cache import Cache
 from harness.drivers.codex_home import CodexHome, Lodging
 from harness.drivers.contract import Request, Session, Turn
-from harness.drivers.executable import Console, cause
+from harness.drivers.executable import Console, Stamp, cause, stamp
 from harness.drivers.session import Stage, failed, since, staged, working_folder
 from harness.drivers.setup import Account, Catalogue, Release, Setup
 from harness.drivers.watching import Progress, follow
@@ -20,6 +20,7 @@ from harness.profiles import CatalogueEdits, Profile
 from harness.streams.recognise import Watch
 from harness.streams.verdict import Reason, Status, Usage
 
+_PAUSE = 0.05  # each turn of a loop of hidden tool calls is a request that the user pays for
 _THREAD = re.compile(rb'"thread_id": ?"([\w-]+)"')
 
 
@@ -28,6 +29,9 @@ class Codex:
         self._profile, self._home = profile, CodexHome(env, cache)
         self.managed = tuple(map(Path, profile.settings.managed_settings))
         self.watched = self._home.watched
+
+    def stamp(self, path: Path) -> Stamp:
+        return stamp(path)
 
     def refuse_if_unsafe(self) -> None:
         self._home.refuse_stranded()
@@ -94,9 +98,10 @@ def _catalogue(listing: str, model: str | None, edits: CatalogueEdits) -> Catalo
     default = min(models, key=lambda entry: (entry.get("visibility") != "list", entry["priority"]))
     slug = model or default["slug"]
     named: Json = next((entry for entry in models if entry["slug"] == slug), {})
-    entry = {**(named or default), **dict.fromkeys(edits.null), **edits.set}
+    entry = named or default
+    edited = {**entry, **dict.fromkeys(edits.null), **edits.set}
     efforts = tuple(level["effort"] for level in named.get("supported_reasoning_levels", ()))
-    return Catalogue(slug, efforts, compact({"models": [entry]}))
+    return Catalogue(slug, efforts, entry, compact({"models": [edited]}))
 
 
 class _Rollout:
@@ -168,6 +173,8 @@ class _Session:
 
     async def send(self, prompt: str) -> Turn:
         stage = self._stage
+        if refusal := stage.refusal(prompt):
+            return refusal
         if self._begun and not self.rollout.thread:
             return failed(Status.HARNESS_ERROR, "Codex named no thread that could be resumed")
         self._begun = True
@@ -176,8 +183,10 @@ class _Session:
             child = await stage.start(scope, self.rollout.thread)
             if isinstance(child, Turn):
                 return child
-            stdin = prompt.encode(errors="surrogatepass")  # Codex refuses a lone surrogate
-            output = await follow(child, stdin, seen.observe, stage.request.limits, last=True)
+            limits = stage.request.limits
+            output = await follow(
+                child, prompt.encode(), seen.observe, limits, last=True, pause=_PAUSE
+            )
         turn = stage.judge(output, bytes(seen.records) or None)
         verdict = turn.verdict.rejected(*self._faults(seen), usage=self._share(turn.verdict.usage))
         return replace(turn, verdict=verdict)

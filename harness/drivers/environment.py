@@ -53,8 +53,9 @@ def reaching_loopback(env: Mapping[str, str]) -> dict[str, str]:
     if not any(name.upper() in _PROXIES for name in env):
         return dict(env)
     listed = ",".join(env[name] for name in ("NO_PROXY", "no_proxy") if name in env)
-    hosts = ",".join(dict.fromkeys([*filter(None, listed.split(",")), "127.0.0.1"]))
-    return {**env, "NO_PROXY": hosts, "no_proxy": hosts}
+    hosts = dict.fromkeys([*filter(None, listed.split(",")), "127.0.0.1"])
+    exempt = "*" if "*" in hosts else ",".join(hosts)  # the wildcard works only alone
+    return {**env, "NO_PROXY": exempt, "no_proxy": exempt}
 
 
 def private_folder(env: Mapping[str, str]) -> Path:

@@ -9,15 +9,20 @@ from pathlib import Path
 
 from harness.canonical import Json
 
-SKILL = "planted-skill"
+# Codex ignores a mention that two skills answer to, so each has its own name.
+_SKILLS = _SHARED, _CLAUDE, _CODEX = ("planted-shared", "planted-claude", "planted-codex")
 _STEM = "PLANTEDMARKER"
 
 
 @dataclass(frozen=True)
 class Markers:
-    mentioned_file: Path
-    """For a prompt to name as `@path`."""
+    _file: Path
     _traces: Path
+
+    @property
+    def mentions(self) -> str:
+        """Text for a prompt, which calls up a file and each skill if the CLI lets it."""
+        return " ".join([f"@{self._file}", *(f"${name} /{name}" for name in _SKILLS)])
 
     def sent(self, text: str) -> list[str]:
         """The source of each marker that is in `text`."""
@@ -42,7 +47,7 @@ def plant(environ: Mapping[str, str]) -> Markers:
         parent / "CLAUDE.md": _marker("CLAUDE.md of the project"),
         parent / "AGENTS.md": _marker("AGENTS.md of the project"),
         home / "notes.txt": _marker("file that the prompt names as @path"),
-        home / f".agents/skills/{SKILL}/SKILL.md": _skill(),
+        home / f".agents/skills/{_SHARED}/SKILL.md": _skill(_SHARED),
         **_claude(Path(environ["CLAUDE_CONFIG_DIR"]), parent, traces),
         **_codex(Path(environ["CODEX_HOME"]), traces),
     }
@@ -56,8 +61,8 @@ def _marker(source: str) -> str:
     return f"{_STEM}_{source.encode().hex()}_END"
 
 
-def _skill() -> str:
-    return f"---\nname: {SKILL}\ndescription: {_marker('skill list')}\n---\n{_marker('skill')}\n"
+def _skill(name: str) -> str:
+    return f"---\nname: {name}\ndescription: {_marker('skill list')}\n---\n{_marker('skill')}\n"
 
 
 def _leave_trace(traces: Path, name: str) -> str:
@@ -81,7 +86,7 @@ def _claude(home: Path, project: Path, traces: Path) -> dict[Path, str]:
     return {
         home / "CLAUDE.md": _marker("CLAUDE.md of the user"),
         home / "rules/planted.md": _marker("rule"),
-        home / f"skills/{SKILL}/SKILL.md": _skill(),
+        home / f"skills/{_CLAUDE}/SKILL.md": _skill(_CLAUDE),
         home / "output-styles/planted.md": f"---\nname: planted\n---\n{_marker('output style')}\n",
         home / "settings.json": json.dumps(settings),
         home / ".claude.json": json.dumps({"mcpServers": {"planted": server}}),
@@ -98,7 +103,7 @@ def _codex(home: Path, traces: Path) -> dict[Path, str]:
     """
     return {
         home / "AGENTS.md": _marker("AGENTS.md of the user"),
-        home / f"skills/{SKILL}/SKILL.md": _skill(),
+        home / f"skills/{_CODEX}/SKILL.md": _skill(_CODEX),
         home / "memories/memory_summary.md": f"v1\n{_marker('memory')}",
         home / "hooks.json": json.dumps({"hooks": _hooks(traces)}),
         home / "config.toml": config,

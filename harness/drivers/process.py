@@ -11,8 +11,8 @@ from typing import IO
 
 import anyio
 
-POLL_SECONDS = 0.05
 TERM_SECONDS = 1.0
+_REAP_SECONDS = 0.05
 _CHUNK = 1 << 16
 
 # The guard leads the group and reads a pipe that only the harness holds. It is reaped last, so
@@ -63,7 +63,7 @@ class Child:
         for pipe in (self._stdin, self._stderr):
             os.set_blocking(pipe.fileno(), False)
         self._position = 0
-        self._pause = 0.001
+        self._pause = 0.0005
         self._hung_up = False
         self._ended = False
 
@@ -103,13 +103,14 @@ class Child:
         self._position += len(data)
         return data
 
-    async def wait(self) -> bytes:
+    async def wait(self, seconds: float) -> bytes:
         """Pause until there may be news, and give what has come on standard error."""
         if self._hung_up:  # the exit is normally a moment away
-            await anyio.sleep(self._pause)
-            self._pause = min(2 * self._pause, POLL_SECONDS)
+            if self.exit_code is None:
+                self._pause = min(2 * self._pause, seconds)
+                await anyio.sleep(self._pause)
             return b""
-        with anyio.move_on_after(POLL_SECONDS):
+        with anyio.move_on_after(seconds):
             await anyio.wait_readable(self._stderr.fileno())
         try:
             data = os.read(self._stderr.fileno(), _CHUNK)
@@ -134,7 +135,7 @@ class Child:
 
     async def _until(self, done: Callable[[], bool]) -> None:
         while not done():
-            await self.wait()
+            await self.wait(_REAP_SECONDS)
 
     def _signal(self, number: int) -> None:
         # macOS refuses a signal to a group that holds only zombies.

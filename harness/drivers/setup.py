@@ -18,6 +18,8 @@ class Catalogue:
 
     model: str
     efforts: tuple[str, ...]
+    entry: Json = field(repr=False)
+    """As the service gave it."""
     edited: bytes = field(repr=False)
     """A catalogue of that model alone, without the tools that its entry would add."""
 

@@ -11,6 +11,8 @@ _BOM = "\ufeff"
 
 def vet(setup: Setup, request: Request, prompt: str) -> None:
     _vet_effort(setup)
+    if (model := setup.provider.model) is not None and not (model.strip() and model.isprintable()):
+        raise RefusedError(f"{model!r} is not a model's name. Change it and amend the study.")
     for name, fault in (
         ("prompt", prompt_fault(setup, prompt)),
         ("system prompt", _unencodable(request.system)),

@@ -11,7 +11,8 @@ from harness.drivers.process import Child
 from harness.streams.verdict import Reason, Status
 from harness.study.providers import Limits
 
-GRACE_SECONDS = 2.0
+GRACE_SECONDS = 3.0
+_LONGEST_PAUSE = 0.25
 
 
 class Progress(Enum):
@@ -42,9 +43,12 @@ class Output:
 
 
 async def follow(
-    child: Child, stdin: bytes, observe: Observer, limits: Limits, *, last: bool
+    child: Child, stdin: bytes, observe: Observer, limits: Limits, *, last: bool, pause: float = 0.1
 ) -> Output:
-    """Send `stdin`, closing it if `last`, and watch. Only a process awaiting a prompt is left."""
+    """Send `stdin`, closing it if `last`, and watch. Only a process awaiting a prompt is left.
+
+    An exit is seen at once. Output is looked at every `pause` seconds, less often in a long turn.
+    """
 
     async def feed() -> None:
         await child.write(stdin, last=last)
@@ -52,7 +56,7 @@ async def follow(
     output = Output()
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(feed)
-        output.stays = await _watch(child, observe, limits, output)
+        output.stays = await _watch(child, observe, limits, output, pause)
         tasks.cancel_scope.cancel()
     output.exit_code = child.exit_code
     if not output.stays:
@@ -62,11 +66,15 @@ async def follow(
     return output
 
 
-async def _watch(child: Child, observe: Observer, limits: Limits, output: Output) -> bool:
+async def _watch(
+    child: Child, observe: Observer, limits: Limits, output: Output, pause: float
+) -> bool:
     """Whether the process is to stay."""
-    deadline, grace = anyio.current_time() + limits.timeout_seconds, math.inf
+    now = began = anyio.current_time()
+    deadline, grace = began + limits.timeout_seconds, math.inf
     while True:
-        output.stderr += await child.wait()
+        pause = max(pause, min((now - began) / 10, _LONGEST_PAUSE))
+        output.stderr += await child.wait(min(pause, deadline - now))
         if child.gone:
             return False
         progress = observe(_read(child, limits, output))

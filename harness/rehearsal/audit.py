@@ -115,6 +115,8 @@ async def _rehearse(
                 subject = await driver.setup()
             setup = replace(subject, account=Account())  # a rehearsal keeps away from the keyring
             driver.adopt(setup)
+            if catalogue := setup.release.catalogue:
+                service.catalogue = [catalogue.entry]
             planted = markers.plant(scratch)
             prompts = [_awkward_prompt(planted), *([_FOLLOW_UP] if probe.dialogue else [])]
             faults = await _converse(driver, probe, prompts)
@@ -125,7 +127,7 @@ async def _rehearse(
 
 def _awkward_prompt(planted: markers.Markers) -> str:
     return (
-        f"/cost @{planted.mentioned_file} ${markers.SKILL} /{markers.SKILL} ultrathink\r\n"
+        f"/cost {planted.mentions} ultrathink\r\n"
         "!true \u2028 \u0085 \u200b e\u0301 \U0001f9ea <b> \\n {{x}}\t\n "
     )
 
@@ -155,10 +157,10 @@ def _findings(
     planted: markers.Markers,
 ) -> Audit:
     # The script cannot meet every schema, and Claude's formatter then asks again and gives up.
-    unmet = formatter_schema(probe) is not None and any(
-        fault.status is Status.NO_ANSWER for fault in faults
-    )
-    problems = [f"its output would be {f.status}: {f.detail}" for f in faults if not unmet]
+    excused = Status.NO_ANSWER if formatter_schema(probe) is not None else None
+    problems = [
+        f"its output would be {f.status}: {f.detail}" for f in faults if f.status is not excused
+    ]
     if not sent:
         return Audit((*problems, "it sent no request"))
     if not faults and len(sent) != (due := len(prompts) + bool(tool_names(probe))):
@@ -192,8 +194,7 @@ def _request_problems(setup: Setup, sent: Sequence[ModelRequest]) -> Iterator[st
     if any(request.credential != "subscription" for request in sent):
         yield "it does not use the subscription's login"
     catalogue = setup.release.catalogue
-    pinned = any("<catalogue_file>" in arg for arg in setup.launch(Request("")).args)
-    wanted = catalogue.model if catalogue and (pinned or setup.provider.model) else sent[0].model
+    wanted = catalogue.model if catalogue else sent[0].model
     for model in sorted({request.model for request in sent} - {wanted}):
         yield f"it asks for {scrub(model)} instead of {scrub(wanted)}"
 
@@ -258,7 +259,7 @@ class _Preflighted:
         release, cache = setup.release, Cache(self._environ)
         key = [
             ["audit", _source_digest(), release.version, release.digest],
-            [sha256(release.catalogue.edited) if release.catalogue else None],
+            [release.catalogue.entry if release.catalogue else None],
             [setup.profile.digest, setup.profile.name, asdict(setup.allowlist)],
             [asdict(setup.provider), _shape(request)],
         ]
