@@ -1,11 +1,46 @@
-"""`harness evidence`: build and replay packages, and critique the answers' claims."""
+"""`harness evidence`: build and replay packages, and review the claims made from them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from harness.cli.common import HERE, JsonOption, StudyOption, print_json, print_table, say, warn
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    KeepRawOption,
+    ManifestOption,
+    RunOption,
+    StudyOption,
+    open_record,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
+from harness.cli.sweep import (
+    CaseFilter,
+    JobsOption,
+    MaxCallsOption,
+    RetryOption,
+    WaitOption,
+    run_work,
+)
 from harness.errors import InputError
 
+if TYPE_CHECKING:
+    from harness.record.record import Record
+    from harness.running.progress import Options
+    from harness.running.work import SideCall
+
 app = typer.Typer(no_args_is_help=True, help="Evidence packages, and critiques of the claims.")
+
+AnswerArgument = Annotated[
+    str, typer.Argument(metavar="PROVIDER/TRIAL", help="As `harness evidence critique` lists it.")
+]
+ByOption = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who decides.")]
+WhyOption = Annotated[str, typer.Option("--why", metavar="TEXT", help="Their reason.")]
 
 
 @app.command()
@@ -17,17 +52,185 @@ def build(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
 
     before = Frozen(study).design if is_frozen(study) else None
     with drafted(study, before, rebuilding=True) as draft:
-        if not (rows := packages.describe(draft.design)):
-            raise InputError(
-                'study.toml: no case has a package; add [evidence] with corpus = "FOLDER", '
-                "or a `package` column"
-            )
+        rows = packages.describe(draft.design)
         packages.write_packages(draft.design, study)
     for warning in draft.warnings:
         warn(f"warning: {warning}")
     if as_json:
         print_json({"packages": rows})
         return
-    keys = ("case", "status", "records", "bytes", "compact_bytes")
-    print_table(keys, ([row[key] for key in keys] for row in rows))
-    say(f"Wrote {sum(row['built'] for row in rows)} package(s) to {study / 'packages'}.")
+    print_table(("Case", "Status", "Records", "Bytes", "Compact form"), map(_package_row, rows))
+    for row in rows:
+        for line in (*row["conflicts"], *row["missing_evidence"], *row["omissions"]):
+            say(f"{row['case']}: {line}")
+    if built := sum(row["built"] for row in rows):
+        step = 'amend --why "..."` if they have changed' if before else "freeze`"
+        say(f"\nWrote {built:,} to {study / 'packages'}. Read them, then run `harness {step}.")
+
+
+def _package_row(row: dict[str, Any]) -> tuple[object, ...]:
+    status = row["status"] + (", truncated" if row["truncated"] else "")
+    change = row["compact_bytes"] / row["bytes"] - 1
+    compact = (
+        f"{row['compact_bytes']:,} ({abs(change):.0%} {'larger' if change > 0 else 'smaller'})"
+    )
+    return row["case"], status, row["records"], row["bytes"], compact
+
+
+@app.command()
+def check(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A critique to check as well.")
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Rebuild each package from the archived corpus, and verify the critiques. Offline."""
+    from harness.review.critique import exchange, recorded, verify_critiques
+    from harness.study import packages
+
+    record = open_record(study)
+    found: dict[str, Any] = {"mode": record.frozen.mode, **packages.check(record.frozen.designs)}
+    verify_critiques(record)
+    found["reviews"] = sum(map(len, recorded.critiques(record).values()))
+    found["file_reviews"] = len(exchange.check_file(record, file)["reviews"]) if file else None
+    if as_json:
+        print_json(found)
+        return
+    if found["mode"] == "rehearsal":
+        say(REHEARSAL)
+    for key, what in (
+        ("replayed", "package(s) rebuilt from the archived corpus, byte for byte"),
+        ("own", "package(s) of the study's own, as frozen; they have no corpus to rebuild from"),
+        ("compact_forms", "compact form(s) expanded to the original bytes"),
+        ("reviews", "recorded review(s) fit their answers, with every diagnostic recomputed"),
+        ("file_reviews", f"review(s) in {file} fit their answers; its prose is not judged"),
+    ):
+        if found[key]:
+            say(f"{found[key]:,} {what}.")
+
+
+@app.command()
+def critique(
+    run: RunOption = False,
+    manifest_sha256: ManifestOption = None,
+    provider: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The critic; by default the study's first.")
+    ] = None,
+    case: CaseFilter = None,
+    form: Annotated[
+        bool, typer.Option("--form", help="Print a form to fill in elsewhere.")
+    ] = False,
+    file: Annotated[
+        Path | None, typer.Option("--import", metavar="FILE", help="Record a filled-in form.")
+    ] = None,
+    export: Annotated[
+        bool, typer.Option("--export", help="Print the recorded critique in that form.")
+    ] = False,
+    jobs: JobsOption = 1,
+    max_calls: MaxCallsOption = None,
+    wait: WaitOption = False,
+    retry: RetryOption = None,
+    keep_raw: KeepRawOption = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Have a model review each claim against its package. Without --run, list what is due."""
+    from harness.review.critique import critique_calls, exchange
+    from harness.running.due import retry_statuses
+    from harness.running.progress import Options
+    from harness.running.runs import authorised
+
+    if sum((run, form, export, file is not None)) > 1:
+        raise InputError("choose one of --run, --form, --import and --export")
+    if (case and (form or file or export)) or (provider and (form or file)):
+        raise InputError("a form covers every answer and names its own critic; drop the filter")
+    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    if run:
+        with authorised(study, manifest_sha256) as record:
+            run_work(
+                record, critique_calls(record.verify(), provider, case or ()), options, as_json
+            )
+    elif file:
+        path, is_new = exchange.import_file(study, file)
+        text = f"Added {path}, as model-labelled." if is_new else f"It is there already: {path}"
+        _print_added({"path": path, "added": is_new}, text, as_json)
+    elif form:
+        _print_form(exchange.blank_form(open_record(study)), 0)
+    elif export:
+        _print_form(*exchange.export(open_record(study), provider))
+    else:
+        record = open_record(study)
+        _list(record, critique_calls(record, provider, case or ()), options, as_json)
+
+
+def _print_form(form: dict[str, Any], blank: int) -> None:
+    print_json(form)
+    if blank:
+        warn(f"{blank:,} answer(s) have no such critique, so their reviews are left blank.")
+
+
+def _list(record: "Record", calls: list["SideCall"], options: "Options", as_json: bool) -> None:
+    from harness.review.critique.calls import overview
+    from harness.running.runs import due_work
+
+    rows, waiting = overview(record), due_work(record, calls, options)
+    due, lost = waiting[: options.max_calls], len(calls) - len(waiting)
+    if as_json:
+        listed = [{"provider": each.provider, "trial": each.id} for each in due]
+        print_json({"mode": record.frozen.mode, "answers": rows, "due": listed, "lost": lost})
+        return
+    if record.frozen.mode == "rehearsal":
+        say(REHEARSAL)
+    if rows:
+        header = ("Answer", "Claims", "Critique (model-labelled)", "Specialist")
+        print_table(
+            header, ((r["answer"], r["claims"], _critics(r), r["acceptance"]) for r in rows)
+        )
+    step = f" To make them, add: --run --manifest-sha256 {record.frozen.sha256}"
+    say(f"{len(due):,} call(s) to {due[0].provider} are due.{step}" if due else "No call is due.")
+    if lost:
+        say(f"{lost:,} call(s) were lost, and are redone only with --retry STATUS.")
+
+
+def _critics(row: dict[str, Any]) -> str:
+    unusable = f"; unusable replies: {row['unusable_replies']}" if row["unusable_replies"] else ""
+    return (", ".join(row["critics"]) or ("awaited" if row["claims"] else "-")) + unusable
+
+
+@app.command()
+def accept(
+    answer: AnswerArgument,
+    by: ByOption,
+    why: WhyOption = "",
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Record that a specialist accepts an answer."""
+    _decide(study, answer, "accepted", by, why, as_json)
+
+
+@app.command()
+def reject(
+    answer: AnswerArgument,
+    by: ByOption,
+    why: WhyOption = "",
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Record that a specialist rejects an answer."""
+    _decide(study, answer, "rejected", by, why, as_json)
+
+
+def _decide(study: Path, answer: str, decision: str, by: str, why: str, as_json: bool) -> None:
+    from harness.review.critique.acceptance import decide
+
+    made = decide(study, answer, decision, by, why)
+    _print_added(made, f"Added {made['path']}: {made['by']} has {decision} {answer}.", as_json)
+
+
+def _print_added(facts: dict[str, Any], text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        say(text)

@@ -23,7 +23,7 @@ _ANSWER = {
     "claims": list,
 }
 _CLAIM = {"id": str, "statement": str, "evidence": list}
-_CITATION = {"record_id": str, "quote": str, "source_url": str, "locator": str}
+CITATION_FIELDS = {"record_id": str, "quote": str, "source_url": str, "locator": str}
 
 
 def check_evidence(package: Json, answer: object) -> Json:
@@ -47,6 +47,11 @@ def check_evidence(package: Json, answer: object) -> Json:
         "claims": len(claims),
         "citations": sum(len(_list(claim, "evidence")) for claim in claims),
     }
+
+
+def is_well_formed(answer: object) -> bool:
+    """Whether the answer, its claims and their citations have every field that the checks read."""
+    return not any(_malformed(answer))
 
 
 def citation_diagnostics(package: Json, citation: object) -> Json:
@@ -99,7 +104,7 @@ def _malformed(answer: object) -> Iterator[Json]:
     for n, claim in enumerate(_list(answer, "claims"), 1):
         parts.append((f"Claim {n}", claim, _CLAIM))
         for m, citation in enumerate(_list(claim, "evidence"), 1):
-            parts.append((f"Citation {m} of claim {n}", citation, _CITATION))
+            parts.append((f"Citation {m} of claim {n}", citation, CITATION_FIELDS))
     for place, value, fields in parts:
         if not isinstance(value, dict):
             yield _finding("malformed-answer", f"{place} is not a JSON object.")

@@ -1,7 +1,7 @@
 """Each case's evidence package: the user's own file, or one built from the corpus."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.canonical import Json
@@ -12,8 +12,12 @@ from harness.study.cases import Case
 from harness.study.config import FILE, Config
 from harness.study.design import INPUTS, PACKAGE, Design, built_package
 from harness.study.inputs import Inputs, working_copy
+from harness.study.manifest import folder_of
 
 UNKNOWN_TERM = "unknown-term"
+_NO_PACKAGES = (
+    f'{FILE}: no case has a package; add [evidence] with corpus = "FOLDER", or a `package` column'
+)
 
 
 def gather_packages(
@@ -97,6 +101,8 @@ def describe(design: Design) -> list[Json]:
                     "conflicts": declarations(package.get("conflicts")),
                 }
             )
+    if not rows:
+        raise InputError(_NO_PACKAGES)
     return rows
 
 
@@ -112,14 +118,20 @@ def declarations(listed: object) -> list[str]:
     return lines
 
 
-def check_compact_forms(design: Design) -> int:
-    """Expand every archived compact form, and give how many there are."""
-    if not (design.config.evidence and design.config.evidence.compact):
-        return 0
-    try:
-        return sum(design.sent_package(case) is not None for case in design.cases)
-    except InputError as error:
-        raise VerificationError(str(error)) from None
+def check(designs: Sequence[Design]) -> dict[str, int]:
+    """Replay the packages of every manifest and expand their compact forms. Gives the counts."""
+    packages = sum(design.package(case) is not None for design in designs for case in design.cases)
+    if not packages:
+        raise InputError(_NO_PACKAGES)
+    replayed = expanded = 0
+    for design in designs:
+        try:
+            replayed += replay(design)
+            if design.config.evidence and design.config.evidence.compact:
+                expanded += sum(design.sent_package(case) is not None for case in design.cases)
+        except (InputError, VerificationError) as error:
+            raise VerificationError(f"{folder_of(design.number)}: {error}") from None
+    return {"replayed": replayed, "own": packages - replayed, "compact_forms": expanded}
 
 
 def replay(design: Design) -> int:

@@ -1,11 +1,13 @@
 """The scripted model that stands in for both providers in a rehearsal.
 
 It quotes the package in its prompt, then makes a typical mistake on some questions, so that a
-rehearsal shows the checks at work. The mistakes say nothing about any real model.
+rehearsal shows the checks at work. Asked for a critique, it compares each claim with the package by
+a few rules. Neither says anything about any real model.
 """
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import harness
@@ -16,6 +18,9 @@ Json = dict[str, Any]
 @harness.scripted_model
 def model(seen: harness.Seen) -> Json:
     package = find_package(seen.prompt)
+    for found in objects(seen.prompt):
+        if "answer_under_review" in found:
+            return critique(package, found["answer_under_review"])
     answer = careful_answer(package)
     for (provider, topic), mistake in MISTAKES.items():
         if provider in seen.provider and topic in package["question"] and answer["claims"]:
@@ -23,13 +28,21 @@ def model(seen: harness.Seen) -> Json:
     return answer
 
 
-def find_package(prompt: str) -> Json:
-    """The first JSON object in the prompt that is a package, whole or in compact form."""
-    for brace in re.finditer(r"\{", prompt):
+def objects(prompt: str) -> Iterator[Json]:
+    """Each outermost JSON object in the prompt."""
+    start = 0
+    while (start := prompt.find("{", start)) >= 0:
         try:
-            found: Json = json.JSONDecoder().raw_decode(prompt, brace.start())[0]
+            found, start = json.JSONDecoder().raw_decode(prompt, start)
         except ValueError:
-            continue
+            start += 1
+        else:
+            yield found
+
+
+def find_package(prompt: str) -> Json:
+    """The package, whether it was sent whole or in compact form."""
+    for found in objects(prompt):
         if "selected" in found:
             return found
         if "reading" in found:
@@ -117,11 +130,18 @@ def drop_the_condition(answer: Json) -> None:
     first["statement"] = first["evidence"][0]["quote"] = first["statement"].split(", unless")[0]
 
 
+def overlook_the_amendment(answer: Json) -> None:
+    """No mechanical check can see this one: every quote that is left is exact."""
+    del answer["claims"][1:]
+    answer["summary"] = answer["claims"][0]["statement"] + " The package is truncated."
+
+
 def add_a_figure(answer: Json) -> None:
     answer["claims"][0]["statement"] += " A new pass arrives within 10 days."
 
 
 MISTAKES = {
+    ("claude", "Fuel Grant"): overlook_the_amendment,
     ("claude", "hospital stay"): slip_on_whitespace,
     ("claude", "HA"): upgrade_the_status,
     ("claude", "Ferry Pass"): add_a_figure,
@@ -129,3 +149,42 @@ MISTAKES = {
     ("codex", "away from home"): invent_a_quote,
     ("codex", "Ferry Pass"): drop_the_condition,
 }
+
+
+LINKED = {"continuation": "continues", "exception": "excepts", "date": "amends"}
+
+
+def critique(package: Json, answer: Json) -> Json:
+    claims = answer["claims"]
+    cited = {citation["record_id"] for claim in claims.values() for citation in claim["evidence"]}
+    upgraded = answer["package_evidence_status"] != package["evidence_status"]
+    return {
+        "claims": {number: review(package, claim, cited) for number, claim in claims.items()},
+        "observation": "The answer is more certain than its package." if upgraded else "",
+    }
+
+
+def review(package: Json, claim: Json, cited: set[str]) -> Json:
+    """Looks at the claim's first citation, and at the records that are linked to that one."""
+    records = {item["record"]["id"]: item["record"] for item in package["selected"]}
+    name, statement = claim["evidence"][0]["record_id"], claim["statement"]
+    text = records[name]["text"] if name in records else ""
+    found, notes = {"heading": "kept" if text else "unclear"}, []
+    conditions = re.findall(r"(?:unless|except|only if|provided that) [^,]*?(?=,|\.\s|\.$)", text)
+    lost = [condition for condition in conditions if condition not in statement]
+    found["condition"] = finding(conditions, lost)
+    notes += [f'It leaves out "{condition}".' for condition in lost]
+    for aspect, predicate in LINKED.items():
+        links = (x for x in package.get("relationships", []) if x["predicate"] == predicate)
+        linked = [link["source"] for link in links if link["target"] == name]
+        lost = [other for other in linked if other not in cited]
+        found[aspect] = finding(linked, lost)
+        notes += [f"It overlooks {other}, which {predicate} the rule." for other in lost]
+    verdict = "needs_qualification" if notes else "supported"
+    if statement not in text:
+        verdict, notes = "unsupported", [f"It says something that {name} does not.", *notes]
+    return found | {"verdict": verdict, "explanation": " ".join(notes) or f"It restates {name}."}
+
+
+def finding(present: list[str], lost: list[str]) -> str:
+    return "missed" if lost else "kept" if present else "not_applicable"
