@@ -51,6 +51,10 @@ def write_claude_login(folder: Path) -> None:
         "subscriptionType": "max",
     }
     (folder / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    # A real login leaves this too. Without it, the first call may not yet know the e-mail.
+    if not (config := folder / ".claude.json").exists():
+        known = {"accountUuid": _ID, "emailAddress": EMAIL, "organizationUuid": _ID}
+        config.write_text(json.dumps({"oauthAccount": known}))
 
 
 def write_codex_login(folder: Path) -> None:
