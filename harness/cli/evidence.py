@@ -148,9 +148,7 @@ def critique(
     options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
     if run:
         with authorised(study, manifest_sha256) as record:
-            run_work(
-                record, critique_calls(record.verify(), provider, case or ()), options, as_json
-            )
+            _run(record, critique_calls(record.verify(), provider, case or ()), options, as_json)
     elif file:
         path, is_new = exchange.import_file(study, file)
         text = f"Added {path}, as model-labelled." if is_new else f"It is there already: {path}"
@@ -162,6 +160,20 @@ def critique(
     else:
         record = open_record(study)
         _list(record, critique_calls(record, provider, case or ()), options, as_json)
+
+
+def _run(record: "Record", calls: list["SideCall"], options: "Options", as_json: bool) -> None:
+    """To a sweep an unusable reply is an accepted attempt, but it leaves the job undone."""
+    try:
+        run_work(record, calls, options, as_json)
+    except typer.Exit as ending:
+        replies = filter(None, (record.result(call.key) for call in calls))
+        unusable = [reply.path for reply in replies if not reply.passed]
+        for path in unusable:
+            warn(f"{path}: not used, because it does not review each claim once in the given form")
+        if unusable:
+            warn("`harness show PATH` gives the cause. To ask again, run this again.")
+        raise typer.Exit(ending.exit_code or int(bool(unusable))) from None
 
 
 def _print_form(form: dict[str, Any], blank: int) -> None:

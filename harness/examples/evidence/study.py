@@ -14,6 +14,8 @@ import harness
 
 Json = dict[str, Any]
 
+LINKED = {"continuation": "continues", "exception": "excepts", "date": "amends"}
+
 
 @harness.scripted_model
 def model(seen: harness.Seen) -> Json:
@@ -25,7 +27,10 @@ def model(seen: harness.Seen) -> Json:
     for (provider, topic), mistake in MISTAKES.items():
         if provider in seen.provider and topic in package["question"] and answer["claims"]:
             mistake(answer)
-    return answer
+    said = [claim["statement"] for claim in answer["claims"]] or ["The package holds no evidence."]
+    if package["budget"]["truncated"]:
+        said.append("The package is truncated.")
+    return answer | {"summary": " ".join(said)}
 
 
 def objects(prompt: str) -> Iterator[Json]:
@@ -62,31 +67,31 @@ def decoded(packet: Json) -> Json:
 
 
 def careful_answer(package: Json) -> Json:
-    """Restates the best match and each record that continues or qualifies it."""
-    records = [item["record"] for item in package["selected"]]
-    wanted = {record["id"] for record in records[:1]}
-    wanted |= {
-        link["source"]
-        for link in package.get("relationships", [])
-        if link["target"] in wanted and link["predicate"] in ("continues", "excepts", "amends")
-    }
-    cited = [record for record in records if record["id"] in wanted][:3]
+    """Restates the rule that matches best, and each record that continues or qualifies it."""
+    records = {item["record"]["id"]: item["record"] for item in package["selected"]}
+    rule = next(iter(records), "")
+    for link in package.get("relationships", []):
+        if (link["source"], link["predicate"]) == (rule, "continues"):
+            rule = link["target"]
+    names = [rule, *(name for how in LINKED.values() for name in linked(package, rule, how))]
+    cited = [records[name] for name in names if name in records][:3]
     claims = [claim(n, record) for n, record in enumerate(cited, 1)]
     status = package["evidence_status"]
     disposition = "bounded_source_answer" if status == "sufficient" else "partial_evidence_only"
-    summary = " ".join(claim["statement"] for claim in claims) or "The package holds no evidence."
-    if package["budget"]["truncated"]:
-        summary += " The package is truncated."
     return {
         "context_id": package["context_id"],
         "package_evidence_status": status,
         "answer_disposition": disposition if claims else "cannot_establish",
-        "summary": summary,
         "claims": claims,
         "gaps": [gap["message"] for gap in package.get("missing_evidence", [])][:8],
         "abstentions": ["Nothing is concluded about any one person's claim."],
         "limitations": ["This answer was scripted for a rehearsal."],
     }
+
+
+def linked(package: Json, name: str, predicate: str) -> list[str]:
+    links = package.get("relationships", [])
+    return [x["source"] for x in links if (x["predicate"], x["target"]) == (predicate, name)]
 
 
 def claim(number: int, record: Json) -> Json:
@@ -133,7 +138,6 @@ def drop_the_condition(answer: Json) -> None:
 def overlook_the_amendment(answer: Json) -> None:
     """No mechanical check can see this one: every quote that is left is exact."""
     del answer["claims"][1:]
-    answer["summary"] = answer["claims"][0]["statement"] + " The package is truncated."
 
 
 def add_a_figure(answer: Json) -> None:
@@ -149,9 +153,6 @@ MISTAKES = {
     ("codex", "away from home"): invent_a_quote,
     ("codex", "Ferry Pass"): drop_the_condition,
 }
-
-
-LINKED = {"continuation": "continues", "exception": "excepts", "date": "amends"}
 
 
 def critique(package: Json, answer: Json) -> Json:
@@ -175,10 +176,9 @@ def review(package: Json, claim: Json, cited: set[str]) -> Json:
     found["condition"] = finding(conditions, lost)
     notes += [f'It leaves out "{condition}".' for condition in lost]
     for aspect, predicate in LINKED.items():
-        links = (x for x in package.get("relationships", []) if x["predicate"] == predicate)
-        linked = [link["source"] for link in links if link["target"] == name]
-        lost = [other for other in linked if other not in cited]
-        found[aspect] = finding(linked, lost)
+        others = linked(package, name, predicate)
+        lost = [other for other in others if other not in cited]
+        found[aspect] = finding(others, lost)
         notes += [f"It overlooks {other}, which {predicate} the rule." for other in lost]
     verdict = "needs_qualification" if notes else "supported"
     if statement not in text:
