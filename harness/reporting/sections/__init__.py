@@ -1,0 +1,1 @@
+"""Parts of the summary and the page that only some kinds of study have."""

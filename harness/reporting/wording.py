@@ -1,0 +1,207 @@
+"""Figures as words, the same on the page, in the terminal and in a write-up."""
+
+from collections.abc import Callable
+
+from harness.canonical import Json
+
+NO_FIGURE = "\N{EN DASH}"
+VERDICTS = {
+    "supported": "Supported",
+    "not-supported": "Not supported",
+    "undetermined": "Undetermined",
+    "pending": "No verdict yet",
+    "untestable": "Cannot be tested",
+}
+_TESTS = {
+    "fisher": "Fisher's exact test",
+    "mcnemar": "Exact McNemar test",
+    "permutation": "Paired permutation test",
+    "bound": "Confidence bound",
+    "observed": "Observed figure, with no allowance for chance",
+}
+_RULES = {
+    "mean": "the mean of its repeats",
+    "any": "whether any repeat is an event",
+    "majority": "whether more than half of its repeats are events",
+    "all": "whether all of its repeats are events",
+}
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """Rounding never turns some into none, or most into all."""
+    if share is None:
+        return NO_FIGURE
+    step = 10.0**-digits
+    text = f"{100 * share:.{digits}f}"
+    if float(text) == 0 and share > 0:
+        return f"<{step:.{digits}f}%"
+    if float(text) == 100 and share < 1:
+        return f">{100 - step:.{digits}f}%"
+    return f"{text}%"
+
+
+def number(value: float | None) -> str:
+    """A count in full, and anything else to at least three significant digits."""
+    if value is None:
+        return NO_FIGURE
+    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return NO_FIGURE
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.4f}"
+
+
+def amount(value: float | None, kind: str) -> str:
+    return percent(value) if kind == "rate" else number(value)
+
+
+def gap(value: float | None, kind: str) -> str:
+    if value is None:
+        return NO_FIGURE
+    return f"{100 * value:+.1f} points" if kind == "rate" else "+" * (value > 0) + number(value)
+
+
+def interval(figure: Json, kind: str = "rate") -> str:
+    if figure["low"] is None:
+        return NO_FIGURE
+    return f"{amount(figure['low'], kind)} to {amount(figure['high'], kind)}"
+
+
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def basis(cell: Json) -> str:
+    """What a figure is made of, such as `4/5`."""
+    if not cell["n"]:
+        return NO_FIGURE
+    if cell["events"] is None:
+        return plural(cell["n"], cell["unit"])
+    text = f"{number(cell['events'])}/{cell['n']:,}"
+    return f"{text} {cell['unit']}s" if cell["by_trial"] else text
+
+
+def gaps(cell: Json) -> str:
+    """The trials that a figure leaves out or is unsure of."""
+    lost = {f"lost ({status})": count for status, count in cell["lost_by_status"].items()}
+    rest = {
+        "pending": cell["pending"],
+        "awaiting review": cell["awaiting_review"],
+        "disputed": cell["disputed"],
+        "not applicable": cell["not_applicable"],
+        "unknown": cell["unknown"],
+    }
+    return tally(lost | rest)
+
+
+def place(cell: Json) -> str:
+    """A cell's phase and block, where they need saying."""
+    phase = cell["phase"] != "main" and f"phase {cell['phase']}"
+    block = cell["block"] and f"block {cell['block']}"
+    return ", ".join(filter(None, (phase, block, cell["added"] and "added trials (exploratory)")))
+
+
+def who(cell: Json) -> str:
+    return ", ".join(filter(None, (cell["provider"], cell["model"], cell["arm"])))
+
+
+def definition(measure: Json) -> str:
+    if measure["value"]:
+        text = f"Mean {measure['value'].replace('_', ' ').replace('cost usd', 'list cost in USD')}"
+    elif measure["outcomes"]:
+        text = f"Share of trials that ended as {' or '.join(measure['outcomes'])}"
+    else:
+        joined = " and ".join(measure["all_of"])
+        what = f"the joint test of {joined}" if joined else f"\u201c{measure['check']}\u201d"
+        text = f"Share of trials that {measure['count']} {what}"
+    if measure["hops"] == "all":
+        text += ", summed over a chain's hops" if measure["value"] else " at every hop of a chain"
+    if measure["tags"]:
+        text += f", among cases tagged {' or '.join(measure['tags'])}"
+    if any(cell["by_trial"] for cell in measure["cells"]):
+        text += f". The unit is the case, taken as {_RULES[measure['rule']]}"
+    return f"{text}."
+
+
+def claim(hypothesis: Json) -> str:
+    """What is tested, from the settings alone."""
+    measure, kind, names = hypothesis["measure"], hypothesis["kind"], hypothesis["compare"]
+    if hypothesis["test"] not in ("bound", "observed"):
+        how = {"less": "is lower for {} than for {}", "greater": "is higher for {} than for {}"}
+        return f"{measure} " + how.get(hypothesis["side"], "differs between {} and {}").format(
+            *names
+        )
+    key = "at_least" if hypothesis["at_most"] is None else "at_most"
+    limit = (gap if names else amount)(hypothesis[key], kind)
+    subject = f"{measure} for {names[0]} minus {names[1]}" if names else measure
+    return f"{subject} is {key.replace('_', ' ')} {limit}"
+
+
+def method(hypothesis: Json) -> str:
+    parts = [_TESTS[hypothesis["test"]]]
+    if hypothesis["test"] != "observed":
+        side = "two-sided" if hypothesis["side"] == "two-sided" else "one-sided"
+        parts += [side, f"alpha {hypothesis['alpha']:g}"]
+    parts.append("by case" if hypothesis["unit"] == "case" else "by trial, assuming independence")
+    if hypothesis["family"]:
+        parts.append(f"Holm-corrected in the family {hypothesis['family']}")
+    blocks = ", ".join(hypothesis["blocks"])
+    return f"{', '.join(parts)}; phase {hypothesis['phase']}{blocks and f', block {blocks}'}."
+
+
+def finding(hypothesis: Json, result: Json) -> str:
+    """The evidence behind one verdict, in sentences."""
+    if result["verdict"] == "pending":
+        return f"{plural(result['pending'], 'trial')} still to be run or reviewed."
+    if result["verdict"] == "untestable":
+        return "It has too few counted trials, or none of the kind that its test needs."
+    kind, level = hypothesis["kind"], f"{100 * hypothesis['confidence']:g}% interval"
+    names = [f"{name} " for name in hypothesis["compare"]] or [""]
+    sides = zip(names, result["sides"], strict=True)
+    text = " against ".join(f"{n}{amount(s['estimate'], kind)} ({basis(s)})" for n, s in sides)
+    if not hypothesis["compare"]:
+        text += f", {level} {interval(result, kind)}"
+    else:
+        text += f": a difference of {gap(result['estimate'], kind)}"
+        if result["low"] is not None:
+            low = gap(result["low"], kind).removesuffix(" points")
+            text += f" ({level} {low} to {gap(result['high'], kind)})"
+    if result["p"] is not None:
+        text += f", {p_value(result['p'])}"
+        if hypothesis["family"]:
+            text += f" ({p_value(result['p_adjusted'])} after correction)"
+    return " ".join([f"{text}.", *_caveats(result)])
+
+
+def _caveats(result: Json) -> list[str]:
+    said = []
+    if pairs := result["pairs"]:
+        said.append(
+            f"Of {plural(pairs['n'], 'pair')}, the first is higher in {pairs['wins']:,}, lower in "
+            f"{pairs['losses']:,} and tied in {pairs['ties']:,}."
+        )
+    if result["p_by_trial"] is not None:
+        said.append(f"By trial, assuming independence, {p_value(result['p_by_trial'])}.")
+    if disputed := sum(side["disputed"] for side in result["sides"]):
+        turns = "turns on" if result["verdict"] == "undetermined" else "holds under any ruling on"
+        said.append(f"The verdict {turns} {plural(disputed, 'disputed trial')}.")
+    if lost := sum(side["lost"] for side in result["sides"]):
+        effect = {True: "could not change", False: "could change", None: "had no part in"}
+        said.append(f"{plural(lost, 'lost trial')} {effect[result['despite_losses']]} the verdict.")
+    if result["pending"]:
+        said.append(f"This is interim: {plural(result['pending'], 'trial')} still to come.")
+    return said
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "percent": percent,
+    "number": number,
+    "p_value": p_value,
+    "interval": interval,
+}
