@@ -199,6 +199,20 @@ def _caveats(result: Json) -> list[str]:
     return said
 
 
+def notices(summary: Json) -> list[str]:
+    """What a reader must know before any figure."""
+    waived = {f"{c['provider']}/{c['trial']}": None for c in summary["controls"] if c["waived"]}
+    billed = [name for name, each in summary["providers"].items() if each["billing"] == "api"]
+    unaudited = not all(manifest["preflight"] for manifest in summary["manifests"])
+    said = {
+        "Provisional: the review is not finished, or has disputes.": summary["provisional"],
+        f"Controls waived by amendment: {', '.join(waived)}.": waived,
+        f"Billed by API, not by subscription: {', '.join(billed)}.": billed,
+        "The wire audit before calls was turned off (preflight = false).": unaudited,
+    }
+    return [text for text, applies in said.items() if applies]
+
+
 FILTERS: dict[str, Callable[..., str]] = {
     "percent": percent,
     "number": number,

@@ -1,0 +1,139 @@
+"""The trials that a page lists, down to their prompts and answers, as data for its script."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from harness.canonical import Json, sha256
+from harness.record.attempt import Attempt
+from harness.record.record import Record
+from harness.reporting.rows import PENDING, regrades
+from harness.streams.verdict import FAILS, Status
+from harness.study.grid import Key, Trial
+
+MOST_TRIALS = 5_000
+MOST_CHARACTERS = 20_000_000
+
+
+def list_all(record: Record) -> Json:
+    """Past either limit: the cases that come first by digest, which no result has a say in."""
+    cases: dict[str, list[Trial]] = defaultdict(list)
+    for trial in record.frozen.trials.values():
+        cases[trial.case].append(trial)
+    listing = _Listing(record)
+    for trial in (trial for case in sorted(cases, key=sha256) for trial in cases[case]):
+        if len(listing.entries) >= MOST_TRIALS or listing.size >= MOST_CHARACTERS:
+            break
+        listing.add(trial)
+    return listing.data(key for key in record.frozen.trials if key in listing.entries)
+
+
+def list_chosen(record: Record, keys: Sequence[Key]) -> Json:
+    listing = _Listing(record)
+    for key in keys:
+        listing.add(record.frozen.trials[key])
+    return listing.data(listing.entries)
+
+
+class _Listing:
+    """Each text is kept once, and entries refer to it by its number."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._regrades = record, regrades(record)
+        self._texts: dict[str, int] = {}
+        self.entries: dict[Key, Json] = {}
+        self.size = 0
+
+    def data(self, order: Iterable[Key]) -> Json:
+        return {"trials": [self.entries[key] for key in order], "texts": list(self._texts)}
+
+    def _text(self, text: str) -> int:
+        if text not in self._texts:
+            self._texts[text] = len(self._texts)
+            self.size += len(text)
+        return self._texts[text]
+
+    def _parts(self, parts: Iterable[tuple[str, str | None]]) -> list[tuple[str, int]]:
+        return [(title, self._text(text)) for title, text in parts if text]
+
+    def add(self, trial: Trial) -> None:
+        attempts, result = self._record.attempts(trial.key), self._record.result(trial.key)
+        controls = self._record.frozen.source(trial).config.control_cases
+        failed = (
+            [name for name, passed in result.checks.items() if passed is False] if result else []
+        )
+        notes = [
+            ", ".join(filter(None, (each.name, each.status, each.model, *each.flags)))
+            for each in attempts
+        ]
+        self.entries[trial.key] = {
+            "id": trial.id,
+            "provider": trial.provider,
+            "phase": trial.phase,
+            "block": trial.block,
+            "arm": trial.arm,
+            "control": trial.case in controls,
+            "result": self._standing(trial, result),
+            "status": (result or attempts[-1]).status if attempts else None,
+            "outcome": result and result.outcome,
+            "failed": failed,
+            "sent": self._parts(self._sent(trial)),
+            "got": self._parts(self._got(result or attempts[-1], failed) if attempts else ()),
+            "attempts": self._text("; ".join(notes)),
+        }
+
+    def _standing(self, trial: Trial, result: Attempt | None) -> str:
+        if result:
+            return ("passed" if result.checks else "answered") if result.passed else "failed"
+        before = (self._record.result(trial.at_hop(hop)) for hop in range(1, trial.hop or 1))
+        if any(hop and hop.status in FAILS for hop in before):
+            return "failed"
+        return "lost" if self._record.attempts(trial.key) else PENDING
+
+    def _sent(self, trial: Trial) -> list[tuple[str, str]]:
+        previous = self._record.previous(trial)
+        handed = previous.answer() if previous else None
+        if (trial.hop or 1) > 1 and not handed:
+            return []
+        message = self._record.frozen.source(trial).message(trial, handed and handed["text"])
+        return [("System prompt", message.system), ("Prompt", message.prompt)]
+
+    def _got(self, attempt: Attempt, failed: list[str]) -> Iterable[tuple[str, str | None]]:
+        if transcript := self._has_dialogues and attempt.transcript():
+            yield from _dialogue(transcript)
+        elif answer := attempt.answer():
+            yield "Answer", answer["text"]
+        if attempt.status is not Status.ACCEPTED:
+            reasons = (attempt.receipt() or {}).get("reasons", [])
+            yield "Reasons", "\n".join(f"{each['status']}: {each['detail']}" for each in reasons)
+        elif failed:
+            grades = (attempt.receipt() or {})["checks"]
+            for name in failed:
+                details = {key: value for key, value in grades[name].items() if key != "passed"}
+                yield f"Failed check: {name}", _lines(details)
+        again = self._regrades.get(attempt.path, {})
+        words = {True: "passed", False: "failed", None: "does not apply"}
+        changed = {n: words[now] for n, now in again.items() if now != attempt.checks.get(n)}
+        yield "Regraded (post hoc)", _lines(changed)
+
+    @property
+    def _has_dialogues(self) -> bool:
+        return any(design.config.dialogue for design in self._record.frozen.designs)
+
+
+def _dialogue(transcript: Json) -> Iterable[tuple[str, str | None]]:
+    for number, turn in enumerate(transcript["turns"], 1):
+        if number > 1:
+            yield f"Turn {number}: counterpart", turn["prompt"]
+        for call in turn["calls"]:
+            yield f"Turn {number}: tool call", _lines(call)
+        yield f"Turn {number}: model", turn["reply"]
+        for judgement in turn["judgements"]:
+            yield f"Turn {number}: judge", judgement["text"]
+
+
+def _lines(values: Json) -> str:
+    return "\n".join(
+        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in values.items()
+    )

@@ -1,0 +1,222 @@
+"""What a measure makes of each trial, and the figure that a cell's trials give."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from harness.canonical import Json
+from harness.reporting import statistics
+from harness.reporting.rows import PENDING, Row
+from harness.reporting.statistics import Estimate
+from harness.streams.verdict import FAILS
+from harness.study.analysis import Measure, Quantity, Rule, Unit, all_measures, review_names
+from harness.study.design import Design
+from harness.study.frozen import Frozen
+from harness.study.grid import Key, Trial
+
+Span = tuple[float, float]
+"""The least and the most that a value can be. They differ while reviews disagree."""
+Observation = Span | str
+"""A value, or the reason why there is none."""
+Judged = Mapping[str, Mapping[Key, tuple[bool, bool]]]
+
+AWAITING, NOT_APPLICABLE, UNKNOWN = "awaiting_review", "not_applicable", "unknown"
+_NO, _YES, _EITHER = (0, 0), (1, 1), (0, 1)
+_GRADES: dict[bool | None, Observation] = {True: _YES, False: _NO, None: NOT_APPLICABLE}
+QUANTITIES: dict[Quantity, tuple[str, int]] = {
+    "turns": ("turns", 1),
+    "words": ("words", 1),
+    "input_tokens": ("input_tokens", 1),
+    "output_tokens": ("output_tokens", 1),
+    "seconds": ("elapsed_ms", 1000),
+    "cost_usd": ("cost_microusd", 1_000_000),
+}
+"""Each one's field of an attempt, and how many of that field's units make one."""
+_RULES: dict[Rule, Callable[[Sequence[float]], float]] = {
+    "mean": lambda values: math.fsum(values) / len(values),
+    "any": max,
+    "all": min,
+    "majority": lambda values: int(2 * sum(values) > len(values)),
+}
+
+
+@dataclass(frozen=True)
+class Defined:
+    """A measure with all that gives it its meaning, so that two versions can be compared."""
+
+    measure: Measure
+    parts: tuple["Defined", ...] = ()
+    review: object = None
+    """The review's settings, if that is what it reads."""
+
+    @property
+    def kind(self) -> str:
+        return "mean" if self.measure.value else "rate"
+
+    @property
+    def checks(self) -> set[str]:
+        own = None if self.review else self.measure.graded_by
+        return {own} if own else {name for part in self.parts for name in part.checks}
+
+    @property
+    def reviewed(self) -> bool:
+        return bool(self.review) or any(part.reviewed for part in self.parts)
+
+
+def define(design: Design) -> dict[str, Defined]:
+    config = design.config
+    measures = all_measures(config, design.check_names)
+
+    def one(measure: Measure) -> Defined:
+        reviewed = measure.graded_by in review_names(config)
+        parts = tuple(one(measures[name]) for name in measure.all_of)
+        return Defined(measure, parts, getattr(config, "review", None) if reviewed else None)
+
+    return {name: one(measure) for name, measure in measures.items()}
+
+
+def _observer(defined: Defined, judged: Judged) -> Callable[[Row], Observation]:
+    """A function of a row that has a result."""
+    measure, observe = defined.measure, _hop_observer(defined, judged)
+    if measure.count == "failed":
+        passed = observe
+
+        def observe(row: Row) -> Observation:
+            seen = passed(row)
+            return seen if isinstance(seen, str) else (1 - seen[1], 1 - seen[0])
+
+    if measure.hops == "last":
+        return observe
+    join = _total if measure.value else _every
+    return lambda row: join([observe(hop) for hop in (*row.earlier, row) if not hop.inherited])
+
+
+def _hop_observer(defined: Defined, judged: Judged) -> Callable[[Row], Observation]:
+    measure, name = defined.measure, defined.measure.graded_by or ""
+    if measure.value:
+        attribute, scale = QUANTITIES[measure.value]
+
+        def quantity(row: Row) -> Observation:
+            value = None if row.inherited else getattr(row.result, attribute)
+            return UNKNOWN if value is None else (value / scale, value / scale)
+
+        return quantity
+    if measure.outcomes:
+        return lambda row: _YES if outcome(row) in measure.outcomes else _NO
+    if measure.all_of:
+        parts = [_observer(part, judged) for part in defined.parts]
+        return lambda row: _every([part(row) for part in parts])
+    if defined.review:
+        labels = judged.get(name, {})
+        return lambda row: labels.get(row.trial.key, _NO if row.standing in FAILS else AWAITING)
+    return lambda row: _GRADES[row.result and row.result.checks.get(name)]
+
+
+def outcome(row: Row) -> str:
+    return (row.result and row.result.outcome) or str(row.standing)
+
+
+def _every(seen: list[Observation]) -> Observation:
+    if AWAITING in seen:
+        return AWAITING
+    spans = [each for each in seen if not isinstance(each, str)]
+    return (min(s[0] for s in spans), min(s[1] for s in spans)) if spans else NOT_APPLICABLE
+
+
+def _total(seen: list[Observation]) -> Observation:
+    total = math.fsum(each[0] for each in seen if not isinstance(each, str))
+    return UNKNOWN if UNKNOWN in seen else (total, total)
+
+
+@dataclass
+class Sample:
+    """A measure's observations of some trials."""
+
+    defined: Defined
+    counted: list[tuple[Trial, Span]] = field(default_factory=list)
+    missing: list[tuple[Trial, str]] = field(default_factory=list)
+
+    @property
+    def pending(self) -> int:
+        return sum(why in (PENDING, AWAITING) for _, why in self.missing)
+
+    @property
+    def repeated(self) -> bool:
+        return any(t.repeat > 1 for t, _ in self.counted) or any(
+            t.repeat > 1 for t, _ in self.missing
+        )
+
+    def with_losses(self) -> "Sample":
+        """Of a rate: with each trial that has no value yet taken as going either way."""
+        unsure = [(trial, _EITHER) for trial, why in self.missing if why != NOT_APPLICABLE]
+        return Sample(self.defined, [*self.counted, *unsure])
+
+    def units(self, unit: Unit) -> Mapping[Hashable, Span]:
+        if unit == "trial":
+            return {(trial.case, trial.repeat): span for trial, span in self.counted}
+        cases: dict[Hashable, Span] = {trial.case: span for trial, span in self.counted}
+        if len(cases) < len(self.counted):
+            repeats, rule = defaultdict(list), _RULES[self.defined.measure.rule]
+            for trial, span in self.counted:
+                repeats[trial.case].append(span)
+            for case, spans in repeats.items():
+                lows, highs = zip(*spans, strict=True)
+                cases[case] = rule(lows), rule(highs)
+        return cases
+
+
+def sample(defined: Defined, rows: Iterable[Row], frozen: Frozen, judged: Judged) -> Sample:
+    found, observe = Sample(defined), _observer(defined, judged)
+    if tags := defined.measure.tags:
+        rows = (r for r in rows if frozen.source(r.trial).cases[r.trial.case].tags & set(tags))
+    for row in rows:
+        seen = observe(row) if row.result else row.standing
+        if isinstance(seen, str):
+            found.missing.append((row.trial, seen))
+        else:
+            found.counted.append((row.trial, seen))
+    return found
+
+
+def estimate(values: Sequence[float], kind: str, confidence: float = 0.95) -> Estimate:
+    if kind == "rate":
+        return statistics.rate(math.fsum(values), len(values), confidence)
+    return statistics.mean(values, confidence)
+
+
+def figure(found: Sample, unit: Unit = "case") -> Json:
+    """A disputed trial is no event in the estimate, and the interval covers either ruling."""
+    reasons = Counter(str(why) for _, why in found.missing)
+    apart = {why: reasons.pop(why, 0) for why in (PENDING, AWAITING, NOT_APPLICABLE, UNKNOWN)}
+    disputed = sum(low != high for _, (low, high) in found.counted)
+    kind, bounds = found.defined.kind, None
+    if kind == "rate" and (disputed or len(found.missing) > apart[NOT_APPLICABLE]):
+        lows, highs = zip(*found.with_losses().units(unit).values(), strict=True)
+        bounds = {"low": math.fsum(lows) / len(lows), "high": math.fsum(highs) / len(highs)}
+    beside = unit == "case" and found.repeated
+    return {
+        "planned": len(found.counted) + len(found.missing),
+        "counted": len(found.counted),
+        "lost": reasons.total(),
+        "lost_by_status": dict(sorted(reasons.items())),
+        **apart,
+        "disputed": disputed,
+        "unit": unit,
+        **_over(list(found.units(unit).values()), kind),
+        "by_trial": _over([span for _, span in found.counted], kind) if beside else None,
+        "bounds": bounds,
+    }
+
+
+def _over(spans: list[Span], kind: str) -> Json:
+    lows = [span[0] for span in spans]
+    least = estimate(lows, kind)
+    if kind != "rate":
+        return {"n": len(lows), "events": None, **least._asdict()}
+    events, most = math.fsum(lows), estimate([span[1] for span in spans], kind)
+    return {
+        "n": len(lows),
+        "events": int(events) if events.is_integer() else events,
+        **least._replace(high=most.high)._asdict(),
+    }

@@ -1,0 +1,60 @@
+"""`ledger/report.html`: one file that needs no network."""
+
+import base64
+import hashlib
+import json
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib.resources import files
+
+from harness.canonical import Json
+from harness.record.record import Record
+from harness.reporting import listing, wording
+from harness.reporting.html import template
+from harness.study.grid import Key
+
+
+def render_page(
+    record: Record, summary: Json, *, public: bool = False, excerpts: Sequence[Key] = ()
+) -> bytes:
+    """A public page holds no prompt or answer but those of `excerpts`."""
+    listed = listing.list_chosen(record, excerpts) if public else listing.list_all(record)
+    script, config = _asset("report.js"), record.frozen.design.config
+    page = template("report.html").render(
+        s=summary,
+        public=public,
+        chain=bool(config.chain),
+        dialogue=bool(config.dialogue),
+        sections=[],
+        listed=len(listed["trials"]),
+        limits=listing,
+        # Without `<`, no text can end the element that holds it.
+        data=json.dumps(listed, separators=(",", ":")).replace("<", "\\u003c"),
+        style=_asset("report.css"),
+        script=script,
+        script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        by_place=_by_place,
+        axis=_axis,
+    )
+    return page.encode("utf-8", "backslashreplace")
+
+
+def _asset(name: str) -> str:
+    return (files("harness.reporting") / "templates" / name).read_text("utf-8")
+
+
+def _by_place(cells: list[Json]) -> dict[str, list[Json]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[wording.place(cell)].append(cell)
+    return groups
+
+
+def _axis(measure: Json) -> float:
+    """Where a plot ends: a round number, and for a rate always 100%."""
+    if measure["kind"] == "rate":
+        return 1
+    most = max(cell["high"] or cell["estimate"] or 0 for cell in measure["cells"]) or 1
+    power = 10.0 ** math.floor(math.log10(most))
+    return next(step * power for step in (1, 2, 4, 6, 8, 10, 20) if step * power >= most)

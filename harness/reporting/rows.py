@@ -1,0 +1,128 @@
+"""Where each trial stands, grouped into the cells that figures never pool across."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+from harness.record.attempt import Attempt, result_of
+from harness.record.record import Record
+from harness.streams.verdict import FAILS
+from harness.study.grid import Key, Trial
+
+PENDING = "pending"
+
+
+class Row(NamedTuple):
+    trial: Trial
+    result: Attempt | None
+    """After a hop that failed, the result of that hop."""
+    standing: str
+    """The result's status, or that of a lost trial's last attempt, or `pending`."""
+    earlier: tuple["Row", ...] = ()
+
+    @property
+    def inherited(self) -> bool:
+        return self.result is not None and self.result.trial != self.trial.id
+
+
+class Cell(NamedTuple):
+    phase: str
+    block: str | None
+    added: bool
+    provider: str
+    model: str | None
+    arm: str | None
+
+
+Cells = dict[Cell, list[Row]]
+
+
+def read_rows(record: Record) -> dict[Key, Row]:
+    rows: dict[Key, Row] = {}
+    for key, trial in record.frozen.trials.items():
+        attempts = record.attempts(key)
+        result = result_of(attempts)
+        earlier: tuple[Row, ...] = ()
+        if trial.hop and trial.hop > 1:
+            before = rows[trial.at_hop(trial.hop - 1)]
+            earlier = (*before.earlier, before)
+            if before.standing in FAILS:
+                result = before.result
+        standing = result.status if result else attempts[-1].status if attempts else PENDING
+        rows[key] = Row(trial, result, standing, earlier)
+    return rows
+
+
+def group(record: Record, rows: dict[Key, Row]) -> tuple[Cells, list[Row]]:
+    """The cells in the study's order, and the control trials. A chain is its last hop's row."""
+    designs, models = record.frozen.designs, _Models(record, rows)
+    controls = [frozenset(design.config.control_cases) for design in designs]
+    last = [len(design.config.chain.hops) if design.config.chain else None for design in designs]
+    found: dict[tuple[str, str | None, bool, str, str | None, str | None], list[Row]]
+    found, apart = defaultdict(list), []
+    for row in rows.values():
+        t = row.trial
+        if t.case in controls[t.source]:
+            apart.append(row)
+        elif t.hop == last[t.source]:
+            model = models.of_chain(row) if row.earlier else models.of(row)
+            found[t.phase, t.block, t.added, t.provider, model, t.arm].append(row)
+    ranks = [list(dict.fromkeys(column)) for column in zip(*found, strict=True)]
+    order = sorted(found, key=lambda cell: [*map(list.index, ranks, cell)])
+    return {Cell(*cell): found[cell] for cell in order}, apart
+
+
+class _Models:
+    """A trial with no model of its own goes with the one that its provider was bound to then.
+
+    In a cell apart, failures and losses would drop out of the figures that they bear on.
+    """
+
+    def __init__(self, record: Record, rows: dict[Key, Row]) -> None:
+        self._record, frozen = record, record.frozen
+        self._bound: dict[tuple[str, str, str | None], str] = {}
+        for row in rows.values():
+            if (result := row.result) and result.model and result.trial == row.trial.id:
+                place = row.trial.phase, self._called(row.trial), result.manifest_sha256
+                self._bound.setdefault(place, result.model)
+        in_order = sorted(self._bound, key=lambda place: frozen.digests.index(place[2] or ""))
+        self._latest = {place[:2]: self._bound[place] for place in in_order}
+
+    def _called(self, trial: Trial) -> str:
+        return self._record.frozen.source(trial).called(trial) if trial.hop else trial.provider
+
+    def of(self, row: Row) -> str | None:
+        trial, result = row.trial, row.result
+        if result and result.model and result.trial == trial.id:
+            return result.model
+        last = result or next(reversed(self._record.attempts(trial.key)), None)
+        place = trial.phase, self._called(trial)
+        return self._bound.get((*place, last and last.manifest_sha256)) or self._latest.get(place)
+
+    def of_chain(self, row: Row) -> str | None:
+        return " + ".join(dict.fromkeys(filter(None, map(self.of, (*row.earlier, row))))) or None
+
+
+def regrades(record: Record) -> dict[str, dict[str, bool | None]]:
+    """The latest grades of each attempt that was graded again, by its path."""
+    return {
+        path: {name: grade["passed"] for name, grade in grades.items()}
+        for added in record.additions.get("regrade", [])
+        for path, grades in added.content["checks"].items()
+    }
+
+
+def regraded(cells: Cells, grades: dict[str, dict[str, bool | None]]) -> tuple[Cells, set[str]]:
+    """A copy with the later grades, and the names of the checks in which they differ."""
+    changed: set[str] = set()
+
+    def again(row: Row) -> Row:
+        if not row.result:
+            return row
+        old = row.result.checks
+        new = {**old, **grades.get(row.result.path, {})}
+        changed.update(name for name in new if new[name] != old.get(name))
+        earlier = tuple(again(hop._replace(earlier=())) for hop in row.earlier)
+        return Row(row.trial, replace(row.result, checks=new), row.standing, earlier)
+
+    return {cell: [again(row) for row in rows] for cell, rows in cells.items()}, changed

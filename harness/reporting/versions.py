@@ -1,0 +1,84 @@
+"""Which measures and hypotheses a phase is reported by, and how far each was registered.
+
+What a phase began with is always reported. Whatever came later stands beside it, as post hoc.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from harness.record.record import Record
+from harness.reporting.measures import Defined, Judged, define
+from harness.reporting.rows import Cells, regraded, regrades
+from harness.study.analysis import Hypothesis, compares_arms
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    defined: Defined
+    cells: Cells
+    post_hoc: str | None
+    """What happened after the phase had answers, if anything did."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    hypothesis: Hypothesis
+    between_arms: bool
+    version: Version
+
+
+_REGRADED = "It uses grades that were given later, by amended checks."
+
+
+class Analysis:
+    def __init__(self, record: Record, cells: Cells, judged: Judged) -> None:
+        self.frozen, self.cells, self.judged = record.frozen, cells, judged
+        grades = regrades(record)
+        self._regraded, self._changed = regraded(cells, grades) if grades else ({}, set())
+        self._latest = define(self.frozen.design)
+        self.phases = list(dict.fromkeys(cell.phase for cell in cells))
+
+    def measures(self, phase: str) -> Iterator[Version]:
+        first = define(self.frozen.registered(phase))
+        for name in first | self._latest:
+            yield from self._versions(name, phase, first.get(name), self._latest.get(name))
+
+    def claims(self, phase: str) -> Iterator[Claim]:
+        designs = self.frozen.registered(phase), self.frozen.design
+        first, latest = (
+            {
+                each.name: (each, compares_arms(design.config, each), define(design)[each.measure])
+                for each in design.config.hypotheses
+                if each.phase == phase
+            }
+            for design in designs
+        )
+        for name in first | latest:
+            old, new = first.get(name), latest.get(name)
+            versions = self._versions(name, phase, old and old[2], new and new[2], old == new)
+            for number, version in enumerate(versions):
+                hypothesis, between_arms, _ = old if old and not number else new or first[name]
+                yield Claim(hypothesis, between_arms, version)
+
+    def _versions(
+        self, name: str, phase: str, old: Defined | None, new: Defined | None, same: bool = True
+    ) -> Iterator[Version]:
+        """The registered version comes first."""
+        if old:
+            yield Version(name, old, self.cells, self._changed_checks(old, phase))
+        if new and not (same and new == old):
+            why = f"It was {'changed' if old else 'added'} after the phase had begun."
+            yield Version(f"{name} (amended)" if old else name, new, self.cells, why)
+        if (last := new or old) and last.checks & self._changed:
+            yield Version(f"{name} (regraded)", last, self._regraded, _REGRADED)
+
+    def _changed_checks(self, defined: Defined, phase: str) -> str | None:
+        later = (each for each in self.frozen.amendments if phase in each.started_phases)
+        names = sorted(defined.checks & {name for each in later for name in each.post_hoc_checks})
+        if not names:
+            return None
+        return (
+            f"The check {' and '.join(names)} was amended after the phase had begun; each answer "
+            "has the grade that it got when it was given."
+        )
