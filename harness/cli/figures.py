@@ -54,7 +54,7 @@ def _print_measure(measure: Json) -> None:
             else wording.NO_FIGURE,
             "95% interval": wording.interval(cell, kind),
             "counted": f"{cell['counted']:,} of {cell['planned']:,}",
-            "of the rest": _rest(cell),
+            "notes": _rest(cell),
         }
         for cell in cells
     ]
