@@ -1,0 +1,185 @@
+"""One pair of answers as the page shows it: claims beside their sources, within fixed bounds."""
+
+import difflib
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.canonical import Json
+from harness.record.record import Record
+from harness.review.critique.acceptance import decisions, standing
+from harness.review.critique.answers import Answered, answers
+from harness.review.critique.form import ASPECTS
+from harness.review.critique.recorded import Critique, critiques
+from harness.study.design import SCHEMA_CHECK
+from harness.study.grid import Trial
+from harness.study.packages import declarations
+
+_CONTEXT, _LONGEST = 400, 1500  # characters: on each side of a quote, and of any one text
+
+
+class Piece(NamedTuple):
+    text: str
+    mark: str = ""
+
+
+class Findings:
+    """All that the record holds about each answer."""
+
+    def __init__(self, record: Record) -> None:
+        self.record, self._answers = record, answers(record)
+        self._critiques, self._decisions = critiques(record), decisions(record)
+
+    def answer(self, trial: Trial) -> Answered | None:
+        result = self.record.result(trial.key)
+        return self._answers.get(result.path) if result else None
+
+    def critiques(self, answer: Answered) -> list[Critique]:
+        return self._critiques.get(answer.attempt.path, [])
+
+    def decisions(self, answer: Answered) -> list[Json]:
+        return self._decisions.get(answer.attempt.path, [])
+
+    def grade(self, answer: Answered) -> Json:
+        """The evidence check in its receipt, if any. A misfit to the schema is a failure here."""
+        frozen, receipt = self.record.frozen, answer.attempt.receipt() or {}
+        design = frozen.designs[frozen.digests.index(receipt["manifest_sha256"])]
+        names = (check.name for check in design.config.checks if check.kind == "evidence")
+        grade: Json = receipt["checks"].get(next(names, None), {})
+        if grade and not (schema := receipt["checks"][SCHEMA_CHECK])["passed"]:
+            return grade | {"failures": [{"code": SCHEMA_CHECK, "message": schema["detail"]}]}
+        return grade
+
+
+def pair_view(found: Findings, trials: Sequence[Trial]) -> Json:
+    packages = [found.record.frozen.source(trial).package(trial.case) or b"" for trial in trials]
+    package = json.loads(packages[0])
+    declared = package.get("conflicts"), package.get("missing_evidence")
+    return {
+        "id": trials[0].id,
+        "question": package["question"],
+        "status": package["evidence_status"],
+        "truncated": package["budget"]["truncated"],
+        "bytes": len(packages[0]),
+        "same_package": len(set(packages)) == 1,
+        "records": [item["record"] for item in package["selected"]],
+        "declared": [
+            line
+            for listed in (*declared, package["budget"].get("omissions"))
+            for line in declarations(listed)
+        ],
+        "sides": [_side(found, trial) for trial in trials],
+    }
+
+
+def _side(found: Findings, trial: Trial) -> Json:
+    if not (answer := found.answer(trial)):
+        attempts = found.record.attempts(trial.key)
+        last = found.record.result(trial.key) or next(reversed(attempts), None)
+        return {"provider": trial.provider, "status": last.status if last else "pending"}
+    grade, value = found.grade(answer), answer.value or {}
+    notes = [{**note, "tone": "bad"} for note in grade.get("failures", ())]
+    notes += [{**note, "tone": "warn"} for note in grade.get("warnings", ())]
+    # A finding names its claim by id, so under a doubled id it can only go with the whole answer.
+    ids = Counter(claim["id"] for claim in answer.claims)
+    records = {i["record"]["id"]: i["record"] for i in json.loads(answer.package)["selected"]}
+    reviews = [critique.review for critique in found.critiques(answer)]
+    claims = []
+    for n, (claim, facts) in enumerate(zip(answer.claims, answer.facts["claims"], strict=True)):
+        own = [note for note in notes if note.get("claim") == claim["id"] and ids[claim["id"]] == 1]
+        claims.append(_claim(claim, facts, own, records) | {"reviews": _reviews(reviews, n)})
+    return {
+        "provider": trial.provider,
+        "status": answer.attempt.status,
+        "model": answer.attempt.model,
+        "passed": grade.get("passed"),
+        "warned": bool(grade.get("warnings")),
+        "disposition": value.get("answer_disposition"),
+        "summary": value["summary"] if value else (answer.attempt.answer() or {})["text"],
+        "notes": [note for note in notes if ids[note.get("claim")] != 1],
+        "claims": claims,
+        "reservations": {
+            key: lines
+            for key in ("gaps", "abstentions", "limitations")
+            if (lines := declarations(value.get(key)))
+        },
+        "reviews": reviews,
+        "acceptance": standing(decided := found.decisions(answer)),
+        "decisions": decided,
+    }
+
+
+def _claim(claim: Json, facts: Json, notes: list[Json], records: Json) -> Json:
+    return {
+        "id": claim["id"],
+        "statement": claim["statement"],
+        "scope": str(claim.get("scope_or_qualification") or ""),
+        "notes": [note for note in notes if "citation" not in note],
+        "citations": [
+            _citation(each, records.get(each["record_id"]), _at(notes, number))
+            for number, each in enumerate(facts["citations"], 1)
+        ],
+    }
+
+
+def _at(notes: list[Json], citation: int) -> list[Json]:
+    return [note for note in notes if note.get("citation") == citation]
+
+
+def _reviews(reviews: list[Json], claim: int) -> list[Json]:
+    said = [(review["critic"], review["claims"][claim]) for review in reviews]
+    return [
+        each | {"critic": critic, "aspects": {name: each[name] for name in ASPECTS}}
+        for critic, each in said
+    ]
+
+
+def _citation(citation: Json, record: Json | None, notes: list[Json]) -> Json:
+    text, nearest = record["text"] if record else "", {n["code"]: n.get("nearest") for n in notes}
+    start, end, mark = citation["quote_start"], citation["quote_end"], "quoted"
+    if start is None:
+        passage = nearest.get("quote-not-found") or ""
+        start, mark = max(text.find(passage), 0), "nearest"
+        end = start + len(passage)
+    return citation | {
+        "label": str((record or {}).get("label") or ""),
+        "source": _in_context(text, start, end, mark, nearest.get("dropped-condition")),
+        "given": [] if citation["exact_quote"] else _departures(citation["quote"], text[start:end]),
+        "notes": notes,
+    }
+
+
+def _in_context(text: str, start: int, end: int, mark: str, condition: str | None) -> list[Piece]:
+    """The passage with the text around it, and the rest of a sentence that it cuts short."""
+    before, passage, after = text[:start], text[start:end], text[end:]
+    if len(before) > _CONTEXT:
+        before = "\u2026" + before[-_CONTEXT:]
+    if len(passage) > _LONGEST:
+        passage = f"{passage[: _LONGEST // 2]} \u2026 {passage[-_LONGEST // 2 :]}"
+    if len(after) > _CONTEXT:
+        after = after[:_CONTEXT] + "\u2026"
+    lead = dropped = ""
+    if condition:
+        lead, dropped, after = after.partition(re.split(r"(?<=[.!?])\s", condition)[0])
+    pieces = (
+        Piece(before),
+        Piece(passage, mark),
+        Piece(lead),
+        Piece(dropped, "dropped"),
+        Piece(after),
+    )
+    return [piece for piece in pieces if piece.text]
+
+
+def _departures(quote: str, passage: str) -> list[Piece]:
+    """The quote as given, with each word or space that the passage lacks marked."""
+    ours, theirs = (re.findall(r"\s+|\S+", text[:_LONGEST]) for text in (quote, passage))
+    changes = difflib.SequenceMatcher(str.isspace, theirs, ours).get_opcodes()
+    pieces = [
+        Piece("".join(ours[first:last]), "" if change == "equal" else "departs")
+        for change, _, _, first, last in changes
+        if first < last
+    ]
+    return pieces + [Piece("\u2026")] * (len(quote) > _LONGEST)
