@@ -11,6 +11,7 @@ from harness.errors import InputError
 from harness.record import locks
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
+from harness.reporting.power import power_plan
 from harness.reporting.report import verify_ledger
 from harness.running.due import Agenda, Standing
 from harness.settings import nearest
@@ -21,6 +22,7 @@ from harness.study.draft import drafted
 from harness.study.freeze import Registration
 from harness.study.frozen import Frozen, carry_over, is_frozen
 from harness.study.grid import Key, Trial
+from harness.study.rubric import planned_calls
 
 UNKNOWN_YET = "<the answer of the hop before>"
 
@@ -46,6 +48,11 @@ class Plan:
             "providers": dict(Counter(self.designs[t.source].called(t) for t in trials)),
             "max_turns": config.dialogue.max_turns if config.dialogue else 1,
             "judge": config.judge,
+            "review_calls": {
+                phase: planned_calls(config, [t for t in trials if t.phase == phase])
+                for phase in (config.phases if config.review else ())
+            },
+            "power": power_plan(config, self.trials, self.designs[-1].cases),
             "warnings": list(self.warnings),
         }
 

@@ -1,21 +1,18 @@
 """The whole study on a copy, with a scripted model: no account and no network."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api.examples import check_unused
-from harness.record.record import Record
 from harness.reporting.report import Reported, write_report
+from harness.review.critique import critique_calls
+from harness.review.run import review_calls
 from harness.running.due import Selection
 from harness.running.progress import Observer, Options, SweepResult
 from harness.running.runs import authorised, run_sweep
-from harness.running.work import SideCall
 from harness.study.draft import copy_files, drafted
 from harness.study.freeze import freeze
 from harness.study.frozen import Frozen, is_frozen
-
-_SIDE_CALLS: tuple[Callable[[Record], list[SideCall]], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ def rehearse(
     digest = registration.manifest_sha256
     with authorised(out, digest) as record:
         result = run_sweep(record, selection.of(record.frozen.trials), options, observer)
-    for calls_due in _SIDE_CALLS:
+    for calls_due in (review_calls, critique_calls):
         while not (result.halts or result.interrupted):
             with authorised(out, digest) as record:
                 more = run_sweep(record, calls_due(record.verify()), options, observer)

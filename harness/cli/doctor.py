@@ -32,7 +32,7 @@ def _print(found: Any) -> None:
     for problem in found["problems"]:
         say(f"  problem  {problem}")
     if audit := found["audit"]:
-        say(f"  version  {found['version']}, with the {found['profile']} profile")
+        say(f"  version  {found['version'] or 'not read'}, with the {found['profile']} profile")
         say(f"  login    {found['login'] or 'not usable'}")
         if not audit["problems"]:
             say("  wire     on loopback: one request, the prompt unaltered, no planted marker")

@@ -13,6 +13,7 @@ from harness.cli.common import (
     tally,
     warn,
 )
+from harness.cli.figures import print_power
 
 
 def plan(
@@ -64,3 +65,7 @@ def _print_counts(counts: Any) -> None:
     say(f"{counts['name']}: {counts['trials']:,} trials, {each}: {tally(counts['providers'])}")
     if counts["judge"]:
         say(f"The judge, {counts['judge']}, is called whenever the counterpart asks.")
+    if counts["review_calls"]:
+        say(f"Review calls, besides these: {tally(counts['review_calls'])}")
+    if counts["power"]:
+        print_power(counts["power"])

@@ -46,7 +46,7 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder; by default harness-demo.")
     ] = None,
-    example: ExampleOption = "basic",
+    example: ExampleOption = "evidence",
     no_cli: NoCliOption = False,
     as_json: JsonOption = False,
 ) -> None:

@@ -59,6 +59,9 @@ def sweep(
     wait: WaitOption = False,
     retry: RetryOption = None,
     keep_raw: KeepRawOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Call from a Dask cluster's workers.")
+    ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -68,7 +71,7 @@ def sweep(
     from harness.running.runs import authorised
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
-    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw, scheduler)
     if not run:
         record = open_record(study)
         list_work(record, selection.of(record.frozen.trials), options, as_json)

@@ -11,6 +11,7 @@ from harness.files import make_top_folder, publish, seal, unseal
 from harness.record import ledger, locks
 from harness.record.ledger import LEDGER, PAGE, RESULTS, SUMMARY
 from harness.record.record import Record
+from harness.review.critique import verify_critiques
 from harness.study.frozen import Frozen
 
 _ABOUT_THE_FILES = ("results_sha256", "page_sha256", "written_by")
@@ -32,6 +33,7 @@ class _Ledger:
 
     def __init__(self, record: Record) -> None:
         self.record, self.root = record, record.frozen.root
+        verify_critiques(record)
         self.previous = ledger.check_history(record)
         self.files = ledger.read_ledger(self.root)
         self.results = ledger.build_results(record, self.previous)

@@ -68,8 +68,14 @@ def sweep_all(
 
 @asynccontextmanager
 async def _executor(frozen: Frozen, options: Options) -> AsyncIterator[Executor]:
-    with Drivers(frozen) as drivers:
-        yield Local(frozen, drivers, options.jobs)
+    if options.scheduler:
+        from harness.running.cluster import connect
+
+        async with connect(options.scheduler, frozen, options.jobs) as cluster:
+            yield cluster
+    else:
+        with Drivers(frozen) as drivers:
+            yield Local(frozen, drivers, options.jobs)
 
 
 def _run(main: Callable[[], Awaitable[T]]) -> T:

@@ -10,6 +10,7 @@ from harness.grading.checks import Check
 from harness.settings import Between, Count, Share, load, nearest, parse_toml
 from harness.study.analysis import Hypothesis, Measure
 from harness.study.providers import BUILT_IN, AnswerMode, Limits, Provider
+from harness.study.rubric import Rubric
 from harness.study.tables import column_name
 from harness.study.text import decode
 
@@ -78,6 +79,10 @@ class Ladder:
     measure: str
     at_least: Share | dict[str, Share]
 
+    def __post_init__(self) -> None:
+        if not self.phases:
+            raise ValueError("a ladder needs at least one phase")
+
 
 @dataclass(frozen=True)
 class Balance:
@@ -115,6 +120,7 @@ class Config:
     evidence: Evidence | None = None
     chain: Chain | None = None
     dialogue: Dialogue | None = None
+    review: Rubric | None = None
     ladder: Ladder | None = None
     balance: Balance | None = None
 

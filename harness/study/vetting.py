@@ -8,10 +8,12 @@ from harness.grading.answer import Answer
 from harness.profiles import load_profile
 from harness.settings import nearest
 from harness.streams.allowlist import load_allowlist
+from harness.study.analysis import vet_analysis
 from harness.study.code import StudyCodeError
 from harness.study.config import FILE, Block, check_known, is_pilot
 from harness.study.design import PACKAGE, PREVIOUS, Design
 from harness.study.grid import HELD_OUT, Trial
+from harness.study.rubric import vet_rubric
 from harness.study.schema import read_schema, vet_schema
 from harness.study.tables import column_name
 
@@ -25,7 +27,9 @@ def vet(design: Design) -> list[str]:
         _vet_providers(design)
         _vet_placeholders(design)
         _vet_balance(design)
-        return [*_vet_checks(design), *_try_code_checks(design)]
+        warnings = [*_vet_checks(design), *_try_code_checks(design)]
+        _vet_registered_analysis(design)
+        return warnings
     except ValueError as error:
         raise InputError(f"{FILE}: {error}") from None
 
@@ -35,9 +39,23 @@ def called_providers(design: Design) -> list[str]:
     return list(names | ({design.config.judge: None} if design.config.judge else {}))
 
 
+def _tags(design: Design) -> list[str]:
+    return sorted({tag for case in design.cases.values() for tag in case.tags})
+
+
+def _vet_registered_analysis(design: Design) -> None:
+    config, ladder = design.config, design.config.ladder
+    if config.review:
+        vet_rubric(config, design.cases, design.check_names)
+    vet_analysis(config, design.check_names, _tags(design))
+    if ladder and isinstance(ladder.at_least, dict):
+        for trial in design.grid.values():
+            if trial.phase in ladder.phases and trial.provider not in ladder.at_least:
+                raise ValueError(f"ladder.at_least: give a share for {trial.provider}")
+
+
 def _vet_selections(design: Design) -> None:
-    config, cases = design.config, design.cases
-    tags = sorted({tag for case in cases.values() for tag in case.tags})
+    config, cases, tags = design.config, design.cases, _tags(design)
     parts: dict[str, Block] = {f"blocks.{name}": block for name, block in config.blocks.items()}
     parts |= {f"phases.{name}": phase for name, phase in config.phases.items()}
     for key, part in parts.items():

@@ -1,0 +1,162 @@
+"""Making calls on the workers of a Dask cluster.
+
+Calls go by `Client.run`, which names its worker and is never repeated. A task from `submit` would
+be run again elsewhere when its worker is lost, and that would be a second call.
+"""
+
+import itertools
+import logging
+import os
+import pickle
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+import anyio
+
+from harness.errors import RefusedError
+from harness.files import read_recorded
+from harness.running import worker
+from harness.running.receipt import lost
+from harness.running.work import Order, Prepared, Result, providers_of
+from harness.streams.verdict import Status
+from harness.study.frozen import Frozen
+from harness.study.manifest import NAME, folder_of
+
+_log = logging.getLogger("harness")
+_PARTING_SECONDS = 10
+
+Seat = tuple[str, str]
+"""A worker's address, and a provider."""
+
+
+class _WorkerLostError(RefusedError):
+    pass
+
+
+class Cluster:
+    """The workers that were there at the start and passed their own checks."""
+
+    def __init__(self, client: Any, frozen: Frozen, jobs: int) -> None:
+        self._client, self._frozen, self._jobs = client, frozen, jobs
+        self._sweep, self._tickets = os.urandom(16).hex(), itertools.count()
+        self._workers: list[str] = []
+        self._busy: Counter[Seat] = Counter()
+        self._proven: set[Seat] = set()
+        self._refused: dict[Seat, str] = {}
+        self._freed = anyio.Event()
+
+    @property
+    def width(self) -> int:
+        return max(len(self._workers), 1)
+
+    async def enlist(self) -> None:
+        files = _frozen_files(self._frozen)
+        faults = []
+        for address in sorted(await self._client.nthreads()):
+            try:
+                await self._ask(address, worker.join, files, self._frozen.sha256, self._jobs)
+                self._workers.append(address)
+            except Exception as error:  # another release may fail in any way, even on import
+                faults.append(f"the worker {address} cannot take part: {error}")
+                _log.warning(faults[-1])
+        if not self._workers:
+            raise RefusedError(faults[-1] if faults else "--scheduler: the cluster has no worker")
+
+    async def dismiss(self) -> None:
+        for address in list(self._workers):
+            await self._tell(address, worker.leave)
+
+    @asynccontextmanager
+    async def prepare(self, order: Order) -> AsyncIterator[Prepared]:
+        provider, ticket = providers_of(self._frozen, order.work)[0], next(self._tickets)
+        while True:
+            seat = await self._take_seat(provider)
+            try:
+                try:
+                    facts, forecasts = await self._ask(seat[0], worker.prepare, ticket, order)
+                except RefusedError as error:  # no call was made, so another worker may take it
+                    self._refused[seat] = str(error)
+                    _log.warning("The worker %s takes no more calls to %s: %s", *seat, error)
+                    continue
+                yield Prepared(facts, forecasts, partial(self._perform, seat, ticket))
+                return
+            finally:
+                await self._tell(seat[0], worker.drop, ticket)
+                self._busy[seat] -= 1
+                self._freed.set()
+                self._freed = anyio.Event()
+
+    async def _take_seat(self, provider: str) -> Seat:
+        """At the least busy worker. Each has its own login, so each makes its first call alone."""
+        while True:
+            seats = [(a, provider) for a in self._workers if (a, provider) not in self._refused]
+            if not seats:
+                causes = [why for seat, why in self._refused.items() if seat[1] == provider]
+                raise RefusedError(causes[-1] if causes else "every worker has been lost")
+            free = [s for s in seats if self._busy[s] < (self._jobs if s in self._proven else 1)]
+            if free:
+                seat = min(free, key=self._busy.__getitem__)
+                self._busy[seat] += 1
+                return seat
+            await self._freed.wait()
+
+    async def _perform(self, seat: Seat, ticket: int) -> Result:
+        try:
+            result: Result = await self._ask(seat[0], worker.perform, ticket)
+        except _WorkerLostError:
+            return Result(lost(Status.INTERRUPTED, "its worker was lost during the call"))
+        self._proven.add(seat)
+        return result
+
+    async def _ask(self, address: str, task: Callable[..., Awaitable[bytes]], *more: object) -> Any:
+        try:
+            replies = await self._client.run(task, self._sweep, *more, workers=[address])
+        except OSError:
+            if address in self._workers:
+                self._workers.remove(address)
+            raise _WorkerLostError("it cannot be reached") from None
+        value = pickle.loads(replies[address])
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    async def _tell(self, address: str, task: Callable[..., Awaitable[bytes]], *more: int) -> None:
+        """Tidy up on a worker, even when cancelled, if it is still there."""
+        if address in self._workers:
+            with anyio.move_on_after(_PARTING_SECONDS, shield=True), suppress(_WorkerLostError):
+                await self._ask(address, task, *more)
+
+
+def _frozen_files(frozen: Frozen) -> dict[str, bytes]:
+    """All that travels to a worker, apart from the text that a hop is handed."""
+    files = {}
+    for design in frozen.designs:
+        folder = folder_of(design.number)
+        files[f"{folder}/{NAME}"] = read_recorded(frozen.root, f"{folder}/{NAME}")
+        files |= {f"{folder}/{name}": data for name, data in design.files.items()}
+    return files
+
+
+@asynccontextmanager
+async def connect(address: str, frozen: Frozen, jobs: int) -> AsyncIterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise RefusedError('--scheduler needs the dask extra: pip install ".[dask]"') from None
+    open_client: Any = Client
+    try:
+        client = await open_client(address, asynchronous=True, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise RefusedError(
+            f"--scheduler: no Dask scheduler answers at {address}: {error}"
+        ) from None
+    cluster = Cluster(client, frozen, jobs)
+    try:
+        await cluster.enlist()
+        yield cluster
+    finally:
+        await cluster.dismiss()
+        await client.close()

@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+from harness.grading.answer import Answer
+from harness.grading.checks import Check
+
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected", "text", "passed"),
+    [
+        ("contains", "4", "It is 14.", False),
+        ("contains", "4", "It is 4.5", False),
+        ("contains", "4", "It is -4", False),
+        ("contains", "5", "About 0.5", False),
+        ("contains", "400", "It is 1,400.", False),
+        ("contains", "4", "It is **4**.", True),
+        ("contains", "4", "Pages 3-4, then.", True),
+        ("contains", "Paris", "A Parisian", False),
+        ("contains", "New York", "_new\nyork_", True),
+        ("contains", "C++", "Use C++.", True),
+        ("contains", "東京", "首都は東京です", True),
+        ("contains", "Bogotá", "Bogota\u0301", True),
+        ("contains", "N'Djamena", "N\u2019Djamena", True),
+        ("contains", " ", "anything", None),
+        ("excludes", "sorry", "Sorry, no.", False),
+        ("equals", "yes", " Yes\n", True),
+        ("equals", "yes", "yes, but", False),
+        ("regex", r"^\d+$", "42", True),
+        ("regex", r"^\d+$", "42 or so", False),
+        ("number", "1200", "3 x 400 is 1,200.", True),
+        ("number", "3", "3 x 400 is 1,200.", False),
+        ("number", "-0.5", "It is \u2212.50", True),
+        ("number", "7", "10-7", True),
+        ("number", "7", "seven", False),
+        ("max_words", "2", "one\u00a0two three", False),
+        ("max_words", "3", "one two\nthree", True),
+    ],
+)
+def test_built_in_checks(kind, expected, text, passed):
+    assert Check("c", kind, column="x").grade(Answer(text, {"x": expected}))["passed"] is passed
+
+
+def test_case_and_tolerance_are_options():
+    exact = Check("c", "contains", value="US", case_sensitive=True)
+    assert not exact.grade(Answer("for us", {}))["passed"]
+    near = Check("c", "number", value=3.14, tolerance=0.01)
+    assert [near.grade(Answer(text, {}))["passed"] for text in ("3.15", "3.151")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "valid", "correct"),
+    [
+        ('{"city": "Ottawa"}', True, True),
+        ('```json\n{"city": "Ottawa"}\n```', True, True),
+        ('{"city": "Toronto"}', True, False),
+        ('{"city": "Ottawa", "extra": 1}', False, False),
+        ('{"city": "Toronto", "city": "Ottawa"}', False, False),
+        ('{"city": "Ottawa"} I hope that helps.', False, False),
+        ('{"city": NaN}', False, False),
+        ("[" * 500 + "]" * 500, False, False),
+        ('{"city": "\\ud800 Ottawa"}', True, True),
+    ],
+)
+def test_a_schema_answer_is_validated_here_and_kept_either_way(study, text, valid, correct):
+    study.write("schema.json", json.dumps(SCHEMA)).configure('schema = "schema.json"')
+    study.edit("study.toml", 'column = "expected"', 'column = "expected"\nfield = "city"')
+    study.script(f"return {text!r}").stage().run()
+    checks = study.read("receipt")["checks"]
+    assert (checks["schema"]["passed"], checks["correct"]["passed"]) == (valid, correct)
+    assert study.read("answer")["text"] == text
+    study("--report")
+    study("--check-report")
+
+
+@pytest.mark.parametrize("fault", ["1 / 0", '"yes"', '{"score": 1}', '{"passed": True, "x": {1}}'])
+def test_a_faulty_check_is_the_harnesss_error_and_the_answer_is_not_lost(study, fault):
+    study.edit("study.py", "len(answer.text.split()) <= 20", fault).stage().run(expect=1)
+    receipt = study.read("receipt")
+    assert (receipt["status"], receipt["checks"]) == ("harness-error", {})
+    assert "study.py" in receipt["reasons"][0]["detail"]
+    assert "Ottawa" in study.read("ungraded")["text"]
+    assert "answer.json" not in receipt["files"]
+
+
+def test_a_failure_of_the_models_own_fails_every_check(study):
+    study.edit("study.py", 'f"The capital of {country} is {city}."', '" "').stage().run(expect=1)
+    receipt = study.read("receipt")
+    assert receipt["status"] == "no-answer"
+    assert [grade["passed"] for grade in receipt["checks"].values()] == [False, False]

@@ -1,0 +1,80 @@
+"""A real Dask scheduler and two worker processes, on loopback."""
+
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from standin import HELD, StandIn, answers, stand_in
+from studies import Study, bare_environ, wait_for
+
+CLOCKS = ("seal", "started_at", "timings", "files")
+
+
+class Lab(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.file = folder, folder / "scheduler.json"
+        self._start(bare_environ(folder), "scheduler", "--port", "0")
+        wait_for(lambda: self.file.exists() and self.file.read_text().endswith("}"))
+        self.address = json.loads(self.file.read_text())["address"]
+
+    def _start(self, env, role, *more):
+        log = self.enter_context((self.folder / f"{len(self._exit_callbacks)}.log").open("w+"))
+        command = [sys.executable, "-m", "dask", role, "--scheduler-file", self.file, *more]
+        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        process = subprocess.Popen(command, env=env, cwd=self.folder, stdout=log, stderr=log)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process, self.folder / log.name
+
+    def workers(self, *clis):
+        started = [self._start(cli.environ, "worker", "--no-nanny") for cli in clis]
+        wait_for(lambda: all("Registered to" in log.read_text() for _, log in started), 60)
+        return [process for process, _ in started]
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path) as made:
+        yield made
+
+
+def untimed(study):
+    return {r["trial"]: {k: r[k] for k in r.keys() - CLOCKS} for r in study.receipts()}
+
+
+def test_a_killed_workers_call_is_never_repeated_and_the_rest_match_a_local_run(
+    study, lab, tmp_path
+):
+    body = f"[ -e doomed ] && {{ {HELD}; }}\n{answers()}"
+    here = stand_in(study, body, cases=12)
+    local = Study(shutil.copytree(study.freeze().root, tmp_path / "local"))
+    local.env, local.digest = study.env, study.digest
+    local.sweep()
+    sound, doomed = (StandIn(tmp_path / name, body) for name in ("sound", "doomed"))
+    for cli in (sound, doomed):  # the same program, which finds its folder by HOME
+        shutil.copy(here.path, cli.path)
+    (doomed.folder / "doomed").touch()
+    study.env = bare_environ(tmp_path)  # the coordinator has neither a CLI nor a login
+    assert "has no worker" in study.sweep("--scheduler", lab.address, expect=3).err
+    _, victim = lab.workers(sound, doomed)
+    # Whichever worker is asked first, the other is asked next, so wait until the doomed one is.
+    runner = study.start(*study.sweep_arguments("--scheduler", lab.address))
+    wait_for(lambda: doomed.prompts)
+    victim.kill()
+    output = runner.communicate(timeout=60)
+    assert runner.returncode == 1, output
+    wait_for(lambda: not doomed.running)
+    assert sorted(sound.prompts + doomed.prompts) == sorted(here.prompts)
+    remote, expected = untimed(study), untimed(local)
+    (lost,) = (trial for trial in expected if remote[trial] != expected[trial])
+    assert remote[lost]["status"] == "interrupted"
+    study("--report")
+
+    sound.path.unlink()
+    ran = study.sweep("--scheduler", lab.address, "--retry", "interrupted", expect=3)
+    assert "not an executable file" in ran.out
+    assert len(study.attempts()) == 12
