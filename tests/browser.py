@@ -21,7 +21,7 @@ def chromium():
 @contextlib.contextmanager
 def opened(browser, file, width=1200, height=900):
     """The file as a page. A script error, an alert or a request for anything else fails."""
-    address, faults = Path(file).absolute().as_uri(), []
+    address, faults = Path(file).resolve().as_uri(), []
     with browser.new_context(viewport={"width": width, "height": height}, offline=True) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
@@ -30,4 +30,4 @@ def opened(browser, file, width=1200, height=900):
         page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
         page.goto(address)
         yield page
-    assert not faults
+    assert not faults, faults

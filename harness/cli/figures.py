@@ -17,7 +17,7 @@ def print_summary(summary: Json) -> None:
     for notice in wording.notices(summary):
         say(notice)
     for measure in summary["measures"]:
-        _print_measure(measure)
+        _print_measure(measure, wording.models(summary))
     for hypothesis in summary["hypotheses"]:
         say()
         say(f"{hypothesis['name']}{_labels(hypothesis)}: {wording.claim(hypothesis)}")
@@ -25,29 +25,28 @@ def print_summary(summary: Json) -> None:
             label = "confirmatory" if result["confirmatory"] else "exploratory"
             verdict = f"{wording.VERDICTS[result['verdict']]} ({label})"
             say(f"  {wording.who(result) or 'Between providers'}: {verdict}")
-            say(f"    {wording.finding(hypothesis, result)}")
+            for sentence in (wording.finding(hypothesis, result), *wording.caveats(result)):
+                say(f"    {sentence}")
     for level in summary["ladder"]:
         say(f"Manipulation check, {level['phase']}: {level['state']}")
 
 
 def _labels(entry: Json) -> str:
-    return " [post hoc]" * bool(entry["post_hoc"]) + " [model-labelled]" * entry["model_labelled"]
+    return "".join(f" [{label}]" for label in wording.labels(entry))
 
 
-def _print_measure(measure: Json) -> None:
+def _print_measure(measure: Json, models: dict[str, list[str]]) -> None:
     kind, cells = measure["kind"], measure["cells"]
     say()
     if not any(cell["n"] for cell in cells):
         say(f"{measure['name']}{_labels(measure)}: no trial counts yet")
         return
     say(measure["name"] + _labels(measure))
-    models = {(cell["provider"], cell["model"]) for cell in cells if cell["model"]}
-    changed = len(models) > len(dict(models))
     rows = [
         {
             "part": wording.place(cell),
             "provider": cell["provider"],
-            "model": changed and cell["model"],
+            "model": len(models[cell["provider"]]) > 1 and cell["model"],
             "arm": cell["arm"],
             "result": f"{wording.amount(cell['estimate'], kind)} ({wording.basis(cell)})"
             if cell["n"]

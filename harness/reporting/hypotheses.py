@@ -85,13 +85,13 @@ def judge(analysis: Analysis) -> list[Json]:
         for claim in analysis.claims(phase):
             hypothesis, version = claim.hypothesis, claim.version
             tested = list(_test(analysis, claim))
-            found.append(_describe(claim) | {"results": [each.result for each in tested]})
+            results = [each.result for each in tested]
+            found.append(_describe(claim) | analysis.labels(version) | {"results": results})
+            # Later versions have families of their own, so they cannot move a registered verdict.
+            family = phase, hypothesis.family, hypothesis.label, version.origin
             for each in tested:
-                # A later version stands alone, so that it cannot move a registered verdict.
-                family = version.name == hypothesis.name and hypothesis.family
-                later = hypothesis not in analysis.frozen.registered(phase).config.hypotheses
                 who = each.result["provider"], each.result["model"]
-                families[(phase, family, later, who) if family else id(each)].append(each)
+                families[(family, who) if hypothesis.family else id(each)].append(each)
     for members in families.values():
         _decide(members)
     return found
@@ -101,10 +101,7 @@ def _describe(claim: Claim) -> Json:
     settings = asdict(claim.hypothesis)
     return {key: list(v) if isinstance(v, tuple) else v for key, v in settings.items()} | {
         "name": claim.version.name,
-        "kind": claim.version.defined.kind,
         "confidence": confidence(claim.hypothesis),
-        "model_labelled": claim.version.defined.reviewed,
-        "post_hoc": claim.version.post_hoc,
     }
 
 

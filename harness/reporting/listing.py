@@ -40,6 +40,7 @@ class _Listing:
 
     def __init__(self, record: Record) -> None:
         self._record, self._regrades = record, regrades(record)
+        self._dialogues = any(design.config.dialogue for design in record.frozen.designs)
         self._texts: dict[str, int] = {}
         self.entries: dict[Key, Json] = {}
         self.size = 0
@@ -95,11 +96,13 @@ class _Listing:
         handed = previous.answer() if previous else None
         if (trial.hop or 1) > 1 and not handed:
             return []
-        message = self._record.frozen.source(trial).message(trial, handed and handed["text"])
+        message = self._record.frozen.source(trial).message(
+            trial, handed["text"] if handed else None
+        )
         return [("System prompt", message.system), ("Prompt", message.prompt)]
 
     def _got(self, attempt: Attempt, failed: list[str]) -> Iterable[tuple[str, str | None]]:
-        if transcript := self._has_dialogues and attempt.transcript():
+        if transcript := self._dialogues and attempt.transcript():
             yield from _dialogue(transcript)
         elif answer := attempt.answer():
             yield "Answer", answer["text"]
@@ -115,10 +118,6 @@ class _Listing:
         words = {True: "passed", False: "failed", None: "does not apply"}
         changed = {n: words[now] for n, now in again.items() if now != attempt.checks.get(n)}
         yield "Regraded (post hoc)", _lines(changed)
-
-    @property
-    def _has_dialogues(self) -> bool:
-        return any(design.config.dialogue for design in self._record.frozen.designs)
 
 
 def _dialogue(transcript: Json) -> Iterable[tuple[str, str | None]]:

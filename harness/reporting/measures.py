@@ -9,7 +9,6 @@ from harness.canonical import Json
 from harness.reporting import statistics
 from harness.reporting.rows import PENDING, Row
 from harness.reporting.statistics import Estimate
-from harness.streams.verdict import FAILS
 from harness.study.analysis import Measure, Quantity, Rule, Unit, all_measures, review_names
 from harness.study.design import Design
 from harness.study.frozen import Frozen
@@ -19,7 +18,8 @@ Span = tuple[float, float]
 """The least and the most that a value can be. They differ while reviews disagree."""
 Observation = Span | str
 """A value, or the reason why there is none."""
-Judged = Mapping[str, Mapping[Key, tuple[bool, bool]]]
+Judged = Mapping[str, Mapping[Key, Observation]]
+"""By review measure: each trial that is in the review's sample."""
 
 AWAITING, NOT_APPLICABLE, UNKNOWN = "awaiting_review", "not_applicable", "unknown"
 _NO, _YES, _EITHER = (0, 0), (1, 1), (0, 1)
@@ -47,8 +47,8 @@ class Defined:
 
     measure: Measure
     parts: tuple["Defined", ...] = ()
-    review: object = None
-    """The review's settings, if that is what it reads."""
+    review: bool = False
+    """Whether it reads a review's verdicts directly."""
 
     @property
     def kind(self) -> str:
@@ -61,7 +61,7 @@ class Defined:
 
     @property
     def reviewed(self) -> bool:
-        return bool(self.review) or any(part.reviewed for part in self.parts)
+        return self.review or any(part.reviewed for part in self.parts)
 
 
 def define(design: Design) -> dict[str, Defined]:
@@ -69,9 +69,8 @@ def define(design: Design) -> dict[str, Defined]:
     measures = all_measures(config, design.check_names)
 
     def one(measure: Measure) -> Defined:
-        reviewed = measure.graded_by in review_names(config)
         parts = tuple(one(measures[name]) for name in measure.all_of)
-        return Defined(measure, parts, getattr(config, "review", None) if reviewed else None)
+        return Defined(measure, parts, measure.graded_by in review_names(config))
 
     return {name: one(measure) for name, measure in measures.items()}
 
@@ -88,8 +87,9 @@ def _observer(defined: Defined, judged: Judged) -> Callable[[Row], Observation]:
 
     if measure.hops == "last":
         return observe
-    join = _total if measure.value else _every
-    return lambda row: join([observe(hop) for hop in (*row.earlier, row) if not hop.inherited])
+    if measure.value:
+        return lambda row: _total([observe(hop) for hop in row.calls])
+    return lambda row: _every([observe(hop) for hop in (*row.earlier, row)])
 
 
 def _hop_observer(defined: Defined, judged: Judged) -> Callable[[Row], Observation]:
@@ -109,8 +109,8 @@ def _hop_observer(defined: Defined, judged: Judged) -> Callable[[Row], Observati
         return lambda row: _every([part(row) for part in parts])
     if defined.review:
         labels = judged.get(name, {})
-        return lambda row: labels.get(row.trial.key, _NO if row.standing in FAILS else AWAITING)
-    return lambda row: _GRADES[row.result and row.result.checks.get(name)]
+        return lambda row: labels.get(row.trial.key, NOT_APPLICABLE)
+    return lambda row: _GRADES[row.result.checks.get(name) if row.result else None]
 
 
 def outcome(row: Row) -> str:
@@ -217,6 +217,6 @@ def _over(spans: list[Span], kind: str) -> Json:
     events, most = math.fsum(lows), estimate([span[1] for span in spans], kind)
     return {
         "n": len(lows),
-        "events": int(events) if events.is_integer() else events,
+        "events": int(events) if {*lows} <= {0, 1} else events,
         **least._replace(high=most.high)._asdict(),
     }

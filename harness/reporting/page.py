@@ -12,7 +12,10 @@ from harness.canonical import Json
 from harness.record.record import Record
 from harness.reporting import listing, wording
 from harness.reporting.html import template
+from harness.reporting.sections import chains, evidence, review
 from harness.study.grid import Key
+
+_SECTIONS = {"review": review.render, "chains": chains.render, "evidence": evidence.render}
 
 
 def render_page(
@@ -26,7 +29,11 @@ def render_page(
         public=public,
         chain=bool(config.chain),
         dialogue=bool(config.dialogue),
-        sections=[],
+        sections=[
+            (name, render(record, summary[name], public))
+            for name, render in _SECTIONS.items()
+            if summary[name]
+        ],
         listed=len(listed["trials"]),
         limits=listing,
         # Without `<`, no text can end the element that holds it.
@@ -36,6 +43,7 @@ def render_page(
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         by_place=_by_place,
         axis=_axis,
+        models=wording.models(summary),
     )
     return page.encode("utf-8", "backslashreplace")
 

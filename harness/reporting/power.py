@@ -34,10 +34,10 @@ def power_plan(
         tests += [
             (hypothesis, measure, *t) for t in _sizes(config, hypothesis, measure, trials, cases)
         ]
-    families = Counter((h.phase, h.family, who["provider"]) for h, _, who, _ in tests)
+    families = Counter((h.phase, h.family, h.label, who["provider"]) for h, _, who, _ in tests)
     rows, known = [], {}
     for hypothesis, measure, who, n in tests:
-        size = families[hypothesis.phase, hypothesis.family, who["provider"]]
+        size = families[hypothesis.phase, hypothesis.family, hypothesis.label, who["provider"]]
         key = hypothesis.name, n, hypothesis.alpha / (size if hypothesis.family else 1)
         if key not in known:
             known[key] = _figures(hypothesis, measure, *key[1:])

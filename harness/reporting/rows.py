@@ -24,6 +24,11 @@ class Row(NamedTuple):
     def inherited(self) -> bool:
         return self.result is not None and self.result.trial != self.trial.id
 
+    @property
+    def calls(self) -> list["Row"]:
+        """The hops of its chain up to here, without those that a failure left unrun."""
+        return [hop for hop in (*self.earlier, self) if not hop.inherited]
+
 
 class Cell(NamedTuple):
     phase: str
@@ -97,7 +102,8 @@ class _Models:
             return result.model
         last = result or next(reversed(self._record.attempts(trial.key)), None)
         place = trial.phase, self._called(trial)
-        return self._bound.get((*place, last and last.manifest_sha256)) or self._latest.get(place)
+        bound = self._bound.get((*place, last.manifest_sha256)) if last else None
+        return bound or self._latest.get(place)
 
     def of_chain(self, row: Row) -> str | None:
         return " + ".join(dict.fromkeys(filter(None, map(self.of, (*row.earlier, row))))) or None

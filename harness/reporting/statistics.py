@@ -66,7 +66,7 @@ def unpaired_rates(first: Estimate, second: Estimate) -> Estimate:
 def fisher(a: int, n_a: int, b: int, n_b: int, side: Side) -> float:
     from scipy.stats import fisher_exact  # it takes a second to import
 
-    return float(fisher_exact([[a, n_a - a], [b, n_b - b]], alternative=side).pvalue)
+    return float(fisher_exact(np.array([[a, n_a - a], [b, n_b - b]]), alternative=side).pvalue)
 
 
 def mcnemar(wins: int, losses: int, side: Side) -> float:

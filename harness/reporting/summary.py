@@ -9,6 +9,7 @@ from harness.reporting import accounts
 from harness.reporting.hypotheses import judge
 from harness.reporting.measures import Defined, figure, outcome, sample
 from harness.reporting.rows import Cell, Row, group, read_rows
+from harness.reporting.sections import chains, evidence, review
 from harness.reporting.versions import Analysis, Version
 from harness.shipped import FORMAT
 from harness.study.analysis import Measure
@@ -19,7 +20,7 @@ def summarise(record: Record) -> Json:
     frozen, rows = record.frozen, read_rows(record)
     config = frozen.design.config
     cells, controls = group(record, rows)
-    analysis = Analysis(record, cells, {})
+    analysis = Analysis(record, cells)
     side_calls = accounts.calls(record, side=True)
     called = {provider for provider, _ in rows} | side_calls.keys()
     return {
@@ -40,7 +41,10 @@ def summarise(record: Record) -> Json:
         "hypotheses": judge(analysis),
         "ladder": levels(record),
         "regrades": [added.path for added in record.additions.get("regrade", [])],
-        "provisional": False,
+        "provisional": analysis.provisional,
+        "review": review.summarise(record),
+        "chains": chains.summarise(record),
+        "evidence": evidence.summarise(record),
     }
 
 
@@ -59,8 +63,7 @@ def _cell(analysis: Analysis, cell: Cell, rows: list[Row], outcomes: list[str]) 
     standing = accounts.standing(rows)
     results = [row.result for row in rows if row.result]
     if rows[0].earlier:
-        hops = (hop for row in rows if row.result for hop in (*row.earlier, row))
-        results = [hop.result for hop in hops if hop.result and not hop.inherited]
+        results = [hop.result for row in rows if row.result for hop in row.calls if hop.result]
     shares = {}
     for name in outcomes:
         found = sample(Defined(Measure(name, outcomes=(name,))), rows, analysis.frozen, {})
@@ -81,7 +84,7 @@ def _measures(analysis: Analysis) -> list[Json]:
         for version in analysis.measures(phase):
             meanings.append(version.defined)
             key = version.name, meanings.index(version.defined), version.post_hoc
-            cells = found.setdefault(key, _describe(version))["cells"]
+            cells = found.setdefault(key, _describe(version) | analysis.labels(version))["cells"]
             for cell, rows in version.cells.items():
                 if cell.phase == phase:
                     observed = sample(version.defined, rows, analysis.frozen, analysis.judged)
@@ -98,8 +101,5 @@ def _describe(version: Version) -> Json:
     return settings | {
         "name": version.name,
         "check": defined.measure.graded_by,
-        "kind": defined.kind,
-        "model_labelled": defined.reviewed,
-        "post_hoc": version.post_hoc,
         "cells": [],
     }

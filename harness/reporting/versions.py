@@ -5,11 +5,16 @@ What a phase began with is always reported. Whatever came later stands beside it
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
+from harness.canonical import Json
 from harness.record.record import Record
-from harness.reporting.measures import Defined, Judged, define
+from harness.reporting.measures import AWAITING, Defined, Judged, Observation, define
 from harness.reporting.rows import Cells, regraded, regrades
+from harness.review.outcomes import judged, provisional
+from harness.review.packets import Plan, plans
 from harness.study.analysis import Hypothesis, compares_arms
+from harness.study.grid import Key
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Version:
     name: str
     defined: Defined
     cells: Cells
+    origin: Literal["registered", "amended", "regraded"]
     post_hoc: str | None
     """What happened after the phase had answers, if anything did."""
 
@@ -32,12 +38,25 @@ _REGRADED = "It uses grades that were given later, by amended checks."
 
 
 class Analysis:
-    def __init__(self, record: Record, cells: Cells, judged: Judged) -> None:
-        self.frozen, self.cells, self.judged = record.frozen, cells, judged
+    def __init__(self, record: Record, cells: Cells) -> None:
+        self.frozen, self.cells = record.frozen, cells
+        reviews = plans(self.frozen)
+        self.judged = _judged(record, reviews)
+        self.provisional = provisional(record)
+        self._by_models = any(plan.rubric.reviewers for plan in reviews)
         grades = regrades(record)
         self._regraded, self._changed = regraded(cells, grades) if grades else ({}, set())
         self._latest = define(self.frozen.design)
         self.phases = list(dict.fromkeys(cell.phase for cell in cells))
+
+    def labels(self, version: Version) -> Json:
+        reviewed = version.defined.reviewed
+        return {
+            "kind": version.defined.kind,
+            "post_hoc": version.post_hoc,
+            "model_labelled": reviewed and self._by_models,
+            "provisional": reviewed and self.provisional,
+        }
 
     def measures(self, phase: str) -> Iterator[Version]:
         first = define(self.frozen.registered(phase))
@@ -66,12 +85,12 @@ class Analysis:
     ) -> Iterator[Version]:
         """The registered version comes first."""
         if old:
-            yield Version(name, old, self.cells, self._changed_checks(old, phase))
+            yield Version(name, old, self.cells, "registered", self._changed_checks(old, phase))
         if new and not (same and new == old):
             why = f"It was {'changed' if old else 'added'} after the phase had begun."
-            yield Version(f"{name} (amended)" if old else name, new, self.cells, why)
+            yield Version(f"{name} (amended)" if old else name, new, self.cells, "amended", why)
         if (last := new or old) and last.checks & self._changed:
-            yield Version(f"{name} (regraded)", last, self._regraded, _REGRADED)
+            yield Version(f"{name} (regraded)", last, self._regraded, "regraded", _REGRADED)
 
     def _changed_checks(self, defined: Defined, phase: str) -> str | None:
         later = (each for each in self.frozen.amendments if phase in each.started_phases)
@@ -82,3 +101,14 @@ class Analysis:
             f"The check {' and '.join(names)} was amended after the phase had begun; each answer "
             "has the grade that it got when it was given."
         )
+
+
+def _judged(record: Record, reviews: list[Plan]) -> Judged:
+    found: dict[str, dict[Key, Observation]] = {}
+    for plan in reviews:
+        keys = [trial.key for trial in plan.sample(plan.rubric.share(None))]
+        for name in plan.rubric.measure_names:
+            found.setdefault(name, {}).update(dict.fromkeys(keys, AWAITING))
+    for name, verdicts in judged(record).items():
+        found[name].update(verdicts)
+    return found

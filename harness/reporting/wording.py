@@ -1,5 +1,6 @@
 """Figures as words, the same on the page, in the terminal and in a write-up."""
 
+import math
 from collections.abc import Callable
 
 from harness.canonical import Json
@@ -44,7 +45,9 @@ def number(value: float | None) -> str:
     """A count in full, and anything else to at least three significant digits."""
     if value is None:
         return NO_FIGURE
-    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+    if value == int(value):
+        return f"{int(value):,}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
 def p_value(p: float | None) -> str:
@@ -81,7 +84,7 @@ def basis(cell: Json) -> str:
     """What a figure is made of, such as `4/5`."""
     if not cell["n"]:
         return NO_FIGURE
-    if cell["events"] is None:
+    if not isinstance(cell["events"], int):
         return plural(cell["n"], cell["unit"])
     text = f"{number(cell['events'])}/{cell['n']:,}"
     return f"{text} {cell['unit']}s" if cell["by_trial"] else text
@@ -107,8 +110,26 @@ def place(cell: Json) -> str:
     return ", ".join(filter(None, (phase, block, cell["added"] and "added trials (exploratory)")))
 
 
-def who(cell: Json) -> str:
-    return ", ".join(filter(None, (cell["provider"], cell["model"], cell["arm"])))
+def who(result: Json) -> str:
+    named = [result["provider"], result["model_changed"] and result["model"], result["arm"]]
+    return ", ".join(filter(None, named))
+
+
+def labels(entry: Json) -> list[str]:
+    names = {
+        "post_hoc": "post hoc",
+        "model_labelled": "model-labelled",
+        "provisional": "provisional",
+    }
+    return [label for key, label in names.items() if entry[key]]
+
+
+def models(summary: Json) -> dict[str, list[str]]:
+    """By provider. Where it has only one, a row need not name it."""
+    found: dict[str, list[str]] = {}
+    for provider, model in dict.fromkeys((c["provider"], c["model"]) for c in summary["cells"]):
+        found.setdefault(provider, []).extend([model] if model else [])
+    return found
 
 
 def definition(measure: Json) -> str:
@@ -156,7 +177,7 @@ def method(hypothesis: Json) -> str:
 
 
 def finding(hypothesis: Json, result: Json) -> str:
-    """The evidence behind one verdict, in sentences."""
+    """The evidence behind one verdict, in a sentence."""
     if result["verdict"] == "pending":
         return f"{plural(result['pending'], 'trial')} still to be run or reviewed."
     if result["verdict"] == "untestable":
@@ -174,13 +195,15 @@ def finding(hypothesis: Json, result: Json) -> str:
             text += f" ({level} {low} to {gap(result['high'], kind)})"
     if result["p"] is not None:
         text += f", {p_value(result['p'])}"
-        if hypothesis["family"]:
+        if result["p_adjusted"] != result["p"]:
             text += f" ({p_value(result['p_adjusted'])} after correction)"
-    return " ".join([f"{text}.", *_caveats(result)])
+    return f"{text}."
 
 
-def _caveats(result: Json) -> list[str]:
-    said = []
+def caveats(result: Json) -> list[str]:
+    said: list[str] = []
+    if result["verdict"] in ("pending", "untestable"):
+        return said
     if pairs := result["pairs"]:
         said.append(
             f"Of {plural(pairs['n'], 'pair')}, the first is higher in {pairs['wins']:,}, lower in "
@@ -205,7 +228,9 @@ def notices(summary: Json) -> list[str]:
     billed = [name for name, each in summary["providers"].items() if each["billing"] == "api"]
     unaudited = not all(manifest["preflight"] for manifest in summary["manifests"])
     said = {
-        "Provisional: the review is not finished, or has disputes.": summary["provisional"],
+        "Reviewed figures are provisional: they await a person's verdict or ruling.": summary[
+            "provisional"
+        ],
         f"Controls waived by amendment: {', '.join(waived)}.": waived,
         f"Billed by API, not by subscription: {', '.join(billed)}.": billed,
         "The wire audit before calls was turned off (preflight = false).": unaudited,

@@ -93,8 +93,7 @@ class Hypothesis:
 
 
 def review_names(config: "Config") -> tuple[str, ...]:
-    review = getattr(config, "review", None)
-    return tuple(review.measure_names) if review else ()
+    return tuple(config.review.measure_names) if config.review else ()
 
 
 def all_measures(config: "Config", check_names: Iterable[str]) -> dict[str, Measure]:
@@ -113,7 +112,6 @@ def vet_analysis(config: "Config", check_names: Collection[str], tags: Collectio
     """Raise ValueError, with the key, unless the analysis names real things and can be run."""
     _distinct("measures", [measure.name for measure in config.measures])
     _distinct("hypotheses", [hypothesis.name for hypothesis in config.hypotheses])
-    _distinct("checks and review measures", [*check_names, *review_names(config)])
     measures = all_measures(config, check_names)
     for number, measure in enumerate(config.measures, 1):
         key = f"measures[{number}]"
