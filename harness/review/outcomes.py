@@ -55,11 +55,15 @@ class Outcome:
         numbers = range(1, len(self.packet.facts) + 1)
         return [{verdict.answers[fact_name(n)] for verdict in self.deciding} for n in numbers]
 
-    @property
-    def is_disputed(self) -> bool:
+    def differ(self, verdicts: list[Verdict]) -> bool:
         """On any measure, or on whether any one fact was kept."""
-        on_a_fact = any(KEPT in states and len(states) > 1 for states in self.fact_states)
-        return on_a_fact or any(low != high for low, high in self.bounds.values())
+        facts = [question.name for question in self.packet.questions if question.is_fact]
+        each = [(self.measures(v), [v.answers[fact] == KEPT for fact in facts]) for v in verdicts]
+        return any(other != each[0] for other in each)
+
+    @cached_property
+    def is_disputed(self) -> bool:
+        return self.differ(self.deciding)
 
     @property
     def is_stuck(self) -> bool:

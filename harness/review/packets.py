@@ -3,16 +3,18 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from harness.canonical import Json, sha256
+from harness.errors import InputError
 from harness.record.attempt import Attempt
 from harness.record.record import Record
+from harness.settings import nearest
 from harness.streams.verdict import Status
-from harness.study.config import Config
+from harness.study.config import FILE, Config
 from harness.study.design import Design
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
@@ -72,6 +74,15 @@ def plans(frozen: Frozen) -> list[Plan]:
                 found.append(Plan(phase, design, rubric, design is not registered, trials))
                 break
     return found
+
+
+def select_plans(frozen: Frozen, phases: Collection[str]) -> list[Plan]:
+    """Those that a command was asked for, or all if it names none."""
+    if not (found := {plan.phase: plan for plan in plans(frozen)}):
+        raise InputError(f"{FILE}: it has no [review] table; add one, and run `harness amend`")
+    for phase in (phase for phase in phases if phase not in found):
+        raise InputError(f"--phase: no phase {phase!r} has a review; {nearest(phase, found)}")
+    return [plan for phase, plan in found.items() if phase in phases or not phases]
 
 
 @dataclass(frozen=True)

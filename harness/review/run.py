@@ -1,14 +1,15 @@
 """The calls that ask model reviewers for their verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from harness.canonical import Json, sha256
 from harness.errors import InputError
 from harness.record.record import Record
 from harness.review.outcomes import every_outcome
-from harness.review.packets import Packet, Question
+from harness.review.packets import Packet, Question, select_plans
 from harness.review.verdicts import NOTE, call_id
 from harness.running.work import SideCall
+from harness.settings import nearest
 from harness.study.config import FILE
 from harness.study.rubric import FACT_STATES
 
@@ -19,7 +20,7 @@ SYSTEM = (
 )
 
 
-def review_calls(record: Record, phases: tuple[str, ...] = ()) -> list[SideCall]:
+def review_calls(record: Record, phases: Collection[str] = ()) -> list[SideCall]:
     """The reviews not yet given, in the packets' order. An invalid verdict makes another due."""
     calls = []
     for outcome in every_outcome(record):
@@ -30,6 +31,18 @@ def review_calls(record: Record, phases: tuple[str, ...] = ()) -> list[SideCall]
             if ask.is_due:
                 calls.append(_call(record, packet, reviewer, ask.invalid + 1))
     return calls
+
+
+def selected_calls(
+    record: Record, phases: Collection[str], reviewers: Collection[str]
+) -> list[SideCall]:
+    """Those that fit a command's filters. An empty filter lets all through."""
+    known = {n: None for p in select_plans(record.frozen, phases) for n in p.rubric.reviewers}
+    if not known:
+        raise InputError(f"{FILE}: review.reviewers names no model; use `harness review sheet`")
+    for name in (name for name in reviewers if name not in known):
+        raise InputError(f"--provider: {name!r} is not a reviewer; {nearest(name, known)}")
+    return [c for c in review_calls(record, phases) if c.provider in (reviewers or known)]
 
 
 def _call(record: Record, packet: Packet, reviewer: str, ask: int) -> SideCall:

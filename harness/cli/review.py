@@ -1,0 +1,137 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    KeepRawOption,
+    ManifestOption,
+    RunOption,
+    StudyOption,
+    open_record,
+    print_json,
+    say,
+    warn,
+)
+from harness.cli.sweep import (
+    JobsOption,
+    MaxCallsOption,
+    PhaseFilter,
+    ProviderFilter,
+    RetryOption,
+    WaitOption,
+    list_work,
+    run_work,
+)
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.record.record import Record
+    from harness.running.work import SideCall
+
+app = typer.Typer(help="Have models and people judge masked answers.", no_args_is_help=True)
+
+
+@app.command()
+def run(
+    run: RunOption = False,
+    manifest_sha256: ManifestOption = None,
+    provider: ProviderFilter = None,
+    phase: PhaseFilter = None,
+    jobs: JobsOption = 1,
+    max_calls: MaxCallsOption = None,
+    wait: WaitOption = False,
+    retry: RetryOption = None,
+    keep_raw: KeepRawOption = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Ask the model reviewers for the verdicts that are due. Without --run, list them."""
+    from harness.review.run import selected_calls
+    from harness.running.due import retry_statuses
+    from harness.running.progress import Options
+    from harness.running.runs import authorised
+
+    def calls(record: "Record") -> list["SideCall"]:
+        return selected_calls(record, phase or (), provider or ())
+
+    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    if not run:
+        record = open_record(study)
+        list_work(record, calls(record), options, as_json)
+        return
+    with authorised(study, manifest_sha256) as record:
+        due = calls(record.verify())
+        try:
+            run_work(record, due, options, as_json)
+        except typer.Exit:
+            if again := {call.key for call in calls(record)} - {call.key for call in due}:
+                warn(f"{len(again):,} verdict(s) were invalid. To ask again, run this again.")
+            raise
+
+
+@app.command()
+def sheet(
+    out: Annotated[
+        Path, typer.Option("--out", metavar="FILE", help="A new .html or .csv file.")
+    ] = Path("review.html"),
+    adjudicate: Annotated[
+        bool, typer.Option("--adjudicate", help="Rule on the disputes, with the verdicts at hand.")
+    ] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="With --adjudicate: the undisputed packets too.")
+    ] = False,
+    sample: Annotated[
+        float, typer.Option(metavar="SHARE", min=0, max=1, help="A seeded share, such as 0.1.")
+    ] = 1,
+    phase: PhaseFilter = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a masked sheet for a person to judge offline."""
+    from harness.review.sheet import choose, write_sheet
+    from harness.review.verdicts import ADJUDICATION, VERDICT
+
+    if not sample > 0:
+        raise InputError("--sample: give a share above 0, such as 0.1")
+    record, role = open_record(study), ADJUDICATION if adjudicate else VERDICT
+    chosen = choose(record, phase or (), sample, only_unsettled=adjudicate and not every)
+    write_sheet(record, chosen, role, out)
+    mode = record.frozen.mode
+    if as_json:
+        print_json({"mode": mode, "file": str(out), "role": role, "packets": len(chosen)})
+        return
+    if mode == "rehearsal":
+        warn(REHEARSAL)
+    say(f"Wrote {len(chosen):,} masked packet(s) to {out}.")
+    say("When it is judged and saved, run: harness review import FILE --by NAME")
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="What the page saved, or the filled-in CSV.")],
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who judged. The name is published.")],
+    why: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why this corrects their earlier verdicts.")
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a person's verdicts or adjudications to the record."""
+    from harness.review.importing import import_sheet
+
+    done = import_sheet(study, file, by, why)
+    if as_json:
+        print_json(vars(done))
+        return
+    for warning in done.warnings:
+        warn(warning)
+    say(
+        f"From {done.person}: {done.added:,} added, {done.unchanged:,} already on the record, "
+        f"{done.blank:,} left blank."
+    )
+    if done.added:
+        say("To bring the ledger up to date, run: harness --report --supersede")
