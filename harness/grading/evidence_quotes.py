@@ -37,6 +37,10 @@ def nearest_passage(text: str, quote: str) -> str:
         return ""
     first = max(0, run.a - run.b)
     last = min(len(words), run.a - run.b + len(theirs)) - 1
+    # Words added to a quote push the window out, past where the quote's own ends are.
+    first = next((n for n in range(first, run.a + 1) if ours[n] == theirs[0]), first)
+    ends = range(last, run.a + run.size - 2, -1)
+    last = next((n for n in ends if ours[n] == theirs[-1]), last)
     return text[words[first].start() : words[last].end()]
 
 

@@ -69,6 +69,7 @@ def decoded(packet: Json) -> Json:
 def careful_answer(package: Json) -> Json:
     """Restates the rule that matches best, and each record that continues or qualifies it."""
     records = {item["record"]["id"]: item["record"] for item in package["selected"]}
+    records = {name: r for name, r in records.items() if r.get("kind", "evidence") == "evidence"}
     rule = next(iter(records), "")
     for link in package.get("relationships", []):
         if (link["source"], link["predicate"]) == (rule, "continues"):
@@ -147,7 +148,7 @@ def add_a_figure(answer: Json) -> None:
 MISTAKES = {
     ("claude", "Fuel Grant"): overlook_the_amendment,
     ("claude", "hospital stay"): slip_on_whitespace,
-    ("claude", "HA"): upgrade_the_status,
+    ("claude", "HA be repaid"): upgrade_the_status,
     ("claude", "Ferry Pass"): add_a_figure,
     ("codex", "Fuel Grant"): misplace_the_locator,
     ("codex", "away from home"): invent_a_quote,

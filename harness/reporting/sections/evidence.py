@@ -16,6 +16,7 @@ from harness.study.grid import Trial
 
 MOST_PAIRS = 200
 MOST_CHARACTERS = 5_000_000
+_MOST_UNFOLDED = 12
 
 
 def summarise(record: Record) -> Json | None:
@@ -37,10 +38,12 @@ def summarise(record: Record) -> Json | None:
 def render(record: Record, summary: Json, public: bool) -> str:
     """`summary` is this section's own. A public page has nothing of any package or answer."""
     trials = {} if public else _with_packages(record)
+    shown = _render_pairs(record, trials) if trials else []
     return template("evidence.html").render(
         e=summary,
         rehearsal=record.frozen.mode == "rehearsal",
-        pairs=_render_pairs(record, trials) if trials else [],
+        pairs=[html for _, html in shown],
+        index=[view for view, _ in shown] if len(trials) <= _MOST_UNFOLDED else [],
         planned=len(trials),
         verdicts=(*VERDICTS[1:], VERDICTS[0]),
     )
@@ -96,18 +99,19 @@ def _tally(names: Iterable[str]) -> dict[str, int]:
     return dict(sorted(Counter(names).items()))
 
 
-def _render_pairs(record: Record, trials: dict[str, list[Trial]]) -> list[str]:
+def _render_pairs(record: Record, trials: dict[str, list[Trial]]) -> list[tuple[Json, str]]:
     """Past either limit: the trials that come first by digest, which no result has a say in."""
     found, complete = Findings(record), {p["trial"]: p["complete"] for p in pairs(record)}
     shown, room = {}, MOST_CHARACTERS
     for name in sorted(trials, key=sha256)[:MOST_PAIRS]:
+        view = pair_view(found, trials[name])
         html = template("evidence_pair.html").render(
-            pair=pair_view(found, trials[name]),
+            pair=view,
             complete=complete.get(name),
             rehearsal=record.frozen.mode == "rehearsal",
-            unfolded=len(trials) <= 12,
+            unfolded=len(trials) <= _MOST_UNFOLDED,
         )
         if (room := room - len(html)) < 0:
             break
-        shown[name] = html
+        shown[name] = view, html
     return [shown[name] for name in trials if name in shown]

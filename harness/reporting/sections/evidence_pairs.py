@@ -5,6 +5,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from harness.canonical import Json
@@ -95,7 +97,8 @@ def _side(found: Findings, trial: Trial) -> Json:
         "status": answer.attempt.status,
         "model": answer.attempt.model,
         "passed": grade.get("passed"),
-        "warned": bool(grade.get("warnings")),
+        "codes": {note["code"]: note["tone"] for note in notes},
+        "doubts": sorted({c["verdict"] for r in reviews for c in r["claims"]} - {"supported"}),
         "disposition": value.get("answer_disposition"),
         "summary": value["summary"] if value else (answer.attempt.answer() or {})["text"],
         "notes": [note for note in notes if ids[note.get("claim")] != 1],
@@ -143,8 +146,9 @@ def _citation(citation: Json, record: Json | None, notes: list[Json]) -> Json:
         passage = nearest.get("quote-not-found") or ""
         start, mark = max(text.find(passage), 0), "nearest"
         end = start + len(passage)
+    label = str((record or {}).get("label") or "")
     return citation | {
-        "label": str((record or {}).get("label") or ""),
+        "label": "" if label.rpartition(" > ")[2] in text[:_CONTEXT] else label,
         "source": _in_context(text, start, end, mark, nearest.get("dropped-condition")),
         "given": [] if citation["exact_quote"] else _departures(citation["quote"], text[start:end]),
         "notes": notes,
@@ -175,11 +179,19 @@ def _in_context(text: str, start: int, end: int, mark: str, condition: str | Non
 
 def _departures(quote: str, passage: str) -> list[Piece]:
     """The quote as given, with each word or space that the passage lacks marked."""
-    ours, theirs = (re.findall(r"\s+|\S+", text[:_LONGEST]) for text in (quote, passage))
-    changes = difflib.SequenceMatcher(str.isspace, theirs, ours).get_opcodes()
+    ours, theirs = (re.findall(r"(\S+)(\s*)", text[:_LONGEST]) for text in (quote, passage))
+    words = [word for word, _ in ours], [word for word, _ in theirs]
+    spaces = {
+        block.a + n: theirs[block.b + n][1]
+        for block in difflib.SequenceMatcher(None, *words, autojunk=False).get_matching_blocks()
+        for n in range(block.size)
+    }
+    parts = []
+    for n, (word, space) in enumerate(ours):
+        respaced = spaces[n] not in (space, "") if n in spaces else n + 1 not in spaces
+        parts += [(word, n not in spaces), (space, respaced)]
     pieces = [
-        Piece("".join(ours[first:last]), "" if change == "equal" else "departs")
-        for change, _, _, first, last in changes
-        if first < last
+        Piece("".join(text for text, _ in run), "departs" if departs else "")
+        for departs, run in groupby(parts, key=itemgetter(1))
     ]
-    return pieces + [Piece("\u2026")] * (len(quote) > _LONGEST)
+    return [piece for piece in pieces if piece.text] + [Piece("\u2026")] * (len(quote) > _LONGEST)
