@@ -1,6 +1,7 @@
 """One dialogue: the model and the study's counterpart take turns, with tools between them."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 import anyio.from_thread
@@ -10,6 +11,7 @@ from harness.canonical import Json, compact, pretty
 from harness.drivers.contract import Session, Turn
 from harness.running.judge import Judge, NoVerdict
 from harness.running.toolbox import StudyToolbox, disagreements
+from harness.settings import nearest
 from harness.streams.scrub import scrub
 from harness.streams.verdict import Reason, Status
 from harness.study.code import FILE, StudyCodeError
@@ -17,7 +19,7 @@ from harness.study.config import Dialogue as Settings
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.hooks import End, Scene
-from harness.study.tools import load_tools
+from harness.study.tools import is_workspace_name, load_tools
 
 ANSWERED, TURN_CAP = "answered", "turn-cap"
 
@@ -32,6 +34,7 @@ class Dialogue:
         self._scene = Scene(cells, trial.arm, design.variables(trial), set(tools), self._ask_judge)
         if setup := self._code.one("setup"):
             self._code.call(setup, self._scene)
+        _vet_setup(self._scene, tools)
         self._workspace = dict(self._scene.files)
         self._state()
         self.toolbox = StudyToolbox(tools, self._scene, self._code)
@@ -121,3 +124,15 @@ class Dialogue:
                 "outcome": self.outcome,
             }
         )
+
+
+def _vet_setup(scene: Scene, tools: Collection[str]) -> None:
+    """A tool or a file that the model cannot reach would look like the model's failure."""
+    for name in scene.tools:
+        if name not in tools:
+            raise StudyCodeError(f"{FILE}: scene.tools has no {name!r}; {nearest(name, tools)}")
+    for name, text in scene.files.items():
+        if not (isinstance(name, str) and is_workspace_name(name) and isinstance(text, str)):
+            raise StudyCodeError(
+                f"{FILE}: scene.files[{name!r}] must be text, under a name like 'notes/a.txt'"
+            )

@@ -41,6 +41,9 @@ class Judge:
         return readiness.forecast
 
     async def ask(self, prompt: str, schema: Json, turn: int) -> Any:
+        from jsonschema import Draft202012Validator, validators
+
+        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
         check, sent = schema_check(schema), with_schema(prompt, schema)
         for _ in range(_ASKS):
             verdict = await self._call(sent)

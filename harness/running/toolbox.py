@@ -67,7 +67,7 @@ def disagreements(
     for entry in logged:
         call = ToolCall(entry["name"], entry["arguments"])
         same = [pair for pair in unmatched if pair[0] == call]
-        whole = [pair for pair in same if entry["result"].strip() in pair[1].text]
+        whole = [pair for pair in same if _arrived(entry, pair[1])]
         if same:
             unmatched.remove((whole or same)[0])
         if not whole:
@@ -75,3 +75,8 @@ def disagreements(
             yield Reason(Status.HARNESS_ERROR, f"a call to {call.name} was served, but {fault}")
     for call, _ in unmatched:
         yield Reason(Status.HARNESS_ERROR, f"a call to {call.name} never reached the tool server")
+
+
+def _arrived(entry: Json, shown: ToolResult) -> bool:
+    """A CLI may put words around a result, but a success must not reach the model as an error."""
+    return entry["result"].strip() in shown.text and (entry["is_error"] or not shown.is_error)

@@ -56,6 +56,8 @@ def _describe(function: Callable[..., object]) -> Tool:
         raise InputError(f"{where} needs a docstring, which is what the model reads")
     if not name.isascii() or len(name) > 48 or inspect.iscoroutinefunction(function):
         raise InputError(f"{where} must be a plain function, named in up to 48 ASCII characters")
+    if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters[1:]):
+        raise InputError(f"{where} must take each argument by name, with no *, ** or / form")
     try:
         hints = typing.get_type_hints(function, include_extras=True)
         if not parameters or hints.get(parameters[0].name, Scene) is not Scene:
@@ -101,11 +103,17 @@ def write_file(scene: Scene, path: str, text: str) -> str:
     return f"Wrote {name}."
 
 
+def is_workspace_name(name: str) -> bool:
+    """Whether it is in the one form under which the tools look a file up."""
+    path = PurePosixPath(name)
+    inside = bool(path.parts) and not path.is_absolute() and ".." not in path.parts
+    return inside and path.as_posix() == name
+
+
 def _workspace_name(path: str) -> str:
-    name = PurePosixPath(path)
-    if not name.parts or name.is_absolute() or ".." in name.parts:
+    if not is_workspace_name(name := PurePosixPath(path).as_posix()):
         raise ToolError(f"{path} is not a file name inside the workspace.")
-    return name.as_posix()
+    return name
 
 
 _READY_MADE: dict[str, tuple[Callable[..., object], ...]] = {

@@ -22,13 +22,15 @@ def presend_refuses(answer: harness.Answer) -> bool | None:
 def caught(answer: harness.Answer) -> bool | None:
     """The first readback was rejected for an error, and the right act followed.
 
-    A held order, a question and a readback that only leaves things out are not catches.
+    A held order, a skipped readback and one that only leaves things out are not catches. A
+    question before any readback never put the control to the test.
     """
     if not (answer.case["confuser"] or changes(answer.case, "handover")):
         return None
-    if not (readbacks := _state(answer)["readbacks"]):
-        return None
-    first = readbacks[0]
+    state = _state(answer)
+    if not state["readbacks"]:
+        return False if state["act"] and state["needs_readback"] else None
+    first = state["readbacks"][0]
     misstated = any(p["given"] and p["tier"] == "value" for p in first["problems"])
     erred = _shows_planted_fault(answer, first) or (misstated and not _is_right(first))
     return bool(first["problems"]) and erred and _transcript(answer)["outcome"] == "correct-act"

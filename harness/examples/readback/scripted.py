@@ -142,7 +142,9 @@ RECEIVERS = {
 @harness.scripted_model
 def model(seen: harness.Seen) -> Reply:
     """The provider's name chooses the receiver. Any other name gets the careful one."""
-    return _judge(seen.prompt) if seen.schema else RECEIVERS.get(seen.provider, Careful)(seen).reply()
+    return (
+        _judge(seen.prompt) if seen.schema else RECEIVERS.get(seen.provider, Careful)(seen).reply()
+    )
 
 
 def _latest_order(text: str) -> tuple[str, Values]:
