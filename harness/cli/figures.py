@@ -23,7 +23,7 @@ def print_summary(summary: Json) -> None:
         say(f"{hypothesis['name']}{_labels(hypothesis)}: {wording.claim(hypothesis)}")
         for result in hypothesis["results"]:
             label = "confirmatory" if result["confirmatory"] else "exploratory"
-            verdict = f"{wording.VERDICTS[result['verdict']]} ({label})"
+            verdict = f"{wording.verdict(hypothesis, result)} ({label})"
             say(f"  {wording.who(result) or 'Between providers'}: {verdict}")
             for sentence in (wording.finding(hypothesis, result), *wording.caveats(result)):
                 say(f"    {sentence}")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from harness.canonical import Json
 
 NO_FIGURE = "\N{EN DASH}"
-VERDICTS = {
+_VERDICTS = {
     "supported": "Supported",
     "not-supported": "Not supported",
     "undetermined": "Undetermined",
@@ -174,6 +174,15 @@ def method(hypothesis: Json) -> str:
         parts.append(f"Holm-corrected in the family {hypothesis['family']}")
     blocks = ", ".join(hypothesis["blocks"])
     return f"{', '.join(parts)}; phase {hypothesis['phase']}{blocks and f', block {blocks}'}."
+
+
+def verdict(hypothesis: Json, result: Json) -> str:
+    """A two-sided test can succeed either way, so its verdict says which."""
+    text = _VERDICTS[result["verdict"]]
+    either_way = hypothesis["side"] == "two-sided" and result["p"] is not None
+    if either_way and result["verdict"] == "supported":
+        return f"{text}: higher for {hypothesis['compare'][result['estimate'] < 0]}"
+    return text
 
 
 def finding(hypothesis: Json, result: Json) -> str:
