@@ -48,7 +48,7 @@ def test_the_page_marks_each_mistake_in_its_source(example, browser):
         assert texts("away-from-home", 1, "mark.nearest")[0].startswith("Housing Allowance stops")
         assert texts("hospital-stay", 0, "mark.departs") == ["  "]
         assert "date missed" in texts("fuel-amount", 0, ".critique")[0]
-        assert "Scripted critique" in texts("fuel-amount", 0, ".critique")[0]
+        assert f"Critique by {CLAUDE} (scripted)" in texts("fuel-amount", 0, ".critique")[0]
         assert "section 9.1" in texts("fuel-amount", 1, ".found")[0]
         left, right = (a.bounding_box() for a in page.locator("#pair-repay-ha article").all())
         assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]

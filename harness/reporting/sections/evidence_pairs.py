@@ -19,7 +19,7 @@ from harness.study.design import SCHEMA_CHECK
 from harness.study.grid import Trial
 from harness.study.packages import declarations
 
-_CONTEXT, _LONGEST = 400, 1500  # characters: on each side of a quote, and of any one text
+_CONTEXT, _LONGEST = 300, 1500  # characters: on each side of a quote, and of any one text
 
 
 class Piece(NamedTuple):
@@ -50,7 +50,8 @@ class Findings:
         design = frozen.designs[frozen.digests.index(receipt["manifest_sha256"])]
         names = (check.name for check in design.config.checks if check.kind == "evidence")
         grade: Json = receipt["checks"].get(next(names, None), {})
-        if grade and not (schema := receipt["checks"][SCHEMA_CHECK])["passed"]:
+        schema = receipt["checks"].get(SCHEMA_CHECK)
+        if grade and schema and not schema["passed"]:
             return grade | {"failures": [{"code": SCHEMA_CHECK, "message": schema["detail"]}]}
         return grade
 
@@ -147,9 +148,10 @@ def _citation(citation: Json, record: Json | None, notes: list[Json]) -> Json:
         start, mark = max(text.find(passage), 0), "nearest"
         end = start + len(passage)
     label = str((record or {}).get("label") or "")
+    source = _in_context(text, start, end, mark, nearest.get("dropped-condition"))
     return citation | {
         "label": "" if label.rpartition(" > ")[2] in text[:_CONTEXT] else label,
-        "source": _in_context(text, start, end, mark, nearest.get("dropped-condition")),
+        "source": source if citation["whitespace_slip"] else list(map(_reflowed, source)),
         "given": [] if citation["exact_quote"] else _departures(citation["quote"], text[start:end]),
         "notes": notes,
     }
@@ -159,11 +161,11 @@ def _in_context(text: str, start: int, end: int, mark: str, condition: str | Non
     """The passage with the text around it, and the rest of a sentence that it cuts short."""
     before, passage, after = text[:start], text[start:end], text[end:]
     if len(before) > _CONTEXT:
-        before = "\u2026" + before[-_CONTEXT:]
+        before = "\u2026 " + re.sub(r"^\S{0,30}\s+", "", before[-_CONTEXT:])
     if len(passage) > _LONGEST:
         passage = f"{passage[: _LONGEST // 2]} \u2026 {passage[-_LONGEST // 2 :]}"
     if len(after) > _CONTEXT:
-        after = after[:_CONTEXT] + "\u2026"
+        after = re.sub(r"\s+\S{0,30}$", "", after[:_CONTEXT]) + " \u2026"
     lead = dropped = ""
     if condition:
         lead, dropped, after = after.partition(re.split(r"(?<=[.!?])\s", condition)[0])
@@ -175,6 +177,12 @@ def _in_context(text: str, start: int, end: int, mark: str, condition: str | Non
         Piece(after),
     )
     return [piece for piece in pieces if piece.text]
+
+
+def _reflowed(piece: Piece) -> Piece:
+    """A printed page's line breaks would push the quote out of sight. Paragraphs stay."""
+    text = re.sub(r"\s+", lambda gap: "\n" if gap[0].count("\n") > 1 else " ", piece.text)
+    return piece._replace(text=text)
 
 
 def _departures(quote: str, passage: str) -> list[Piece]:

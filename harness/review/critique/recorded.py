@@ -39,7 +39,7 @@ def critiques(record: Record) -> dict[str, list[Critique]]:
     for attempt in attempts:
         if attempt.trial not in asked:
             raise VerificationError(f"{attempt.path}: the answer that it reviews has gone")
-        if review := _replied(attempt, asked[attempt.trial]):
+        if review := _replied(attempt, asked[attempt.trial], record.frozen.mode):
             found[review["answer"]].append(Critique(review, attempt.path, attempt.provider))
     latest = {(c.review["answer"], c.review["critic"]): c for c in _imported(record, answers)}
     for (path, _), critique in latest.items():
@@ -48,7 +48,7 @@ def critiques(record: Record) -> dict[str, list[Critique]]:
     return dict(found)
 
 
-def _replied(attempt: Attempt, answer: Answered) -> Json | None:
+def _replied(attempt: Attempt, answer: Answered, mode: str) -> Json | None:
     """The review that an attempt gave, or None if it gave none that can be used."""
     if not (receipt := attempt.receipt()):
         return None
@@ -68,7 +68,9 @@ def _replied(attempt: Attempt, answer: Answered) -> Json | None:
     if fault:
         return None
     claims = [c | reply["claims"][str(n)] for n, c in enumerate(answer.facts["claims"], 1)]
-    critic = attempt.provider + (f" ({attempt.model})" if attempt.model else "")
+    # In a rehearsal a real CLI still reports the model that it asked for.
+    model = "scripted" if mode == "rehearsal" else attempt.model
+    critic = attempt.provider + (f" ({model})" if model else "")
     return answer.facts | {"claims": claims, "critic": critic, "observation": reply["observation"]}
 
 
