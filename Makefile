@@ -8,7 +8,7 @@ CODEXES := $(call releases,codex)
 NEWEST := $(lastword $(CLAUDES)) $(lastword $(CODEXES))
 WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(CURDIR)/$(lastword $(CODEXES))"
 
-.PHONY: demo test lint clis
+.PHONY: demo test lint bench clis
 
 demo: $(READY) $(NEWEST)
 	$(WITH_CLIS) $(BIN)/harness demo
@@ -20,7 +20,12 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	cd harness/examples/readback && MYPYPATH="$(CURDIR)" "$(CURDIR)/$(BIN)/mypy" --strict \
+		--explicit-package-bases --cache-dir "$(CURDIR)/.mypy_cache/readback" *.py
 	$(BIN)/lint-imports
+
+bench: $(READY) $(NEWEST) .bench/bin/inspect
+	$(BIN)/python benchmarks/run.py $(PARTS)
 
 clis: $(CLAUDES) $(CODEXES)
 
@@ -31,3 +36,8 @@ $(READY): pyproject.toml constraints.txt
 
 .clis/%:
 	clients/install.sh $(*D)
+
+# The peer that the benchmark compares with, kept apart from the project's own dependencies.
+.bench/bin/inspect:
+	$(PYTHON) -m venv .bench
+	.bench/bin/pip install --quiet --disable-pip-version-check inspect-ai==0.3.298

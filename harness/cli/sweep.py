@@ -126,7 +126,7 @@ def sweep_json(result: "SweepResult") -> dict[str, object]:
 def print_ending(result: "SweepResult", command: str = "this again") -> None:
     from harness.cli.display import describe_halt
 
-    say(f"Attempts made: {tally(result.statuses)}. Trials: {tally(result.standings)}.")
+    say(f"Attempts made: {tally(result.statuses)}. In all: {tally(result.standings)}.")
     for provider, halt in result.halts.items():
         say(describe_halt(provider, halt))
     if result.standings["due"]:

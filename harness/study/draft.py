@@ -13,7 +13,7 @@ from harness.study import code as study_code
 from harness.study.cases import Case, identify
 from harness.study.code import Code
 from harness.study.config import FILE, Config, read_config
-from harness.study.design import INPUTS, RESOLVED, Design
+from harness.study.design import INPUTS, PACKAGE, RESOLVED, Design
 from harness.study.inputs import Inputs
 from harness.study.packages import gather_packages
 from harness.study.tables import column_name, read_table
@@ -102,7 +102,8 @@ def _read_cases(
 ) -> dict[str, Case]:
     rows: list[tuple[str, Mapping[str, str]]] = []
     if file := config.cases:
-        expect = placeholders | {check.column for check in config.checks if check.column}
+        expect = placeholders - {PACKAGE}  # which the corpus may supply instead
+        expect |= {check.column for check in config.checks if check.column}
         table = read_table(inputs.files[file], file, sheet=config.sheet, expect=expect)
         warnings += table.warnings
         rows += [(row.place, row.cells) for row in table.rows]

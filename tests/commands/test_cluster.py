@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from releases import ROOT
 from standin import HELD, StandIn, answers, stand_in
 from studies import Study, bare_environ, wait_for
 
@@ -25,6 +26,7 @@ class Lab(ExitStack):
         log = self.enter_context((self.folder / f"{len(self._exit_callbacks)}.log").open("w+"))
         command = [sys.executable, "-m", "dask", role, "--scheduler-file", self.file, *more]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        env = env | {"PYTHONPATH": str(ROOT)}
         process = subprocess.Popen(command, env=env, cwd=self.folder, stdout=log, stderr=log)
         self.callback(process.wait)
         self.callback(process.kill)
@@ -53,7 +55,7 @@ def test_a_killed_workers_call_is_never_repeated_and_the_rest_match_a_local_run(
     here = stand_in(study, body, cases=12)
     local = Study(shutil.copytree(study.freeze().root, tmp_path / "local"))
     local.env, local.digest = study.env, study.digest
-    local.sweep()
+    assert local.start(*local.sweep_arguments()).wait() == 0
     sound, doomed = (StandIn(tmp_path / name, body) for name in ("sound", "doomed"))
     for cli in (sound, doomed):  # the same program, which finds its folder by HOME
         shutil.copy(here.path, cli.path)
@@ -61,7 +63,6 @@ def test_a_killed_workers_call_is_never_repeated_and_the_rest_match_a_local_run(
     study.env = bare_environ(tmp_path)  # the coordinator has neither a CLI nor a login
     assert "has no worker" in study.sweep("--scheduler", lab.address, expect=3).err
     _, victim = lab.workers(sound, doomed)
-    # Whichever worker is asked first, the other is asked next, so wait until the doomed one is.
     runner = study.start(*study.sweep_arguments("--scheduler", lab.address))
     wait_for(lambda: doomed.prompts)
     victim.kill()

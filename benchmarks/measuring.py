@@ -1,0 +1,81 @@
+"""What the benchmarks share: a study of any size, and the cost of a command."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+HARNESS = Path(sys.executable).with_name("harness")
+STAND_IN = HERE / "stand_in.sh"
+CLAUDE = "claude-subscription"
+
+# A child's peak memory starts at its parent's, so a small parent does the measuring.
+_METER = """
+import json, os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=sys.stderr)
+_, status, used = os.wait4(child.pid, 0)
+print(json.dumps([status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]))
+"""
+
+
+class Cost(NamedTuple):
+    cpu: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.cpu:7.2f} s CPU {self.megabytes:5.0f} MB"
+
+
+def environ(folder):
+    home = {"HOME": str(folder), "TMPDIR": str(folder)}
+    return {"PATH": os.environ["PATH"], "HARNESS_CLAUDE": str(STAND_IN), **home}
+
+
+def cost(command, cwd, env=None):
+    """User and system CPU with all children, and the peak memory of the largest process."""
+    with tempfile.TemporaryFile() as output:
+        meter = [sys.executable, "-S", "-c", _METER, *map(str, command)]
+        env = env or environ(cwd.parent)
+        said = subprocess.check_output(
+            meter, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stderr=output
+        )
+        status, cpu, megabytes = json.loads(said)
+        if status:
+            output.seek(0)
+            sys.exit(f"{command} failed:\n{output.read()[-2000:].decode()}")
+    return Cost(cpu, megabytes)
+
+
+def median(measure, times=3):
+    return sorted(measure() for _ in range(times))[times // 2]
+
+
+def new_folder(parent):
+    return Path(tempfile.mkdtemp(dir=parent))
+
+
+def make_study(parent, trials, provider=CLAUDE, preflight=False):
+    """A frozen live study, and the arguments that authorise a call in it."""
+    folder = new_folder(parent)
+    (folder / "cases.csv").write_text("id,n\n" + "".join(f"c{n},{n}\n" for n in range(trials)))
+    (folder / "prompt.md").write_text("ping {{ n }}\n")
+    (folder / "study.toml").write_text(f"""
+        name = "bench"
+        cases = "cases.csv"
+        prompt = "prompt.md"
+        providers = ["{provider}"]
+        preflight = {str(preflight).lower()}
+        checks = [{{ name = "pong", kind = "contains", value = "PONG" }}]
+    """)
+    said = subprocess.check_output([HARNESS, "freeze", "--json"], cwd=folder)
+    return folder, ["--run", "--manifest-sha256", json.loads(said)["manifest_sha256"]]
+
+
+def show(label, measured, *ratios):
+    """Each ratio is a name and the cost to divide by."""
+    shares = "".join(f"   {measured.cpu / base.cpu:.2f} x {name}" for name, base in ratios)
+    print(f"  {label:<34}{measured}{shares}", flush=True)

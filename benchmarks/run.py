@@ -1,0 +1,166 @@
+"""`make bench`. Name some of the parts to run only those: sweep, clis, record, start."""
+
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import anyio
+from measuring import (
+    CLAUDE,
+    HARNESS,
+    HERE,
+    STAND_IN,
+    cost,
+    make_study,
+    median,
+    new_folder,
+    show,
+)
+
+from harness.api.clients import in_force
+from harness.canonical import sha256
+from harness.drivers.clients import cli_driver
+from harness.drivers.contract import Request
+from harness.files import seal, unseal
+from harness.rehearsal.loopback import Loopback
+
+TRIALS, CLI_CALLS = 2000, 100
+NEWEST = {"claude": "claude-2.1.358", "codex": "codex-0.177.3"}
+
+TYPER = """
+import typer
+app = typer.Typer()
+@app.command()
+def one(): ...
+@app.command()
+def two(): ...
+app()
+"""
+
+
+def sweep(scratch):
+    """2,000 trials of the stand-in, 8 at a time"""
+
+    def ours():
+        folder, run = make_study(scratch, TRIALS)
+        return cost([HARNESS, "sweep", *run, "--jobs", 8], folder)
+
+    def inspect():
+        folder = new_folder(scratch)
+        shutil.copy(HERE / "inspect_task.py", folder)
+        options = f"-T trials={TRIALS} --model none --max-samples 8 --max-subprocesses 8"
+        command = [HERE.parent / ".bench/bin/inspect", "eval", "inspect_task.py", *options.split()]
+        return cost([*command, "--display", "none", "-T", f"stand_in={STAND_IN}"], folder)
+
+    loop = [sys.executable, HERE / "bare_loop.py", TRIALS, STAND_IN]
+    show("bare loop", bare := median(lambda: cost(loop, new_folder(scratch))))
+    show("Inspect AI", peer := inspect(), ("bare loop", bare))
+    show("harness sweep", median(ours), ("bare loop", bare), ("Inspect AI", peer))
+
+
+def clis(scratch):
+    """100 calls through each real CLI to the loopback service, 2 at a time"""
+    for client, release in NEWEST.items():
+        with Loopback(lambda seen: "PONG", keep_requests=False) as service:
+            env = service.environ(new_folder(scratch))
+            env[f"HARNESS_{client.upper()}"] = str(HERE.parent / ".clis" / release / client)
+            provider = f"{client}-subscription"
+            folder, run = make_study(scratch, CLI_CALLS, provider, preflight=True)
+            ours = cost([HARNESS, "sweep", *run, "--jobs", 2], folder, env)
+            script = anyio.run(same_call, new_folder(scratch), provider, env)
+            command = f"seq {CLI_CALLS} | xargs -P2 -n1 sh {script}"
+            show(f"{release} from xargs", base := cost(["sh", "-c", command], script.parent, env))
+            show(f"{release} in a sweep", ours, ("xargs", base))
+
+
+async def same_call(folder, name, env):
+    """A script with the harness's own arguments and variables, and for Codex its fresh home."""
+    clients, request = in_force(folder), Request("")
+    provider = clients.provider(name)
+    driver = cli_driver(provider, clients.profile(provider), clients.allowlist(provider), env)
+    setup = await driver.setup()
+    (folder / "system").write_text(setup.system(request))
+    values = {**setup.values(request), "folder": str(folder), "system_file": f"{folder}/system"}
+    prompt = '{"type":"user","client_composed":true,"message":{"role":"user","content":"ping"}}'
+    lines = []
+    if catalogue := setup.release.catalogue:
+        (folder / "catalogue").write_bytes(catalogue.edited)
+        values["catalogue_file"], prompt = f"{folder}/catalogue", "ping"
+        lines = ["mkdir $1", "ln -s $CODEX_HOME/auth.json $1", "export CODEX_HOME=$PWD/$1"]
+    launch = setup.launch(request).filled(values)
+    lines += [f"export {key}={shlex.quote(value)}" for key, value in launch.env.items()]
+    call = shlex.join([str(setup.release.executable), *launch.args])
+    (folder / "call").write_text("\n".join([*lines, f"echo '{prompt}' | {call}"]))
+    return folder / "call"
+
+
+def one_run(folder, run, case):
+    named = ["--provider", CLAUDE, "--case", f"c{case}", "--attempt", "attempt-01"]
+    return cost([HARNESS, *run, *named], folder)
+
+
+def fill(folder, cases):
+    """Copy the first case's attempt to others, sealed anew: making them would take minutes."""
+    model = folder / f"attempts/{CLAUDE}/c0/attempt-01"
+    started, receipt = (
+        unseal((model / name).read_bytes(), name) for name in ("started.json", "receipt.json")
+    )
+    answer = (model / "answer.json").read_bytes()
+    for case in (f"c{number}" for number in cases):
+        own = {"trial": case, "about": {**started["about"], "case": case}}
+        files = {"started.json": seal(started | own), "answer.json": answer}
+        digests = {name: sha256(data) for name, data in files.items()}
+        files["receipt.json"] = seal(receipt | own | {"files": digests})
+        attempt = folder / f"attempts/{CLAUDE}/{case}/attempt-01"
+        attempt.mkdir(parents=True)
+        for name, data in files.items():
+            (attempt / name).write_bytes(data)
+
+
+def record(scratch):
+    """Reporting on 10,000 and 100,000 attempts, and one more --run"""
+    smaller = {}
+    for size in (10_000, 100_000):
+        folder, run = make_study(scratch, size)
+        cases = iter(range(6))
+        first = median(lambda f=folder, r=run, c=cases: one_run(f, r, next(c)))
+        fill(folder, range(6, size))
+        last = median(lambda f=folder, r=run, c=cases: one_run(f, r, next(c)))
+        show(f"--run beside {size:,} attempts", last, ("beside none", first))
+
+        def report(folder=folder):
+            shutil.rmtree(folder / "ledger", ignore_errors=True)
+            return cost([HARNESS, "--report"], folder)
+
+        costs = {"--report": median(report)}
+        costs["--check-report"] = median(lambda f=folder: cost([HARNESS, "--check-report"], f))
+        hashing = ["sh", "-c", "find frozen attempts ledger -type f -exec sha256sum {} +"]
+        show(f"sha256sum, {size:,}", base := median(lambda f=folder, h=hashing: cost(h, f)))
+        for name, measured in costs.items():
+            growth = [("10,000", smaller[name])] if smaller else []
+            show(f"{name}, {size:,}", measured, ("sha256sum", base), *growth)
+        smaller = costs
+
+
+def start(scratch):
+    """Starting, and resuming a finished sweep of 3,000 trials"""
+    folder, run = make_study(scratch, 3000)
+    one_run(folder, run, 0)
+    fill(folder, range(1, 3000))
+
+    def typical(*command):
+        return median(lambda: cost(command, folder), 9)
+
+    show("two-command Typer --help", typer := typical(sys.executable, "-c", TYPER, "--help"))
+    show("harness --help", usage := typical(HARNESS, "--help"), ("Typer", typer))
+    show("resume", typical(HARNESS, "sweep", *run), ("--help", usage))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (sweep, clis, record, start)}
+    for part in [parts[name] for name in sys.argv[1:] or parts]:
+        print(part.__doc__, flush=True)
+        with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+            part(Path(folder))
