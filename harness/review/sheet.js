@@ -11,6 +11,8 @@ const packet = () => packets[progress.at];
 const answerTo = (p, question) => progress.answers[`${p.id} ${question.name}`];
 const firstOpen = (p) => p.questions.findIndex((question) => !answerTo(p, question));
 const finished = () => packets.filter((p) => firstOpen(p) < 0);
+const isFact = (question) => /^fact_\d+$/.test(question.name);
+const differ = (p, { name }) => new Set(p.earlier.map(({ answers }) => answers[name])).size > 1;
 const tell = (text) => { byId("status").textContent = text; };
 
 function recall() {
@@ -43,29 +45,31 @@ function passage(heading, text, className = "") {
 function earlierVerdicts(p) {
   if (!p.earlier.length) return [];
   const lines = p.earlier.map(({ answers, note }, n) => {
-    const given = p.questions.map((q, i) => `${i + 1} ${answers[q.name]}`).join(" · ");
-    return make("p", { className: "text" }, make("b", {}, `Reader ${n + 1}: `), `${given}\n${note}`);
+    const given = p.questions.flatMap((q, i) =>
+      differ(p, q) || !p.questions.some((other) => differ(p, other))
+        ? [`Question ${i + 1}: ${answers[q.name]}. `] : []);
+    return make("p", { className: "text" }, make("b", {}, `Reader ${n + 1}. `), ...given, `\n${note}`);
   });
   return [make("details", {}, make("summary", {}, "What earlier readers said"), ...lines)];
 }
 
+function legend({ options }) {
+  const meanings = options.filter(([, meaning]) => meaning).map((option) => option.join(": "));
+  return meanings.length ? make("small", {}, meanings.join("\n")) : "";
+}
+
 function questionRow(p, question, index) {
-  const text = question.name.match(/^fact_\d+$/) ? `Fact: ${question.text}` : question.text;
-  const label = make("p", { id: `label-${index}` }, `${index + 1}. ${text}`);
-  if (new Set(p.earlier.map((verdict) => verdict.answers[question.name])).size > 1) {
-    label.append(make("mark", {}, "readers differ"));
-  }
+  const label = make("p", { id: `label-${index}` }, `${index + 1}. ${question.text}`);
+  if (differ(p, question)) label.append(make("mark", {}, "readers differ"));
   const buttons = question.options.map(([value]) => {
     const onclick = () => answer(index, value);
     const key = make("kbd", { ariaHidden: "true" }, value[0].toUpperCase());
     return make("button", { value, onclick, tabIndex: -1 }, ...(value[1] ? [key, " "] : []), value);
   });
-  const meanings = question.options.filter(([, meaning]) => meaning).map((o) => o.join(": "));
   const properties = { className: "question", role: "group", tabIndex: 0 };
-  const row = make("div", properties, label, ...buttons, make("small", {}, meanings.join("\n")));
+  const row = make("div", properties, label, ...buttons, isFact(question) ? "" : legend(question));
   row.setAttribute("aria-labelledby", label.id);
-  // Not on a click: the rows would move under the pointer between press and release.
-  row.onfocus = () => { if (row.matches(":focus-visible")) { current = index; refresh(); } };
+  row.onfocus = () => { current = index; refresh(); };
   return row;
 }
 
@@ -78,7 +82,9 @@ function openPacket(at) {
     ...p.context.flatMap(([name, text]) => passage(name, text)),
     ...(p.instructions ? passage("Instructions", p.instructions) : []),
   );
-  byId("reading").scrollTop = 0;
+  const fact = p.questions.find(isFact);
+  byId("facts").replaceChildren(...(fact ? [make("h2", {}, "What became of each fact?"), legend(fact)] : []));
+  for (const scrolled of [byId("reading"), byId("judging"), window]) scrolled.scrollTo(0, 0);
   byId("questions").replaceChildren(...p.questions.map((q, index) => questionRow(p, q, index)));
   byId("note").value = progress.notes[p.id] ?? "";
   tell("");
@@ -155,7 +161,7 @@ const commands = new Map(Object.entries({
 
 function commandFor({ key, target, repeat }) {
   if (target === byId("note")) return key === "Escape" ? () => moveTo(current) : null;
-  if (key === "Enter" && target.matches("header button, summary")) return null;
+  if (key === "Enter" && target.matches("button[id], summary")) return null;
   if (target === byId("reading") && ["ArrowUp", "ArrowDown"].includes(key)) return null;
   const typed = key.toLowerCase();
   const option = packet().questions[current].options.find(([value]) => value[0] === typed);
@@ -181,6 +187,7 @@ addEventListener("storage", ({ key }) => {
 byId("note").oninput = ({ target }) => { progress.notes[packet().id] = target.value; keep(); };
 byId("back").onclick = commands.get("arrowleft");
 byId("forward").onclick = commands.get("arrowright");
+byId("next").onclick = nextOpen;
 byId("save").onclick = save;
 byId("clear").onclick = () => {
   if (!confirm("Clear every answer on this sheet? Files that you have saved are not affected.")) return;

@@ -130,16 +130,15 @@ def sampled(config: "Config", trials: Iterable["Trial"], share: float) -> list["
     order of running nor trials added later can change a sample.
     """
     strata: dict[object, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
-    final_only = config.chain and config.review and config.review.hops == "final"
-    last = len(config.chain.hops) if config.chain else None
     for t in trials:
-        if not final_only or t.hop == last:
-            draw = sha256("\n".join(map(str, (config.seed, "review", *t.at_hop(1)))))
-            strata[t.phase, t.block, t.provider, t.source][draw].append(t)
+        draw = sha256("\n".join(map(str, (config.seed, "review", *t.at_hop(1)))))
+        strata[t.phase, t.block, t.provider, t.source][draw].append(t)
+    every_hop = config.review is not None and config.review.hops == "all"
     chosen = []
     for units in strata.values():
         size = math.ceil(Fraction(str(share)) * len(units))  # 0.07 * 100 is over 7 in floats
-        chosen += [trial for draw in sorted(units)[:size] for trial in units[draw]]
+        for hops in map(units.__getitem__, sorted(units)[:size]):
+            chosen += hops if every_hop else [max(hops, key=lambda t: t.hop or 0)]
     return chosen
 
 
@@ -151,9 +150,7 @@ def planned_calls(config: "Config", trials: Iterable["Trial"]) -> int:
     return sum(len(sampled(config, trials, rubric.share(name))) for name in rubric.reviewers)
 
 
-def vet_rubric(
-    config: "Config", cases: Mapping[str, Case], checks: Collection[str] | None = None
-) -> None:
+def vet_rubric(config: "Config", cases: Mapping[str, Case], checks: Collection[str]) -> None:
     """Raise ValueError, naming the key, at the first fault. `checks` names all the checks."""
     if not (rubric := config.review):
         return
@@ -168,11 +165,10 @@ def vet_rubric(
         raise ValueError("review.hops: only a [chain] has hops; remove the key")
     if rubric.hide and not config.dialogue:
         raise ValueError("review.hide: only a [dialogue] has messages and tools; remove the key")
-    if checks is not None:
-        for name in (name for name in rubric.measure_names if name in checks):
-            raise ValueError(f"review: {name!r} is also the name of a check; rename one")
-        for item in (item for item in rubric.items if item.check):
-            _check_known(f"review.items: {item.name}: check", [item.check or ""], checks)
+    for name in (name for name in rubric.measure_names if name in checks):
+        raise ValueError(f"review: {name!r} is also the name of a check; rename one")
+    for item in (item for item in rubric.items if item.check):
+        _check_known(f"review.items: {item.name}: check", [item.check or ""], checks)
 
 
 def _check_known(key: str, names: Iterable[str], known: Collection[str]) -> None:

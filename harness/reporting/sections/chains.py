@@ -110,7 +110,11 @@ def _kind(loss: Loss) -> str:
 
 def render(record: Record, summary: Json, public: bool) -> str:
     """`summary` is this section's own."""
-    shown = [] if public else list(islice(_readable(_Chains(record)), MOST_CHAINS))
+    chains = _Chains(record)
+    shown: dict[str, list[Json]] = {}
+    for chain in islice(_readable(chains), 0 if public else MOST_CHAINS):
+        shown.setdefault(chain["trial"].phase, []).append(chain)
+    unsettled = [o for o in chains.outcomes.values() if not o.is_final]
     plots: dict[tuple[object, ...], list[Json]] = {}
     for cell in (cell for cell in summary["cells"] if cell["facts"]):
         place = tuple(cell[name] for name in ("phase", "block", "added", "provider", "model"))
@@ -121,7 +125,9 @@ def render(record: Record, summary: Json, public: bool) -> str:
         arms=list(dict.fromkeys(cell["arm"] for cell in summary["cells"])),
         kinds=_KINDS,
         chains=shown,
-        provisional=not all(outcome.is_final for outcome in every_outcome(record)),
+        listed=sum(map(len, shown.values())),
+        provisional={outcome.packet.plan.phase for outcome in unsettled},
+        by_models={outcome.packet.plan.phase for outcome in unsettled if outcome.asks},
     )
 
 

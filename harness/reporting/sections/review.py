@@ -68,12 +68,14 @@ def _standing(found: Sequence[Outcome]) -> Json:
 
 
 def _cell(plan: Plan, rows: list[Row], by_trial: dict[Key, Outcome]) -> Json:
-    """A chain counts once, by its last hop."""
+    """A chain counts once, by its last hop. A failure takes the worse value, as in `judged`."""
     found = [by_trial[row.trial.key] for row in rows if row.trial.key in by_trial]
     failed = sum(row.standing in FAILS for row in rows)
     measures = {}
     for name in plan.rubric.measure_names:
         bounds = Counter(outcome.bounds.get(name) for outcome in found)
+        worse = name in plan.rubric.fail_if
+        bounds[worse, worse] += failed
         measures[name] = {
             "yes": bounds[True, True],
             "no": bounds[False, False],
