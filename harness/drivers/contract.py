@@ -48,6 +48,7 @@ class Turn:
     exit_code: int | None = None
     stdout: bytes = b""
     stderr: bytes = b""
+    rollout: bytes | None = None
     """Raw output, for a digest and for `--keep-raw`. It never enters the record."""
 
 

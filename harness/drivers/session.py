@@ -94,7 +94,7 @@ class Stage:
         if email and email.casefold() in (verdict.text or "").casefold():
             flags.add(Flag.ACCOUNT_EMAIL)
         verdict = verdict.rejected(*faults, flags=verdict.flags | flags)
-        return Turn(verdict, output.exit_code, stdout, stderr)
+        return Turn(verdict, output.exit_code, stdout, stderr, rollout)
 
 
 def _unexplained(verdict: Verdict, output: Output) -> bool:

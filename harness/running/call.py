@@ -124,4 +124,6 @@ def _raw(turns: Sequence[Turn], prefix: str) -> dict[str, bytes]:
     for number, turn in enumerate(turns, 1):
         name = prefix + (f"turn-{number:02}." if len(turns) > 1 else "")
         raw |= {f"{name}stdout.jsonl": turn.stdout, f"{name}stderr.txt": turn.stderr}
+        if turn.rollout:
+            raw[f"{name}rollout.jsonl"] = turn.rollout
     return raw

@@ -10,6 +10,7 @@ from harness import shipped
 from harness.errors import InputError, RefusedError, VerificationError
 from harness.files import check_git_attributes, list_folder, same_but_for_line_endings
 from harness.settings import nearest
+from harness.study import code
 from harness.study import manifest as manifests
 from harness.study.cases import Case
 from harness.study.config import FILE
@@ -126,6 +127,8 @@ class Frozen:
             for name, frozen in self.design.inputs.items()
             if not same_but_for_line_endings(_working_or(self.root, name, frozen), frozen)
         ]
+        if code.FILE not in self.design.inputs and (self.root / code.FILE).exists():
+            found.append(code.FILE)
         if self.manifests[-1].harness.source_sha256 != shipped.source_sha256():
             found.append("the harness itself")
         return found

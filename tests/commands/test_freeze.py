@@ -90,6 +90,11 @@ def test_a_changed_input_refuses_a_call_but_still_verifies(study, name):
     assert not study.attempts()
 
 
+def test_study_code_that_arrives_after_the_freeze_is_not_silently_ignored(study):
+    (study / "study.py").unlink()
+    assert "study.py" in study.stage().write("study.py", "").run(expect=3).err
+
+
 def test_another_release_reports_and_verifies_but_calls_only_once_amended(study, monkeypatch):
     study.stage().run()
     study("--report")

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 
 import pytest
+from jsonschema import Draft202012Validator
 from releases import ROOT
 from studies import CLAUDE, CODEX, COMMAND, Study
 
@@ -249,7 +250,21 @@ def test_a_seal_can_be_checked_with_standard_tools(stored):
     assert found.split()[0] == stored.read("receipt")["seal"]
 
 
-@pytest.mark.parametrize("folder", [ROOT, *sorted((ROOT / "tests/records").glob("*/"))])
+def check_against_the_published_schemas(root):
+    patterns = {"manifest": "frozen", "receipt": "attempts", "results": "ledger"}
+    for name, top in patterns.items():
+        schema = json.loads((ROOT / f"docs/format/{name}.schema.json").read_bytes())
+        validator, paths = Draft202012Validator(schema), list(root.glob(f"{top}/**/{name}.json"))
+        assert paths
+        for path in paths:
+            validator.validate(json.loads(path.read_bytes()))
+
+
+def test_what_is_written_fits_the_published_schemas(stored):
+    check_against_the_published_schemas(stored.root)
+
+
+@pytest.mark.parametrize("folder", [".", "tests/records/chain", "tests/records/dialogue"])
 def test_the_stored_records_of_format_1_verify(folder):
-    summary = Study(folder)("--check-report", "--json").json
-    assert summary["mode"] == "rehearsal"
+    assert Study(ROOT / folder)("--check-report", "--json").json["mode"] == "rehearsal"
+    check_against_the_published_schemas(ROOT / folder)

@@ -83,7 +83,10 @@ def test_a_call_that_codexs_stream_hides_is_tool_use(study, tmp_path):
     receipt = study.read("receipt", CODEX)
     assert (receipt["status"], receipt["tools"]) == ("tool-use", ["exec"])
     assert list(receipt["files"]) == ["started.json"]
-    assert b"exec" not in (tmp_path / f"raw/{CODEX}/canada/attempt-01/stdout.jsonl").read_bytes()
+    raw = tmp_path / f"raw/{CODEX}/canada/attempt-01"
+    recognise = ("recognise", "--provider", CODEX, raw / "stdout.jsonl", "--json")
+    assert study(*recognise, expect=None).json["tools"] is None
+    assert study(*recognise, "--rollout", raw / "rollout.jsonl", expect=1).json["tools"] == ["exec"]
 
 
 def log_out(home):
