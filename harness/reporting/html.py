@@ -4,7 +4,7 @@ import functools
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from harness.reporting import wording
+from harness.reporting import findings, wording
 
 
 @functools.cache
@@ -17,7 +17,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     made.filters.update(wording.FILTERS)
-    made.globals["words"] = wording
+    made.globals.update(words=wording, findings=findings)
     return made
 
 

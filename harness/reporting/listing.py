@@ -125,7 +125,8 @@ def _dialogue(transcript: Json) -> Iterable[tuple[str, str | None]]:
         if number > 1:
             yield f"Turn {number}: counterpart", turn["prompt"]
         for call in turn["calls"]:
-            yield f"Turn {number}: tool call", _lines(call)
+            yield f"Turn {number}: tool call", _lines({call["name"]: call["arguments"]})
+            yield f"Turn {number}: tool {'error' if call['is_error'] else 'result'}", call["result"]
         yield f"Turn {number}: model", turn["reply"]
         for judgement in turn["judgements"]:
             yield f"Turn {number}: judge", judgement["text"]

@@ -1,9 +1,11 @@
 """What a measure makes of each trial, and the figure that a cell's trials give."""
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter, ne
 
 from harness.canonical import Json
 from harness.reporting import statistics
@@ -131,51 +133,54 @@ def _total(seen: list[Observation]) -> Observation:
 
 @dataclass
 class Sample:
-    """A measure's observations of some trials."""
+    """A measure's observations: a span for each counted trial, and a reason for each other."""
 
     defined: Defined
-    counted: list[tuple[Trial, Span]] = field(default_factory=list)
-    missing: list[tuple[Trial, str]] = field(default_factory=list)
+    counted: list[Trial] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    missing: list[Trial] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
 
     @property
     def pending(self) -> int:
-        return sum(why in (PENDING, AWAITING) for _, why in self.missing)
+        return self.reasons.count(PENDING) + self.reasons.count(AWAITING)
 
     @property
     def repeated(self) -> bool:
-        return any(t.repeat > 1 for t, _ in self.counted) or any(
-            t.repeat > 1 for t, _ in self.missing
-        )
+        return max(map(attrgetter("repeat"), self.counted + self.missing), default=1) > 1
 
     def with_losses(self) -> "Sample":
         """Of a rate: with each trial that has no value yet taken as going either way."""
-        unsure = [(trial, _EITHER) for trial, why in self.missing if why != NOT_APPLICABLE]
-        return Sample(self.defined, [*self.counted, *unsure])
+        missing = zip(self.missing, self.reasons, strict=True)
+        unsure = [trial for trial, why in missing if why != NOT_APPLICABLE]
+        return Sample(self.defined, self.counted + unsure, self.spans + [_EITHER] * len(unsure))
 
     def units(self, unit: Unit) -> Mapping[Hashable, Span]:
-        if unit == "trial":
-            return {(trial.case, trial.repeat): span for trial, span in self.counted}
-        cases: dict[Hashable, Span] = {trial.case: span for trial, span in self.counted}
-        if len(cases) < len(self.counted):
+        key = attrgetter("case") if unit == "case" else attrgetter("case", "repeat")
+        keys = list(map(key, self.counted))
+        units: dict[Hashable, Span] = dict(zip(keys, self.spans, strict=True))
+        if len(units) < len(keys):
             repeats, rule = defaultdict(list), _RULES[self.defined.measure.rule]
-            for trial, span in self.counted:
-                repeats[trial.case].append(span)
+            for case, span in zip(keys, self.spans, strict=True):
+                repeats[case].append(span)
             for case, spans in repeats.items():
                 lows, highs = zip(*spans, strict=True)
-                cases[case] = rule(lows), rule(highs)
-        return cases
+                units[case] = rule(lows), rule(highs)
+        return units
 
 
 def sample(defined: Defined, rows: Iterable[Row], frozen: Frozen, judged: Judged) -> Sample:
     found, observe = Sample(defined), _observer(defined, judged)
-    if tags := defined.measure.tags:
-        rows = (r for r in rows if frozen.source(r.trial).cases[r.trial.case].tags & set(tags))
+    if tags := set(defined.measure.tags):
+        rows = (r for r in rows if frozen.source(r.trial).cases[r.trial.case].tags & tags)
     for row in rows:
         seen = observe(row) if row.result else row.standing
         if isinstance(seen, str):
-            found.missing.append((row.trial, seen))
+            found.missing.append(row.trial)
+            found.reasons.append(seen)
         else:
-            found.counted.append((row.trial, seen))
+            found.counted.append(row.trial)
+            found.spans.append(seen)
     return found
 
 
@@ -187,14 +192,15 @@ def estimate(values: Sequence[float], kind: str, confidence: float = 0.95) -> Es
 
 def figure(found: Sample, unit: Unit = "case") -> Json:
     """A disputed trial is no event in the estimate, and the interval covers either ruling."""
-    reasons = Counter(str(why) for _, why in found.missing)
+    reasons = Counter(map(str, found.reasons))
     apart = {why: reasons.pop(why, 0) for why in (PENDING, AWAITING, NOT_APPLICABLE, UNKNOWN)}
-    disputed = sum(low != high for _, (low, high) in found.counted)
+    disputed = sum(itertools.starmap(ne, found.spans))
     kind, bounds = found.defined.kind, None
     if kind == "rate" and (disputed or len(found.missing) > apart[NOT_APPLICABLE]):
         lows, highs = zip(*found.with_losses().units(unit).values(), strict=True)
         bounds = {"low": math.fsum(lows) / len(lows), "high": math.fsum(highs) / len(highs)}
     beside = unit == "case" and found.repeated
+    spans = list(found.units(unit).values()) if beside else found.spans
     return {
         "planned": len(found.counted) + len(found.missing),
         "counted": len(found.counted),
@@ -203,8 +209,8 @@ def figure(found: Sample, unit: Unit = "case") -> Json:
         **apart,
         "disputed": disputed,
         "unit": unit,
-        **_over(list(found.units(unit).values()), kind),
-        "by_trial": _over([span for _, span in found.counted], kind) if beside else None,
+        **_over(spans, kind),
+        "by_trial": _over(found.spans, kind) if beside else None,
         "bounds": bounds,
     }
 

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -41,7 +40,6 @@ def render_page(
         style=_asset("report.css"),
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        by_place=_by_place,
         axis=_axis,
         models=wording.models(summary),
     )
@@ -50,13 +48,6 @@ def render_page(
 
 def _asset(name: str) -> str:
     return (files("harness.reporting") / "templates" / name).read_text("utf-8")
-
-
-def _by_place(cells: list[Json]) -> dict[str, list[Json]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[wording.place(cell)].append(cell)
-    return groups
 
 
 def _axis(measure: Json) -> float:

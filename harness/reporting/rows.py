@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.record.attempt import Attempt, result_of
 from harness.record.record import Record
 from harness.streams.verdict import FAILS
+from harness.study.design import Design
 from harness.study.grid import Key, Trial
 
 PENDING = "pending"
@@ -72,9 +73,16 @@ def group(record: Record, rows: dict[Key, Row]) -> tuple[Cells, list[Row]]:
         elif t.hop == last[t.source]:
             model = models.of_chain(row) if row.earlier else models.of(row)
             found[t.phase, t.block, t.added, t.provider, model, t.arm].append(row)
-    ranks = [list(dict.fromkeys(column)) for column in zip(*found, strict=True)]
-    order = sorted(found, key=lambda cell: [*map(list.index, ranks, cell)])
-    return {Cell(*cell): found[cell] for cell in order}, apart
+    cells = {Cell(*cell): members for cell, members in found.items()}
+    return {cell: cells[cell] for cell in _in_order(list(cells), designs)}, apart
+
+
+def _in_order(cells: list[Cell], designs: list[Design]) -> list[Cell]:
+    """Blocks and arms as they were declared, and the rest as they come."""
+    seen = {name: [getattr(cell, name) for cell in cells] for name in Cell._fields}
+    seen["block"][:0] = [name for design in designs for name in design.config.blocks]
+    seen["arm"][:0] = [name for design in designs for name in design.config.arms]
+    return sorted(cells, key=lambda cell: [*map(list.index, seen.values(), cell)])
 
 
 class _Models:

@@ -101,5 +101,6 @@ def _describe(version: Version) -> Json:
     return settings | {
         "name": version.name,
         "check": defined.measure.graded_by,
+        "from_review": defined.review,
         "cells": [],
     }

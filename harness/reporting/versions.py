@@ -34,9 +34,6 @@ class Claim:
     version: Version
 
 
-_REGRADED = "It uses grades that were given later, by amended checks."
-
-
 class Analysis:
     def __init__(self, record: Record, cells: Cells) -> None:
         self.frozen, self.cells = record.frozen, cells
@@ -87,20 +84,15 @@ class Analysis:
         if old:
             yield Version(name, old, self.cells, "registered", self._changed_checks(old, phase))
         if new and not (same and new == old):
-            why = f"It was {'changed' if old else 'added'} after the phase had begun."
+            why = "changed" if old else "added"
             yield Version(f"{name} (amended)" if old else name, new, self.cells, "amended", why)
         if (last := new or old) and last.checks & self._changed:
-            yield Version(f"{name} (regraded)", last, self._regraded, "regraded", _REGRADED)
+            yield Version(f"{name} (regraded)", last, self._regraded, "regraded", "regraded")
 
     def _changed_checks(self, defined: Defined, phase: str) -> str | None:
         later = (each for each in self.frozen.amendments if phase in each.started_phases)
-        names = sorted(defined.checks & {name for each in later for name in each.post_hoc_checks})
-        if not names:
-            return None
-        return (
-            f"The check {' and '.join(names)} was amended after the phase had begun; each answer "
-            "has the grade that it got when it was given."
-        )
+        changed = {name for each in later for name in each.post_hoc_checks}
+        return "check-changed" if defined.checks & changed else None
 
 
 def _judged(record: Record, reviews: list[Plan]) -> Judged:

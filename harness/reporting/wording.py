@@ -6,19 +6,12 @@ from collections.abc import Callable
 from harness.canonical import Json
 
 NO_FIGURE = "\N{EN DASH}"
-_VERDICTS = {
-    "supported": "Supported",
-    "not-supported": "Not supported",
-    "undetermined": "Undetermined",
-    "pending": "No verdict yet",
-    "untestable": "Cannot be tested",
-}
-_TESTS = {
-    "fisher": "Fisher's exact test",
-    "mcnemar": "Exact McNemar test",
-    "permutation": "Paired permutation test",
-    "bound": "Confidence bound",
-    "observed": "Observed figure, with no allowance for chance",
+POST_HOC = {
+    "added": "It was added after the phase had begun.",
+    "changed": "It was changed after the phase had begun.",
+    "check-changed": "A check that it reads was amended after the phase had begun. Each answer "
+    "has the grade that it got when it was given.",
+    "regraded": "It uses grades that were given later, by amended checks.",
 }
 _RULES = {
     "mean": "the mean of its repeats",
@@ -103,11 +96,20 @@ def gaps(cell: Json) -> str:
     return tally(lost | rest)
 
 
-def place(cell: Json) -> str:
+def place(cell: Json, name_main: bool = False) -> str:
     """A cell's phase and block, where they need saying."""
-    phase = cell["phase"] != "main" and f"phase {cell['phase']}"
+    phase = (name_main or cell["phase"] != "main") and f"phase {cell['phase']}"
     block = cell["block"] and f"block {cell['block']}"
     return ", ".join(filter(None, (phase, block, cell["added"] and "added trials (exploratory)")))
+
+
+def by_place(cells: list[Json], summary: Json) -> dict[str, list[Json]]:
+    """The main phase comes first, since that is what a reader has come for."""
+    several = len({cell["phase"] for cell in summary["cells"]}) > 1
+    groups: dict[str, list[Json]] = {}
+    for cell in sorted(cells, key=lambda cell: cell["phase"] != "main"):
+        groups.setdefault(place(cell, several), []).append(cell)
+    return groups
 
 
 def who(result: Json) -> str:
@@ -137,6 +139,9 @@ def definition(measure: Json) -> str:
         text = f"Mean {measure['value'].replace('_', ' ').replace('cost usd', 'list cost in USD')}"
     elif measure["outcomes"]:
         text = f"Share of trials that ended as {' or '.join(measure['outcomes'])}"
+    elif measure["from_review"]:
+        answer = "yes" if measure["count"] == "passed" else "no"
+        text = f"Share of trials whose review came to {answer} on \u201c{measure['check']}\u201d"
     else:
         joined = " and ".join(measure["all_of"])
         what = f"the joint test of {joined}" if joined else f"\u201c{measure['check']}\u201d"
@@ -148,87 +153,6 @@ def definition(measure: Json) -> str:
     if any(cell["by_trial"] for cell in measure["cells"]):
         text += f". The unit is the case, taken as {_RULES[measure['rule']]}"
     return f"{text}."
-
-
-def claim(hypothesis: Json) -> str:
-    """What is tested, from the settings alone."""
-    measure, kind, names = hypothesis["measure"], hypothesis["kind"], hypothesis["compare"]
-    if hypothesis["test"] not in ("bound", "observed"):
-        how = {"less": "is lower for {} than for {}", "greater": "is higher for {} than for {}"}
-        return f"{measure} " + how.get(hypothesis["side"], "differs between {} and {}").format(
-            *names
-        )
-    key = "at_least" if hypothesis["at_most"] is None else "at_most"
-    limit = (gap if names else amount)(hypothesis[key], kind)
-    subject = f"{measure} for {names[0]} minus {names[1]}" if names else measure
-    return f"{subject} is {key.replace('_', ' ')} {limit}"
-
-
-def method(hypothesis: Json) -> str:
-    parts = [_TESTS[hypothesis["test"]]]
-    if hypothesis["test"] != "observed":
-        side = "two-sided" if hypothesis["side"] == "two-sided" else "one-sided"
-        parts += [side, f"alpha {hypothesis['alpha']:g}"]
-    parts.append("by case" if hypothesis["unit"] == "case" else "by trial, assuming independence")
-    if hypothesis["family"]:
-        parts.append(f"Holm-corrected in the family {hypothesis['family']}")
-    blocks = ", ".join(hypothesis["blocks"])
-    return f"{', '.join(parts)}; phase {hypothesis['phase']}{blocks and f', block {blocks}'}."
-
-
-def verdict(hypothesis: Json, result: Json) -> str:
-    """A two-sided test can succeed either way, so its verdict says which."""
-    text = _VERDICTS[result["verdict"]]
-    either_way = hypothesis["side"] == "two-sided" and result["p"] is not None
-    if either_way and result["verdict"] == "supported":
-        return f"{text}: higher for {hypothesis['compare'][result['estimate'] < 0]}"
-    return text
-
-
-def finding(hypothesis: Json, result: Json) -> str:
-    """The evidence behind one verdict, in a sentence."""
-    if result["verdict"] == "pending":
-        return f"{plural(result['pending'], 'trial')} still to be run or reviewed."
-    if result["verdict"] == "untestable":
-        return "It has too few counted trials, or none of the kind that its test needs."
-    kind, level = hypothesis["kind"], f"{100 * hypothesis['confidence']:g}% interval"
-    names = [f"{name} " for name in hypothesis["compare"]] or [""]
-    sides = zip(names, result["sides"], strict=True)
-    text = " against ".join(f"{n}{amount(s['estimate'], kind)} ({basis(s)})" for n, s in sides)
-    if not hypothesis["compare"]:
-        text += f", {level} {interval(result, kind)}"
-    else:
-        text += f": a difference of {gap(result['estimate'], kind)}"
-        if result["low"] is not None:
-            low = gap(result["low"], kind).removesuffix(" points")
-            text += f" ({level} {low} to {gap(result['high'], kind)})"
-    if result["p"] is not None:
-        text += f", {p_value(result['p'])}"
-        if result["p_adjusted"] != result["p"]:
-            text += f" ({p_value(result['p_adjusted'])} after correction)"
-    return f"{text}."
-
-
-def caveats(result: Json) -> list[str]:
-    said: list[str] = []
-    if result["verdict"] in ("pending", "untestable"):
-        return said
-    if pairs := result["pairs"]:
-        said.append(
-            f"Of {plural(pairs['n'], 'pair')}, the first is higher in {pairs['wins']:,}, lower in "
-            f"{pairs['losses']:,} and tied in {pairs['ties']:,}."
-        )
-    if result["p_by_trial"] is not None:
-        said.append(f"By trial, assuming independence, {p_value(result['p_by_trial'])}.")
-    if disputed := sum(side["disputed"] for side in result["sides"]):
-        turns = "turns on" if result["verdict"] == "undetermined" else "holds under any ruling on"
-        said.append(f"The verdict {turns} {plural(disputed, 'disputed trial')}.")
-    if lost := sum(side["lost"] for side in result["sides"]):
-        effect = {True: "could not change", False: "could change", None: "had no part in"}
-        said.append(f"{plural(lost, 'lost trial')} {effect[result['despite_losses']]} the verdict.")
-    if result["pending"]:
-        said.append(f"This is interim: {plural(result['pending'], 'trial')} still to come.")
-    return said
 
 
 def notices(summary: Json) -> list[str]:

@@ -94,6 +94,7 @@ def test_a_regrade_stands_beside_the_original(dictated):
     assert found == {"correct": 0, "correct (regraded)": 1}
     verdicts = {name: (r["verdict"], r["confirmatory"]) for name, r in results(summary).items()}
     assert verdicts == {"H": ("not-supported", False), "H (regraded)": ("supported", False)}
+    assert "grades that were given later" in (dictated / "ledger/report.html").read_text()
     row = json.loads(dictated("export", "--format", "jsonl").out.splitlines()[0])
     assert (row["checks"], row["regraded"]) == ({"correct": False}, {"correct": True})
 
