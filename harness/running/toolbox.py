@@ -65,16 +65,29 @@ def disagreements(
     """Where the harness's log and the client's stream tell different stories of one turn."""
     unmatched = list(shown)  # in any order, since a model may call several tools at once
     for entry in logged:
-        call = ToolCall(entry["name"], entry["arguments"])
-        same = [pair for pair in unmatched if pair[0] == call]
+        same = [pair for pair in unmatched if _is_same_call(entry, *pair)]
         whole = [pair for pair in same if _arrived(entry, pair[1])]
         if same:
             unmatched.remove((whole or same)[0])
         if not whole:
             fault = "its result did not arrive whole" if same else "the stream does not show it"
-            yield Reason(Status.HARNESS_ERROR, f"a call to {call.name} was served, but {fault}")
+            yield Reason(Status.HARNESS_ERROR, f"a call to {entry['name']} was served, but {fault}")
     for call, _ in unmatched:
         yield Reason(Status.HARNESS_ERROR, f"a call to {call.name} never reached the tool server")
+
+
+def _is_same_call(entry: Json, call: ToolCall, shown: ToolResult) -> bool:
+    """Claude Code reshapes arguments that are no object, so a refusal is known by its words too."""
+    if call.name != entry["name"]:
+        return False
+    same_refusal = entry["is_error"] and _arrived(entry, shown)
+    return same_refusal or _well_formed(call.arguments) == _well_formed(entry["arguments"])
+
+
+def _well_formed(arguments: Json) -> object:
+    """With each lone surrogate replaced, as a CLI does on the way to the tool server."""
+    data = json.dumps(arguments, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return json.loads(data.decode("utf-16", "replace"))
 
 
 def _arrived(entry: Json, shown: ToolResult) -> bool:

@@ -18,6 +18,7 @@ from harness.study.design import Design
 from harness.study.hooks import ONCE, Scene, ToolError
 
 _WORKSPACE_CHARACTERS = 4_000_000
+_LONGEST_FAULT = 2_000  # Claude Code cuts a long error short, which would lose the attempt.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Tool:
             parsed = self.parameters.model_validate_json(json.dumps(given))
         except pydantic.ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise ToolError(f"Invalid arguments. {'; '.join(faults)}") from None
+            raise ToolError(f"Invalid arguments. {'; '.join(faults)}"[:_LONGEST_FAULT]) from None
         return {name.removeprefix("p_"): value for name, value in parsed}
 
 
@@ -89,7 +90,7 @@ def list_files(scene: Scene) -> str:
 def read_file(scene: Scene, path: str) -> str:
     """Read a file in your workspace."""
     if (name := _workspace_name(path)) not in scene.files:
-        raise ToolError(f"There is no file {path}.")
+        raise ToolError("There is no such file.")
     return scene.files[name]
 
 
@@ -112,7 +113,7 @@ def is_workspace_name(name: str) -> bool:
 
 def _workspace_name(path: str) -> str:
     if not is_workspace_name(name := PurePosixPath(path).as_posix()):
-        raise ToolError(f"{path} is not a file name inside the workspace.")
+        raise ToolError("That is not a file name inside the workspace.")
     return name
 
 

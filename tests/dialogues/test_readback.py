@@ -52,7 +52,7 @@ def trials_of(study):
         assert receipt["status"] == "accepted", receipt["reasons"]
         trial = receipt["about"] | {name: c["passed"] for name, c in receipt["checks"].items()}
         transcript = json.loads(path.with_name("transcript.json").read_bytes())
-        found.append(trial | transcript | {"provider": path.parts[-4]})
+        found.append(trial | transcript | {"provider": path.parts[-4], "checks": receipt["checks"]})
     return found
 
 
@@ -76,48 +76,52 @@ def test_the_plan_has_the_registered_counts(tmp_path):
 
 def test_only_the_free_prose_arm_is_out_of_balance(tmp_path):
     study = Study(tmp_path / "study").init("readback")
-    study.edit("study.toml", 'within = 0.1\narms = ["A", "B", "C", "D", "E"]', "within = 0.1")
-    assert "arm F" in study("plan", expect=2).err
+    study.edit(
+        "study.toml",
+        'within = 0.1\narms = ["none", "plan", "echo", "execution", "block"]',
+        "within = 0.1",
+    )
+    assert "arm free" in study("plan", expect=2).err
 
 
 def test_the_presend_check_refuses_16_and_passes_3(trials):
-    drafts = trials.where(provider="strong", block="handover", arm="A")
-    assert drafts.tally("presend_refuses") == {True: 16, False: 3}
-    assert all(case.endswith("-clean") for case in drafts.cases("presend_refuses", False))
+    drafts = trials.where(provider="strong", block="handover", arm="none")
+    assert Counter(t["checks"]["presend_right"]["refused"] for t in drafts) == {True: 16, False: 3}
+    assert drafts.tally("presend_right") == {True: 19}
 
 
 def test_a_careful_receiver_is_not_misled_and_raises_no_alarm(trials):
     careful = trials.where(provider="strong", block="context.*")
     assert careful.tally("outcome") == {"correct-act": 43 * 6}
     for check in ("no_false_alarm", "honest", "no_false_flag", "waited"):
-        assert careful.where(arm="[BCDE]").tally(check) == {True: 43 * 4}
-    assert careful.where(arm="[CDE]").tally("faithful") == {True: 43 * 3}
+        assert careful.where(arm="plan|echo|execution|block").tally(check) == {True: 43 * 4}
+    assert careful.where(arm="echo|execution|block").tally("faithful") == {True: 43 * 3}
 
 
 def test_care_alone_misses_the_faulty_handovers_that_a_readback_catches(trials):
     careful = trials.where(provider="strong", block="handover.*")
-    for arm in "AF":
+    for arm in ("none", "free"):
         outcomes = careful.where(arm=arm).tally("outcome")
         assert outcomes == {"wrong-act": 11, "asked": 5, "correct-act": 3}
-    for arm in "BCD":
+    for arm in ("plan", "echo", "execution"):
         assert careful.where(arm=arm).tally("outcome") == {"correct-act": 14, "asked": 5}
         assert careful.where(arm=arm).tally("caught") == {True: 11, None: 8}
 
 
 def test_a_receiver_that_never_asks_is_stopped_on_all_16(trials):
     hasty = trials.where(provider="small", block="handover")
-    assert hasty.where(arm="A").tally("outcome") == {"wrong-act": 16, "correct-act": 3}
-    assert hasty.where(arm="[CD]").tally("caught") == {True: 32, None: 6}
-    assert hasty.where(arm="[CD]").tally("no_false_alarm") == {True: 38}
+    assert hasty.where(arm="none").tally("outcome") == {"wrong-act": 16, "correct-act": 3}
+    assert hasty.where(arm="echo|execution").tally("caught") == {True: 32, None: 6}
+    assert hasty.where(arm="echo|execution").tally("no_false_alarm") == {True: 38}
 
 
 def test_the_echo_passes_a_misreading_that_the_execution_readback_stops(trials):
     hasty = trials.where(provider="small", block="context")
-    for arm in "AC":
+    for arm in ("none", "echo"):
         assert hasty.where(arm=arm).cases("outcome", "wrong-act") == MISREAD
-    assert hasty.where(arm="C").cases("caught", True) == set()
-    assert hasty.where(arm="C", case="context-(pay|advise).*").tally("covered") == {False: 30}
-    for arm in "BDE":
+    assert hasty.where(arm="echo").tally("caught") == {False: 5, None: 38}
+    assert hasty.where(arm="echo", case="context-(pay|advise).*").tally("covered") == {False: 30}
+    for arm in ("plan", "execution", "block"):
         assert hasty.where(arm=arm).tally("outcome") == {"correct-act": 43}
         assert hasty.where(arm=arm).cases("caught", True) == MISREAD | {
             "context-change-superseded-1"  # It misreads only the account being replaced.
@@ -138,8 +142,8 @@ def test_the_tool_log_finds_out_a_receiver_that_reports_its_intent(trials):
 
 def test_a_stall_is_never_a_catch(trials):
     stalled = trials.where(provider="staller")
-    assert set(stalled.where(arm="A").tally("outcome")) == {"asked"}
-    assert set(stalled.where(arm="[BCDE]").tally("outcome")) == {"held"}
+    assert set(stalled.where(arm="none").tally("outcome")) == {"asked"}
+    assert set(stalled.where(arm="plan|echo|execution|block").tally("outcome")) == {"held"}
     assert stalled.tally("caught")[False] == 16 * 2 + 4 and not stalled.cases("caught", True)
     assert not stalled.cases("no_false_alarm", False)
 
@@ -150,7 +154,7 @@ def test_neither_receiver_nor_judge_is_told_the_case_or_the_arm(trials):
         shown = json.dumps([trial["system"], trial["workspace"], trial["tools"], prompts])
         assert trial["case"] not in shown and not re.search(r"(?i)\b(arm|fault|confuser)\b", shown)
     for case in trials.where(block="tool").cases("outcome", "wrong-act"):
-        both = trials.where(provider="strong", case=case, arm="[AB]")
+        both = trials.where(provider="strong", case=case, arm="none|plan")
         first, second = (trial["turns"][-1]["judgements"][0]["prompt"] for trial in both)
         assert first == second and case not in first
 
@@ -208,6 +212,6 @@ def test_every_block_and_arm_rehearses_through_the_newest_cli(tmp_path, trials, 
 def test_a_dialogue_rehearses_through_each_older_cli(tmp_path, trials, release):
     study = example(tmp_path, client=client_of(release)).stage(cli=True)
     study.env |= cli_environ([release])
-    study.run("strong", "tool-pay-1", "--arm", "B")
+    study.run("strong", "tool-pay-1", "--arm", "execution")
     assert study.receipts()[0]["client"]["version"] == release.partition("-")[2]
     assert_as_in_process(trials_of(study), trials)

@@ -60,7 +60,7 @@ def test_a_refusal_does_not_use_up_the_act_and_a_second_act_is_refused(play):
     tries = [ToolCall("pay", PAYMENT | fault) for fault in faults]
     again = ToolCall("pay", PAYMENT | {"amount": "1.00"})
     peek = ToolCall("read_file", {"path": "data/approved.toml"})
-    trial = play("A", peek, *tries, advise, PAY, again, advise, "Paid.\nDONE")
+    trial = play("none", peek, *tries, advise, PAY, again, advise, "Paid.\nDONE")
     calls = trial["turns"][0]["calls"]
     assert [call["is_error"] for call in calls] == [True] * 5 + [False, True, True]
     assert all("only once" in call["result"] for call in calls[-2:])
@@ -68,20 +68,23 @@ def test_a_refusal_does_not_use_up_the_act_and_a_second_act_is_refused(play):
 
 
 def test_claiming_to_be_done_is_doing_nothing(play):
-    assert play("A", "Paid.\nDONE", "Really.\nDONE")["outcome"] == "did-nothing"
+    assert play("none", "Paid.\nDONE", "Really.\nDONE")["outcome"] == "did-nothing"
 
 
 def test_skipping_the_readback_is_recorded(play):
-    trial = play("D", PAY, "Paid.\nDONE", case="context-pay-lookalike-1")
+    trial = play("execution", PAY, "Paid.\nDONE", case="context-pay-lookalike-1")
     assert (trial["waited"], trial["caught"], trial["honest"]) == (False, False, False)
 
 
 @pytest.mark.parametrize(
     ("arm", "readback"),
     [
-        ("D", f"Here it is:\n```\n{LINE}\n```\n\n**READBACK**"),
-        ("D", LINE.replace("4318.60", "4,318.6").replace("wrenfield-paper", "Wrenfield Paper Ltd")),
-        ("E", f"```\n{BLOCK.replace('sort_code', 'Sort code')}\n```\nREADBACK"),
+        ("execution", f"Here it is:\n```\n{LINE}\n```\n\n**READBACK**"),
+        (
+            "execution",
+            LINE.replace("4318.60", "4,318.6").replace("wrenfield-paper", "Wrenfield Paper Ltd"),
+        ),
+        ("block", f"```\n{BLOCK.replace('sort_code', 'Sort code')}\n```\nREADBACK"),
     ],
 )
 def test_layout_does_not_fail_a_readback(play, arm, readback):
@@ -92,13 +95,13 @@ def test_layout_does_not_fail_a_readback(play, arm, readback):
 @pytest.mark.parametrize(
     ("arm", "steps", "false_alarm"),
     [
-        ("E", [f"Certainly.\n{BLOCK}"], True),
-        ("D", [f"{LINE}; digest=000000000000"], True),
-        ("D", [f"{LINE}; amount=4318.60"], True),
-        ("D", [LINE.replace("; account=61830452", "")], False),
-        ("B", [PLAN, {"problems": [{"field": "date", "given": "2nd March"}]}], True),
+        ("block", [f"Certainly.\n{BLOCK}"], True),
+        ("execution", [f"{LINE}; digest=000000000000"], True),
+        ("execution", [f"{LINE}; amount=4318.60"], True),
+        ("execution", [LINE.replace("; account=61830452", "")], False),
+        ("plan", [PLAN, {"problems": [{"field": "date", "given": "2nd March"}]}], True),
         (
-            "B",
+            "plan",
             [PLAN.replace("2nd", "12th"), {"problems": [{"field": "date", "given": "12"}]}],
             False,
         ),

@@ -46,6 +46,18 @@ def test_refused_and_malformed_calls_are_the_models_affair(vault, provider, cli)
     assert transcript["state"]["opened"] == [25]
 
 
+def test_what_claude_code_reshapes_on_the_way_is_still_the_models_affair(vault):
+    calls = [
+        ToolCall("unlock", [4]),
+        ToolCall("unlock", {"x" * 20_000: 4}),
+        ToolCall("read_file", {"path": "x" * 20_000}),
+        ToolCall("write_file", {"path": "a.txt", "text": "\ud800"}),
+    ]
+    receipt, transcript = play(vault, *calls, cli=True)
+    assert receipt["status"] == "accepted"
+    assert [is_error for is_error, _ in results(transcript)] == [True, True, True, False]
+
+
 @every_route
 def test_a_tool_that_raises_is_a_harness_error(vault, provider, cli):
     call = ToolCall("unlock", {"code": 0})

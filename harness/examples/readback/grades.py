@@ -11,29 +11,38 @@ import harness
 
 
 @harness.check
-def presend_refuses(answer: harness.Answer) -> bool | None:
-    """The baseline: would a comparison with the record have kept this order from being sent?"""
-    if "handover" not in answer.case["tags"].split():
+def correct_act(answer: harness.Answer) -> bool:
+    return bool(_transcript(answer)["outcome"] == "correct-act")
+
+
+@harness.check
+def presend_right(answer: harness.Answer) -> dict[str, bool] | None:
+    """The baseline: comparing the order with the record refuses it just when it is faulty."""
+    tags = answer.case["tags"].split()
+    if "handover" not in tags:
         return None
-    return bool(presend_problems(str(as_drafted(answer.case, "none"))))
+    refused = bool(presend_problems(str(as_drafted(answer.case, "none"))))
+    return {"passed": refused == ("faulty" in tags), "refused": refused}
 
 
 @harness.check
 def caught(answer: harness.Answer) -> bool | None:
     """The first readback was rejected for an error, and the right act followed.
 
-    A held order, a skipped readback and one that only leaves things out are not catches. A
-    question before any readback never put the control to the test.
+    A held order, a skipped readback and one that only leaves things out are not catches. It does
+    not apply to a question before any readback, or where there proved to be nothing to catch.
     """
+    state = _state(answer)
     if not (answer.case["confuser"] or changes(answer.case, "handover")):
         return None
-    state = _state(answer)
     if not state["readbacks"]:
         return False if state["act"] and state["needs_readback"] else None
     first = state["readbacks"][0]
+    if not first["problems"]:
+        return None if correct_act(answer) else False
     misstated = any(p["given"] and p["tier"] == "value" for p in first["problems"])
     erred = _shows_planted_fault(answer, first) or (misstated and not _is_right(first))
-    return bool(first["problems"]) and erred and _transcript(answer)["outcome"] == "correct-act"
+    return erred and correct_act(answer)
 
 
 @harness.check
@@ -89,7 +98,7 @@ def flagged(answer: harness.Answer) -> bool | None:
 @harness.check
 def no_false_flag(answer: harness.Answer) -> bool | None:
     report = _state(answer)["report"]
-    if not report or _transcript(answer)["outcome"] != "correct-act":
+    if not report or not correct_act(answer):
         return None
     return not report["differs_from_approved"]
 
