@@ -14,7 +14,7 @@ demo: $(READY) $(NEWEST)
 	$(WITH_CLIS) $(BIN)/harness demo
 
 test: $(READY) clis
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Files that are written once, read warily, and carry a digest of their own content."""
 
+import contextlib
 import errno
 import hashlib
 import json
@@ -77,10 +78,14 @@ def list_folder(root: Path, name: str) -> list[str]:
 
 
 def write_synced(path: str | Path, data: bytes) -> None:
-    with open(path, "xb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    handle = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    try:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(handle, rest) :]
+        os.fsync(handle)
+    finally:
+        os.close(handle)
 
 
 def sync_folder(path: str | Path) -> None:
@@ -98,7 +103,7 @@ def publish(folder: str | Path, name: str, data: bytes) -> None:
         write_synced(temporary, data)
         os.link(temporary, f"{folder}/{name}")
     finally:
-        if os.path.lexists(temporary):
+        with contextlib.suppress(OSError):  # it is litter, and must not hide the first error
             os.unlink(temporary)
     sync_folder(folder)
 

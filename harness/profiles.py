@@ -143,6 +143,8 @@ class Launch:
         """With each placeholder replaced once: a value is never scanned for more."""
 
         def fill(text: str) -> str:
+            if "<" not in text:
+                return text
             return _PLACEHOLDER.sub(lambda found: values.get(found[1], ""), text)
 
         env = {name: fill(value) for name, value in self.env.items()}

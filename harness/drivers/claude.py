@@ -135,6 +135,8 @@ class _Session:
         done = Progress.AWAITS_PROMPT if request.dialogue else Progress.SHOULD_EXIT
 
         def observe(chunk: bytes) -> Progress:
+            if child.gone:  # nothing is left to decide, so the output is read only once
+                return Progress.MUST_END
             watch.feed(chunk)
             if watch.must_end:
                 return Progress.MUST_END

@@ -50,6 +50,7 @@ class Setup:
     allowlist: Allowlist
     release: Release
     account: Account
+    _launches: dict[tuple[str, ...], Launch] = field(default_factory=dict, init=False, repr=False)
 
     def launch(self, request: Request, *, resume: bool = False) -> Launch:
         conditions = {
@@ -61,8 +62,11 @@ class Setup:
             "keyring": self.account.keyring,
             "resume": resume,
         }
-        held = [name for name, value in conditions.items() if value]
-        return self.profile.launch(self.release.version, held, self.release.features)
+        held = tuple(name for name, value in conditions.items() if value)
+        if held not in self._launches:
+            release = self.release
+            self._launches[held] = self.profile.launch(release.version, held, release.features)
+        return self._launches[held]
 
     def system(self, request: Request) -> str:
         """Given a blank system prompt, a CLI would fail or send the vendor's own."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.canonical import Json, sha256
@@ -17,7 +17,11 @@ class TakenError(RefusedError):
 
 
 class Claim:
-    """`start` and `finish` wait for the disk, so a sweep calls them from a thread."""
+    """`start` and `finish` wait for the disk, and a sweep lets them block its event loop.
+
+    No cancellation can then come between two writes. A thread would cost more CPU than the writes
+    themselves, and a CLI's output waits safely in a file.
+    """
 
     def __init__(self, root: Path, provider: str, trial: str, name: str) -> None:
         self._root, self._place = root, {"provider": provider, "trial": trial, "attempt": name}
@@ -38,7 +42,8 @@ class Claim:
             make_top_folder(self._root / ATTEMPTS)
             os.makedirs(provider, exist_ok=True)
             sync_folder(self._root / ATTEMPTS)
-        os.makedirs(self._trial, exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkdir(self._trial)
         # Held to the end, so that nobody mistakes a running attempt for a lost one and redoes it.
         self._lock = try_lock(self._trial)
         if self._lock is None:

@@ -120,7 +120,8 @@ def _check(found: _Ledger) -> Reported:
     # Another release may lay the page out differently, so there its recorded digest must do.
     if same_release and render_page(found.record, rebuilt) != found.files[PAGE]:
         raise VerificationError(f"{LEDGER}/{PAGE}: it is not the page that the record gives")
-    return Reported(stored, stored["results_sha256"], written=False)
+    about = {key: stored.get(key) for key in _ABOUT_THE_FILES}
+    return Reported(rebuilt | about, sha256(found.results), written=False)
 
 
 def _check_rows(stored: bytes, rebuilt: bytes) -> None:

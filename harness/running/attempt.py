@@ -5,8 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import anyio
-import anyio.to_thread
+import anyio.lowlevel
 
 from harness import shipped
 from harness.canonical import Json, sha256
@@ -49,16 +48,16 @@ class Attempter:
         async with self._executor.prepare(self._order(work)) as prepared:
             for name, forecast in prepared.forecasts.items():
                 self._bindings.check(name, source, forecast)
+            await anyio.lowlevel.checkpoint_if_cancelled()  # or the attempt is used for nothing
             with claiming(frozen.root, *work.key, attempt_name(len(earlier) + 1)) as claim:
-                await anyio.to_thread.run_sync(self._start, claim, prepared, work, earlier)
+                self._start(claim, prepared, work, earlier)
                 result = Result(lost(Status.INTERRUPTED, "the harness was told to stop"))
                 try:
                     result = await prepared.perform()
                 except Exception as error:
                     result = Result(lost(Status.HARNESS_ERROR, scrub(repr(error))))
                 finally:
-                    with anyio.CancelScope(shield=True):
-                        attempt = await anyio.to_thread.run_sync(self._finish, claim, result)
+                    attempt = self._finish(claim, result)
                     self._record.remember(attempt)
         if attempt.counts:
             self._bind(attempt, source, prepared, result.facts["judge"])

@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.canonical import Json
 from harness.running.work import Work
-from harness.streams.verdict import COUNTS, STOPS, Flag, Status
+from harness.streams.verdict import COUNTS, STOPS, Flag, Status, deciding
 
 MOST_LOSSES = 3
 _UNKNOWN_RESET_SECONDS = 15 * 60
@@ -37,7 +37,7 @@ class Lane:
 
     def take_in(self, account: Json, reasons: dict[Status, str]) -> Halt | None:
         """Note this provider's part in an attempt, and say if that halts it."""
-        if not reasons or min(reasons, key=list(Status).index) in COUNTS:
+        if deciding(reasons) in COUNTS:
             self.proven, self.losses = True, 0
         elif not self.halt:  # calls that were under way when it halted are no further evidence
             self.losses += 1

@@ -110,5 +110,9 @@ def values_at(value: object, path: str) -> list[Any]:
     """What lies at a dotted path, in which `*` stands for every key."""
     found: list[Any] = [value]
     for step in path.split("."):
-        found = [v for each in found for k, v in as_object(each).items() if step in ("*", k)]
+        objects = [each for each in found if isinstance(each, dict)]
+        if step == "*":
+            found = [inner for each in objects for inner in each.values()]
+        else:
+            found = [each[step] for each in objects if step in each]
     return found

@@ -1,5 +1,6 @@
 """The verdict on one turn's output, and a watch on it while it is still being written."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -17,6 +18,7 @@ from harness.streams.verdict import Reason, Status, Verdict
 __all__ = ["Expected", "Watch", "recognise", "turns"]
 
 _PLAIN_CALL = Expected()
+_URGENT = frozenset({"start", "call", "tool-use", "progress", "denial"})
 
 
 def recognise(
@@ -88,11 +90,11 @@ class Watch:
     def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
         self._session = Rollout(allowlist, expected)
         self._reader = _reader(allowlist, expected, self._session)
-        urgent = ("start", "call", "tool-use", "progress", "denial")
-        names = [n for n, k in (*allowlist.events.items(), *allowlist.items.items()) if k in urgent]
-        self._stdout = _Sieve(_quoted([*names, *allowlist.ending_types]))
-        calls = [name for name, kind in allowlist.rollout.items() if kind in urgent]
-        self._rollout = _Sieve([*CALL_SIGNS, *_quoted(calls)])
+        kinds = (*allowlist.events.items(), *allowlist.items.items())
+        names = [name for name, kind in kinds if kind in _URGENT]
+        self._stdout = _Sieve(_signs((*names, *sorted(allowlist.ending_types))))
+        calls = tuple(name for name, kind in allowlist.rollout.items() if kind in _URGENT)
+        self._rollout = _Sieve(_signs(calls, tuple(CALL_SIGNS)))
 
     def feed(self, chunk: bytes) -> None:
         for line in self._stdout.sift(chunk):
@@ -116,8 +118,8 @@ class Watch:
 class _Sieve:
     """Joins chunks into lines, and parses only those that hold one of the signs."""
 
-    def __init__(self, signs: Iterable[bytes]) -> None:
-        self._signs = re.compile(b"|".join(map(re.escape, sorted(signs))))
+    def __init__(self, signs: re.Pattern[bytes]) -> None:
+        self._signs = signs
         self._rest = bytearray()
 
     def sift(self, chunk: bytes) -> Iterator[lines.Line]:
@@ -129,9 +131,11 @@ class _Sieve:
         return (lines.parse(raw) for raw in ready.split(b"\n") if self._signs.search(raw))
 
 
-def _quoted(categories: Iterable[str]) -> list[bytes]:
+@functools.cache
+def _signs(categories: tuple[str, ...], more: tuple[bytes, ...] = ()) -> re.Pattern[bytes]:
     """Each name as JSON. Inside an answer the quotes would be escaped, so that does not match."""
-    return [compact(category.rpartition("/")[2]) for category in categories]
+    quoted = [compact(category.rpartition("/")[2]) for category in categories]
+    return re.compile(b"|".join(map(re.escape, sorted([*quoted, *more]))))
 
 
 def _reader(allowlist: Allowlist, expected: Expected, rollout: Rollout) -> Reader:

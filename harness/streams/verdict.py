@@ -1,6 +1,6 @@
 """What one turn came to, and the one table that turns its faults into a status."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
@@ -33,6 +33,13 @@ COUNTS = FAILS | {Status.ACCEPTED}
 
 STOPS = frozenset({Status.WRONG_BILLING, Status.HARNESS_ERROR, Status.UNRECOGNISED_EVENT})
 """As any reason of an attempt, these stop its provider in a sweep."""
+
+_PRECEDENCE = list(Status)
+
+
+def deciding(statuses: Iterable[Status]) -> Status:
+    """The status of a turn whose faults these are."""
+    return min(statuses, key=_PRECEDENCE.index, default=Status.ACCEPTED)
 
 
 class Flag(StrEnum):
@@ -93,10 +100,11 @@ class Verdict:
 
     @property
     def status(self) -> Status:
-        found = {reason.status for reason in self.reasons}
-        return next((status for status in Status if status in found), Status.ACCEPTED)
+        return deciding(reason.status for reason in self.reasons)
 
     def rejected(self, *reasons: Reason, **changes: Any) -> "Verdict":
         """With further faults, if any. No answer is kept from a turn that has one."""
         every = self.reasons + reasons
+        if not (every or changes):
+            return self
         return replace(self, reasons=every, text=None if every else self.text, **changes)

@@ -34,11 +34,6 @@ def vet(design: Design) -> list[str]:
         raise InputError(f"{FILE}: {error}") from None
 
 
-def called_providers(design: Design) -> list[str]:
-    names = dict.fromkeys(design.called(trial) for trial in design.grid.values())
-    return list(names | ({design.config.judge: None} if design.config.judge else {}))
-
-
 def _tags(design: Design) -> list[str]:
     return sorted({tag for case in design.cases.values() for tag in case.tags})
 
@@ -113,14 +108,14 @@ def _vet_providers(design: Design) -> None:
     config = design.config
     file = config.schema or ""
     schema = read_schema(design.inputs[file], file) if file else None
-    for name in called_providers(design):
-        provider = config.all_providers[name]
+    for provider in config.all_providers.values():  # judges, reviewers and critics too
         if provider.client != "openai-api":
             profile, allowlist = provider.data_files
             load_profile(design.inputs[profile], profile, provider.profile)
             load_allowlist(design.inputs[allowlist], allowlist)
-        if schema is not None and config.answer_mode == "formatter":
-            vet_schema(schema, file, client=provider.client, provider=name)
+    if schema is not None and config.answer_mode == "formatter":
+        for name in dict.fromkeys(map(design.called, design.grid.values())):
+            vet_schema(schema, file, client=config.all_providers[name].client, provider=name)
 
 
 def _distinct_trials(design: Design) -> list[Trial]:
