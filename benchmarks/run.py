@@ -7,6 +7,14 @@ import tempfile
 from pathlib import Path
 
 import anyio
+
+from harness.api.clients import in_force
+from harness.canonical import sha256
+from harness.drivers.clients import cli_driver
+from harness.drivers.contract import Request
+from harness.files import seal, unseal
+from harness.rehearsal.loopback import Loopback
+
 from measuring import (
     CLAUDE,
     HARNESS,
@@ -19,14 +27,7 @@ from measuring import (
     show,
 )
 
-from harness.api.clients import in_force
-from harness.canonical import sha256
-from harness.drivers.clients import cli_driver
-from harness.drivers.contract import Request
-from harness.files import seal, unseal
-from harness.rehearsal.loopback import Loopback
-
-TRIALS, CLI_CALLS = 2000, 100
+TRIALS, CLI_CALLS = 2000, 200
 NEWEST = {"claude": "claude-2.1.358", "codex": "codex-0.177.3"}
 
 TYPER = """
@@ -54,14 +55,19 @@ def sweep(scratch):
         command = [HERE.parent / ".bench/bin/inspect", "eval", "inspect_task.py", *options.split()]
         return cost([*command, "--display", "none", "-T", f"stand_in={STAND_IN}"], folder)
 
-    loop = [sys.executable, HERE / "bare_loop.py", TRIALS, STAND_IN]
-    show("bare loop", bare := median(lambda: cost(loop, new_folder(scratch))))
-    show("Inspect AI", peer := inspect(), ("bare loop", bare))
-    show("harness sweep", median(ours), ("bare loop", bare), ("Inspect AI", peer))
+    def loop():
+        return cost([sys.executable, HERE / "bare_loop.py", TRIALS, STAND_IN], new_folder(scratch))
+
+    # In turns, so that a slow minute on the machine falls on all three.
+    rounds = [(loop(), ours(), inspect()) for _ in range(3)]
+    bare, product, peer = (sorted(costs)[1] for costs in zip(*rounds, strict=True))
+    show("bare loop", bare)
+    show("Inspect AI", peer, ("bare loop", bare))
+    show("harness sweep", product, ("bare loop", bare), ("Inspect AI", peer))
 
 
 def clis(scratch):
-    """100 calls through each real CLI to the loopback service, 2 at a time"""
+    """200 calls through each real CLI to the loopback service, 2 at a time"""
     for client, release in NEWEST.items():
         with Loopback(lambda seen: "PONG", keep_requests=False) as service:
             env = service.environ(new_folder(scratch))

@@ -129,8 +129,8 @@ def check_git_attributes(root: Path, folder: str) -> None:
 
 def seal(value: Json) -> bytes:
     """JSON whose second line is the SHA-256 of all the lines after it."""
-    body = pretty(value)[len(b"{\n") :]
-    return b'%b%b",\n%b' % (_SEAL_HEAD, hashlib.sha256(body).hexdigest().encode(), body)
+    body = memoryview(pretty(value))[len(b"{\n") :]
+    return b"".join((_SEAL_HEAD, hashlib.sha256(body).hexdigest().encode(), b'",\n', body))
 
 
 def is_sealed(data: bytes) -> bool:

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
+
 from releases import missing
 
 

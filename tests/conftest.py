@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import settings
+
 from studies import Study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

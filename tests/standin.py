@@ -4,9 +4,9 @@ import json
 import shlex
 from pathlib import Path
 
-from studies import CLAUDE
-
 from harness.streams import synthetic as s
+
+from studies import CLAUDE
 
 LOGIN = {
     "loggedIn": True,

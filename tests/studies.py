@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from releases import NEWEST, client_of, executable
-
 from harness.cli import main
 from harness.rehearsal.loopback import Loopback
 from harness.study.freeze import freeze
+
+from releases import NEWEST, client_of, executable
 
 CLAUDE, CODEX = "claude-subscription", "codex-subscription"
 COMMAND = [sys.executable, "-m", "harness"]

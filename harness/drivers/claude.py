@@ -126,6 +126,8 @@ class _Session:
         self._waiting = turn if output.stays else None
         usage, before = turn.verdict.usage, self._cost
         self._cost = usage.cost_microusd
+        if before == 0:
+            return turn
         usage = replace(usage, cost_microusd=since(self._cost, before))
         return replace(turn, verdict=replace(turn.verdict, usage=usage))
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -62,6 +63,7 @@ class Child:
         self._stderr = files.enter_context(self._process.stderr)
         for pipe in (self._stdin, self._stderr):
             os.set_blocking(pipe.fileno(), False)
+        self._unsent, self._last = memoryview(b""), False
         self._position = 0
         self._pause = 0.0005
         self._hung_up = False
@@ -84,16 +86,20 @@ class Child:
     def _unread(self) -> int:
         return os.fstat(self._stdout.fileno()).st_size - self._position
 
-    async def write(self, data: bytes, *, last: bool) -> None:
-        """Feed standard input. A CLI that has stopped reading will say why in its output."""
-        rest = memoryview(data)
-        with suppress(BrokenPipeError):
-            while rest:
-                try:
-                    rest = rest[os.write(self._stdin.fileno(), rest) :]
-                except BlockingIOError:
-                    await anyio.wait_writable(self._stdin.fileno())
-        if last:
+    def send(self, data: bytes, *, last: bool) -> None:
+        """Start feeding standard input, to be closed afterwards if `last`. `wait` carries on."""
+        self._unsent, self._last = memoryview(data), last
+        self._feed()
+
+    def _feed(self) -> None:
+        try:
+            while self._unsent:
+                self._unsent = self._unsent[os.write(self._stdin.fileno(), self._unsent) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:  # a CLI that has stopped reading will say why in its output
+            self._unsent = memoryview(b"")
+        if self._last:
             self._stdin.close()
 
     def read_stdout(self, most: int) -> bytes:
@@ -105,13 +111,17 @@ class Child:
 
     async def wait(self, seconds: float) -> bytes:
         """Pause until there may be news, and give what has come on standard error."""
+        self._feed()
         if self._hung_up:  # the exit is normally a moment away
             if self.exit_code is None:
                 self._pause = min(2 * self._pause, seconds)
                 await anyio.sleep(self._pause)
             return b""
         with anyio.move_on_after(seconds):
-            await anyio.wait_readable(self._stderr.fileno())
+            if self._unsent:
+                await anyio.wait_writable(self._stdin.fileno())
+            else:
+                await anyio.wait_readable(self._stderr.fileno())
         try:
             data = os.read(self._stderr.fileno(), _CHUNK)
         except BlockingIOError:
@@ -143,10 +153,18 @@ class Child:
             os.killpg(self._guard.pid, number)
 
 
+def _unnamed_file(folder: Path) -> IO[bytes]:
+    """In memory where the system can, which costs less and leaves no raw output on a disk."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):  # not in every build of Python, or every sandbox
+            return open(os.memfd_create("stdout"), "r+b", buffering=0)
+    return tempfile.TemporaryFile(dir=folder, buffering=0)
+
+
 @asynccontextmanager
 async def spawn(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> AsyncIterator[Child]:
     """Start `argv`, or raise OSError. Nothing in its group outlives the block."""
-    with tempfile.TemporaryFile(dir=cwd.parent, buffering=0) as stdout, ExitStack() as files:
+    with _unnamed_file(cwd.parent) as stdout, ExitStack() as files:
         child = Child(argv, env, cwd, stdout, files)
         try:
             yield child

@@ -48,7 +48,7 @@ class Stage:
         self.env = env
         self.values = {**setup.values(request), "folder": str(folder)}
         self.tool_faults: list[Reason] = []
-        self._expected = Expected(
+        self.expected = Expected(
             formatter=setup.profile.client == "claude" and bool(self.values["schema"]),
             formatter_tries=request.formatter_tries,
             granted=frozenset(tool_names(request)),
@@ -56,13 +56,10 @@ class Stage:
             server=TOOL_SERVER,
         )
 
-    @property
-    def expected(self) -> Expected:
-        return replace(self._expected, now=datetime.now().astimezone())
-
     def add_file(self, placeholder: str, name: str, data: bytes) -> None:
-        (self.folder / name).write_bytes(data)
-        self.values[placeholder] = str(self.folder / name)
+        path = self.values[placeholder] = f"{self.folder}/{name}"
+        with open(path, "wb") as file:
+            file.write(data)
 
     def refusal(self, prompt: str) -> Turn | None:
         """The later prompts of a dialogue are not known in time for `prepare`."""
@@ -82,8 +79,9 @@ class Stage:
 
     def judge(self, output: Output, rollout: bytes | None = None) -> Turn:
         stdout, stderr = bytes(output.stdout), bytes(output.stderr)
+        expected = replace(self.expected, now=datetime.now().astimezone())
         verdict = recognise(
-            stdout, self.setup.allowlist, self.expected, exit_code=output.exit_code, rollout=rollout
+            stdout, self.setup.allowlist, expected, exit_code=output.exit_code, rollout=rollout
         )
         faults = [*filter(None, [output.fault]), *self.tool_faults]
         self.tool_faults.clear()
@@ -93,7 +91,7 @@ class Stage:
         email = self.setup.account.email
         if email and email.casefold() in (verdict.text or "").casefold():
             flags.add(Flag.ACCOUNT_EMAIL)
-        verdict = verdict.rejected(*faults, flags=verdict.flags | flags)
+        verdict = verdict.rejected(*faults).flagged(flags)
         return Turn(verdict, output.exit_code, stdout, stderr, rollout)
 
 

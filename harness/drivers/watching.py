@@ -49,15 +49,9 @@ async def follow(
 
     An exit is seen at once. Output is looked at every `pause` seconds, less often in a long turn.
     """
-
-    async def feed() -> None:
-        await child.write(stdin, last=last)
-
     output = Output()
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(feed)
-        output.stays = await _watch(child, observe, limits, output, pause)
-        tasks.cancel_scope.cancel()
+    child.send(stdin, last=last)
+    output.stays = await _watch(child, observe, limits, output, pause)
     output.exit_code = child.exit_code
     if not output.stays:
         await child.end()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -94,19 +95,24 @@ def result_of(attempts: Iterable[Attempt]) -> Attempt | None:
     return None
 
 
+def _shared(text: Any) -> Any:
+    """One copy of a value that 100,000 receipts repeat."""
+    return text and sys.intern(text)
+
+
 def from_receipt(root: str, receipt: Json, digest: str) -> Attempt:
     usage = receipt["usage"]
     return Attempt(
         root,
-        receipt["provider"],
+        _shared(receipt["provider"]),
         receipt["trial"],
-        receipt["attempt"],
+        _shared(receipt["attempt"]),
         _STATUSES[receipt["status"]],
         digest,
-        receipt["manifest_sha256"],
+        _shared(receipt["manifest_sha256"]),
         receipt["inputs_sha256"],
-        receipt["model"],
-        receipt["client"].get("version"),
+        _shared(receipt["model"]),
+        _shared(receipt["client"].get("version")),
         {name: grade["passed"] for name, grade in receipt["checks"].items()},
         receipt["outcome"],
         tuple(receipt["flags"]),

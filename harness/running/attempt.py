@@ -51,14 +51,14 @@ class Attempter:
             await anyio.lowlevel.checkpoint_if_cancelled()  # or the attempt is used for nothing
             with claiming(frozen.root, *work.key, attempt_name(len(earlier) + 1)) as claim:
                 self._start(claim, prepared, work, earlier)
-                result = Result(lost(Status.INTERRUPTED, "the harness was told to stop"))
                 try:
                     result = await prepared.perform()
                 except Exception as error:
                     result = Result(lost(Status.HARNESS_ERROR, scrub(repr(error))))
-                finally:
-                    attempt = self._finish(claim, result)
-                    self._record.remember(attempt)
+                except BaseException:
+                    self._finish(claim, Result(lost(Status.INTERRUPTED, "the harness was stopped")))
+                    raise
+                attempt = self._finish(claim, result)
         if attempt.counts:
             self._bind(attempt, source, prepared, result.facts["judge"])
         return Made(attempt, result.facts)
@@ -86,6 +86,7 @@ class Attempter:
 
     def _finish(self, claim: Claim, result: Result) -> Attempt:
         attempt = claim.finish(result.facts, result.files)
+        self._record.remember(attempt)
         if self._keep_raw:
             folder = self._keep_raw / attempt.provider / attempt.trial / attempt.name
             folder.mkdir(parents=True, exist_ok=True)

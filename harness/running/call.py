@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.canonical import Json, compact, pretty, sha256
@@ -66,7 +65,7 @@ class Call:
             verdict = overall(turns, [*reasons, *await session.finish()])
         elapsed = time.monotonic() - start
         files = {TRANSCRIPT: dialogue.transcript(self.request.system)} if dialogue else {}
-        verdict, graded = self._grade(replace(verdict, flags=verdict.flags | self._flags), files)
+        verdict, graded = self._grade(verdict.flagged(self._flags), files)
         facts = receipt_facts(verdict, turns, elapsed) | graded
         raw = _raw(turns, "")
         if dialogue and verdict.status is Status.ACCEPTED:

@@ -1,6 +1,6 @@
 """What one turn came to, and the one table that turns its faults into a status."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
@@ -101,6 +101,9 @@ class Verdict:
     @property
     def status(self) -> Status:
         return deciding(reason.status for reason in self.reasons)
+
+    def flagged(self, flags: Set[Flag]) -> "Verdict":
+        return replace(self, flags=self.flags | flags) if flags else self
 
     def rejected(self, *reasons: Reason, **changes: Any) -> "Verdict":
         """With further faults, if any. No answer is kept from a turn that has one."""

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from studies import CLAUDE
 
 PHASES = '[phases.pilot]\ncases = ["canada", "turkey"]\n[phases.main]'

@@ -4,10 +4,11 @@ import signal
 import stat
 
 import pytest
-from standin import HELD, answers, prints, stand_in
-from studies import CLAUDE, wait_for
 
 from harness.streams import synthetic as s
+
+from standin import HELD, answers, prints, stand_in
+from studies import CLAUDE, wait_for
 
 
 def test_without_run_nothing_is_called_and_an_attempt_is_made_once(study):

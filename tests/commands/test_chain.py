@@ -1,6 +1,7 @@
 import hashlib
 
 import pytest
+
 from studies import CLAUDE, CODEX
 
 CHAIN = f"""
@@ -20,7 +21,7 @@ def test_each_hop_sees_only_the_answer_before_it_uncut(chain):
     chain.script(f"""
         note = seen.prompt.split("\\n", 2)[2].removesuffix("\\n</note>")
         assert len(seen.messages) == 1
-        return f"{{note}} via {{seen.provider}}" if seen.provider == "{CODEX}" else f" {{note}} é\\r\\n"
+        return f"{{note}} via {CODEX}" if seen.provider == "{CODEX}" else f" {{note}} é\\r\\n"
     """).stage().sweep()
     assert chain.read("answer", trial="canada+h3")["text"] == f"  Canada é\r\n via {CODEX} é\r\n"
     second, third = (chain.read("receipt", trial=f"canada+h{hop}") for hop in (2, 3))

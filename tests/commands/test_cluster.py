@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+
 from releases import ROOT
 from standin import HELD, StandIn, answers, stand_in
 from studies import Study, bare_environ, wait_for

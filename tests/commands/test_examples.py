@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import harness as api
+
 from releases import ROOT
 from standin import stand_in
 from studies import CLAUDE, Study, bare_environ, cli_environ, harness

@@ -16,6 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from harness.files import is_litter
 from harness.streams import synthetic as s
+
 from standin import answers, fails, stand_in
 from studies import CLAUDE, Study
 

@@ -5,9 +5,10 @@ import shutil
 import subprocess
 
 import pytest
-from studies import CLAUDE, Study
 
 from harness import shipped
+
+from studies import CLAUDE, Study
 
 
 def git(folder, *arguments):

@@ -5,10 +5,11 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from studies import CLAUDE, harness
 
 from harness.study.cases import folder_name
 from harness.study.template import Template
+
+from studies import CLAUDE, harness
 
 GRID = """
     [arms.old]
@@ -169,7 +170,8 @@ def test_generated_cases_and_modules_come_from_the_frozen_copy(study):
 
         @harness.cases
         def more():
-            return ({"id": n, "country": n, "expected": 7} for n in reading.TEXT.read_text().split())
+            for name in reading.TEXT.read_text().split():
+                yield {"id": name, "country": name, "expected": 7}
 
         @harness.scripted_model
         def model(seen):

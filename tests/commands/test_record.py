@@ -9,10 +9,11 @@ import subprocess
 
 import pytest
 from jsonschema import Draft202012Validator
-from releases import ROOT
-from studies import CLAUDE, CODEX, COMMAND, Study
 
 from harness.files import seal
+
+from releases import ROOT
+from studies import CLAUDE, CODEX, COMMAND, Study
 
 ATTEMPT = f"attempts/{CLAUDE}/canada/attempt-01"
 KILLED = f"attempts/{CODEX}/turkey/attempt-01"

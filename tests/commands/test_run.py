@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
-from releases import NEWEST, RELEASES, client_of
-from studies import CLAUDE, CODEX
 
 from harness.drivers import markers
 from harness.rehearsal import account, steps
+
+from releases import NEWEST, RELEASES, client_of
+from studies import CLAUDE, CODEX
 
 SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -6,14 +6,15 @@ import time
 from collections import Counter
 
 import pytest
-from releases import RELEASES
-from standin import HELD, answers, fails, prints, stand_in
-from studies import CLAUDE, CODEX, cli_environ, wait_for
 
 from harness.conversation import UsageLimit
 from harness.rehearsal import steps
 from harness.running import lanes
 from harness.streams import synthetic as s
+
+from releases import RELEASES
+from standin import HELD, answers, fails, prints, stand_in
+from studies import CLAUDE, CODEX, cli_environ, wait_for
 
 ARMS = '[arms.old]\n[arms.new]\nsystem = "new.md"'
 

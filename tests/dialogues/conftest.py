@@ -1,6 +1,7 @@
 import textwrap
 
 import pytest
+
 from studies import Study
 
 SETTINGS = """

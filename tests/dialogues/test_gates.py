@@ -1,10 +1,11 @@
 import pytest
-from studies import CLAUDE
 
 from harness.record.ladder import levels
 from harness.record.record import Record
 from harness.rehearsal.loopback import Loopback
 from harness.study.frozen import Frozen
+
+from studies import CLAUDE
 
 LADDER = """
 [variables]

@@ -1,9 +1,10 @@
 import json
 
 import pytest
-from studies import CLAUDE, CODEX
 
 from harness.conversation import ToolCall
+
+from studies import CLAUDE, CODEX
 
 JUDGED = """
 VERDICT = {"type": "object", "properties": {"fair": {"type": "boolean"}}, "required": ["fair"]}

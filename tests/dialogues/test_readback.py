@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 import pytest
+
 from releases import NEWEST, RELEASES, client_of
 from studies import Study, cli_environ
 

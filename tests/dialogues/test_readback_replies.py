@@ -1,9 +1,10 @@
 """The readback example against replies that its scripted receivers never give."""
 
 import pytest
-from studies import Study
 
 from harness.conversation import ToolCall
+
+from studies import Study
 
 PAYMENT = {
     "item": "INV-58214",

@@ -1,8 +1,9 @@
 import pytest
-from studies import CLAUDE, CODEX
 
 from harness.conversation import ToolCall, ToolResult
 from harness.running.toolbox import disagreements
+
+from studies import CLAUDE, CODEX
 
 ROUTES = [(CLAUDE, False), (CLAUDE, True), (CODEX, True)]
 every_route = pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 import json
 
 import pytest
-from studies import CLAUDE, CODEX
 
 from harness.rehearsal.wire import INPUT_TOKENS, OUTPUT_TOKENS
+
+from studies import CLAUDE, CODEX
 
 NAGGING = """
 @harness.counterpart

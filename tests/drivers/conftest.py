@@ -1,8 +1,9 @@
 import pytest
 from drivers.rig import Rig
-from releases import client_of, executable
 
 from harness.rehearsal.loopback import Loopback
+
+from releases import client_of, executable
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ from dataclasses import replace
 import anyio
 import pytest
 from drivers.rig import PLAIN, SCHEMA, Shelf, ask, parts, prepare, stand_in
-from releases import NEWEST, RELEASES
 
 from harness.errors import RefusedError
 from harness.rehearsal import audit as module
 from harness.rehearsal.audit import audit, preflighted_driver
+
+from releases import NEWEST, RELEASES
 
 CLAUDE, CODEX = NEWEST
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import anyio
 import pytest
 from drivers.rig import PLAIN, SCHEMA, Shelf, ask, converse, details, prepare
-from releases import NEWEST, RELEASES
 
 from harness.conversation import ToolCall
 from harness.drivers import markers
@@ -16,6 +15,8 @@ from harness.errors import RefusedError
 from harness.rehearsal.account import EMAIL
 from harness.rehearsal.steps import HttpError, answer, custom_tool_call, in_order
 from harness.streams.verdict import Flag, Status
+
+from releases import NEWEST, RELEASES
 
 CLAUDE, CODEX = NEWEST
 VALUE = {"why": "It is.", "city": "Paris"}

@@ -5,11 +5,12 @@ import json
 import anyio
 import pytest
 from drivers.rig import PLAIN, SUBSCRIPTION, ask, details, prepare, stand_in
-from releases import RELEASES
 
 from harness.drivers import clients
 from harness.errors import RefusedError
 from harness.streams.verdict import Status
+
+from releases import RELEASES
 
 CLAUDES = [release for release in RELEASES if "claude" in release]
 CODEXES = [release for release in RELEASES if "codex" in release]

@@ -19,11 +19,12 @@ from drivers.rig import (
     running,
     stand_in,
 )
-from releases import ROOT
 
 from harness.drivers import process, watching
 from harness.streams.verdict import Flag, Status
 from harness.study.providers import Limits
+
+from releases import ROOT
 
 ANSWER = 'cat "$here/stream"'
 STUBBORN_CHILD = '(trap "" TERM; exec sleep 60) & echo $! >>"$here/pids"'

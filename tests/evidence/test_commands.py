@@ -3,11 +3,12 @@ import json
 from pathlib import Path
 
 import pytest
-from studies import CLAUDE, CODEX, Study
 
 from harness.canonical import sha256
 from harness.evidence import build
 from harness.files import seal, unseal
+
+from studies import CLAUDE, CODEX, Study
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "evidence-samples"
 

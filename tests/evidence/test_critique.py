@@ -3,10 +3,11 @@ import runpy
 import shutil
 
 import pytest
-from studies import CLAUDE, CODEX
 
 from harness.canonical import pretty, sha256
 from harness.files import seal, unseal
+
+from studies import CLAUDE, CODEX
 
 IMPORTED = "attempts/_added/critique/0001.json"
 REPLY = f"attempts/{CLAUDE}/_critique-1+{CODEX}+fuel-amount/attempt-01"

@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from browser import chromium, opened
-from studies import CLAUDE, CODEX, Study
 
 from harness.cli.common import open_record
 from harness.reporting.sections import evidence
+
+from browser import chromium, opened
+from studies import CLAUDE, CODEX, Study
 
 HOSTILE = '</style></blockquote><img src=x onerror=alert(1)><script>alert("{{ 7*7 }}")</script>'
 

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 import pytest
 from drivers.rig import SCHEMA, Rig, Shelf, converse
-from releases import RELEASES, client_of, executable
 
 from harness.conversation import ToolCall
 from harness.drivers.contract import Request
@@ -14,6 +13,8 @@ from harness.rehearsal.account import EMAIL
 from harness.rehearsal.loopback import Loopback
 from harness.rehearsal.scripted import ScriptedDriver
 from harness.study.providers import Provider
+
+from releases import RELEASES, client_of, executable
 
 REQUEST = Request(
     " Be brief.\n", {k: v for k, v in SCHEMA.items() if k != "$schema"}, dialogue=True

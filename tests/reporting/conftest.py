@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from browser import chromium
-from studies import CLAUDE, Study
 
 from harness.rehearsal import scripted
 from harness.streams.verdict import Reason, Status
+
+from browser import chromium
+from studies import CLAUDE, Study
 
 SETTINGS = """
 name = "dictated"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from pytest import approx
+
 from studies import CLAUDE, CODEX
 
 YES, NO = ["yes"], ["no"]

@@ -2,9 +2,10 @@ import json
 
 import pytest
 from pytest import approx
-from studies import CLAUDE, CODEX
 
 from harness.rehearsal import scripted
+
+from studies import CLAUDE, CODEX
 
 YES, NO = ["yes"], ["no"]
 

@@ -3,10 +3,11 @@ import io
 import json
 
 import pytest
-from browser import opened
-from studies import CLAUDE, CODEX
 
 from harness.reporting import listing
+
+from browser import opened
+from studies import CLAUDE, CODEX
 
 FORMULAS = ["=1+1", "@x", "-5", "\t=1+1", "+1", " =1+1"]
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>"

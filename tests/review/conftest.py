@@ -3,6 +3,7 @@ import io
 import shutil
 
 import pytest
+
 from studies import Study
 
 RUBRIC = """

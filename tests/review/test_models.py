@@ -1,11 +1,12 @@
 """Review by models: what they are sent, and what their verdicts come to."""
 
 import pytest
-from studies import CLAUDE, CODEX
 
 from harness.cli.common import open_record
 from harness.review.outcomes import judged, provisional
 from harness.review.run import review_calls
+
+from studies import CLAUDE, CODEX
 
 YES, NO, DISPUTED = (True, True), (False, False), (False, True)
 

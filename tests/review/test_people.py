@@ -4,10 +4,11 @@ import json
 import re
 
 import pytest
-from browser import chromium, opened
 from openpyxl import Workbook
 
 from harness.canonical import sha256
+
+from browser import chromium, opened
 
 HOSTILE = '=1+1 </script><img src=x onerror="alert(1)"> /* js */ \x1b[2J \ud800'
 

@@ -5,10 +5,11 @@ import json
 import re
 
 import pytest
-from browser import chromium, opened
-from studies import CLAUDE, CODEX, Study
 
 from harness.canonical import sha256
+
+from browser import chromium, opened
+from studies import CLAUDE, CODEX, Study
 
 # The pattern of a published pilot: what is lost at which hop, and one answer a word too long.
 PILOT = r"""

@@ -3,10 +3,11 @@ import re
 import socket
 
 import pytest
-from releases import SHARED
 
 from harness.errors import InputError
 from harness.study.schema import read_schema, vet_schema
+
+from releases import SHARED
 
 TEXT = {"type": "string"}
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
