@@ -23,3 +23,7 @@ class RefusedError(HarnessError):
     """Refused, with no call made and no attempt used."""
 
     exit_code = 3
+
+
+class UnsendableError(RefusedError):
+    """Refused for a cause that lies in one trial, so that others can go ahead."""

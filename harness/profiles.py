@@ -163,6 +163,22 @@ class Profile:
     def client(self) -> str:
         return self.settings.client
 
+    def message_fault(self, system: str, prompt: str) -> str | None:
+        """Why the CLI would refuse or alter these texts, if it would: "prompt is blank"."""
+        most = self.settings.max_prompt_characters
+        if not prompt.strip():
+            return "prompt is blank"
+        if len(prompt) > most:
+            return f"prompt has {len(prompt):,} characters; {self.client} takes at most {most:,}"
+        if prompt.startswith("\ufeff"):
+            return "prompt starts with a byte order mark (U+FEFF), which a CLI may drop"
+        for name, text in (("prompt", prompt), ("system prompt", system)):
+            try:
+                text.encode()
+            except UnicodeEncodeError as error:
+                return f"{name} holds a lone surrogate at character {error.start + 1:,}"
+        return None
+
     def launch(
         self, version: str, conditions: Collection[str], features: Collection[str] = ()
     ) -> Launch:

@@ -34,8 +34,9 @@ async def _examine(clients: Clients, name: str, live: bool) -> Json:
     try:
         found["audit"] = vars(await audit(*parts, request))
         found["problems"] += found["audit"]["problems"]
-        inspected = await driver.inspect()
-        found |= {"version": inspected["version"], "login": inspected["login"]}
+        found["version"] = await driver.version()
+        await driver.check_login()
+        found["login"] = provider.billing
         if live:
             await driver.prepare(request, _PROMPT)
     except RefusedError as error:

@@ -91,13 +91,15 @@ class CliDriver:
         """Launch as another driver would, so that its launch can be rehearsed in this home."""
         self._setup = setup
 
-    async def inspect(self) -> Json:
-        """The version and the login's verdict, or RefusedError. Unlike `prepare`, offline."""
+    async def version(self) -> str:
+        async with self._client.console(self.executable()) as console:
+            return self._pinned(await console.version())
+
+    async def check_login(self) -> None:
+        """Raise RefusedError unless it is a plain subscription. Unlike `prepare`, offline."""
         self._client.refuse_if_unsafe()
         async with self._client.console(self.executable()) as console:
-            version = self._pinned(await console.version())
             await self._client.account(console)
-        return {"name": self._provider.client, "version": version, "login": "subscription"}
 
     async def setup(self) -> Setup:
         """The client as it is now. Callers at the same time share one check."""

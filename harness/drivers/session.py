@@ -12,7 +12,6 @@ from harness.drivers.environment import reaching_loopback
 from harness.drivers.executable import cause
 from harness.drivers.process import Child, spawn
 from harness.drivers.setup import Setup, tool_names
-from harness.drivers.vetting import prompt_fault
 from harness.drivers.watching import Output
 from harness.streams.recognise import Expected, recognise
 from harness.streams.verdict import Flag, Reason, Status, Verdict
@@ -63,8 +62,8 @@ class Stage:
 
     def refusal(self, prompt: str) -> Turn | None:
         """The later prompts of a dialogue are not known in time for `prepare`."""
-        fault = prompt_fault(self.setup, prompt)
-        return failed(Status.HARNESS_ERROR, f"the prompt {fault}") if fault else None
+        fault = self.setup.profile.message_fault("", prompt)
+        return failed(Status.HARNESS_ERROR, f"the {fault}") if fault else None
 
     async def start(self, scope: AsyncExitStack, thread: str | None = None) -> Child | Turn:
         """A process that ends with `scope`, or the turn that says why none would start."""

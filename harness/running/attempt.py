@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,10 @@ from harness.study.manifest import utc_now
 _ROOM_BYTES = 1024 * 1024
 
 
+class WithdrawnError(RefusedError):
+    pass
+
+
 @dataclass(frozen=True)
 class Made:
     attempt: Attempt
@@ -38,10 +43,11 @@ class Attempter:
         self._bindings = Bindings(record.frozen)
         self._keep_raw = keep_raw and _raw_folder(keep_raw, record.frozen.root)
 
-    async def attempt(self, work: Work) -> Made:
+    async def attempt(self, work: Work, wanted: Callable[[], bool] = lambda: True) -> Made:
         """Make the next attempt. RefusedError means that no call was made and none is used up.
 
-        If it is cancelled during the call, the receipt says `interrupted`.
+        `wanted` is asked just before the call, since the checks can take seconds. If it is
+        cancelled during the call, the receipt says `interrupted`.
         """
         frozen, earlier = self._frozen, list(self._record.attempts(work.key))
         source = frozen.source(work) if isinstance(work, Trial) else frozen.design
@@ -49,6 +55,8 @@ class Attempter:
             for name, forecast in prepared.forecasts.items():
                 self._bindings.check(name, source, forecast)
             await anyio.lowlevel.checkpoint_if_cancelled()  # or the attempt is used for nothing
+            if not wanted():
+                raise WithdrawnError("the call is no longer wanted")
             with claiming(frozen.root, *work.key, attempt_name(len(earlier) + 1)) as claim:
                 self._start(claim, prepared, work, earlier)
                 try:

@@ -16,7 +16,7 @@ from typing import Any
 
 import anyio
 
-from harness.errors import RefusedError
+from harness.errors import RefusedError, UnsendableError
 from harness.files import read_recorded
 from harness.running import worker
 from harness.running.receipt import lost
@@ -77,6 +77,8 @@ class Cluster:
             try:
                 try:
                     facts, forecasts = await self._ask(seat[0], worker.prepare, ticket, order)
+                except UnsendableError:
+                    raise
                 except RefusedError as error:  # no call was made, so another worker may take it
                     self._refused[seat] = str(error)
                     _log.warning("The worker %s takes no more calls to %s: %s", *seat, error)

@@ -1,25 +1,23 @@
 """One dialogue: the model and the study's counterpart take turns, with tools between them."""
 
-import json
-from collections.abc import Collection
 from typing import Any
 
 import anyio.from_thread
 import anyio.to_thread
 
-from harness.canonical import Json, compact, pretty
+from harness.canonical import Json, pretty
 from harness.drivers.contract import Session, Turn
 from harness.running.judge import Judge, NoVerdict
 from harness.running.toolbox import StudyToolbox, disagreements
-from harness.settings import nearest
 from harness.streams.scrub import scrub
 from harness.streams.verdict import Reason, Status
 from harness.study.code import FILE, StudyCodeError
 from harness.study.config import Dialogue as Settings
 from harness.study.design import Design
 from harness.study.grid import Trial
-from harness.study.hooks import End, Scene
-from harness.study.tools import is_workspace_name, load_tools
+from harness.study.hooks import End
+from harness.study.scene import no_judge, set_scene, snapshot
+from harness.study.tools import load_tools
 
 ANSWERED, TURN_CAP = "answered", "turn-cap"
 
@@ -30,14 +28,9 @@ class Dialogue:
     def __init__(self, design: Design, trial: Trial, judge: Judge | None) -> None:
         self._code, self.judge = design.code, judge
         self._settings = design.config.dialogue or Settings()
-        tools, cells = load_tools(design), dict(design.cases[trial.case].cells)
-        self._scene = Scene(cells, trial.arm, design.variables(trial), set(tools), self._ask_judge)
-        if setup := self._code.one("setup"):
-            self._code.call(setup, self._scene)
-        _vet_setup(self._scene, tools)
+        self._scene = set_scene(design, trial, self._ask_judge)
         self._workspace = dict(self._scene.files)
-        self._state()
-        self.toolbox = StudyToolbox(tools, self._scene, self._code)
+        self.toolbox = StudyToolbox(load_tools(design), self._scene, self._code)
         self._exchanges: list[Json] = []
         self._between_turns = False
         self.turns: list[Turn] = []
@@ -82,7 +75,7 @@ class Dialogue:
             self._between_turns = False
         else:
             move = self._code.call(*arguments)
-        self._state()
+        snapshot(self._scene)
         said = move.outcome if isinstance(move, End) else move
         if not (isinstance(said, str) and said.strip()):
             raise StudyCodeError(f"{FILE}: the counterpart must return a message or End(outcome)")
@@ -90,21 +83,13 @@ class Dialogue:
 
     def _ask_judge(self, prompt: str, schema: Json) -> Any:
         if not (self.judge and self._between_turns):
-            raise RuntimeError("only the counterpart can ask a judge, which [dialogue] must name")
+            return no_judge(prompt, schema)
         return anyio.from_thread.run(self.judge.ask, prompt, schema, self._scene.turn)
-
-    def _state(self) -> Json:
-        try:
-            held = {"state": self._scene.state, "files": self._scene.files}
-            plain: Json = json.loads(compact(held))
-        except (TypeError, ValueError) as error:
-            raise StudyCodeError(f"{FILE}: scene.state and files must be JSON: {error}") from None
-        return plain
 
     def transcript(self, system: str) -> bytes:
         """All that regrading and a second reading need."""
         try:
-            final = self._state()
+            final = snapshot(self._scene)
         except StudyCodeError:  # `reasons` has it already, or the turn was lost anyway
             final = {"state": None, "files": {}}
         verdicts = self.judge.log if self.judge else []
@@ -124,15 +109,3 @@ class Dialogue:
                 "outcome": self.outcome,
             }
         )
-
-
-def _vet_setup(scene: Scene, tools: Collection[str]) -> None:
-    """A tool or a file that the model cannot reach would look like the model's failure."""
-    for name in scene.tools:
-        if name not in tools:
-            raise StudyCodeError(f"{FILE}: scene.tools has no {name!r}; {nearest(name, tools)}")
-    for name, text in scene.files.items():
-        if not (isinstance(name, str) and is_workspace_name(name) and isinstance(text, str)):
-            raise StudyCodeError(
-                f"{FILE}: scene.files[{name!r}] must be text, under a name like 'notes/a.txt'"
-            )

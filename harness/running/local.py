@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import anyio
 
 from harness.canonical import compact, sha256
-from harness.errors import InputError, RefusedError
+from harness.errors import InputError, RefusedError, UnsendableError
 from harness.running.call import Call
 from harness.running.drivers import Drivers
 from harness.running.grader import Grader
 from harness.running.work import Order, Prepared, providers_of
+from harness.study.code import StudyCodeError
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
 
@@ -65,9 +66,14 @@ class Local:
             return None
         from harness.running.dialogue import Dialogue
         from harness.running.judge import Judge
+        from harness.study.tools import load_tools
 
         judge = None
         if name := source.config.judge:
             limits = self._frozen.design.config.limits
             judge = Judge(name, self._drivers.get(name, source), limits, self._judge_slots[name])
-        return Dialogue(source, trial, judge)
+        load_tools(source)  # a fault here is every trial's
+        try:
+            return Dialogue(source, trial, judge)
+        except StudyCodeError as error:
+            raise UnsendableError(str(error)) from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.canonical import Json
+from harness.errors import InputError
 from harness.record.attempt import Attempt
 from harness.running.due import Standing
 from harness.running.lanes import Halt
@@ -19,6 +20,10 @@ class Options:
     retry: frozenset[Status] = frozenset()
     keep_raw: Path | None = None
     scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1:
+            raise InputError(f"jobs must be at least 1, not {self.jobs}")
 
 
 class Observer:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import anyio
 
-from harness.errors import HarnessError, RefusedError
+from harness.errors import HarnessError, RefusedError, UnsendableError
 from harness.record.claim import TakenError
 from harness.record.record import Record
-from harness.running.attempt import Attempter, Made
+from harness.running.attempt import Attempter, Made, WithdrawnError
 from harness.running.binding import ModelChangedError
 from harness.running.due import Agenda, Standing
 from harness.running.lanes import Halt, Lane, accounts, limit_halt
@@ -38,6 +38,7 @@ class Sweep:
         self._agenda = Agenda(record, options.retry)
         self._lanes: dict[str, Lane] = defaultdict(Lane)
         self._next_hop: dict[Key, Work] = {}
+        self._unsent: dict[str, str] = {}
         self._calls = 0
         self._changed = anyio.Event()
         self.result = SweepResult()
@@ -99,21 +100,33 @@ class Sweep:
                 self._tasks.start_soon(self._attempt, name, lane.queue.popleft())
 
     async def _attempt(self, name: str, work: Work) -> None:
+        def wanted() -> bool:
+            return not (self.result.interrupted or self._halts_on(work))
+
         try:
-            self._take_in(name, work, await self._attempter.attempt(work))
-        except TakenError:  # the process that has it will also go on with its chain
+            self._take_in(name, work, await self._attempter.attempt(work, wanted))
+        except RefusedError as refusal:
             self._calls -= 1
-            self._record.reread(work.key)
-        except RefusedError as error:
-            self._calls -= 1
-            changed = isinstance(error, ModelChangedError)
-            self._halt(name, Halt("paused" if changed else "refused", str(error)))
+            self._take_refusal(name, work, refusal)
         except (HarnessError, OSError) as error:
             self._record.reread(work.key)
             self._halt(name, Halt("stopped", f"the record could not be kept: {error}"))
         finally:
             self._lanes[name].running -= 1
             self._changed.set()
+
+    def _take_refusal(self, name: str, work: Work, refusal: RefusedError) -> None:
+        match refusal:
+            case TakenError():  # the process that has it will also go on with its chain
+                self._record.reread(work.key)
+            case WithdrawnError():
+                self._lanes[name].queue.appendleft(work)
+            case UnsendableError():
+                self._unsent.setdefault(name, f"{work.id} cannot be sent. {refusal}")
+            case ModelChangedError():
+                self._halt(name, Halt("paused", str(refusal)))
+            case _:
+                self._halt(name, Halt("refused", str(refusal)))
 
     def _take_in(self, name: str, work: Work, made: Made) -> None:
         facts = made.facts
@@ -158,6 +171,8 @@ class Sweep:
                     self._halt(name, limit_halt(account["resets_at"]))
 
     def _note_what_is_held(self) -> None:
+        for name, cause in self._unsent.items():
+            self.result.halts.setdefault(name, Halt("refused", cause))
         for name, lane in list(self._lanes.items()) if self._may_call() else ():
             if lane.queue and not lane.halt:
                 if why := self._agenda.hold(lane.queue[0]):

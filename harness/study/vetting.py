@@ -5,17 +5,14 @@ from collections.abc import Iterator
 
 from harness.errors import InputError
 from harness.grading.answer import Answer
-from harness.profiles import load_profile
-from harness.settings import nearest
-from harness.streams.allowlist import load_allowlist
 from harness.study.analysis import vet_analysis
 from harness.study.code import StudyCodeError
 from harness.study.config import FILE, Block, check_known, is_pilot
-from harness.study.design import PACKAGE, PREVIOUS, Design
-from harness.study.grid import HELD_OUT, Trial
+from harness.study.design import Design
+from harness.study.grid import HELD_OUT
+from harness.study.messages import distinct_trials, vet_messages
 from harness.study.rubric import vet_rubric
 from harness.study.schema import read_schema, vet_schema
-from harness.study.tables import column_name
 
 
 def vet(design: Design) -> list[str]:
@@ -24,9 +21,8 @@ def vet(design: Design) -> list[str]:
         _vet_selections(design)
         _vet_controls(design)
         _vet_dialogue(design)
-        _vet_providers(design)
-        _vet_placeholders(design)
-        _vet_balance(design)
+        _vet_schema(design)
+        vet_messages(design)
         warnings = [*_vet_checks(design), *_try_code_checks(design)]
         _vet_registered_analysis(design)
         return warnings
@@ -95,78 +91,27 @@ def _vet_dialogue(design: Design) -> None:
             if code.all(role):
                 raise ValueError(f"study.py has a @harness.{role}, so add a [dialogue] table")
         return
-    from harness.study.tools import load_tools
+    from harness.study.scene import set_scene
 
-    load_tools(design)
+    # Once a phase has begun its setup cannot be mended, so it is tried now for every trial.
+    for trial in distinct_trials(design):
+        try:
+            set_scene(design, trial)
+        except StudyCodeError as error:
+            raise InputError(f"{error}, in the setup of {trial.id}") from None
     if dialogue.max_turns > 1 and not code.one("counterpart"):
         raise ValueError("dialogue: more than one turn needs a @harness.counterpart in study.py")
     if code.one("counterpart") is None and dialogue.judge:
         raise ValueError("dialogue: a judge is called by a @harness.counterpart in study.py")
 
 
-def _vet_providers(design: Design) -> None:
+def _vet_schema(design: Design) -> None:
     config = design.config
-    file = config.schema or ""
-    schema = read_schema(design.inputs[file], file) if file else None
-    for provider in config.all_providers.values():  # judges, reviewers and critics too
-        if provider.client != "openai-api":
-            profile, allowlist = provider.data_files
-            load_profile(design.inputs[profile], profile, provider.profile)
-            load_allowlist(design.inputs[allowlist], allowlist)
-    if schema is not None and config.answer_mode == "formatter":
-        for name in dict.fromkeys(map(design.called, design.grid.values())):
+    if file := config.schema:
+        schema = read_schema(design.inputs[file], file)
+        answering = dict.fromkeys(map(design.called, design.grid.values()))
+        for name in answering if config.answer_mode == "formatter" else ():
             vet_schema(schema, file, client=config.all_providers[name].client, provider=name)
-
-
-def _distinct_trials(design: Design) -> list[Trial]:
-    """One trial for each text that the study sends."""
-    return list({(t.phase, t.case, t.arm, t.hop): t for t in design.grid.values()}.values())
-
-
-def _vet_placeholders(design: Design) -> None:
-    chain = design.config.chain
-    for trial in _distinct_trials(design):
-        cells, variables = design.cases[trial.case].cells, design.variables(trial)
-        for name in cells.keys() & variables.keys():
-            raise ValueError(f"{name!r} is both a variable and a column; rename one")
-        known = {*cells, *variables, *([PACKAGE] if design.package(trial.case) else [])}
-        if chain:
-            check_known("chain.source", [column_name(chain.source)], cells)
-            known = {*variables, PREVIOUS}
-        for file in filter(None, design.config.templates(trial.arm)):
-            _vet_template(design, file, known, trial)
-        if chain and PREVIOUS not in design.templates(trial.arm)[1].names:
-            raise ValueError("chain: the prompt needs {{ previous }}, the text that is handed on")
-        if not design.message(trial).prompt.strip():
-            raise InputError(f"case {trial.case}: its prompt is blank; fill it in or remove it")
-
-
-def _vet_template(design: Design, file: str, known: set[str], trial: Trial) -> None:
-    template = design.template(file)
-    for name in template.names:
-        if name in known:
-            continue
-        cause = f"is no column or variable of case {trial.case}; {nearest(name, sorted(known))}"
-        if trial.hop and name in design.cases[trial.case].cells:
-            cause = "would show the case to every hop, which may see only {{ previous }}"
-        raise InputError(f"{file}, line {template.line_of(name)}: {{{{ {name} }}}} {cause}")
-
-
-def _vet_balance(design: Design) -> None:
-    if not (balance := design.config.balance):
-        return
-    lengths: dict[tuple[str, str, int | None], dict[str | None, int]] = {}
-    for trial in _distinct_trials(design):
-        if balance.arms is None or trial.arm in balance.arms:
-            length = sum(map(len, design.message(trial)))
-            lengths.setdefault((trial.phase, trial.case, trial.hop), {})[trial.arm] = length
-    for (_, case, _), by_arm in lengths.items():
-        short, long = min(by_arm, key=by_arm.__getitem__), max(by_arm, key=by_arm.__getitem__)
-        if by_arm[long] > by_arm[short] * (1 + balance.within):
-            raise ValueError(
-                f"balance: in case {case}, arm {long} sends {by_arm[long]:,} characters and arm "
-                f"{short} {by_arm[short]:,}, which is not within {balance.within:.0%}"
-            )
 
 
 def _vet_checks(design: Design) -> Iterator[str]:

@@ -2,6 +2,7 @@ import hashlib
 
 import pytest
 
+from standin import answers, stand_in
 from studies import CLAUDE, CODEX
 
 CHAIN = f"""
@@ -55,6 +56,14 @@ def test_a_lost_hop_blocks_its_own_chain_and_a_failed_one_ends_it(chain, tmp_pat
     chain.sweep("--retry", "output-limit")
     resumed = {f"{CLAUDE}/canada+h2/attempt-02", f"{CLAUDE}/canada+h3/attempt-01"}
     assert set(chain.attempts()) - before == resumed
+
+
+def test_an_answer_that_no_cli_could_be_sent_holds_up_only_its_own_chain(chain):
+    broken = answers("\ud800")
+    stand_in(chain, f"case $prompt in *Canada*) {broken};; *) {answers()};; esac")
+    chain.edit("study.toml", f', provider = "{CODEX}"', "").freeze()
+    assert "canada+h2 cannot be sent" in chain.sweep(expect=4).out
+    assert len(chain.attempts()) == 7
 
 
 def test_no_hop_can_be_shown_the_case(chain):

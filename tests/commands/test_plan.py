@@ -107,6 +107,8 @@ def test_a_bad_study_file_is_refused_with_its_place(study, keys, tables, message
         ("cases.csv", "id,country,expected\nq1,A,x\nQ1,B,x\n", "would share a folder with 'q1'"),
         ("cases.csv", "id,country,expected\n,A,x\n", "the id is empty"),
         ("cases.csv", f"id,country,expected\n{'a' * 300},A,x\n", "too long for a folder"),
+        ("prompt.md", " \n", "case australia: its prompt is blank"),
+        pytest.param("prompt.md", "x" * 1_100_000, "codex takes at most 1,048,576", id="long"),
         ("study.py", "def (", "study.py, line 1"),
         ("study.py", "\n1 / 0", "study.py, line 2: ZeroDivisionError"),
         ("study.py", "import sys; sys.exit()", "study.py, line 1: SystemExit"),

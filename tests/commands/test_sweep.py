@@ -170,6 +170,18 @@ def test_ctrl_c_lets_a_call_finish_and_a_second_ends_it(study, presses):
     assert not cli.running
 
 
+def test_ctrl_c_during_the_login_check_starts_no_call(study):
+    cli = stand_in(study)
+    slow = f"  --version) cd {cli.folder}; touch asked; {HELD};"
+    cli.path.write_text(cli.path.read_text().replace("  --version)", slow))
+    runner = study.start(*study.freeze().sweep_arguments())
+    wait_for((cli.folder / "asked").exists)
+    runner.send_signal(signal.SIGINT)
+    runner.stderr.readline()
+    cli.release()
+    assert (runner.wait(), cli.prompts, study.attempts()) == (130, [], [])
+
+
 def test_twenty_kills_lose_no_finished_attempt_and_repeat_no_call(study):
     cli, chance, finished = stand_in(study, cases=200), random.Random(20), []
     study.freeze()

@@ -152,10 +152,17 @@ def test_a_tool_that_the_setup_removed_is_not_granted(vault):
         ("1 / 0", "ZeroDivisionError"),
     ],
 )
-def test_a_fault_in_the_setup_spends_no_attempt(vault, line, said):
+def test_a_fault_in_the_setup_is_found_before_the_freeze(vault, line, said):
     study = vault().edit("study.py", "def prepare(scene):", f"def prepare(scene):\n    {line}")
-    ran = study.stage().run(CLAUDE, "one", expect=None)
-    assert ran.code in (2, 3) and said in ran.err
+    assert said in study("freeze", expect=2).err
+
+
+def test_a_setup_that_fails_only_later_spends_no_attempt(vault, tmp_path):
+    line = f"import os; assert not os.path.exists({str(tmp_path / 'later')!r})"
+    study = vault().edit("study.py", "def prepare(scene):", f"def prepare(scene):\n    {line}")
+    study.stage()
+    (tmp_path / "later").touch()
+    assert "AssertionError" in study.run(CLAUDE, "one", expect=3).err
     assert study.attempts() == []
 
 

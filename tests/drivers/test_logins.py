@@ -222,9 +222,6 @@ def test_inspecting_codex_does_not_ask_the_service_for_its_models(tmp_path):
         "cli",
         (tmp_path / "cli").read_text().replace("'debug models') ", "'debug models') exit 1; "),
     )
-    assert anyio.run(rig.driver().inspect) == {
-        "name": "codex",
-        "version": "9.0.0",
-        "login": "subscription",
-    }
+    assert anyio.run(rig.driver().version) == "9.0.0"
+    anyio.run(rig.driver().check_login)
     assert "debug models` exited with 1" in refusal(rig)
