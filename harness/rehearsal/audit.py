@@ -8,27 +8,22 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import anyio
-
-from harness.canonical import Json, compact, sha256
+from harness.canonical import Json
 from harness.conversation import TOOL_SERVER, Seen, ToolCall, ToolResult, ToolSpec
 from harness.drivers import markers
 from harness.drivers.cache import Cache
 from harness.drivers.clients import CliDriver, cli_driver
-from harness.drivers.contract import Driver, Readiness, Request, Session
+from harness.drivers.contract import Request
 from harness.drivers.environment import private_folder
 from harness.drivers.executable import variable
 from harness.drivers.setup import Account, Setup, formatter_schema, tool_names
-from harness.errors import RefusedError
 from harness.profiles import Profile
 from harness.rehearsal.account import EMAIL
 from harness.rehearsal.instance import minimal
 from harness.rehearsal.wire import ModelRequest
-from harness.shipped import PACKAGE
 from harness.streams.allowlist import Allowlist
 from harness.streams.scrub import scrub
 from harness.streams.verdict import Reason, Status
@@ -86,10 +81,10 @@ async def audit(
 ) -> Audit:
     """Offline, and away from the user's login. Raises RefusedError if the CLI cannot be run."""
     executable = cli_driver(provider, profile, allowlist, environ).executable()
-    return await _rehearse(provider, profile, allowlist, environ, request, executable)
+    return await rehearse_launch(provider, profile, allowlist, environ, request, executable)
 
 
-async def _rehearse(
+async def rehearse_launch(
     provider: Provider,
     profile: Profile,
     allowlist: Allowlist,
@@ -226,68 +221,3 @@ def _added(prompts: Sequence[str], sent: Sequence[ModelRequest]) -> tuple[str, .
 def _labels(text: str) -> list[str]:
     known = [label for label, pattern in _LABELS.items() if re.search(pattern, text)]
     return known or [f"other: {scrub(text)[:60]}"]
-
-
-class _Preflighted:
-    def __init__(self, driver: CliDriver, environ: Mapping[str, str]) -> None:
-        self._driver, self._environ = driver, environ
-        self._audits: dict[bytes, Audit] = {}
-        self._lock = anyio.Lock(fast_acquire=True)
-
-    async def prepare(self, request: Request, prompt: str) -> Readiness:
-        readiness = await self._driver.prepare(request, prompt)
-        key = compact([readiness.facts, _shape(request)])
-        if key not in self._audits:
-            async with self._lock:
-                if key not in self._audits:
-                    self._audits[key] = await self._audit(await self._driver.setup(), request)
-        found, facts = self._audits[key], readiness.facts
-        if found.problems:
-            raise RefusedError(
-                f"{facts['name']} {facts['version']} failed its rehearsal with the "
-                f"{facts['profile']} profile: {'; '.join(found.problems)}. No call was made. "
-                "`harness doctor` shows more; use a release that passes, or mend the profile."
-            )
-        summary = {"model": found.model, "added": [*found.added], "offered": [*found.offered]}
-        return replace(readiness, facts={**facts, "preflight": summary})
-
-    def open(self, request: Request) -> AbstractAsyncContextManager[Session]:
-        return self._driver.open(request)
-
-    async def _audit(self, setup: Setup, request: Request) -> Audit:
-        """Only a pass is kept on disk: a failure may be the machine's, and is worth a new try."""
-        release, cache = setup.release, Cache(self._environ)
-        key = [
-            ["audit", _source_digest(), release.version, release.digest],
-            [release.catalogue.entry if release.catalogue else None],
-            [setup.profile.digest, setup.profile.name, asdict(setup.allowlist)],
-            [asdict(setup.provider), _shape(request)],
-        ]
-        if kept := cache.get(key):
-            return Audit((), kept["model"], tuple(kept["offered"]), tuple(kept["added"]))
-        found = await _rehearse(
-            setup.provider, setup.profile, setup.allowlist, self._environ, request, setup
-        )
-        if not found.problems:
-            cache.put(key, {"model": found.model, "offered": found.offered, "added": found.added})
-        return found
-
-
-def _shape(request: Request) -> list[object]:
-    specs = [vars(spec) for spec in request.toolbox.specs] if request.toolbox else []
-    return [formatter_schema(request), request.formatter_tries, request.dialogue, specs]
-
-
-@functools.cache
-def _source_digest() -> str:
-    """Of the code that launches a CLI, reads its output and judges the rehearsal."""
-    patterns = ("profiles.py", "drivers/*.py", "streams/*.py", "rehearsal/*.py")
-    files = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
-    return sha256(b"".join(path.read_bytes() for path in files))
-
-
-def preflighted_driver(
-    provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
-) -> Driver:
-    """A driver whose `prepare` also refuses a launch that has not passed the audit."""
-    return _Preflighted(cli_driver(provider, profile, allowlist, environ), environ)

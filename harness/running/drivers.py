@@ -51,7 +51,7 @@ class Drivers(ExitStack):
         allowlist = load_allowlist(design.inputs[allowlists], allowlists)
         if not design.config.preflight:
             return cli_driver(provider, profile, allowlist, environ)
-        from harness.rehearsal.audit import preflighted_driver
+        from harness.rehearsal.preflight import preflighted_driver
 
         return preflighted_driver(provider, profile, allowlist, environ)
 

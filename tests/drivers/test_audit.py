@@ -7,8 +7,9 @@ import pytest
 from drivers.rig import PLAIN, SCHEMA, Shelf, ask, parts, prepare, stand_in
 
 from harness.errors import RefusedError
-from harness.rehearsal import audit as module
-from harness.rehearsal.audit import audit, preflighted_driver
+from harness.rehearsal import preflight as module
+from harness.rehearsal.audit import audit
+from harness.rehearsal.preflight import preflighted_driver
 
 from releases import NEWEST, RELEASES
 
@@ -128,8 +129,8 @@ def test_a_cli_that_sends_nothing_does_not_pass(tmp_path):
 
 
 def test_a_pass_is_kept_until_something_that_it_rests_on_changes(installed, vendor, monkeypatch):
-    rig, rehearsals, rehearse = installed(CLAUDE), [], module._rehearse
-    monkeypatch.setattr(module, "_rehearse", lambda *a: rehearsals.append(a) or rehearse(*a))
+    rig, rehearsals, rehearse = installed(CLAUDE), [], module.rehearse_launch
+    monkeypatch.setattr(module, "rehearse_launch", lambda *a: rehearsals.append(a) or rehearse(*a))
     wrapped(rig, 'exec "$cli" "$@"')
 
     def fresh(*edits):
