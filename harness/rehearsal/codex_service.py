@@ -69,9 +69,12 @@ def _is_context(item: Json, following: Json) -> bool:
 
 
 def _call(item: Json) -> ToolCall:
-    free_form = item["type"] == "custom_tool_call"
-    arguments = {"input": item["input"]} if free_form else json.loads(item["arguments"])
-    return ToolCall(item["name"], arguments)
+    if item["type"] == "custom_tool_call":
+        return ToolCall(item["name"], {"input": item["input"]})
+    try:
+        return ToolCall(item["name"], json.loads(item["arguments"]))
+    except ValueError:  # Codex sends back whatever the model wrote, even if it is no JSON
+        return ToolCall(item["name"])
 
 
 def _result(output: str | list[Json]) -> str:

@@ -36,7 +36,9 @@ RecordClass = Literal[
 ENDINGS = frozenset({"completion", "out-of-turns", "failure"})
 """The classes of event that end a turn."""
 
-Topic = Literal["warning", "retry", "reroute", "limit", "login", "no-answer", "preview"]
+Topic = Literal[
+    "warning", "retry", "reroute", "limit", "login", "no-answer", "preview", "bad-arguments"
+]
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,9 @@ class CodexReader(Reader):
     def _call_result(self, tool: str, item: Json) -> None:
         if not isinstance(item.get("result"), dict):
             cause = as_text(as_object(item.get("error")).get("message"))
-            self.fault(Status.HARNESS_ERROR, f"a call to {tool} did not run: {cause}")
+            # Codex refuses malformed arguments itself and tells the model, as the tool would have.
+            if not self.allowlist.says("bad-arguments", cause):
+                self.fault(Status.HARNESS_ERROR, f"a call to {tool} did not run: {cause}")
             return
         text = joined_text(item["result"].get("content"))
         result = ToolResult(text, is_error=item.get("status") != "completed")
@@ -116,6 +118,8 @@ class CodexReader(Reader):
 
     def conclude(self, exit_code: int | None) -> dict[str, Any]:
         self._add_rollout()
+        if plan.codex_on_credits(self.rollout.limits) and Status.USAGE_LIMIT not in self.faults:
+            self.flags.add(Flag.OVERAGE)
         if self.whole and not self.failed:
             if self.running.total():
                 self.fault(Status.INCOMPLETE_STREAM, "a tool call has no result")

@@ -36,6 +36,11 @@ def codex_used(limits: Json) -> int | None:
     return _fullest(values_at(limits, "*.used_percent"), scale=1)
 
 
+def codex_on_credits(limits: Json) -> bool:
+    """Once a window is spent, an account with credits is served all the same, and pays."""
+    return codex_used(limits) == 100 and as_object(limits.get("credits")).get("has_credits") is True
+
+
 def _fullest(values: Iterable[object], scale: int) -> int | None:
     amounts = [amount for amount in map(as_amount, values) if amount is not None]
     return min(100, int(round(max(amounts) * scale, 6))) if amounts else None
