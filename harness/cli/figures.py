@@ -12,24 +12,52 @@ def print_summary(summary: Json) -> None:
         say(REHEARSAL)
     trials = summary["trials"]
     lost = trials["lost_by_status"] and f" ({wording.tally(trials['lost_by_status'])})"
+    spared = trials["not_needed"] and f", {trials['not_needed']:,} not needed"
     say(
         f"{summary['name']}: {trials['counted']:,} counted of {trials['planned']:,} planned "
-        f"trials, {trials['lost']:,} lost{lost or ''}, {trials['pending']:,} pending"
+        f"trials, {trials['lost']:,} lost{lost or ''}, {trials['pending']:,} pending{spared or ''}"
     )
-    for notice in wording.notices(summary):
+    for notice in (*wording.unrun(summary), *wording.notices(summary)):
         say(notice)
     _print_measures(summary)
+    if summary["evidence"]:
+        _print_caught(summary)
     for hypothesis in summary["hypotheses"]:
+        _print_hypothesis(hypothesis, summary)
+    if summary["ladder"]:
+        states = (
+            f"{each['phase']} {each['state'].replace('-', ' ')}" for each in summary["ladder"]
+        )
         say()
-        say(f"{hypothesis['name']}{_labels(hypothesis)}: {findings.claim(hypothesis)}")
-        for result in hypothesis["results"]:
-            label = "confirmatory" if result["confirmatory"] else "exploratory"
-            verdict = f"{findings.verdict(hypothesis, result)} ({label})"
-            say(f"  {wording.who(result) or 'Between providers'}: {verdict}")
-            for sentence in (findings.finding(hypothesis, result), *findings.caveats(result)):
-                say(f"    {sentence}")
-    for level in summary["ladder"]:
-        say(f"Manipulation check, {level['phase']}: {level['state']}")
+        say(f"Manipulation check: {', '.join(states)}.")
+
+
+def _print_hypothesis(hypothesis: Json, summary: Json) -> None:
+    phase = f", in phase {hypothesis['phase']}" if wording.has_phases(summary) else ""
+    say()
+    say(f"{hypothesis['name']}{_labels(hypothesis)}: {findings.claim(hypothesis)}{phase}")
+    for result in hypothesis["results"]:
+        label = "confirmatory" if result["confirmatory"] else "exploratory"
+        verdict = f"{findings.verdict(hypothesis, result)} ({label})"
+        say(f"  {wording.who(result) or 'Between providers'}: {verdict}")
+        about = hypothesis, result, wording.noun(summary)
+        for sentence in (findings.finding(*about), *findings.caveats(*about)):
+            say(f"    {sentence}")
+
+
+def _print_caught(summary: Json) -> None:
+    """Each code of the evidence check, with the number of answers that got it."""
+    rows = [
+        _factors(place, cell, summary) | {"kind": kind, "code": code, "answers": count}
+        for place, cells in wording.by_place(summary["evidence"]["cells"], summary).items()
+        for cell in cells
+        for kind in ("failure", "warning")
+        for code, count in cell[f"{kind}s"].items()
+    ]
+    if rows:
+        say()
+        say("What the evidence check caught")
+        _print_filled(rows)
 
 
 def _labels(entry: Json) -> str:
@@ -37,10 +65,9 @@ def _labels(entry: Json) -> str:
 
 
 def _print_measures(summary: Json) -> None:
-    """Of many, those that hypotheses are about come first, and the rest are left to the page."""
-    measures, tested = summary["measures"], {each["measure"] for each in summary["hypotheses"]}
-    if len(measures) > _MOST_MEASURES:
-        measures = sorted(measures, key=lambda measure: measure["name"] not in tested)
+    """Of those with a figure, the tested and declared come first. The page has the rest."""
+    first, others = wording.leading(summary)
+    measures = [each for each in first + others if any(cell["n"] for cell in each["cells"])]
     for measure in measures[:_MOST_MEASURES]:
         _print_measure(measure, summary)
     if rest := [measure["name"] for measure in measures[_MOST_MEASURES:]]:
@@ -49,18 +76,12 @@ def _print_measures(summary: Json) -> None:
 
 
 def _print_measure(measure: Json, summary: Json) -> None:
-    kind, cells, models = measure["kind"], measure["cells"], wording.models(summary)
+    kind, cells = measure["kind"], wording.applicable(measure["cells"])
     say()
-    if not any(cell["n"] for cell in cells):
-        say(f"{measure['name']}{_labels(measure)}: no trial counts yet")
-        return
     say(measure["name"] + _labels(measure))
     rows = [
-        {
-            "part": place,
-            "provider": cell["provider"],
-            "model": len(models[cell["provider"]]) > 1 and cell["model"],
-            "arm": cell["arm"],
+        _factors(place, cell, summary)
+        | {
             "result": f"{wording.amount(cell['estimate'], kind)} ({wording.basis(cell)})"
             if cell["n"]
             else wording.NO_FIGURE,
@@ -72,6 +93,11 @@ def _print_measure(measure: Json, summary: Json) -> None:
         for cell in members
     ]
     _print_filled(rows)
+
+
+def _factors(place: str, cell: Json, summary: Json) -> Json:
+    model = len(wording.models(summary)[cell["provider"]]) > 1 and cell["model"]
+    return {"part": place, "provider": cell["provider"], "model": model, "arm": cell["arm"]}
 
 
 def _rest(cell: Json) -> str:

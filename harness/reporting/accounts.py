@@ -8,7 +8,8 @@ from harness.canonical import Json
 from harness.record.attempt import Attempt
 from harness.record.record import SIDE_PREFIX, Record
 from harness.reporting.measures import QUANTITIES
-from harness.reporting.rows import PENDING, Row
+from harness.reporting.rows import NOT_NEEDED, PENDING, Row
+from harness.reporting.wording import model_name
 from harness.streams.verdict import COUNTS
 from harness.study.frozen import Frozen
 
@@ -19,31 +20,38 @@ def counted(names: Iterable[str]) -> dict[str, int]:
 
 def standing(rows: Collection[Row]) -> Json:
     standings = counted(map(attrgetter("standing"), rows))
-    pending = standings.pop(PENDING, 0)
+    unrun = {why: standings.pop(why, 0) for why in (PENDING, NOT_NEEDED)}
     lost = {status: count for status, count in standings.items() if status not in COUNTS}
     return {
         "planned": len(rows),
-        "counted": len(rows) - pending - sum(lost.values()),
+        "counted": sum(standings.values()) - sum(lost.values()),
         "lost": sum(lost.values()),
         "lost_by_status": lost,
-        "pending": pending,
+        **unrun,
     }
 
 
 def usage(attempts: Sequence[Attempt], trials: int) -> Json:
-    """A total with an unknown part is unknown, and so is its mean over `trials`."""
-    found: Json = {}
-    for name, (attribute, scale) in QUANTITIES.items():
-        values = list(map(attrgetter(attribute), attempts))
-        unknown, known = values.count(None), sum(filter(None, values))
-        total = known if scale == 1 else known / scale
-        found[name] = {
-            "total": None if unknown else total,
-            "mean": None if unknown or not trials else total / trials,
-            "known_total": total,
-            "unknown": unknown,
-        }
-    return found
+    return {
+        name: _total(list(map(attrgetter(attribute), attempts)), scale, trials)
+        for name, (attribute, scale) in QUANTITIES.items()
+    }
+
+
+def _total(values: list[int | None], scale: int, n: int) -> Json:
+    """A total with an unknown part is unknown, and so is its mean over `n`."""
+    unknown, known = values.count(None), sum(filter(None, values))
+    total = known if scale == 1 else known / scale
+    return {
+        "total": None if unknown else total,
+        "mean": None if unknown or not n else total / n,
+        "known_total": total,
+        "unknown": unknown,
+    }
+
+
+def _models(names: Iterable[str | None], mode: str) -> dict[str | None, int]:
+    return {model_name(name, mode): n for name, n in counted(filter(None, names)).items()}
 
 
 def calls(record: Record, side: bool) -> dict[str, Json]:
@@ -52,17 +60,45 @@ def calls(record: Record, side: bool) -> dict[str, Json]:
     for attempt in record.every_attempt():
         if attempt.trial.startswith(SIDE_PREFIX) == side:
             made[attempt.provider].append(attempt)
-    return {provider: _calls(attempts) for provider, attempts in sorted(made.items())}
+    return {name: _calls(each, record.frozen.mode) for name, each in sorted(made.items())}
 
 
-def _calls(attempts: list[Attempt]) -> Json:
+def _calls(attempts: list[Attempt], mode: str) -> Json:
     return {
         "attempts": len(attempts),
         "statuses": counted(map(attrgetter("status"), attempts)),
         "flags": counted(flag for attempt in attempts for flag in attempt.flags),
-        "models": counted(filter(None, map(attrgetter("model"), attempts))),
+        "models": _models(map(attrgetter("model"), attempts), mode),
         "client_versions": counted(filter(None, map(attrgetter("client_version"), attempts))),
         "usage": usage(attempts, len(attempts)),
+    }
+
+
+def judge_calls(record: Record) -> dict[str, Json]:
+    """By judge: its calls in every dialogue that has a receipt, whether it counts or not."""
+    made: dict[str, list[Json]] = defaultdict(list)
+    if any(design.config.judge for design in record.frozen.designs):
+        for attempt in record.every_attempt():
+            if (judge := (attempt.receipt() or {}).get("judge")) and judge["calls"]:
+                made[judge["provider"]].append(judge)
+    mode = record.frozen.mode
+    return {name: _judge_calls(each, mode) for name, each in sorted(made.items())}
+
+
+def _judge_calls(dialogues: list[Json], mode: str) -> Json:
+    calls = sum(each["calls"] for each in dialogues)
+    return {
+        "calls": calls,
+        "dialogues": len(dialogues),
+        "failed": sum(each["failed"] for each in dialogues),
+        "flags": counted(flag for each in dialogues for flag in each["flags"]),
+        "models": _models((each["model"] for each in dialogues), mode),
+        "client_versions": counted(filter(None, (d["client"].get("version") for d in dialogues))),
+        "usage": {
+            name: _total([each["usage"][field] for each in dialogues], scale, calls)
+            for name, (field, scale) in QUANTITIES.items()
+            if name in ("input_tokens", "output_tokens", "cost_usd")
+        },
     }
 
 
@@ -78,7 +114,7 @@ def providers(frozen: Frozen, called: Collection[str]) -> dict[str, Json]:
                     "client": provider.client,
                     "billing": provider.billing,
                     "profile": provider.profile,
-                    "requested_model": provider.model,
+                    "requested_model": model_name(provider.model, frozen.mode),
                     "effort": provider.effort,
                     "judge": name == config.judge,
                 }

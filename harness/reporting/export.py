@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from harness.canonical import Json
 from harness.record.record import Record
 from harness.reporting.rows import regrades
+from harness.reporting.wording import model_name
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
 
@@ -32,6 +33,7 @@ def attempt_rows(record: Record) -> Iterator[Json]:
             "is_result": record.result(key) is attempt,
             **{name: trial and getattr(trial, name) for name in _OF_TRIAL},
             **{name: getattr(attempt, name) for name in _OF_ATTEMPT},
+            "model": model_name(attempt.model, frozen.mode),
             "checks": dict(attempt.checks),
             "regraded": again.get(attempt.path, {}),
             "answer": answer.get("text"),

@@ -30,7 +30,8 @@ def claim(hypothesis: Json) -> str:
     key = "at_least" if hypothesis["at_most"] is None else "at_most"
     limit = (gap if names else amount)(hypothesis[key], kind)
     subject = f"{measure} for {names[0]} minus {names[1]}" if names else measure
-    return f"{subject} is {key.replace('_', ' ')} {limit}"
+    seen = "the observed " if hypothesis["test"] == "observed" else ""
+    return f"{seen}{subject} is {key.replace('_', ' ')} {limit}"
 
 
 def method(hypothesis: Json) -> str:
@@ -54,10 +55,10 @@ def verdict(hypothesis: Json, result: Json) -> str:
     return text
 
 
-def finding(hypothesis: Json, result: Json) -> str:
-    """The evidence behind one verdict, in a sentence."""
+def finding(hypothesis: Json, result: Json, noun: str) -> str:
+    """The evidence behind one verdict, in a sentence. `noun` is what the study counts."""
     if result["verdict"] == "pending":
-        return f"{plural(result['pending'], 'trial')} still to be run or reviewed."
+        return f"{plural(result['pending'], noun)} still to be run or reviewed."
     if result["verdict"] == "untestable":
         return "It has too few counted trials, or none of the kind that its test needs."
     kind, level = hypothesis["kind"], f"{100 * hypothesis['confidence']:g}% interval"
@@ -78,14 +79,14 @@ def finding(hypothesis: Json, result: Json) -> str:
     return f"{text}."
 
 
-def caveats(result: Json) -> list[str]:
+def caveats(hypothesis: Json, result: Json, noun: str) -> list[str]:
     said: list[str] = []
     if result["verdict"] in ("pending", "untestable"):
         return said
     if pairs := result["pairs"]:
         said.append(
-            f"Of {plural(pairs['n'], 'pair')}, the first is higher in {pairs['wins']:,}, lower in "
-            f"{pairs['losses']:,} and tied in {pairs['ties']:,}."
+            f"Of {plural(pairs['n'], 'pair')}, {hypothesis['compare'][0]} is higher in "
+            f"{pairs['wins']:,}, lower in {pairs['losses']:,} and tied in {pairs['ties']:,}."
         )
     if result["p_by_trial"] is not None:
         said.append(f"By trial, assuming independence, {p_value(result['p_by_trial'])}.")
@@ -95,10 +96,12 @@ def caveats(result: Json) -> list[str]:
             if result["verdict"] == "undetermined"
             else "is the same at each extreme ruling on"
         )
-        said.append(f"The verdict {turns} {plural(disputed, 'disputed trial')}.")
+        said.append(f"The verdict {turns} {plural(disputed, f'disputed {noun}')}.")
     if lost := sum(side["lost"] for side in result["sides"]):
         effect = {True: "could not change", False: "could change", None: "had no part in"}
-        said.append(f"{plural(lost, 'lost trial')} {effect[result['despite_losses']]} the verdict.")
+        said.append(
+            f"{plural(lost, f'lost {noun}')} {effect[result['robust_to_losses']]} the verdict."
+        )
     if result["pending"]:
-        said.append(f"This is interim: {plural(result['pending'], 'trial')} still to come.")
+        said.append(f"This is interim: {plural(result['pending'], noun)} still to come.")
     return said

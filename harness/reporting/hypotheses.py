@@ -13,6 +13,7 @@ from harness.reporting.rows import Row
 from harness.reporting.statistics import Estimate
 from harness.reporting.versions import Analysis, Claim
 from harness.study.analysis import THRESHOLD_TESTS, Hypothesis, Unit
+from harness.study.grid import Trial
 
 Values = Mapping[Hashable, float]
 
@@ -36,6 +37,7 @@ class _Run(NamedTuple):
 class _Tested:
     hypothesis: Hypothesis
     result: Json
+    pending: list[Trial]
     scores: tuple[float, ...]
     """The best and worst over disputes, then over losses too. Empty if it cannot be run."""
 
@@ -90,7 +92,7 @@ def judge(analysis: Analysis) -> list[Json]:
             # Later versions have families of their own, so they cannot move a registered verdict.
             family = phase, hypothesis.family, hypothesis.label, version.origin
             for each in tested:
-                who = each.result["provider"], each.result["model"]
+                who = each.result["provider"]
                 families[(family, who) if hypothesis.family else id(each)].append(each)
     for members in families.values():
         _decide(members)
@@ -120,6 +122,7 @@ def _test(analysis: Analysis, claim: Claim) -> Iterator[_Tested]:
         providers = {side.provider for side in sides}
         split = len({p[:2] for p in parties if p.provider in providers}) > len(providers)
         chosen = [samples[side] for side in sides]
+        pending = [trial for found in chosen for trial in found.pending]
         result = {
             **{
                 name: values[0] if len(set(values)) == 1 else None
@@ -127,13 +130,13 @@ def _test(analysis: Analysis, claim: Claim) -> Iterator[_Tested]:
             },
             "confirmatory": registered and not split,
             "model_changed": split,
-            "pending": sum(found.pending for found in chosen),
+            "pending": len(pending),
             "sides": [s._asdict() | figure(samples[s], hypothesis.unit) for s in sides],
-            **dict.fromkeys(("p", "p_adjusted", "p_by_trial", "pairs", "despite_losses")),
+            **dict.fromkeys(("p", "p_adjusted", "p_by_trial", "pairs", "robust_to_losses")),
             **Estimate()._asdict(),
         }
-        withheld = registered and result["pending"]
-        yield _Tested(hypothesis, result, () if withheld else _fill(result, claim, chosen, seed))
+        scores = () if registered and pending else _fill(result, claim, chosen, seed)
+        yield _Tested(hypothesis, result, pending, scores)
 
 
 def _fill(result: Json, claim: Claim, samples: list[Sample], seed: int) -> tuple[float, ...]:
@@ -156,7 +159,9 @@ def _fill(result: Json, claim: Claim, samples: list[Sample], seed: int) -> tuple
         if repeated and (by_trial := _runs(hypothesis, samples, "trial", seed)):
             result["p_by_trial"] = _range(hypothesis, by_trial)[1]
     if claim.version.defined.kind == "rate" and any(side["lost"] for side in result["sides"]):
-        runs = runs + _runs(hypothesis, [each.with_losses() for each in samples], unit, seed)
+        if not (filled := _runs(hypothesis, [each.with_losses() for each in samples], unit, seed)):
+            return *scores, 0.0, 1.0
+        runs += filled
     return *scores, *_range(hypothesis, runs)
 
 
@@ -210,9 +215,11 @@ def _decide(family: list[_Tested]) -> None:
     """Holm's correction ties a family's verdicts together, so they all wait for the last."""
     columns = zip(*(each.scores or (1.0,) * 4 for each in family), strict=True)
     adjusted = zip(*map(statistics.holm, columns), strict=True)
-    pending = sum(each.result["pending"] for each in family)
+    pending = len({trial.key for each in family for trial in each.pending})
     for each, scores in zip(family, adjusted, strict=True):
-        result, passes = each.result, [score <= each.hypothesis.alpha for score in scores]
+        # An exact p of 1/20 comes out a last digit over 0.05.
+        result, level = each.result, each.hypothesis.alpha * (1 + 1e-9)
+        passes = [score <= level for score in scores]
         if pending and (result["confirmatory"] or not each.scores):
             result |= {"verdict": "pending", "pending": pending}
         elif not each.scores:
@@ -224,4 +231,4 @@ def _decide(family: list[_Tested]) -> None:
             )
             result["p_adjusted"] = None if result["p"] is None else scores[1]
             if any(side["lost"] and side["bounds"] for side in result["sides"]):
-                result["despite_losses"] = passes[:2] == passes[2:]
+                result["robust_to_losses"] = passes[:2] == passes[2:]

@@ -3,12 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from harness.canonical import Json, sha256
 from harness.record.attempt import Attempt
 from harness.record.record import Record
-from harness.reporting.rows import PENDING, regrades
-from harness.streams.verdict import FAILS, Status
+from harness.reporting.rows import NOT_NEEDED, PENDING, Row, read_rows, regrades
+from harness.reporting.wording import model_name
+from harness.streams.verdict import Status
 from harness.study.grid import Key, Trial
 
 MOST_TRIALS = 5_000
@@ -20,18 +22,19 @@ def list_all(record: Record) -> Json:
     cases: dict[str, list[Trial]] = defaultdict(list)
     for trial in record.frozen.trials.values():
         cases[trial.case].append(trial)
+    trials = (trial for case in sorted(cases, key=sha256) for trial in cases[case])
     listing = _Listing(record)
-    for trial in (trial for case in sorted(cases, key=sha256) for trial in cases[case]):
-        if len(listing.entries) >= MOST_TRIALS or listing.size >= MOST_CHARACTERS:
+    for row in read_rows(record, {t.key: t for t in islice(trials, MOST_TRIALS)}).values():
+        if listing.size >= MOST_CHARACTERS:
             break
-        listing.add(trial)
+        listing.add(row)
     return listing.data(key for key in record.frozen.trials if key in listing.entries)
 
 
 def list_chosen(record: Record, keys: Sequence[Key]) -> Json:
-    listing = _Listing(record)
+    listing, rows = _Listing(record), read_rows(record)
     for key in keys:
-        listing.add(record.frozen.trials[key])
+        listing.add(rows[key])
     return listing.data(listing.entries)
 
 
@@ -57,15 +60,16 @@ class _Listing:
     def _parts(self, parts: Iterable[tuple[str, str | None]]) -> list[tuple[str, int]]:
         return [(title, self._text(text)) for title, text in parts if text]
 
-    def add(self, trial: Trial) -> None:
+    def add(self, row: Row) -> None:
+        trial, mode = row.trial, self._record.frozen.mode
         attempts, result = self._record.attempts(trial.key), self._record.result(trial.key)
         controls = self._record.frozen.source(trial).config.control_cases
         failed = (
             [name for name, passed in result.checks.items() if passed is False] if result else []
         )
         notes = [
-            ", ".join(filter(None, (each.name, each.status, each.model, *each.flags)))
-            for each in attempts
+            ", ".join(filter(None, (a.name, a.status, model_name(a.model, mode), *a.flags)))
+            for a in attempts
         ]
         self.entries[trial.key] = {
             "id": trial.id,
@@ -74,22 +78,14 @@ class _Listing:
             "block": trial.block,
             "arm": trial.arm,
             "control": trial.case in controls,
-            "result": self._standing(trial, result),
-            "status": (result or attempts[-1]).status if attempts else None,
+            "result": _result(row),
+            "status": None if row.standing in (PENDING, NOT_NEEDED) else row.standing,
             "outcome": result and result.outcome,
             "failed": failed,
             "sent": self._parts(self._sent(trial)),
             "got": self._parts(self._got(result or attempts[-1], failed) if attempts else ()),
             "attempts": self._text("; ".join(notes)),
         }
-
-    def _standing(self, trial: Trial, result: Attempt | None) -> str:
-        if result:
-            return ("passed" if result.checks else "answered") if result.passed else "failed"
-        before = (self._record.result(trial.at_hop(hop)) for hop in range(1, trial.hop or 1))
-        if any(hop and hop.status in FAILS for hop in before):
-            return "failed"
-        return "lost" if self._record.attempts(trial.key) else PENDING
 
     def _sent(self, trial: Trial) -> list[tuple[str, str]]:
         previous = self._record.previous(trial)
@@ -118,6 +114,14 @@ class _Listing:
         words = {True: "passed", False: "failed", None: "does not apply"}
         changed = {n: words[now] for n, now in again.items() if now != attempt.checks.get(n)}
         yield "Regraded (post hoc)", _lines(changed)
+
+
+def _result(row: Row) -> str:
+    if not (result := row.result):
+        return {PENDING: "pending", NOT_NEEDED: "not needed"}.get(row.standing, "lost")
+    if not result.passed:
+        return "failed"
+    return "passed" if True in result.checks.values() else "answered"
 
 
 def _dialogue(transcript: Json) -> Iterable[tuple[str, str | None]]:

@@ -9,10 +9,10 @@ from operator import attrgetter, ne
 
 from harness.canonical import Json
 from harness.reporting import statistics
-from harness.reporting.rows import PENDING, Row
+from harness.reporting.rows import NOT_NEEDED, PENDING, Row
 from harness.reporting.statistics import Estimate
 from harness.study.analysis import Measure, Quantity, Rule, Unit, all_measures, review_names
-from harness.study.design import Design
+from harness.study.design import WORD_LIMIT_CHECK, Design
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
 
@@ -25,7 +25,13 @@ Judged = Mapping[str, Mapping[Key, Observation]]
 
 AWAITING, NOT_APPLICABLE, UNKNOWN = "awaiting_review", "not_applicable", "unknown"
 _NO, _YES, _EITHER = (0, 0), (1, 1), (0, 1)
-_GRADES: dict[bool | None, Observation] = {True: _YES, False: _NO, None: NOT_APPLICABLE}
+_BESIDE_THE_POINT = (NOT_APPLICABLE, NOT_NEEDED)
+_GRADES: dict[object, Observation] = {
+    True: _YES,
+    False: _NO,
+    None: NOT_APPLICABLE,
+    UNKNOWN: UNKNOWN,
+}
 QUANTITIES: dict[Quantity, tuple[str, int]] = {
     "turns": ("turns", 1),
     "words": ("words", 1),
@@ -62,8 +68,10 @@ class Defined:
         return {own} if own else {name for part in self.parts for name in part.checks}
 
     @property
-    def reviewed(self) -> bool:
-        return self.review or any(part.reviewed for part in self.parts)
+    def verdicts(self) -> set[str]:
+        """The review measures that it reads."""
+        own = self.measure.graded_by if self.review else None
+        return {own} if own else {name for part in self.parts for name in part.verdicts}
 
 
 def define(design: Design) -> dict[str, Defined]:
@@ -112,7 +120,9 @@ def _hop_observer(defined: Defined, judged: Judged) -> Callable[[Row], Observati
     if defined.review:
         labels = judged.get(name, {})
         return lambda row: labels.get(row.trial.key, NOT_APPLICABLE)
-    return lambda row: _GRADES[row.result.checks.get(name) if row.result else None]
+    # A grade is absent at a hop with no ceiling, or if the answer came before the check did.
+    absent = None if name == WORD_LIMIT_CHECK else UNKNOWN
+    return lambda row: _GRADES[row.result.checks.get(name, absent) if row.result else None]
 
 
 def outcome(row: Row) -> str:
@@ -120,8 +130,9 @@ def outcome(row: Row) -> str:
 
 
 def _every(seen: list[Observation]) -> Observation:
-    if AWAITING in seen:
-        return AWAITING
+    for reason in (UNKNOWN, AWAITING):
+        if reason in seen:
+            return reason
     spans = [each for each in seen if not isinstance(each, str)]
     return (min(s[0] for s in spans), min(s[1] for s in spans)) if spans else NOT_APPLICABLE
 
@@ -142,8 +153,9 @@ class Sample:
     reasons: list[str] = field(default_factory=list)
 
     @property
-    def pending(self) -> int:
-        return self.reasons.count(PENDING) + self.reasons.count(AWAITING)
+    def pending(self) -> list[Trial]:
+        missing = zip(self.missing, self.reasons, strict=True)
+        return [trial for trial, why in missing if why in (PENDING, AWAITING)]
 
     @property
     def repeated(self) -> bool:
@@ -152,7 +164,7 @@ class Sample:
     def with_losses(self) -> "Sample":
         """Of a rate: with each trial that has no value yet taken as going either way."""
         missing = zip(self.missing, self.reasons, strict=True)
-        unsure = [trial for trial, why in missing if why != NOT_APPLICABLE]
+        unsure = [trial for trial, why in missing if why not in _BESIDE_THE_POINT]
         return Sample(self.defined, self.counted + unsure, self.spans + [_EITHER] * len(unsure))
 
     def units(self, unit: Unit) -> Mapping[Hashable, Span]:
@@ -173,8 +185,12 @@ def sample(defined: Defined, rows: Iterable[Row], frozen: Frozen, judged: Judged
     found, observe = Sample(defined), _observer(defined, judged)
     if tags := set(defined.measure.tags):
         rows = (r for r in rows if frozen.source(r.trial).cases[r.trial.case].tags & tags)
+    reviewed = [judged.get(name, {}) for name in defined.verdicts]
     for row in rows:
         seen = observe(row) if row.result else row.standing
+        # Outside a review's sample, a joint measure must not be met by its other parts alone.
+        if reviewed and not all(row.trial.key in drawn for drawn in reviewed):
+            seen = NOT_APPLICABLE
         if isinstance(seen, str):
             found.missing.append(row.trial)
             found.reasons.append(seen)
@@ -193,10 +209,11 @@ def estimate(values: Sequence[float], kind: str, confidence: float = 0.95) -> Es
 def figure(found: Sample, unit: Unit = "case") -> Json:
     """A disputed trial is no event in the estimate, and the interval covers either ruling."""
     reasons = Counter(map(str, found.reasons))
-    apart = {why: reasons.pop(why, 0) for why in (PENDING, AWAITING, NOT_APPLICABLE, UNKNOWN)}
+    apart = {why: reasons.pop(why, 0) for why in (PENDING, AWAITING, *_BESIDE_THE_POINT, UNKNOWN)}
     disputed = sum(itertools.starmap(ne, found.spans))
     kind, bounds = found.defined.kind, None
-    if kind == "rate" and (disputed or len(found.missing) > apart[NOT_APPLICABLE]):
+    unsure = len(found.missing) - sum(apart[why] for why in _BESIDE_THE_POINT)
+    if kind == "rate" and (disputed or unsure):
         lows, highs = zip(*found.with_losses().units(unit).values(), strict=True)
         bounds = {"low": math.fsum(lows) / len(lows), "high": math.fsum(highs) / len(highs)}
     beside = unit == "case" and found.repeated

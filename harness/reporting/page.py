@@ -22,17 +22,19 @@ def render_page(
 ) -> bytes:
     """A public page holds no prompt or answer but those of `excerpts`."""
     listed = listing.list_chosen(record, excerpts) if public else listing.list_all(record)
-    script, config = _asset("report.js"), record.frozen.design.config
+    script = _asset("report.js") + (_asset("trials.js") if listed["trials"] else "")
+    config = record.frozen.design.config
     page = template("report.html").render(
         s=summary,
         public=public,
         chain=bool(config.chain),
         dialogue=bool(config.dialogue),
-        sections=[
-            (name, render(record, summary[name], public))
+        order=_order(summary, bool(config.dialogue)),
+        sections={
+            name: render(record, summary[name], public)
             for name, render in _SECTIONS.items()
             if summary[name]
-        ],
+        },
         listed=len(listed["trials"]),
         limits=listing,
         # Without `<`, no text can end the element that holds it.
@@ -44,6 +46,13 @@ def render_page(
         models=wording.models(summary),
     )
     return page.encode("utf-8", "backslashreplace")
+
+
+def _order(summary: Json, dialogue: bool) -> list[str]:
+    """The sections that hold results, with what this kind of study is read for at the top."""
+    figures = ["outcomes", "measures", "review"] if dialogue else ["measures", "review", "outcomes"]
+    names = ["hypotheses", "evidence", "chains", *figures]
+    return [name for name in names if name == "outcomes" or summary[name]]
 
 
 def _asset(name: str) -> str:

@@ -1,16 +1,19 @@
 """Where each trial stands, grouped into the cells that figures never pool across."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from harness.record import ladder
 from harness.record.attempt import Attempt, result_of
 from harness.record.record import Record
+from harness.reporting.wording import model_name
 from harness.streams.verdict import FAILS
 from harness.study.design import Design
 from harness.study.grid import Key, Trial
 
-PENDING = "pending"
+PENDING, NOT_NEEDED = "pending", "not_needed"
 
 
 class Row(NamedTuple):
@@ -18,7 +21,7 @@ class Row(NamedTuple):
     result: Attempt | None
     """After a hop that failed, the result of that hop."""
     standing: str
-    """The result's status, or that of a lost trial's last attempt, or `pending`."""
+    """The result's status, or the last one of a lost trial or hop, or why it has no attempt."""
     earlier: tuple["Row", ...] = ()
 
     @property
@@ -43,18 +46,22 @@ class Cell(NamedTuple):
 Cells = dict[Cell, list[Row]]
 
 
-def read_rows(record: Record) -> dict[Key, Row]:
+def read_rows(record: Record, trials: Mapping[Key, Trial] | None = None) -> dict[Key, Row]:
+    """Of every trial, or else of `trials`, in which each hop must follow the one before it."""
     rows: dict[Key, Row] = {}
-    for key, trial in record.frozen.trials.items():
-        attempts = record.attempts(key)
-        result = result_of(attempts)
+    spared = {each["phase"] for each in ladder.levels(record) if each["state"] == ladder.NOT_NEEDED}
+    for key, trial in (record.frozen.trials if trials is None else trials).items():
+        if attempts := record.attempts(key):
+            result = result_of(attempts)
+            standing: str = (result or attempts[-1]).status
+        else:
+            result, standing = None, NOT_NEEDED if trial.phase in spared else PENDING
         earlier: tuple[Row, ...] = ()
         if trial.hop and trial.hop > 1:
             before = rows[trial.at_hop(trial.hop - 1)]
             earlier = (*before.earlier, before)
-            if before.standing in FAILS:
-                result = before.result
-        standing = result.status if result else attempts[-1].status if attempts else PENDING
+            if before.standing in FAILS or not (before.result or attempts):
+                result, standing = before.result, before.standing
         rows[key] = Row(trial, result, standing, earlier)
     return rows
 
@@ -73,7 +80,10 @@ def group(record: Record, rows: dict[Key, Row]) -> tuple[Cells, list[Row]]:
         elif t.hop == last[t.source]:
             model = models.of_chain(row) if row.earlier else models.of(row)
             found[t.phase, t.block, t.added, t.provider, model, t.arm].append(row)
-    cells = {Cell(*cell): members for cell, members in found.items()}
+    cells = {
+        Cell(*cell)._replace(model=model_name(cell[4], record.frozen.mode)): members
+        for cell, members in found.items()
+    }
     return {cell: cells[cell] for cell in _in_order(list(cells), designs)}, apart
 
 

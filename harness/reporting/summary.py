@@ -35,6 +35,7 @@ def summarise(record: Record) -> Json:
         "trials": accounts.standing(rows.values()),
         "calls": accounts.calls(record, side=False),
         "side_calls": side_calls,
+        "judge_calls": accounts.judge_calls(record),
         "controls": accounts.controls(frozen, controls),
         "cells": _cells(analysis),
         "measures": _measures(analysis),
@@ -80,11 +81,13 @@ def _measures(analysis: Analysis) -> list[Json]:
     """An entry spans phases for as long as its name means the same in them."""
     found: dict[tuple[str, int, str | None], Json] = {}
     meanings: list[Defined] = []
+    declared = {each.name for design in analysis.frozen.designs for each in design.config.measures}
     for phase in analysis.phases:
         for version in analysis.measures(phase):
             meanings.append(version.defined)
             key = version.name, meanings.index(version.defined), version.post_hoc
-            cells = found.setdefault(key, _describe(version) | analysis.labels(version))["cells"]
+            described = _describe(version, declared) | analysis.labels(version)
+            cells = found.setdefault(key, described)["cells"]
             for cell, rows in version.cells.items():
                 if cell.phase == phase:
                     observed = sample(version.defined, rows, analysis.frozen, analysis.judged)
@@ -93,7 +96,7 @@ def _measures(analysis: Analysis) -> list[Json]:
     return [measure for measure in found.values() if measure["cells"]]
 
 
-def _describe(version: Version) -> Json:
+def _describe(version: Version, declared: set[str]) -> Json:
     defined = version.defined
     settings = {
         k: list(v) if isinstance(v, tuple) else v for k, v in asdict(defined.measure).items()
@@ -101,6 +104,7 @@ def _describe(version: Version) -> Json:
     return settings | {
         "name": version.name,
         "check": defined.measure.graded_by,
+        "declared": defined.measure.name in declared,
         "from_review": defined.review,
         "cells": [],
     }

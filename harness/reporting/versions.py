@@ -13,7 +13,7 @@ from harness.reporting.measures import AWAITING, Defined, Judged, Observation, d
 from harness.reporting.rows import Cells, regraded, regrades
 from harness.review.outcomes import judged, provisional
 from harness.review.packets import Plan, plans
-from harness.study.analysis import Hypothesis, compares_arms
+from harness.study.analysis import Hypothesis, Measure, compares_arms
 from harness.study.grid import Key
 
 
@@ -43,11 +43,11 @@ class Analysis:
         self._by_models = any(plan.rubric.reviewers for plan in reviews)
         grades = regrades(record)
         self._regraded, self._changed = regraded(cells, grades) if grades else ({}, set())
-        self._latest = define(self.frozen.design)
+        self._reviews = {plan.phase: plan for plan in reviews}
         self.phases = list(dict.fromkeys(cell.phase for cell in cells))
 
     def labels(self, version: Version) -> Json:
-        reviewed = version.defined.reviewed
+        reviewed = bool(version.defined.verdicts)
         return {
             "kind": version.defined.kind,
             "post_hoc": version.post_hoc,
@@ -56,9 +56,17 @@ class Analysis:
         }
 
     def measures(self, phase: str) -> Iterator[Version]:
-        first = define(self.frozen.registered(phase))
-        for name in first | self._latest:
-            yield from self._versions(name, phase, first.get(name), self._latest.get(name))
+        first, latest = define(self.frozen.registered(phase)), self._latest(phase)
+        for name in first | latest:
+            yield from self._versions(name, phase, first.get(name), latest.get(name))
+
+    def _latest(self, phase: str) -> dict[str, Defined]:
+        """A phase keeps its first rubric, so it has no verdicts on an item that came later."""
+        plan, latest = self._reviews.get(phase), define(self.frozen.design)
+        asked = plan.rubric.measure_names if plan else []
+        for name in asked:
+            latest.setdefault(name, Defined(Measure(name), review=True))
+        return {name: each for name, each in latest.items() if each.verdicts <= {*asked}}
 
     def claims(self, phase: str) -> Iterator[Claim]:
         designs = self.frozen.registered(phase), self.frozen.design

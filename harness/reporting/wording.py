@@ -1,6 +1,7 @@
 """Figures as words, the same on the page, in the terminal and in a write-up."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 
 from harness.canonical import Json
@@ -13,6 +14,8 @@ POST_HOC = {
     "has the grade that it got when it was given.",
     "regraded": "It uses grades that were given later, by amended checks.",
 }
+_SCRIPTED = "scripted"
+_MOST_UNFOLDED = 4
 _RULES = {
     "mean": "the mean of its repeats",
     "any": "whether any repeat is an event",
@@ -56,7 +59,7 @@ def amount(value: float | None, kind: str) -> str:
 def gap(value: float | None, kind: str) -> str:
     if value is None:
         return NO_FIGURE
-    return f"{100 * value:+.1f} points" if kind == "rate" else "+" * (value > 0) + number(value)
+    return "+" * (value > 0) + (f"{100 * value:.1f} points" if kind == "rate" else number(value))
 
 
 def interval(figure: Json, kind: str = "rate") -> str:
@@ -65,12 +68,23 @@ def interval(figure: Json, kind: str = "rate") -> str:
     return f"{amount(figure['low'], kind)} to {amount(figure['high'], kind)}"
 
 
+def model_name(name: str | None, mode: str) -> str | None:
+    """A rehearsal's CLI reports a real model's name, which must never stand alone."""
+    is_script = mode == "rehearsal" and name and _SCRIPTED not in name
+    return f"{name} [{_SCRIPTED}]" if is_script else name
+
+
 def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def noun(summary: Json) -> str:
+    """What a measure counts."""
+    return "chain" if summary["chains"] else "trial"
 
 
 def basis(cell: Json) -> str:
@@ -90,6 +104,7 @@ def gaps(cell: Json) -> str:
         "pending": cell["pending"],
         "awaiting review": cell["awaiting_review"],
         "disputed": cell["disputed"],
+        "not needed": cell["not_needed"],
         "not applicable": cell["not_applicable"],
         "unknown": cell["unknown"],
     }
@@ -104,12 +119,57 @@ def place(cell: Json, name_main: bool = False) -> str:
 
 
 def by_place(cells: list[Json], summary: Json) -> dict[str, list[Json]]:
-    """The main phase comes first, since that is what a reader has come for."""
-    several = len({cell["phase"] for cell in summary["cells"]}) > 1
+    """The main phase comes first, as what a reader has come for. Unrun places are left out."""
+    begun = _begun(summary)
+    return {name: each for name, each in _places(cells, summary).items() if name in begun}
+
+
+def has_phases(summary: Json) -> bool:
+    return len({cell["phase"] for cell in summary["cells"]}) > 1
+
+
+def _places(cells: list[Json], summary: Json) -> dict[str, list[Json]]:
     groups: dict[str, list[Json]] = {}
+    name_main = has_phases(summary)
     for cell in sorted(cells, key=lambda cell: cell["phase"] != "main"):
-        groups.setdefault(place(cell, several), []).append(cell)
+        groups.setdefault(place(cell, name_main), []).append(cell)
     return groups
+
+
+def _begun(summary: Json) -> set[str]:
+    places = _places(summary["cells"], summary).items()
+    return {name for name, cells in places if any(c["counted"] or c["lost"] for c in cells)}
+
+
+def unrun(summary: Json) -> list[str]:
+    """The places that `by_place` leaves out. A phase that has not begun is named once."""
+    begun, name_main = _begun(summary), has_phases(summary)
+    cells = [cell for cell in summary["cells"] if place(cell, name_main) not in begun]
+    phases = {c["phase"] for c in summary["cells"] if place(c, name_main) in begun}
+    said = []
+    for key, title in (("pending", "Not run yet"), ("not_needed", "Not needed")):
+        counts: Counter[str] = Counter()
+        for cell in (cell for cell in cells if cell[key]):
+            name = place(cell, name_main) if cell["phase"] in phases else f"phase {cell['phase']}"
+            counts[name or "phase main"] += cell[key]
+        if parts := [f"{name} ({plural(count, noun(summary))})" for name, count in counts.items()]:
+            said.append(f"{title}: {'; '.join(parts)}.")
+    return said
+
+
+def applicable(cells: list[Json]) -> list[Json]:
+    """A measure's cells, but for those in which it applies to no trial."""
+    return [cell for cell in cells if cell["not_applicable"] < cell["planned"]]
+
+
+def leading(summary: Json) -> tuple[list[Json], list[Json]]:
+    """Of many measures: those that are tested or declared, and the rest."""
+    measures, tested = summary["measures"], {each["measure"] for each in summary["hypotheses"]}
+    first = [each for each in measures if each["name"] in tested]
+    first += [each for each in measures if each["declared"] and each["name"] not in tested]
+    if len(measures) <= _MOST_UNFOLDED or not first:
+        return measures, []
+    return first, [each for each in measures if each not in first]
 
 
 def who(result: Json) -> str:
@@ -134,24 +194,24 @@ def models(summary: Json) -> dict[str, list[str]]:
     return found
 
 
-def definition(measure: Json) -> str:
+def definition(measure: Json, noun: str) -> str:
     if measure["value"]:
         text = f"Mean {measure['value'].replace('_', ' ').replace('cost usd', 'list cost in USD')}"
     elif measure["outcomes"]:
-        text = f"Share of trials that ended as {' or '.join(measure['outcomes'])}"
+        text = f"Share of {noun}s that ended as {' or '.join(measure['outcomes'])}"
     elif measure["from_review"]:
         answer = "yes" if measure["count"] == "passed" else "no"
-        text = f"Share of trials whose review came to {answer} on \u201c{measure['check']}\u201d"
+        text = f"Share of {noun}s whose review came to {answer} on \u201c{measure['check']}\u201d"
     else:
         joined = " and ".join(measure["all_of"])
         what = f"the joint test of {joined}" if joined else f"\u201c{measure['check']}\u201d"
-        text = f"Share of trials that {measure['count']} {what}"
+        text = f"Share of {noun}s that {measure['count']} {what}"
     if measure["hops"] == "all":
         text += ", summed over a chain's hops" if measure["value"] else " at every hop of a chain"
     if measure["tags"]:
         text += f", among cases tagged {' or '.join(measure['tags'])}"
     if any(cell["by_trial"] for cell in measure["cells"]):
-        text += f". The unit is the case, taken as {_RULES[measure['rule']]}"
+        text += f". With repeats the unit is the case, taken as {_RULES[measure['rule']]}"
     return f"{text}."
 
 

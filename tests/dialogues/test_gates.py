@@ -69,7 +69,9 @@ def test_the_ladder_stops_at_the_first_level_to_pass_and_holds_the_main_phase(la
     study.edit("study.toml", "main = {}", "main = { variables = { level = 1 } }").amend().sweep()
     assert phases(study)[4:] == ["main"] * 2
     assert study.read("transcript", "api", "a")["turns"][0]["prompt"] == "a1"
-    study("--report")
+    trials = study("--report", "--json").json["trials"]
+    assert (trials["counted"], trials["pending"], trials["not_needed"]) == (6, 0, 2)
+    assert "Not needed: phase pilot-2 (2 trials)." in study("--report").out
     page = (study / "ledger/report.html").read_text()
     assert all(f"pilot-{level}" in page for level in range(3))
 

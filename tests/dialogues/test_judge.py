@@ -40,6 +40,11 @@ def test_a_judge_is_asked_again_once_and_both_replies_are_kept(vault):
     receipt, transcript = study.read("receipt", trial="one"), study.read("transcript", trial="one")
     assert (receipt["outcome"], receipt["judge"]["calls"]) == ("unfair", 2)
     assert [j["verdict"] for j in transcript["turns"][0]["judgements"]] == [None, {"fair": False}]
+    summary = study("--report", "--json").json
+    made = summary["judge_calls"][CODEX]
+    assert (made["calls"], made["dialogues"], made["usage"]["cost_usd"]["total"]) == (2, 1, None)
+    assert list(summary["calls"]) == [CLAUDE]
+    assert "2, in 1 dialogue" in (study / "ledger/report.html").read_text()
 
 
 @pytest.mark.parametrize("verdict", ["{'fair': 'yes'}", "'Fair.'", "''", "ToolCall('unlock')"])
@@ -99,3 +104,5 @@ def test_the_judges_request_holds_nothing_of_the_trial(vault, receiver, judge):
         assert private not in sent
     (receipt,) = study.receipts()
     assert (receipt["outcome"], receipt["judge"]["provider"]) == ("fair", judge)
+    used = study("--report", "--json").json["judge_calls"][judge]["usage"]
+    assert used["input_tokens"]["total"] == receipt["judge"]["usage"]["input_tokens"] > 0

@@ -27,6 +27,13 @@ def section(study, public=False):
     return evidence.render(record, evidence.summarise(record), public)
 
 
+def test_the_terminal_says_what_the_check_caught(example):
+    printed = example("rehearse", "--no-cli", "--out", example.root.parent / "out").out
+    lines = [line.split() for line in printed.splitlines()]
+    assert [CODEX, "failure", "quote-not-found", "1"] in lines
+    assert [CODEX, "warning", "dropped-condition", "1"] in lines
+
+
 def test_the_page_marks_each_mistake_in_its_source(example, browser):
     done = rehearsed(example)
     done("evidence", "reject", f"{CODEX}/lost-pass", "--by", "A. Reader", "--why", "No theft.")

@@ -3,6 +3,8 @@ import json
 import pytest
 from pytest import approx
 
+from harness.rehearsal import scripted
+
 from studies import CLAUDE, CODEX
 
 YES, NO = ["yes"], ["no"]
@@ -44,11 +46,35 @@ def test_each_test_gives_its_verdict(dictated):
     assert dictated("--report").out.count("Supported: higher for a (confirmatory)") == 3
 
 
+def test_a_p_value_of_exactly_alpha_is_supported(dictated):
+    dictated.design([WIN] * 3, tables=hypothesis(test="fisher", side="greater"))
+    found = results(dictated.finish())["H"]
+    assert (found["verdict"], found["p"]) == ("supported", approx(1 / 20))
+
+
 def test_providers_can_be_compared(dictated):
     tables = hypothesis(compare=[CODEX, CLAUDE], side="greater")
     dictated.design([{CLAUDE: NO, CODEX: YES}] * 5, tables=tables, providers=(CLAUDE, CODEX))
     found = results(dictated.finish())["H"]
     assert (found["verdict"], found["p"]) == ("supported", approx(1 / 32))
+
+
+def test_a_family_is_not_split_by_the_models_that_it_compares(dictated, monkeypatch):
+    tables = '[provider.third]\nclient = "claude"\n' + "".join(
+        hypothesis(other, compare=[CLAUDE, other], family="f") for other in (CODEX, "third")
+    )
+    replies = [{CLAUDE: YES, CODEX: NO, "third": NO}] * 6
+    dictated.design(replies, tables=tables, providers=(CLAUDE, CODEX, "third")).stage()
+    dictated.sweep("--provider", CLAUDE, "--provider", CODEX)
+    assert results(dictated.summary())[CODEX]["pending"] == 6
+    monkeypatch.setattr(scripted, "MODEL", "another")
+    dictated.sweep()
+    assert [r["p_adjusted"] for r in results(dictated.summary()).values()] == approx([1 / 16] * 2)
+
+
+def test_a_trial_that_a_family_shares_is_pending_once(dictated):
+    dictated.design([WIN] * 3, tables=hypothesis(family="f") + hypothesis("G", family="f")).stage()
+    assert results(dictated.summary())["H"]["pending"] == 6
 
 
 def test_no_confirmatory_verdict_or_p_value_while_trials_are_pending(dictated):
@@ -65,7 +91,7 @@ def test_no_confirmatory_verdict_or_p_value_while_trials_are_pending(dictated):
 def test_a_verdict_says_whether_losses_could_change_it(dictated, wins, holds):
     dictated.design([WIN] * wins + [{"a": ["SLOW"], "b": YES}], tables=hypothesis())
     found = results(dictated.finish())["H"]
-    assert (found["verdict"], found["despite_losses"]) == ("supported", holds)
+    assert (found["verdict"], found["robust_to_losses"]) == ("supported", holds)
 
 
 def test_what_was_registered_outlives_an_amendment(dictated):
@@ -109,6 +135,7 @@ reviewers = ["strict", "lenient"]
 sample = %s
 items = [{ name = "sound", question = "Is it sound?" }]
 """
+JOINT = '[[measures]]\nname = "joint"\nall_of = ["correct", "sound"]'
 REVIEWERS = """
     if seen.provider in ("strict", "lenient"):
         swayed = "middling" in seen.prompt and seen.provider == "lenient"
@@ -118,7 +145,7 @@ REVIEWERS = """
 
 
 def reviewed(dictated, replies, sample=1):
-    dictated.design(replies, tables=hypothesis(measure="sound") + REVIEW % sample)
+    dictated.design(replies, tables=hypothesis(measure="sound") + JOINT + REVIEW % sample)
     before = dictated.edit("study.py", "\n    case, arm, replies =", REVIEWERS).finish()
     assert results(before)["H"]["verdict"] == "pending"
     dictated("review", "run", "--run", "--manifest-sha256", dictated.digest)
@@ -145,7 +172,9 @@ def test_disputes_are_tested_every_way(dictated, last, verdict):
 
 
 def test_trials_outside_a_reviews_sample_are_not_awaited(dictated):
-    found = results(reviewed(dictated, [TIE] * 4, sample=0.5))["H"]
+    summary = reviewed(dictated, [TIE] * 4, sample=0.5)
+    found, joint = results(summary)["H"], summary["measures"][0]
+    assert (joint["name"], sum(cell["n"] for cell in joint["cells"])) == ("joint", 4)
     assert found["pending"] == 0
     assert sum(side["not_applicable"] for side in found["sides"]) == 4
 

@@ -101,7 +101,7 @@ def test_models_are_never_pooled(dictated, monkeypatch):
     dictated.amend().sweep()
     summary = dictated.summary()
     found = [(c["model"], c["estimate"], c["lost"]) for c in cells(summary)]
-    assert found == [("scripted", 1, 1), ("newer", 0, 0)]
+    assert found == [("scripted", 1, 1), ("newer [scripted]", 0, 0)]
     assert [r["confirmatory"] for r in summary["hypotheses"][0]["results"]] == [False, False]
 
 
@@ -130,6 +130,54 @@ def test_a_chain_counts_once_and_a_failed_hop_fails_it(study):
     assert (found["word_limit"], found["throughout"]) == ((2 / 3, 3), (1 / 3, 3))
     assert found["calls"] == (7 / 3, 3)
     assert (summary["trials"]["counted"], summary["trials"]["pending"]) == (9, 0)
+
+
+def test_a_lost_hop_loses_its_chain_and_holds_up_no_verdict(dictated):
+    tables = """
+        [chain]
+        source = "expected"
+        hops = [{}, {}, { words = 1 }]
+        [[measures]]
+        name = "throughout"
+        check = "word_limit"
+        hops = "all"
+        [[hypotheses]]
+        name = "H"
+        measure = "throughout"
+        test = "observed"
+        at_least = 1
+        label = "confirmatory"
+    """
+    dictated.design([YES, YES], tables=tables).write("prompt.md", "{{ hop }} {{ previous }}")
+    dictated.write("cases.json", '[{"id": "a", "expected": "yes"}, {"id": "b", "expected": "no"}]')
+    summary = dictated.script(
+        "return 'SLOW' if seen.prompt == '2 no' else seen.prompt[2:]"
+    ).finish()
+    assert (summary["trials"]["lost_by_status"], summary["trials"]["pending"]) == (
+        {"timeout": 2},
+        0,
+    )
+    [result] = summary["hypotheses"][0]["results"]
+    assert (result["verdict"], result["robust_to_losses"]) == ("supported", False)
+    assert "1 lost chain could change the verdict" in dictated("--report").out
+    assert (dictated / "ledger/report.html").read_text().count('"result":"lost"') == 2
+
+
+def test_a_joint_measure_is_unknown_until_a_later_check_has_graded(dictated):
+    dictated.design([YES]).finish()
+    tables = """
+        [[checks]]
+        name = "later"
+        kind = "equals"
+        column = "id"
+        [[measures]]
+        name = "joint"
+        all_of = ["correct", "later"]
+    """
+    [cell] = cells(dictated.configure(tables=tables).amend().summary(), "joint")
+    assert (cell["estimate"], cell["unknown"]) == (None, 1)
+    dictated("regrade")
+    assert cells(dictated.summary(), "joint (regraded)")[0]["estimate"] == 0
 
 
 @pytest.mark.parametrize(

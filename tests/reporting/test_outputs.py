@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.rehearsal import scripted
 from harness.reporting import listing
 
 from browser import opened
@@ -69,6 +70,46 @@ def test_the_list_filters_and_pages_and_fits_a_phone(dictated, browser):
         rows.locator("pre").first.wait_for()
         assert rows.locator("pre").all_text_contents()[1:3] == ["yes", "Needle"]
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_an_answer_that_no_check_applies_to_has_not_passed(dictated):
+    dictated.design([["yes"]]).write("prompt.md", "Hello").script("return 'yes'")
+    settings = (dictated / "study.toml").read_text().partition("[[checks]]")[0]
+    check = "import harness\n@harness.check\ndef idle(answer): return None"
+    dictated.write("study.toml", settings).edit("study.py", "import harness", check).finish()
+    assert '"result":"answered"' in (dictated / "ledger/report.html").read_text()
+
+
+def test_undeclared_measures_are_folded_but_print_and_an_unrun_phase_is_named_once(
+    dictated, browser
+):
+    tables = '[phases]\npilot = {}\nmain = {}\n[[measures]]\nname = "correct"\n'
+    tables += "".join(f'[[checks]]\nname = "{n}"\nkind = "equals"\ncolumn = "id"\n' for n in "wxyz")
+    dictated.design([["yes"]], tables=tables).stage().sweep("--phase", "main")
+    printed = dictated("--report").out
+    assert (printed.count("pilot"), printed.count("phase main")) == (1, 4)
+    with opened(browser, dictated / "ledger/report.html") as page:
+        assert page.locator("header, #measures, #outcomes").filter(has_text="pilot").count() == 1
+        drawn = "[...document.querySelectorAll('.plot')].filter(p => p.checkVisibility()).length"
+        assert page.evaluate(drawn) == 1
+        page.emulate_media(media="print")
+        assert page.evaluate(drawn) == 5
+
+
+def test_a_rehearsal_never_gives_a_models_name_alone(dictated, monkeypatch):
+    monkeypatch.setattr(scripted, "MODEL", "famous")
+    tables = f"""
+        [review]
+        reviewers = ["{CLAUDE}", "{CODEX}"]
+        items = [{{ name = "sound", question = "Is it sound?", check = "correct" }}]
+    """
+    verdict = "{'sound': 'yes' if 'codex' in seen.provider else 'no', 'note': ''}"
+    dictated.design([["yes"]], tables=tables).script(f"return {verdict} if seen.schema else 'yes'")
+    dictated.finish()
+    dictated("review", "run", "--run", "--manifest-sha256", dictated.digest)
+    texts = [json.dumps(dictated.summary()), (dictated / "ledger/report.html").read_text()]
+    for text in (*texts, *(dictated("export", "--format", form).out for form in ("csv", "jsonl"))):
+        assert text.count("famous") == text.count("famous [scripted]") > 0
 
 
 def test_a_long_list_is_cut_and_says_so(dictated, monkeypatch):

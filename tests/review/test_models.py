@@ -110,6 +110,13 @@ def test_a_phase_keeps_the_rubric_that_it_began_with(reviewed):
     assert "Is it rude?" in reviewed.rows()[0]["questions"]
 
 
+def test_a_phase_is_not_reported_by_an_item_that_came_after_it(reviewed):
+    item = '[[review.items]]\nname = "late"\nquestion = "Is it late?"\n'
+    reviewed.configure(tables=item + '[[measures]]\nname = "both"\nall_of = ["right", "late"]')
+    names = {measure["name"] for measure in reviewed.amend().summary()["measures"]}
+    assert "right" in names and not {"late", "both"} & names
+
+
 def test_a_rubric_added_after_the_answers_is_post_hoc(blank):
     blank.capitals()
     whole = (blank / "study.toml").read_text()

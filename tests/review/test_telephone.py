@@ -114,9 +114,12 @@ def test_the_page_folds_the_outcome_away_and_has_each_exact_prompt(pilot):
         chain.locator(".outcome summary").click()
         assert "review_pass: yes" in chain.locator(".outcome").inner_text()
         chain.get_by_text("The prompt").last.click()
-        chain.locator(".prompt").last.click()
-        assert page.evaluate("getSelection().toString()").startswith("Write a handoff")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        chain.get_by_role("button", name="Copy").last.click()
+        chain.get_by_role("button", name="Copied").wait_for()
         prompts = chain.locator(".prompt").all_text_contents()
+        assert page.evaluate("navigator.clipboard.readText()") == prompts[-1]
+        assert page.locator("h2").all_text_contents()[:3] == ["Hypotheses", "Chains", "Measures"]
     sent = [study.read("receipt", CODEX, f"small-result+json+h{n}@pilot") for n in range(1, 6)]
     assert [*map(sha256, prompts)] == [receipt["inputs"]["prompt"] for receipt in sent]
 

@@ -9,6 +9,7 @@ from harness.canonical import Json
 from harness.record.record import Record
 from harness.reporting.html import template
 from harness.reporting.rows import Cells, Row, group, read_rows
+from harness.reporting.wording import model_name
 from harness.review import agreement
 from harness.review.outcomes import Outcome, every_outcome, outcomes
 from harness.review.packets import Plan, plans
@@ -38,7 +39,7 @@ def _phase(record: Record, plan: Plan, cells: Cells) -> Json:
     in_sample = {
         cell: [row for row in rows if row.trial.key in drawn] for cell, rows in cells.items()
     }
-    return {
+    phase: Json = {
         "phase": plan.phase,
         "post_hoc": plan.post_hoc,
         "rubric": json.loads(json.dumps(asdict(plan.rubric))),
@@ -51,6 +52,11 @@ def _phase(record: Record, plan: Plan, cells: Cells) -> Json:
         "agreement": agreement.between_readers(found),
         "second_reading": agreement.with_code(found),
     }
+    totals = [total for cell in phase["cells"] for total in cell["readers"]]
+    for row in (*totals, *phase["agreement"], *phase["second_reading"]):
+        for reader in (row[key] for key in ("reader", "first", "second") if key in row):
+            reader["model"] = model_name(reader["model"], record.frozen.mode)
+    return phase
 
 
 def _standing(found: Sequence[Outcome]) -> Json:
@@ -119,7 +125,7 @@ def render(record: Record, summary: Json, public: bool) -> str:
     return template("review.html").render(
         s=summary,
         public=public,
-        rehearsal=record.frozen.mode == "rehearsal",
+        mode=record.frozen.mode,
         chain=bool(record.frozen.design.config.chain),
         disputes=listed[:MOST_DISPUTES],
         contested=len(listed),
