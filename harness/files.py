@@ -25,7 +25,7 @@ _BODY = _SEAL_END + len(b'",\n')
 
 def is_litter(name: str) -> bool:
     """Whether a name is left by a file manager or a killed writer, and no part of the record."""
-    return name in (".DS_Store", ".gitkeep", "Thumbs.db") or name.startswith((_TEMPORARY, "._"))
+    return name in (".DS_Store", ".gitkeep") or name.startswith((_TEMPORARY, "._"))
 
 
 def temporary_name() -> str:

@@ -1,4 +1,4 @@
-"""What a study would call, and where a frozen one stands."""
+"""What a study would call as its working copies stand, and recording them in an amendment."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.canonical import Json
-from harness.errors import InputError
+from harness.errors import InputError, RefusedError
 from harness.record import locks
-from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
 from harness.reporting.power import power_plan
 from harness.reporting.report import verify_ledger
-from harness.running.due import Agenda, Standing
+from harness.running.binding import Bindings
 from harness.settings import nearest
 from harness.study import amend as amendments
-from harness.study.config import FILE
+from harness.study.cases import folder_name
 from harness.study.design import Design
 from harness.study.draft import drafted
 from harness.study.freeze import Registration
@@ -59,7 +58,9 @@ class Plan:
     def message(self, name: str) -> tuple[str, str]:
         """The system prompt and prompt of a trial, named by its id or as PROVIDER/ID."""
         by_id = {trial.id: trial for trial in self.trials.values()}
-        if not (trial := by_id.get(wanted := name.rpartition("/")[2])):
+        provider, _, rest = name.partition("/")
+        wanted = rest if provider in self.designs[-1].config.all_providers else name
+        if not (trial := by_id.get(wanted) or by_id.get(folder_name(wanted))):
             raise InputError(f"there is no trial {wanted!r}; {nearest(wanted, by_id)}")
         previous = UNKNOWN_YET if (trial.hop or 1) > 1 else None
         return self.designs[trial.source].message(trial, previous)
@@ -79,54 +80,26 @@ def planned(root: Path) -> Iterator[Plan]:
         with drafted(root) as draft:
             yield Plan([draft.design], draft.design.grid, draft.warnings)
         return
-    frozen = Frozen(root)
+    record = Record(frozen := Frozen(root)).verify()
     with drafted(root, frozen.design) as draft:
-        trials = carry_over(frozen.trials, Record(frozen).started_phases(), draft.design)
-        yield Plan([*frozen.designs, draft.design], trials, draft.warnings)
+        history = _history(record)
+        try:
+            notes = amendments.propose(frozen, draft.design, history)[1]
+        except RefusedError as refusal:
+            notes = [f"`harness amend` would refuse: {refusal}"]
+        trials = carry_over(frozen.trials, history.started, draft.design)
+        yield Plan([*frozen.designs, draft.design], trials, (*draft.warnings, *notes))
 
 
 def amend(root: Path, why: str, waive: list[str], commit: str | None) -> Registration:
     with locks.alone(root):
         record = Record(Frozen(root)).verify()
-        # Deleting a phase's attempts must not set it free again.
-        verify_ledger(record)
-        started = record.started_phases()
-        started.update(*(each.started_phases for each in record.frozen.amendments))
-        return amendments.amend(record.frozen, why, started, waive, commit)
+        verify_ledger(record)  # or deleting a phase's attempts would set it free again
+        return amendments.amend(record.frozen, why, _history(record), waive, commit)
 
 
-def status(root: Path) -> Json:
-    """Verify everything, and say what to do next."""
-    if (root / FILE).exists() and not is_frozen(root) and not (root / ATTEMPTS).exists():
-        steps = ["harness plan", "harness rehearse --out ../rehearsal", "harness freeze"]
-        return {"mode": None, "manifest_sha256": None, "next": steps}
-    record = Record(frozen := Frozen(root)).verify()
-    agenda, ledger_is_current = Agenda(record), verify_ledger(record)
-    standings = {key: agenda.standing(trial) for key, trial in frozen.trials.items()}
-    due = (frozen.trials[key] for key, standing in standings.items() if standing is Standing.DUE)
-    phases = dict.fromkeys(trial.phase for trial in due)
-    lost = {record.attempts(k)[-1].status for k, each in standings.items() if each is Standing.LOST}
-    drift = frozen.drift()
-    sweep = f"harness sweep --run --manifest-sha256 {frozen.sha256}"
-    steps = []
-    if drift and (phases or lost):
-        steps.append('harness amend --why "..."')
-    elif phases:
-        steps.append(sweep + (f" --phase {next(iter(phases))}" if len(phases) > 1 else ""))
-    if lost and not drift:
-        steps.append(sweep + "".join(f" --retry {status}" for status in sorted(lost)))
-    if ledger_is_current:
-        steps.append("harness --check-report")
-    elif any(record.every_attempt()):
-        steps.append("harness --report" + ("" if ledger_is_current is None else " --supersede"))
-    return {
-        "name": frozen.design.config.name,
-        "mode": frozen.mode,
-        "manifest_sha256": frozen.sha256,
-        "amendments": len(frozen.amendments),
-        "trials": dict(Counter(standings.values())),
-        "attempts": dict(Counter(attempt.status for attempt in record.every_attempt())),
-        "changed_since_freeze": drift,
-        "ledger": {None: "none", True: "current", False: "out of date"}[ledger_is_current],
-        "next": steps,
-    }
+def _history(record: Record) -> amendments.History:
+    frozen = record.frozen
+    started = {trial.phase for key, trial in frozen.trials.items() if record.attempts(key)}
+    started.update(*(each.started_phases for each in frozen.amendments))
+    return amendments.History(started, Bindings(frozen).models())

@@ -1,5 +1,6 @@
 """The whole study on a copy, with a scripted model: no account and no network."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness.running.runs import authorised, run_sweep
 from harness.study.draft import copy_files, drafted
 from harness.study.freeze import freeze
 from harness.study.frozen import Frozen, is_frozen
+from harness.study.inputs import check_outside_record
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,15 @@ class Rehearsed:
     manifest_sha256: str
     notes: tuple[str, ...]
     sweep: SweepResult
+    side_calls: Counter[str]
+    """The statuses of its reviews and critiques."""
     reported: Reported
 
 
 def rehearse(
     root: Path, out: Path, cli: bool, selection: Selection, options: Options, observer: Observer
 ) -> Rehearsed:
+    check_outside_record(root, out)
     check_unused(out)
     with drafted(root, Frozen(root).design if is_frozen(root) else None) as draft:
         selection.of(draft.design.grid)
@@ -34,12 +39,14 @@ def rehearse(
     digest = registration.manifest_sha256
     with authorised(out, digest) as record:
         result = run_sweep(record, selection.of(record.frozen.trials), options, observer)
+    side_calls: Counter[str] = Counter()
     for calls_due in (review_calls, critique_calls):
         while not (result.halts or result.interrupted):
             with authorised(out, digest) as record:
                 more = run_sweep(record, calls_due(record.verify()), options, observer)
-            result.statuses += more.statuses
+            side_calls += more.statuses
+            result.latest |= more.latest
             result.halts, result.interrupted = more.halts, more.interrupted
             if not more.statuses:
                 break
-    return Rehearsed(digest, registration.notes, result, write_report(out))
+    return Rehearsed(digest, registration.notes, result, side_calls, write_report(out))

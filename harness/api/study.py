@@ -68,7 +68,7 @@ class Study:
 
     def amend(self, why: str, *, waive: Sequence[str] = (), commit: str | None = None) -> str:
         """Record the working copies in a new manifest, and give its SHA-256."""
-        return _announce(overview.amend(self.folder, why, list(waive), commit))
+        return _announce(overview.amend(self.folder, why, _names(waive), commit))
 
     def run(
         self,
@@ -104,9 +104,10 @@ class Study:
         retry: Sequence[str] = (),
     ) -> Swept:
         """Attempt every selected trial that is due. In a live study this spends quota."""
-        options = Options(jobs, max_calls, wait, retry_statuses(retry))
+        options = Options(jobs, max_calls, wait, retry_statuses(_names(retry)))
         with authorised(self.folder, manifest_sha256) as record:
-            trials = Selection(providers, phases, blocks, cases).of(record.frozen.trials)
+            filters = map(_names, (providers, phases, blocks, cases))
+            trials = Selection(*filters).of(record.frozen.trials)
             return _swept(run_sweep(record.verify(), trials, options, Observer()))
 
     def rehearse(self, out: str | os.PathLike[str], *, cli: bool = True) -> "Study":
@@ -127,6 +128,11 @@ class Study:
     def check_report(self) -> Json:
         """Rebuild the ledger and compare, and give its summary."""
         return check_report(self.folder).summary
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    """A lone name is one name, not a list of its letters."""
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _announce(registration: Registration) -> str:

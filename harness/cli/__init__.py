@@ -3,7 +3,6 @@
 Each imports what it needs when it runs, so that `--help` and every other command start fast.
 """
 
-import contextlib
 import os
 import sys
 
@@ -24,6 +23,5 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        with contextlib.suppress(OSError):
-            warn(f"error: {place}{error.strerror or error}. Nothing recorded was changed.")
+        warn(f"error: {place}{error.strerror or error}. Nothing recorded was changed.")
         sys.exit(2)

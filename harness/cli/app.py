@@ -1,6 +1,9 @@
 """The command tree."""
 
+from typing import Any
+
 import typer
+from typer.core import TyperGroup
 
 from harness.cli import evidence, review
 from harness.cli.amend import amend
@@ -17,8 +20,21 @@ from harness.cli.render import publish, render
 from harness.cli.root import root
 from harness.cli.show import show
 from harness.cli.sweep import sweep
+from harness.errors import InputError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+_OPTIONS = {"run": "--run", "report": "--report", "check-report": "--check-report"}
+
+
+class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Point the way from the commands that people expect, but that are options here."""
+        if args[0] in (*_OPTIONS, "status", "verify"):
+            meant = f"harness {_OPTIONS.get(args[0], '')}".strip()
+            raise InputError(f"there is no command {args[0]}; did you mean `{meant}`?")
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(root)
 
 _PANELS = {

@@ -1,5 +1,6 @@
 """Options that the commands share, and printing that keeps other people's text as text."""
 
+import contextlib
 import io
 import json
 import re
@@ -61,7 +62,8 @@ def say(text: object = "") -> None:
 
 
 def warn(text: object) -> None:
-    print(plain(text), file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a closed pipe must not end a sweep
+        print(plain(text), file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:

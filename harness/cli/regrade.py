@@ -10,4 +10,4 @@ def regrade(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
         print_json(vars(done))
         return
     say(f"Graded {done.answers:,} attempts again; {done.changed:,} differ from their receipts.")
-    say(f"Added {done.path}" if done.path else "The record already has these grades.")
+    say(f"Added {done.path}" if done.path else "There was nothing to add.")

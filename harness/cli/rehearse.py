@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    StudyOption,
+    print_json,
+    say,
+    tally,
+    warn,
+)
 from harness.cli.init import ExampleOption
 from harness.cli.sweep import (
     BlockFilter,
@@ -77,7 +86,8 @@ def _rehearse(
     page, summary = out / "ledger/report.html", done.reported.summary
     if as_json:
         about = {"mode": "rehearsal", "manifest_sha256": done.manifest_sha256, "page": str(page)}
-        print_json(about | sweep_json(done.sweep) | {"notes": done.notes, "summary": summary})
+        more = {"side_calls": done.side_calls, "notes": done.notes, "summary": summary}
+        print_json(about | sweep_json(done.sweep) | more)
     else:
         for note in done.notes:
             warn(f"note: {note}")
@@ -86,5 +96,7 @@ def _rehearse(
             done.sweep,
             f"harness sweep --run --study {out} --manifest-sha256 {done.manifest_sha256}",
         )
+        if done.side_calls:
+            say(f"Reviews and critiques: {tally(done.side_calls)}.")
         say(f"{REHEARSAL} The page is {page}")
     raise typer.Exit(done.sweep.exit_code)

@@ -94,7 +94,9 @@ def sheet(
     """Write a masked sheet for a person to judge offline."""
     from harness.review.sheet import choose, write_sheet
     from harness.review.verdicts import ADJUDICATION, VERDICT
+    from harness.study.inputs import check_outside_record
 
+    check_outside_record(study, out)
     if not sample > 0:
         raise InputError("--sample: give a share above 0, such as 0.1")
     record, role = open_record(study), ADJUDICATION if adjudicate else VERDICT

@@ -150,7 +150,7 @@ def _ledger(study: Path, write: bool, supersede: bool, as_json: bool) -> None:
 
 
 def _status(study: Path, as_json: bool) -> None:
-    from harness.api.overview import status
+    from harness.api.status import status
 
     found = status(study)
     if as_json:

@@ -1,3 +1,4 @@
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,6 +30,7 @@ def show(
 ) -> None:
     """One attempt, verified and readable."""
     from harness.record.record import Record
+    from harness.study.cases import folder_name
     from harness.study.frozen import Frozen, find_trial
 
     record = Record(Frozen(study))
@@ -38,10 +40,11 @@ def show(
             trials, provider=provider, case=case, phase=phase, arm=arm, repeat=repeat, hop=hop
         ).key
     else:
-        parts = f"/{path}".rpartition("/attempts/")[2].strip("/").split("/")
-        if len(parts) not in (2, 3) or ".." in parts:
+        pattern = r"(?:(?:.*/)?attempts/)?(\w[^/]*)/(.+?)(?:/(attempt-\d+))?/?"
+        if not (named := re.fullmatch(pattern, path)):
             raise InputError(f"{path}: name it as PROVIDER/TRIAL, or PROVIDER/TRIAL/attempt-01")
-        key, attempt = (parts[0], parts[1]), parts[2] if len(parts) == 3 else attempt
+        is_id = re.fullmatch(r"[\w%][\w.%~+@-]*", named[2], re.ASCII)
+        key, attempt = (named[1], named[2] if is_id else folder_name(named[2])), named[3] or attempt
     print_attempt(record, find_attempt(record, key, attempt), as_json, with_prompt=True)
 
 

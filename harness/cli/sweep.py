@@ -74,6 +74,8 @@ def sweep(
     options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw, scheduler)
     if not run:
         record = open_record(study)
+        if manifest_sha256:
+            record.frozen.authorise(manifest_sha256)
         list_work(record, selection.of(record.frozen.trials), options, as_json)
         return
     with authorised(study, manifest_sha256) as record:
@@ -92,15 +94,26 @@ def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_j
         say(f"{each.provider}/{each.id}")
     step = f" To call them, add: --run --manifest-sha256 {record.frozen.sha256}" if due else ""
     warn(f"{len(due):,} due.{step}")
+    _warn_of_pilots(due)
+
+
+def _warn_of_pilots(due: Sequence["Work"]) -> None:
+    from harness.study.config import is_pilot
+    from harness.study.grid import Trial
+
+    phases = list(dict.fromkeys(each.phase for each in due if isinstance(each, Trial)))
+    if len(phases) > 1 and is_pilot(phases[0]):
+        warn(f"This goes on past the pilot. To revise the study first, add --phase {phases[0]}")
 
 
 def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
     """Sweep with a display, say how it ended, and exit with its code."""
     from harness.cli.display import display
-    from harness.running.runs import run_sweep
+    from harness.running.runs import due_work, run_sweep
 
     if record.frozen.mode == "rehearsal":
         warn(REHEARSAL)
+    _warn_of_pilots(due_work(record, work, options))
     with display() as observer:
         result = run_sweep(record, work, options, observer)
     if as_json:
@@ -123,13 +136,19 @@ def sweep_json(result: "SweepResult") -> dict[str, object]:
     }
 
 
-def print_ending(result: "SweepResult", command: str = "this again") -> None:
+def print_ending(result: "SweepResult", command: str = "this again.") -> None:
     from harness.cli.display import describe_halt
 
     say(f"Attempts made: {tally(result.statuses)}. In all: {tally(result.standings)}.")
     for provider, halt in result.halts.items():
         say(describe_halt(provider, halt))
+    halts = result.halts.values()
     if result.standings["due"]:
-        say(f"To resume, run {command}")
+        when = "To resume"
+        if any(halt.kind != "paused" for halt in halts):
+            when = "Once that is put right"
+        elif any(halt.resets_at for halt in halts):
+            when = "After the reset, or now with --wait"
+        say(f"{when}, run {command}")
     if result.standings["lost"]:
-        say("Lost trials are redone only with --retry STATUS; `harness` gives the command.")
+        say("Lost trials are redone only with --retry STATUS; run `harness` to see which.")

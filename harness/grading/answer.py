@@ -1,5 +1,6 @@
 """An answer as checks see it, and the schema check that comes before all others."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,6 +27,25 @@ class Answer:
     """The parsed answer, where the study has a schema."""
     transcript: Json | None = None
     """A dialogue's `transcript.json`."""
+
+
+def run_check(check: Callable[[Answer], Any], answer: Answer) -> Json:
+    """The grade that a study's own check gives, as plain JSON. Raises if it gives none."""
+    result = check(answer)
+    grade = result if isinstance(result, dict) else {"passed": result}
+    plain: Json = json.loads(json.dumps(grade, default=_from_numpy, allow_nan=False))
+    if not isinstance(plain.get("passed", ...), bool | None):
+        raise TypeError(
+            f"the check {check.__name__} must return True, False, None, or a dict with one of "
+            f"those under 'passed', not {result!r:.60}"
+        )
+    return plain
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a check gave a {type(value).__name__}, which JSON cannot hold")
+    return value.tolist()
 
 
 def count_words(text: str) -> int:

@@ -4,18 +4,20 @@ import functools
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from harness.canonical import Json
 from harness.grading.answer import Answer, count_words
+from harness.grading.numbers import CURRENCY, is_near, is_number, last_number, with_plain_minus
 from harness.settings import Between
 
-# A letter or digit of a script that puts spaces between words (so not Thai, Chinese or Japanese).
-_LETTER = r"[^\W_\u0e00-\u0e7f\u2e80-\u9fff]"
-_NUMBER = re.compile(r"(?:(?<!\w)-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?")
+# A letter or digit of a script that puts spaces between words (so not Thai, Chinese or Japanese),
+# or one of the marks that Latin, Hebrew, Arabic and Indic scripts join to a letter.
+_MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_LETTER = rf"(?:[^\W_\u0e00-\u0e7f\u2e80-\u9fff]|[{_MARKS}])"
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,15 @@ class Check:
         elif given != 1:
             raise ValueError(f"a {self.kind} check takes either a column or a value")
 
+    @property
+    def reads_json(self) -> bool:
+        return bool(self.field) or self.kind == "evidence"
+
     def expected(self, cells: Mapping[str, str]) -> str:
-        return (cells.get(self.column, "") if self.column else str(self.value)).strip()
+        return (cells.get(self.column, "") if self.column else _as_text(self.value)).strip()
+
+    def applies(self, cells: Mapping[str, str]) -> bool:
+        return self.kind == "evidence" or bool(self.expected(cells))
 
     def vet(self, expected: str) -> None:
         """Raise ValueError if no answer could be compared with `expected`."""
@@ -46,7 +55,7 @@ class Check:
                 re.compile(expected)
             except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(f"{expected!r} is not a regular expression: {error}") from None
-        if self.kind == "number" and not _NUMBER.fullmatch(expected):
+        if self.kind == "number" and not is_number(expected):
             raise ValueError(f"{expected!r} is not a number such as -1,234.5")
         if self.kind == "max_words" and not expected.isdecimal():
             raise ValueError(f"{expected!r} is not a whole number")
@@ -58,10 +67,8 @@ class Check:
         text = _field(answer.value, self.field) if self.field else answer.text
         if text is None:
             return {"passed": False, "detail": f"the answer has no field {self.field}"}
-        passes, complaint = _KINDS[self.kind]
-        if passes(self, text, expected):
-            return {"passed": True}
-        return {"passed": False, "detail": complaint.format(expected)}
+        complaint = _complaint(self, text, expected)
+        return {"passed": False, "detail": complaint} if complaint else {"passed": True}
 
 
 def _field(value: object, path: str) -> str | None:
@@ -72,15 +79,20 @@ def _field(value: object, path: str) -> str | None:
             value = value[int(step)]
         else:
             return None
+    return _as_text(value)
+
+
+def _as_text(value: object) -> str:
     if isinstance(value, float):
         return format(Decimal(repr(value)), "f")
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _plain(check: Check, text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    text = text.replace("\u2019", "'").replace("\u2212", "-")
-    return text if check.case_sensitive else text.casefold()
+    text = " ".join(unicodedata.normalize("NFC", with_plain_minus(text)).split())
+    text = text.replace("\u2019", "'")
+    # Folding gives the capital dotted I of Turkish a second dot.
+    return text if check.case_sensitive else text.casefold().replace("i\u0307", "i")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -89,7 +101,7 @@ def _whole(words: str) -> re.Pattern[str]:
     before = f"(?<!{_LETTER})" if re.match(_LETTER, words) else ""
     after = f"(?!{_LETTER})" if re.match(_LETTER, words[-1]) else ""
     if words[0].isdecimal():
-        before += r"(?<!\d[.,])(?<!^[-.])(?<![\s(=*][-.])"
+        before += rf"(?<!\d[.,])(?<!(?<![\w.)-])[-.])(?<!(?<!\w)-{CURRENCY})"
     if words[-1].isdecimal():
         after += r"(?![.,]\d)"
     return re.compile(before + re.escape(words) + after)
@@ -99,24 +111,21 @@ def _contains(check: Check, text: str, expected: str) -> bool:
     return bool(_whole(_plain(check, expected)).search(_plain(check, text)))
 
 
-def _matches(check: Check, text: str, expected: str) -> bool:
-    return bool(re.search(expected, text, 0 if check.case_sensitive else re.IGNORECASE))
-
-
-def _last_number_is(check: Check, text: str, expected: str) -> bool:
-    numbers = _NUMBER.findall(text.replace("\u2212", "-"))
-    if not numbers:
-        return False
-    found, wanted = (Decimal(number.replace(",", "")) for number in (numbers[-1], expected))
-    tolerance = Decimal(repr(check.tolerance))
-    return found == wanted or wanted - tolerance <= found <= wanted + tolerance
-
-
-_KINDS: dict[str, tuple[Callable[[Check, str, str], bool], str]] = {
-    "contains": (_contains, "does not contain {!r}"),
-    "excludes": (lambda *arguments: not _contains(*arguments), "contains {!r}"),
-    "equals": (lambda check, text, it: _plain(check, text) == _plain(check, it), "is not {!r}"),
-    "regex": (_matches, "does not match {!r}"),
-    "number": (_last_number_is, "its last number is not {}"),
-    "max_words": (lambda _, text, most: count_words(text) <= int(most), "has more than {} words"),
-}
+def _complaint(check: Check, text: str, expected: str) -> str | None:
+    match check.kind:
+        case "contains" if not _contains(check, text, expected):
+            return f"does not contain {expected!r}"
+        case "excludes" if _contains(check, text, expected):
+            return f"contains {expected!r}"
+        case "equals" if _plain(check, text) != _plain(check, expected):
+            return f"is not {expected!r}"
+        case "regex" if not re.search(expected, text, 0 if check.case_sensitive else re.I):
+            return f"does not match {expected!r}"
+        case "max_words" if (words := count_words(text)) > int(expected):
+            return f"has {words} words, more than {expected}"
+        case "number":
+            if not (found := last_number(text)):
+                return "has no number"
+            if not is_near(found, expected, check.tolerance):
+                return f"its last number is {found[:40]}, not {expected}"
+    return None

@@ -172,7 +172,7 @@ def _check_files(listed: Mapping[str, str], files: dict[str, bytes], path: str) 
             raise VerificationError(f"{path}/{name}: it is missing")
         check_digest(files.pop(name), digest, f"{path}/{name}")
     for name in files:
-        raise VerificationError(f"{path}/{name}: the receipt does not list it")
+        raise VerificationError(f"{path}/{name}: the receipt does not list it; move it away")
 
 
 def _unfinished(attempt: Attempt, files: dict[str, bytes], manifests: Collection[str]) -> Attempt:

@@ -141,6 +141,13 @@ def check_history(record: Record) -> str | None:
     return previous
 
 
+def check_nothing_deleted(record: Record) -> None:
+    """Before calls: an attempt that a ledger lists must not be made a second time."""
+    check_history(record)
+    if data := read_ledger(record.frozen.root).get(RESULTS):
+        check_nothing_lost(record, unseal(data, name := f"{LEDGER}/{RESULTS}"), name)
+
+
 def check_listed(record: Record, data: bytes, name: str, previous: str | None) -> None:
     results = unseal(data, name)
     if results.get("previous_sha256") != previous:

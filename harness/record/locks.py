@@ -20,6 +20,12 @@ def try_lock(folder: str | Path) -> int | None:
     return handle
 
 
+def is_held(folder: str | Path) -> bool:
+    if (handle := try_lock(folder)) is not None:
+        os.close(handle)
+    return handle is None
+
+
 @contextmanager
 def shared(root: Path) -> Iterator[None]:
     """For those who add to the record. It waits for a report or an amendment to finish."""

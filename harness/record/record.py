@@ -8,6 +8,7 @@ from harness.errors import VerificationError
 from harness.files import check_git_attributes, is_litter, list_folder
 from harness.record.additions import ADDED, Addition, additions, kinds
 from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
+from harness.record.locks import is_held
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
 
@@ -36,6 +37,9 @@ class Record:
     def remember(self, attempt: Attempt) -> None:
         """Take note of an attempt that this process has just made."""
         self._attempts.setdefault((attempt.provider, attempt.trial), []).append(attempt)
+
+    def is_running(self, key: Key) -> bool:
+        return is_held(f"{self._root}/{ATTEMPTS}/{key[0]}/{key[1]}")
 
     def result(self, key: Key) -> Attempt | None:
         return result_of(self.attempts(key))
@@ -68,9 +72,6 @@ class Record:
     @cached_property
     def additions(self) -> dict[str, list[Addition]]:
         return {kind: additions(self.frozen, kind) for kind in kinds(self.frozen)}
-
-    def started_phases(self) -> set[str]:
-        return {trial.phase for key, trial in self.frozen.trials.items() if self.attempts(key)}
 
     def _keys(self) -> Iterator[Key]:
         root = self.frozen.root

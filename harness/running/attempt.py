@@ -1,6 +1,7 @@
 """One attempt, from the last checks before its call to its receipt."""
 
 import json
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -96,11 +97,7 @@ class Attempter:
         attempt = claim.finish(result.facts, result.files)
         self._record.remember(attempt)
         if self._keep_raw:
-            folder = self._keep_raw / attempt.provider / attempt.trial / attempt.name
-            folder.mkdir(parents=True, exist_ok=True)
-            for name, data in result.raw.items():
-                (folder / name).touch(mode=0o600)
-                (folder / name).write_bytes(data)
+            _write_raw(self._keep_raw / attempt.provider / attempt.trial / attempt.name, result)
         return attempt
 
     def _bind(self, attempt: Attempt, source: Design, prepared: Prepared, judge: Json) -> None:
@@ -108,6 +105,16 @@ class Attempter:
         for name, model in (models | {prepared.facts["answered_by"]: attempt.model}).items():
             if model:
                 self._bindings.note(name, source, model, prepared.forecasts[name], attempt.path)
+
+
+def _write_raw(folder: Path, result: Result) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in result.raw.items():
+            (folder / name).touch(mode=0o600)
+            (folder / name).write_bytes(data)
+    except OSError as error:  # the attempt itself is safely recorded
+        logging.getLogger("harness").warning("--keep-raw: %s: %s", folder, error.strerror)
 
 
 def _raw_folder(folder: Path, root: Path) -> Path:
@@ -120,4 +127,6 @@ def _raw_folder(folder: Path, root: Path) -> Path:
         if any(folder.iterdir()):
             raise InputError(f"--keep-raw: others can read {folder}; choose a new folder")
         folder.chmod(0o700)
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"--keep-raw: {folder} cannot be written; choose another folder")
     return folder

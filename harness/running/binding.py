@@ -15,8 +15,9 @@ KIND = "model"
 class ModelChangedError(RefusedError):
     def __init__(self, provider: str, before: str, after: str) -> None:
         super().__init__(
-            f"the model of {provider} has changed from {before} to {after}. To go on with it, "
-            'run `harness amend --why "..."`; figures never pool the two'
+            f"the model of {provider} has changed from {before} to {after}. Run `harness amend` to "
+            f"go on: figures never pool the two, so to keep the first, set `model` in "
+            f"[provider.{provider}] before you do"
         )
 
 
@@ -45,6 +46,21 @@ class Bindings:
         bound, _ = self._standing(who)
         if not bound or bound["model"] != model:
             self._add(who, "changed" if bound else "bound", model, forecast, path)
+
+    def models(self) -> dict[str, set[str]]:
+        """For each provider, those that it has been bound to."""
+        found: dict[str, set[str]] = {}
+        for content in (event.content for event in self._events):
+            if content["event"] == "bound":
+                found.setdefault(content["provider"], set()).add(content["model"])
+        return found
+
+    def changes(self) -> list[str]:
+        """Each change of model that no amendment has accepted."""
+        latest = (e.content for e in self._events if e.manifest_sha256 == self._frozen.sha256)
+        return [
+            f"the model of {c['provider']} has changed" for c in latest if c["event"] != "bound"
+        ]
 
     def _standing(self, who: Json) -> tuple[Json | None, list[Json]]:
         """The binding in force, and the changes since that no amendment has accepted."""

@@ -8,7 +8,7 @@ from harness.canonical import Json, compact, pretty, sha256
 from harness.drivers.contract import Driver, Request, Turn
 from harness.grading.answer import count_words, schema_check
 from harness.record.attempt import ANSWER, TRANSCRIPT, UNGRADED
-from harness.running.grader import Grader
+from harness.running.grader import BY_AMENDED, Grader
 from harness.running.receipt import overall, receipt_facts
 from harness.running.work import Order, Result, SideCall
 from harness.streams.scrub import scrub
@@ -79,9 +79,9 @@ class Call:
         """Adds the answer to `files`, and gives the receipt's `checks` and `words`."""
         work, text = self._order.work, verdict.text
         if verdict.status in FAILS:
-            failed = {"passed": False, "detail": verdict.status.value}
-            names = self._grader.check_names if isinstance(work, Trial) else [SCHEMA_CHECK]
-            return verdict, {"checks": dict.fromkeys(names, failed)}
+            if isinstance(work, Trial):
+                return verdict, {"checks": self._grader.failures(work, verdict.status)}
+            return verdict, {"checks": {SCHEMA_CHECK: {"passed": False, "detail": verdict.status}}}
         if text is None:
             return verdict, {}
         if isinstance(work, SideCall):
@@ -94,6 +94,8 @@ class Call:
                 files[UNGRADED] = pretty({"text": text})
                 cause = str(error) if isinstance(error, StudyCodeError) else repr(error)
                 return verdict.rejected(Reason(Status.HARNESS_ERROR, scrub(cause))), {}
+        if any(BY_AMENDED in grade for grade in checks.values()):
+            verdict = verdict.flagged({Flag.AMENDED_CHECK})
         return verdict, {"checks": checks, "words": count_words(text)}
 
 

@@ -19,6 +19,8 @@ class Standing(StrEnum):
     DUE = "due"
     COUNTED = "counted"
     LOST = "lost"
+    RUNNING = "running"
+    """Another process is at work on it."""
     BLOCKED = "blocked"
     """An earlier hop of its chain is lost."""
     NOT_NEEDED = "not-needed"
@@ -82,6 +84,10 @@ class Agenda:
     def _own_standing(self, key: Key) -> Standing:
         if not (attempts := self._record.attempts(key)):
             return Standing.DUE
+        if not attempts[-1].receipt_sha256:  # interrupted, unless it is under way or just finished
+            if self._record.is_running(key):
+                return Standing.RUNNING
+            attempts = self._record.reread(key)
         if self._record.result(key):
             return Standing.COUNTED
         may_retry = len(attempts) < self._config.limits.max_attempts
@@ -118,9 +124,13 @@ class Agenda:
         for control in self._controls.get(provider, ()):
             if (name := f"{provider}/{control.case}") in waived:
                 continue
+            standing = self.standing(control)
             if not (result := self._record.result(control.key)):
-                attempts = self._record.attempts(control.key)
-                step = f"--retry {attempts[-1].status}" if attempts else "run it"
+                step = "include it in a sweep"
+                if standing is Standing.RUNNING:
+                    step = "another process is running it"
+                elif attempts := self._record.attempts(control.key):
+                    step = f"use --retry {attempts[-1].status}, or amend with --waive {name}"
                 return f"the control {control.id} must pass on {provider} first; {step}"
             if not result.passed:
                 return (

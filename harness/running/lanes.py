@@ -46,24 +46,25 @@ class Lane:
                 return Halt("stopped", f"{status}: {detail}")
         if account["login_lost"]:
             return Halt("stopped", "the login was lost; log in with the CLI, and run this again")
-        if Flag.OVERAGE in account["flags"]:
-            return Halt("paused", "the plan is used up, and the last call was paid for as overage")
-        if Status.USAGE_LIMIT in reasons:
-            return self._limited(account["resets_at"])
-        if self.losses >= MOST_LOSSES:
-            return Halt("paused", f"{MOST_LOSSES} attempts in a row were lost")
-        return None
-
-    def _limited(self, resets_at: int | None) -> Halt:
-        if self.losses >= MOST_LOSSES:
-            return Halt("paused", f"still at its usage limit after {MOST_LOSSES} tries", resets_at)
-        return limit_halt(resets_at, max(self.losses, 1))
+        halt = spent_plan(account, reasons, max(self.losses, 1))
+        if self.losses < MOST_LOSSES:
+            return halt
+        if halt:
+            return Halt("paused", f"still {halt.why} after {MOST_LOSSES} tries", halt.resets_at)
+        return Halt("paused", f"{MOST_LOSSES} attempts in a row were lost")
 
 
-def limit_halt(resets_at: int | None, tries: int = 1) -> Halt:
+def spent_plan(account: Json, reasons: dict[Status, str], tries: int = 1) -> Halt | None:
+    resets_at = account["resets_at"]
     left = resets_at - time.time() + _MARGIN_SECONDS if resets_at else 0
-    wait = min(left, _LONGEST_WAIT_SECONDS) if left > 0 else _UNKNOWN_RESET_SECONDS * tries
-    return Halt("paused", "at its usage limit", resets_at, wait)
+    wait = min(left, _LONGEST_WAIT_SECONDS) if left > 0 else None
+    if Flag.OVERAGE in account["flags"]:  # with no reset to wait for, each try would be paid for
+        return Halt("paused", "on paid overage, so further calls cost money", resets_at, wait)
+    if Status.USAGE_LIMIT in reasons:
+        return Halt(
+            "paused", "at its usage limit", resets_at, wait or _UNKNOWN_RESET_SECONDS * tries
+        )
+    return None
 
 
 def accounts(name: str, facts: Json) -> list[tuple[str, Json, dict[Status, str]]]:

@@ -49,7 +49,7 @@ class Local:
         forecasts = {name: readiness.forecast}
         if dialogue and dialogue.judge:
             forecasts[dialogue.judge.name] = await dialogue.judge.prepare()
-        provider = source.config.all_providers[name]
+        provider = frozen.provider(name, source)
         facts = call.identity | {
             "answered_by": name,
             "billing": provider.billing,

@@ -10,6 +10,7 @@ from harness.record.attempt import Attempt
 from harness.running.due import Standing
 from harness.running.lanes import Halt
 from harness.streams.verdict import Status
+from harness.study.grid import Key
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Observer:
 class SweepResult:
     statuses: Counter[str] = field(default_factory=Counter)
     """Of the attempts that this sweep made."""
+    latest: dict[Key, Status] = field(default_factory=dict)
+    """The status of the last attempt that it made at each trial."""
     standings: Counter[str] = field(default_factory=Counter)
     """Of all the selected trials, afterwards."""
     halts: dict[str, Halt] = field(default_factory=dict)
@@ -60,4 +63,4 @@ class SweepResult:
             return 3
         if self.standings[Standing.DUE] or (self.standings[Standing.BLOCKED] and not self.statuses):
             return 4
-        return 1 if self.statuses.keys() - {Status.ACCEPTED} else 0
+        return 1 if set(self.latest.values()) - {Status.ACCEPTED} else 0

@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.errors import InputError, RefusedError
 from harness.record import locks
 from harness.record.attempt import Attempt, attempt_name
+from harness.record.ledger import check_nothing_deleted
 from harness.record.record import Record
 from harness.running.due import Agenda, Standing
 from harness.running.progress import Observer, Options, SweepResult
@@ -73,6 +74,7 @@ def run_sweep(
     if due := due_work(record, work, options):
         from harness.running.engine import sweep_all
 
+        check_nothing_deleted(record)
         result = sweep_all(record, due, options, observer)
     agenda = Agenda(record, options.retry)
     result.standings = Counter(agenda.standing(each) for each in work)

@@ -12,7 +12,8 @@ from harness.record.record import Record
 from harness.running.attempt import Attempter, Made, WithdrawnError
 from harness.running.binding import ModelChangedError
 from harness.running.due import Agenda, Standing
-from harness.running.lanes import Halt, Lane, accounts, limit_halt
+from harness.running.lanes import Halt, Lane, accounts
+from harness.running.limits import spent_plans
 from harness.running.progress import Observer, Options, SweepResult
 from harness.running.work import Executor, Work, providers_of
 from harness.streams.verdict import Status
@@ -59,8 +60,8 @@ class Sweep:
 
     async def run(self) -> None:
         async with anyio.create_task_group() as self._tasks:
-            if self._options.wait:
-                self._recall_limits()
+            for name, halt in spent_plans(self._record, may_probe=not self._options.wait).items():
+                self._halt(name, halt)
             while True:
                 self._changed = anyio.Event()
                 for name, lane in list(self._lanes.items()):
@@ -131,6 +132,7 @@ class Sweep:
     def _take_in(self, name: str, work: Work, made: Made) -> None:
         facts = made.facts
         self.result.statuses[made.attempt.status] += 1
+        self.result.latest[work.key] = made.attempt.status
         self._observer.attempted(name, made.attempt, facts)
         for provider, account, reasons in accounts(name, facts):
             if halt := self._lanes[provider].take_in(account, reasons):
@@ -161,14 +163,6 @@ class Sweep:
             self._lanes[name].halt = None
             del self.result.halts[name]
             self._changed.set()
-
-    def _recall_limits(self) -> None:
-        """Sleep through a limit that an earlier sweep met, rather than lose a trial to it."""
-        limited = (a for a in self._record.every_attempt() if a.status is Status.USAGE_LIMIT)
-        for receipt in filter(None, (attempt.receipt() for attempt in limited)):
-            for name, account, reasons in accounts(receipt["answered_by"], receipt):
-                if reasons and (account["resets_at"] or 0) > time.time():
-                    self._halt(name, limit_halt(account["resets_at"]))
 
     def _note_what_is_held(self) -> None:
         for name, cause in self._unsent.items():

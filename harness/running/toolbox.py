@@ -8,6 +8,7 @@ from harness.conversation import ToolCall, ToolResult, ToolSpec
 from harness.streams.scrub import scrub
 from harness.streams.verdict import Reason, Status
 from harness.study.code import Code, StudyCodeError
+from harness.study.confinement import confined
 from harness.study.hooks import Scene, ToolError
 from harness.study.tools import Tool
 
@@ -27,7 +28,8 @@ class StudyToolbox:
 
     def call(self, call: ToolCall) -> ToolResult:
         try:
-            result = ToolResult(self._use(call))
+            with confined():
+                result = ToolResult(self._use(call))
         except ToolError as error:
             result = ToolResult(str(error) or "Refused.", is_error=True)
         except (Exception, SystemExit) as error:

@@ -51,6 +51,7 @@ class Flag(StrEnum):
     OVERAGE = "overage"
     FORCED_END = "forced-end"
     ACCOUNT_EMAIL = "account-email"
+    AMENDED_CHECK = "amended-check"
     IMITATES_DELIMITER = "imitates-delimiter"
 
 

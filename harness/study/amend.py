@@ -1,6 +1,7 @@
 """Amendments: free for a phase with no attempt, and unable to alter what a started one sends."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from harness.errors import InputError, RefusedError
 from harness.settings import nearest
@@ -11,76 +12,101 @@ from harness.study.design import Design
 from harness.study.draft import drafted
 from harness.study.freeze import Registration, match_commit
 from harness.study.frozen import Frozen, carry_over
-from harness.study.grid import HELD_OUT, Key, Trial
+from harness.study.grid import HELD_OUT, Trial
 
 _NOT_FOR_GRADING = ("cases", "variables", "setup", "tool", "counterpart", "scripted_model")
 
 
+@dataclass(frozen=True)
+class History:
+    """What the record says that an amendment must respect."""
+
+    started: Collection[str]
+    """The phases that have attempts."""
+    models: Mapping[str, Collection[str]]
+    """For each provider, the models that have answered."""
+
+
 def amend(
-    frozen: Frozen,
-    why: str,
-    started: Collection[str],
-    waive: Sequence[str] = (),
-    commit: str | None = None,
+    frozen: Frozen, why: str, history: History, waive: Sequence[str] = (), commit: str | None = None
 ) -> Registration:
-    """Add a manifest for the working copies. `started` names the phases that have attempts."""
+    """Add a manifest for the working copies."""
     if not why.strip():
         raise InputError("--why: say what changed and why; it is published with the results")
     with drafted(frozen.root, frozen.design) as draft:
-        old, new = frozen.design, draft.design
-        trials = carry_over(frozen.trials, started, new)
-        notes = list(_vet_started_phases(frozen, new, trials, started))
-        _vet_controls(frozen, new, waive, bool(started))
-        post_hoc = _changed_checks(frozen, new, started) if started else []
-        if post_hoc:
-            notes.append(
-                f"Changed after answers were seen, and so reported as post hoc: "
-                f"{', '.join(post_hoc)}. `harness regrade` applies this to stored answers."
-            )
-        names = sorted(old.inputs.keys() | new.inputs.keys())
-        amendment = manifest.Amendment(
-            previous_sha256=frozen.sha256,
-            why=why,
-            changed=tuple(name for name in names if old.inputs.get(name) != new.inputs.get(name)),
-            started_phases=tuple(sorted(started)),
-            post_hoc_checks=tuple(post_hoc),
-            waived_controls=tuple(waive),
-        )
+        amendment, notes = propose(frozen, draft.design, history, why, waive)
         described = manifest.describe(
-            new,
+            draft.design,
             frozen.mode,
             commit=None if commit is None else match_commit(frozen.root, commit, draft.authored),
             in_process=frozen.manifests[0].in_process,
             amendment=amendment,
         )
-        return Registration(manifest.write(frozen.root, new, described), (*draft.warnings, *notes))
+        digest = manifest.write(frozen.root, draft.design, described)
+        return Registration(digest, (*draft.warnings, *notes))
 
 
-def _differs(old: Design, new: Design, trial: Trial) -> bool:
-    return trial.key not in new.grid or old.sends(trial) != new.sends(trial)
+def propose(
+    frozen: Frozen, new: Design, history: History, why: str = "", waive: Sequence[str] = ()
+) -> tuple[manifest.Amendment, list[str]]:
+    """The amendment that would lead to `new`, and what to say of it. Raises if it is refused."""
+    old, started, pinned = frozen.design, history.started, _pinned(frozen, new, history)
+    notes = list(_vet_started_phases(frozen, new, started, pinned))
+    _vet_controls(frozen, new, waive, bool(started))
+    post_hoc = _changed_checks(frozen, new, started) if started else []
+    if post_hoc:
+        notes.append(
+            f"Checks changed after answers were seen: {', '.join(post_hoc)}. A started phase keeps "
+            "its first checks; `harness regrade` adds the new grades beside them, as post hoc."
+        )
+    names = sorted(old.inputs.keys() | new.inputs.keys())
+    amendment = manifest.Amendment(
+        previous_sha256=frozen.sha256,
+        why=why,
+        changed=tuple(name for name in names if old.inputs.get(name) != new.inputs.get(name)),
+        started_phases=tuple(sorted(started)),
+        post_hoc_checks=tuple(post_hoc),
+        pinned_providers=tuple(pinned),
+        waived_controls=tuple(waive),
+    )
+    return amendment, notes
+
+
+def _pinned(frozen: Frozen, new: Design, history: History) -> list[str]:
+    """Providers that began on their CLI's default, and now name a model that it gave them."""
+    began = {frozen.source(t) for t in frozen.trials.values() if t.phase in history.started}
+    return [
+        name
+        for name, provider in sorted(new.config.all_providers.items())
+        if provider.model in history.models.get(name, ())
+        and not any(d.config.all_providers.get(name, provider).model for d in began)
+    ]
 
 
 def _vet_started_phases(
-    frozen: Frozen, new: Design, trials: dict[Key, Trial], started: Collection[str]
+    frozen: Frozen, new: Design, started: Collection[str], pinned: Collection[str]
 ) -> Iterator[str]:
     """Phases share their files, so a change is taken as meant for those that have not started.
 
     If it would alter none of those, it can only be meant for a started one, and is refused.
     """
-    old = frozen.design
+
+    def differs(one: Design, other: Design, t: Trial) -> bool:
+        return t.key not in other.grid or one.sends(t, pinned) != other.sends(t, pinned)
+
+    old, trials = frozen.design, carry_over(frozen.trials, started, new).values()
     kept = [trial for trial in frozen.trials.values() if trial.phase in started]
-    altered = [t for t in kept if t.key in old.grid and _differs(old, new, t)]
-    outdated = {t.phase for t in kept if _differs(frozen.source(t), new, t)}
-    if altered and not any(
-        t.phase not in started and _differs(new, old, t) for t in trials.values()
-    ):
+    outdated = {t.key: t.phase for t in kept if differs(frozen.source(t), new, t)}
+    altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, new, t)]
+    if altered and not any(t.phase not in started and differs(new, old, t) for t in trials):
         raise RefusedError(
             f"the phase {altered[0].phase} has attempts, and this would change or drop what its "
             f"trial {altered[0].id} sends. Undo that, or put the change in a new phase."
         )
-    added = [t for t in trials.values() if t.added and t.source == new.number]
+    added = [t for t in trials if t.added and t.source == new.number]
+    behind = sorted(set(outdated.values()))
     for trial in added:
-        if trial.phase in outdated:
+        if trial.phase in behind:
             raise RefusedError(
                 f"the phase {trial.phase} began with other inputs, so {trial.id} cannot join it; "
                 "put new trials in a new phase"
@@ -89,7 +115,7 @@ def _vet_started_phases(
         case = new.cases.get(trial.case)
         if is_pilot(trial.phase) and case and HELD_OUT in case.tags:
             raise RefusedError(f"case {case.id} is in {trial.phase}, too late to be {HELD_OUT}")
-    for phase in sorted(outdated):
+    for phase in behind:
         yield f"The phase {phase} has attempts, so it keeps the inputs that it began with."
     if started and old.config.dialogue and _playing_code(old) != _playing_code(new):
         yield "Phases with attempts keep the setup, tools and counterpart that they began with."

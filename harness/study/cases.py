@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from harness.canonical import sha256
 from harness.errors import InputError
 
-_LONGEST_NAME = 120  # bytes; leaves room for the rest of a trial's name within a disk's 255
+_LONGEST_NAME = 80  # leaves room for the rest of a trial's name within a disk's 255 bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +25,13 @@ class Case:
 
 
 def folder_name(case_id: str) -> str:
-    """The id, with whatever is unsafe in a folder's name percent-encoded.
+    """The id in ASCII that every disk and archive keeps as it is, and short enough for a folder.
 
     Nothing else in the record starts with `_`, so that is left free for the harness's own use.
     """
-    return re.sub(r"^[._-]|[^\w.-]|\.\Z", _percent, unicodedata.normalize("NFC", case_id))
+    text = unicodedata.normalize("NFC", case_id)
+    name = re.sub(r"^[._-]|[^A-Za-z0-9_.-]|\.\Z", _percent, text)
+    return name if len(name) <= _LONGEST_NAME else f"{name[:60]}~{sha256(text)[:16]}"
 
 
 def _percent(match: re.Match[str]) -> str:
@@ -44,8 +47,6 @@ def identify(rows: Iterable[tuple[str, Mapping[str, str]]]) -> dict[str, Case]:
         name = folder_name(case_id)
         if not case_id:
             raise InputError(f"{place}: the id is empty; give every case one")
-        if len(name.encode()) > _LONGEST_NAME:
-            raise InputError(f"{place}: the id {case_id[:40]!r}... is too long for a folder name")
         if other := taken.get(name.casefold()):
             clash = "is also" if other[0] == case_id else f"would share a folder with {other[0]!r},"
             raise InputError(f"{place}: the id {case_id!r} {clash} at {other[1]}; rename one")

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from harness.errors import InputError
+from harness.study.confinement import confined
 from harness.study.hooks import ROLE
 
 FILE = "study.py"
@@ -57,7 +58,8 @@ class Code:
 
     def call(self, hook: Hook, *arguments: object) -> Any:
         try:
-            return hook(*arguments)
+            with confined():
+                return hook(*arguments)
         except (Exception, SystemExit) as error:
             raise self.blame(error) from error
 
@@ -77,8 +79,9 @@ class Code:
         # in the record or be replaced by a working copy.
         if name not in self._modules:
             module = self._modules[name] = ModuleType(f"{self._package}_{name}")
+            own = {"__import__": self._import, "print": _print_aside}
             module.__file__ = str(self._folder / f"{name}.py")
-            vars(module)["__builtins__"] = {**vars(builtins), "__import__": self._import}
+            vars(module)["__builtins__"] = vars(builtins) | own
             sys.modules[module.__name__] = module  # dataclasses look their module up
             tree = parse(self._sources[f"{name}.py"], f"{name}.py")
             exec(compile(tree, f"{name}.py", "exec", dont_inherit=True), vars(module))
@@ -88,6 +91,11 @@ class Code:
         if f"{name}.py" in self._sources:
             return self._module(name)
         return builtins.__import__(name, *arguments, **keywords)
+
+
+def _print_aside(*values: object, file: Any = None, **options: Any) -> None:
+    """Standard output is for digests, JSON and exact prompts."""
+    print(*values, file=file or sys.stderr, **options)
 
 
 def parse(source: bytes, file: str) -> ast.Module:
@@ -110,11 +118,11 @@ def imported_names(source: bytes, file: str) -> set[str]:
 
 
 def fingerprint(sources: Mapping[str, bytes], leave_out: Callable[[str, str], bool]) -> list[str]:
-    """The code without its comments, layout, or the hooks that `leave_out(role, name)` picks."""
+    """The code, less comments, module docstrings and the hooks that `leave_out` picks by role."""
 
     def counts(node: ast.stmt) -> bool:
         if not isinstance(node, ast.FunctionDef):
-            return True
+            return not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
         roles = (ast.unparse(d).partition("(")[0].rpartition(".")[2] for d in node.decorator_list)
         return not any(leave_out(role, node.name) for role in roles)
 

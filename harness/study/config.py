@@ -173,7 +173,8 @@ class Config:
     def templates(self, arm: str | None) -> tuple[str | None, str | None]:
         """The files that hold an arm's system prompt and prompt."""
         own = self.arms[arm] if arm else Arm()
-        return own.system or self.system, own.prompt or self.prompt
+        system = self.system if own.system is None else own.system  # "" is none
+        return system or None, own.prompt or self.prompt
 
 
 def read_config(data: bytes) -> Config:

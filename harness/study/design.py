@@ -1,7 +1,7 @@
 """One version of a study's inputs, parsed. Only `code` runs anything of the study's own."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -151,14 +151,15 @@ class Design:
             prompt = with_schema(prompt, self.schema)
         return Message(system, prompt)
 
-    def sends(self, trial: Trial) -> str:
+    def sends(self, trial: Trial, pinned: Collection[str] = ()) -> str:
         """A digest of all that the study's data decides about a trial's requests."""
         config = self.config
         names = [self.called(trial), *([config.judge] if config.judge else [])]
-        providers = [config.all_providers[name] for name in names]
+        providers = {name: config.all_providers[name] for name in names}
         facts: list[object] = [
             self.message(trial),
-            [(p.client, p.model, p.effort, p.base_url) for p in providers],
+            [(p.client, p.effort, p.base_url) for p in providers.values()],
+            [p.model for name, p in providers.items() if name not in pinned],
             self.schema and (self.schema, config.answer_mode, config.formatter_tries),
         ]
         if config.dialogue:

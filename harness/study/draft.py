@@ -70,7 +70,7 @@ def drafted(
         design = Design(files, folder, before.number + 1 if before else 0)
         design.code = code
         warnings += vet(design)
-        yield Draft(design, inputs.files, tuple(warnings))
+        yield Draft(design, inputs.files, tuple(dict.fromkeys(warnings)))
 
 
 def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
@@ -90,7 +90,7 @@ def _read_texts(inputs: Inputs, config: Config, warnings: list[str]) -> set[str]
             raise InputError(f'{where}: no prompt is named; add prompt = "prompt.md"')
         for file in filter(None, (system, prompt)):
             text, notes = decode(inputs.read(file, where), file)
-            warnings += [note for note in notes if note not in warnings]
+            warnings += notes
             names.update(Template(text).names)
     if config.schema:
         inputs.read(config.schema, f"{FILE}: schema")

@@ -9,7 +9,7 @@ from harness.errors import InputError, RefusedError
 from harness.files import same_but_for_line_endings
 from harness.study import manifest
 from harness.study.draft import drafted
-from harness.study.frozen import is_frozen
+from harness.study.frozen import check_no_record, is_frozen
 
 _ALREADY = 'this study is frozen already; record a change with `harness amend --why "..."`'
 
@@ -27,6 +27,7 @@ def freeze(
 ) -> Registration:
     if is_frozen(root):
         raise RefusedError(_ALREADY)
+    check_no_record(root)
     with drafted(root) as draft:
         commit = None if commit is None else match_commit(root, commit, draft.authored)
         described = manifest.describe(draft.design, mode, commit=commit, in_process=in_process)

@@ -25,6 +25,15 @@ def is_frozen(root: Path) -> bool:
     return os.path.lexists(root / FROZEN)
 
 
+def check_no_record(root: Path) -> None:
+    for folder in ("attempts", "ledger"):
+        if os.path.lexists(root / folder):
+            raise VerificationError(
+                f"{FROZEN}/: it is missing, but {folder}/ is here. Restore it; or, to start "
+                "again, copy the inputs to a new folder"
+            )
+
+
 def carry_over(
     before: Mapping[Key, Trial], started: Collection[str], design: Design
 ) -> dict[Key, Trial]:
@@ -33,7 +42,8 @@ def carry_over(
     for key, trial in design.grid.items():
         if key not in trials:
             trials[key] = trial._replace(added=True) if trial.phase in started else trial
-    return trials
+    order = {phase: number for number, phase in enumerate(design.config.phases)}
+    return dict(sorted(trials.items(), key=lambda item: order.get(item[1].phase, -1)))
 
 
 class Frozen:
@@ -41,6 +51,7 @@ class Frozen:
 
     def __init__(self, root: Path) -> None:
         if not is_frozen(root):
+            check_no_record(root)
             step = "`harness freeze`" if (root / FILE).exists() else "`harness init DIR`"
             raise InputError(f"no study is frozen in this folder; run {step}, or use --study")
         self.root = root
@@ -77,7 +88,7 @@ class Frozen:
 
     @property
     def design(self) -> Design:
-        """The latest design, which sets the checks, limits, profiles and allowlists."""
+        """The latest design, which sets the limits, profiles and allowlists."""
         return self.designs[-1]
 
     @property
@@ -102,8 +113,8 @@ class Frozen:
                 return design
         return self.design
 
-    def graded_case(self, trial: Trial) -> Case:
-        """The case as checks see it: as amended, unless it now asks something else."""
+    def amended_case(self, trial: Trial) -> Case:
+        """The case as amended checks see it: the latest, unless it now asks something else."""
         source = self.source(trial)
         sent, latest = source.cases[trial.case], self.design.cases.get(trial.case)
         if latest is None or latest is sent or source.config.dialogue:
@@ -118,7 +129,9 @@ class Frozen:
         latest = self.design.config.all_providers.get(name, asked)
         if latest.client != asked.client:
             return asked
-        return replace(latest, model=asked.model, effort=asked.effort, base_url=asked.base_url)
+        pinned = self.amendments[-1].pinned_providers if self.amendments else ()
+        model = asked.model or (latest.model if name in pinned else None)
+        return replace(latest, model=model, effort=asked.effort, base_url=asked.base_url)
 
     def drift(self) -> list[str]:
         """What differs from the latest manifest. A working copy may be absent."""

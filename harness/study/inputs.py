@@ -58,6 +58,12 @@ class Inputs:
         while waiting:
             file = waiting.pop()
             for module in sorted(code.imported_names(self.read(file, code.FILE), file)):
+                top = module.partition(".")[0]
+                if top != "harness" and any((self._root / top).glob("*.py")):
+                    raise InputError(
+                        f"{file}: the package {module} would not be frozen; "
+                        f"keep modules beside {code.FILE}"
+                    )
                 if (name := f"{module}.py") not in seen and self.has(name):
                     seen.add(name)
                     waiting.append(name)
@@ -82,6 +88,12 @@ def working_copy(root: Path, name: str) -> bytes | None:
         return None
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+
+
+def check_outside_record(root: Path, out: Path) -> None:
+    for folder in _RECORD:
+        if out.resolve().is_relative_to((root / folder).resolve()):
+            raise InputError(f"{out}: {folder}/ is part of the record; choose a place outside it")
 
 
 def is_inside(name: str) -> bool:

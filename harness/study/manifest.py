@@ -54,6 +54,8 @@ class Amendment:
     """These had attempts, so they go on sending what they began with."""
     post_hoc_checks: tuple[str, ...]
     """Checks that changed after those phases had answers."""
+    pinned_providers: tuple[str, ...]
+    """These name a model that has been answering as their CLI's default, which is no change."""
     waived_controls: tuple[str, ...]
     """Each as PROVIDER/CASE."""
 

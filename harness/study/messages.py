@@ -1,5 +1,10 @@
 """Whether every text that a design would send can be made, and can be sent as it is."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.canonical import sha256
 from harness.errors import InputError
 from harness.profiles import Profile, load_profile
 from harness.settings import nearest
@@ -26,6 +31,28 @@ def vet_messages(design: Design) -> None:
         if fault or not message.prompt.strip():
             raise InputError(f"case {trial.case}: its {fault or 'prompt is blank'}; change it")
     _vet_balance(design)
+
+
+def doubts(design: Design) -> Iterator[str]:
+    """What is allowed, but would waste the whole study if it is a slip."""
+    config = design.config
+    if config.dialogue:  # its setup and counterpart may tell cases and arms apart
+        return
+    sent: dict[str | None, dict[object, str]] = defaultdict(dict)
+    for t in distinct_trials(design):
+        sent[t.arm][t.phase, t.case, t.hop] = sha256("\0".join(design.message(t)))
+    for one, other in itertools.combinations(sent, 2):
+        shared = sent[one].keys() & sent[other].keys()
+        if shared and all(sent[one][key] == sent[other][key] for key in shared):
+            yield f"the arms {one} and {other} send exactly the same text"
+    for arm, digests in sent.items():
+        file = config.templates(arm)[1]
+        if len(design.cases) > 1 and len(digests) > 1 and len(set(digests.values())) == 1:
+            yield f"{file}: every case sends the same text; write a column as {{{{ name }}}}"
+        shown = design.template(file).names
+        for check in config.checks:
+            if check.kind in ("contains", "equals", "number") and check.column in shown:
+                yield f"{file}: it shows the model {check.column}, which {check.name} looks for"
 
 
 def _profiles(design: Design) -> dict[str, Profile]:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.errors import InputError
-from harness.grading.answer import Answer
+from harness.grading.answer import Answer, run_check
 from harness.study.analysis import vet_analysis
 from harness.study.code import StudyCodeError
 from harness.study.config import FILE, Block, check_known, is_pilot
 from harness.study.design import Design
 from harness.study.grid import HELD_OUT
-from harness.study.messages import distinct_trials, vet_messages
+from harness.study.messages import distinct_trials, doubts, vet_messages
 from harness.study.rubric import vet_rubric
 from harness.study.schema import read_schema, vet_schema
 
@@ -23,7 +23,7 @@ def vet(design: Design) -> list[str]:
         _vet_dialogue(design)
         _vet_schema(design)
         vet_messages(design)
-        warnings = [*_vet_checks(design), *_try_code_checks(design)]
+        warnings = [*doubts(design), *_vet_checks(design), *_try_code_checks(design)]
         _vet_registered_analysis(design)
         return warnings
     except ValueError as error:
@@ -121,7 +121,7 @@ def _vet_checks(design: Design) -> Iterator[str]:
     columns = sorted({column for case in design.cases.values() for column in case.cells})
     for check in design.config.checks:
         key = f"checks: {check.name}"
-        if (check.field or check.kind == "evidence") and not design.config.schema:
+        if check.reads_json and not design.config.schema:
             raise ValueError(f"{key}: it reads a JSON answer, so the study needs a schema")
         if check.kind == "evidence":
             for case in (case for case in design.cases if design.package(case) is None):
@@ -146,6 +146,6 @@ def _try_code_checks(design: Design) -> Iterator[str]:
     answer = Answer("I cannot say.", design.cases[trial.case].cells, trial.arm, trial.hop)
     for name, check in design.code.all("check").items():
         try:
-            design.code.call(check, answer)
+            design.code.call(run_check, check, answer)
         except StudyCodeError as error:
             yield f"the check {name} would lose a call that answers {answer.text!r}: {error}"

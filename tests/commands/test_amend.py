@@ -56,7 +56,8 @@ def test_a_started_phase_goes_on_sending_what_it_began_with(study):
 )
 def test_what_a_started_phase_sends_cannot_be_changed_or_dropped(study, name, old, new):
     study.stage().run()
-    assert "the phase main has attempts" in refusal(study.edit(name, old, new))
+    assert "would refuse" in study.edit(name, old, new)("plan").err
+    assert "the phase main has attempts" in refusal(study)
 
 
 def test_limits_may_change_and_added_trials_are_exploratory(study):
@@ -82,11 +83,28 @@ def test_a_piloted_case_cannot_become_held_out(study):
         ("study.toml", '"contains"', '"equals"', ["correct"]),
         ("study.py", "<= 20", "<= 2", ["brief"]),
         ("study.py", "This is a scripted reply.", "Scripted.", []),
+        ("study.py", "Optional: ", "", []),
     ],
 )
 def test_changed_checks_are_post_hoc(study, name, old, new, post_hoc):
     study.stage().sweep()
     assert amendment(study.edit(name, old, new).amend())["post_hoc_checks"] == post_hoc
+
+
+def test_no_figure_mixes_two_answer_keys(study):
+    study.script('return "Ottawa"').stage().run()
+    study.edit("cases.csv", "Ottawa", "Paris").edit("cases.csv", "Ankara", "Ottawa").amend().sweep()
+    assert not study.read("receipt", trial="turkey")["checks"]["correct"]["passed"]
+    assert "harness regrade" in study().out
+    study("regrade")
+    assert "harness regrade" not in study().out
+
+
+def test_a_check_that_raises_can_be_mended_in_a_started_phase(study):
+    study.edit("study.py", "<= 20", "<= 1 / 0").stage().run(expect=1)
+    study.edit("study.py", "1 / 0", "20").amend().run(attempt=2)
+    receipt = study.read("receipt", attempt=2)
+    assert (receipt["checks"]["brief"]["passed"], receipt["flags"]) == (True, ["amended-check"])
 
 
 def test_regrade_adds_grades_beside_the_originals_once(study):

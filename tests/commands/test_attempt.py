@@ -58,7 +58,8 @@ def test_while_a_call_runs_nobody_reports_amends_or_redoes_it(study):
     study("--report", expect=3)
     study("amend", "--why", "to try", expect=3)
     study.run(attempt=2, expect=3)
-    study.sweep("--case", "canada", "--retry", "interrupted", expect=4)
+    assert "1 running" in study.sweep("--case", "canada", "--retry", "interrupted").out
+    assert study("--json").json["attempts"] == {"running": 1}
     cli.release()
     assert (runner.wait(), len(cli.prompts)) == (0, 1)
 

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from harness.grading.answer import Answer
 from harness.grading.checks import Check
@@ -19,6 +21,16 @@ SCHEMA = {
         ("contains", "4", "It is 14.", False),
         ("contains", "4", "It is 4.5", False),
         ("contains", "4", "It is -4", False),
+        *(("contains", "4", text, False) for text in ("$-4$", "x:-4", "\u20134", "-$4", ".4")),
+        ("contains", "4", "- 4", True),
+        ("contains", "4", "so...4", True),
+        ("contains", "\u0930\u093e\u092e", "\u0930\u093e\u092e\u093e\u092f\u0923", False),
+        ("contains", "Istanbul", "\u0130stanbul", True),
+        *(("number", "-5", text, True) for text in ("-$5", "\u20135", "-5 m^2", r"-\$5")),
+        *(("number", "1500", t, True) for t in (r"\boxed{1{,}500}", "1\u202f500", "1.5e3")),
+        *(("number", "0.5", text, True) for text in ("1/2", r"$\frac{1}{2}$", ".5")),
+        ("number", "0", "1/0", True),
+        pytest.param("number", "1", "9" * 5000, False, id="long"),
         ("contains", "5", "About 0.5", False),
         ("contains", "400", "It is 1,400.", False),
         ("contains", "4", "It is **4**.", True),
@@ -48,9 +60,15 @@ def test_built_in_checks(kind, expected, text, passed):
     assert Check("c", kind, column="x").grade(Answer(text, {"x": expected}))["passed"] is passed
 
 
+@given(st.text("0123456789\u0660-+.,/eE^{}$\\ m"))
+def test_no_answer_makes_the_number_check_raise(text):
+    assert Check("c", "number", value=1).grade(Answer(text, {}))["passed"] in (True, False)
+
+
 def test_case_and_tolerance_are_options():
     exact = Check("c", "contains", value="US", case_sensitive=True)
     assert not exact.grade(Answer("for us", {}))["passed"]
+    assert Check("c", "number", value=0.00001).grade(Answer("1e-5", {}))["passed"]
     near = Check("c", "number", value=3.14, tolerance=0.01)
     assert [near.grade(Answer(text, {}))["passed"] for text in ("3.15", "3.151")] == [True, False]
 
@@ -88,6 +106,18 @@ def test_a_faulty_check_is_the_harnesss_error_and_the_answer_is_not_lost(study, 
     assert "study.py" in receipt["reasons"][0]["detail"]
     assert "Ottawa" in study.read("ungraded")["text"]
     assert "answer.json" not in receipt["files"]
+
+
+def test_a_failure_leaves_out_the_checks_that_its_case_could_not_have_passed(study):
+    study.edit("cases.csv", "Ottawa", "").script('return ""').stage().run(expect=1)
+    assert study.read("receipt")["checks"]["correct"]["passed"] is None
+
+
+def test_a_check_may_answer_with_numpy(study):
+    study.edit(
+        "study.py", "len(answer.text.split())", "__import__('numpy').float64(3)"
+    ).stage().run()
+    assert study.read("receipt")["checks"]["brief"] == {"passed": True}
 
 
 def test_a_failure_of_the_models_own_fails_every_check(study):

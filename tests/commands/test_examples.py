@@ -64,11 +64,15 @@ def test_the_api_raises_where_the_command_would_fail(study):
     opened = api.Study(study.stage().root)
     with pytest.raises(api.RefusedError, match="not this study's"):
         opened.run("0" * 64, provider=CLAUDE, case="canada")
-    with pytest.raises(api.InputError, match="no provider 'c'"):
-        opened.sweep(study.digest, providers=["c"])
+    with pytest.raises(api.InputError, match="no provider 'cc'"):
+        opened.sweep(study.digest, providers="cc")
     with pytest.raises(api.VerificationError, match="missing"):
         opened.check_report()
     assert all(getattr(api, name) for name in api.__all__)
+
+
+def test_an_expected_command_points_to_its_option(study):
+    assert "`harness --report`" in study("report", expect=2).err
 
 
 def test_help_loads_nothing_heavy():

@@ -41,6 +41,13 @@ def test_the_freeze_prints_the_manifests_digest_and_happens_once(study):
     assert (study / "frozen/manifest.json").read_bytes() == data
 
 
+def test_no_freeze_takes_over_the_attempts_of_another(study):
+    study.stage().run()
+    shutil.rmtree(study / "frozen")
+    for command in ([], ["freeze"]):
+        assert "frozen/: it is missing" in study(*command, expect=1).err
+
+
 def test_commit_compares_each_input_with_its_committed_bytes(study):
     revision = commit(study)
     study.write("system.md", "Answer in one short sentence.\r\n")

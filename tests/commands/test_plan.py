@@ -106,11 +106,11 @@ def test_a_bad_study_file_is_refused_with_its_place(study, keys, tables, message
         ("cases.csv", "id,country,expected\na,A,x\na,B,x\n", "row 3: the id 'a' is also at"),
         ("cases.csv", "id,country,expected\nq1,A,x\nQ1,B,x\n", "would share a folder with 'q1'"),
         ("cases.csv", "id,country,expected\n,A,x\n", "the id is empty"),
-        ("cases.csv", f"id,country,expected\n{'a' * 300},A,x\n", "too long for a folder"),
         ("prompt.md", " \n", "case australia: its prompt is blank"),
         pytest.param("prompt.md", "x" * 1_100_000, "codex takes at most 1,048,576", id="long"),
         ("study.py", "def (", "study.py, line 1"),
         ("study.py", "\n1 / 0", "study.py, line 2: ZeroDivisionError"),
+        ("study.py", "open('cases.csv')", "cases.csv would not be the frozen copy"),
         ("study.py", "import sys; sys.exit()", "study.py, line 1: SystemExit"),
         ("study.py", "open(__file__ + '.txt')", "what `files` lists"),
     ],
@@ -131,18 +131,21 @@ def test_a_schema_that_a_provider_would_refuse_is_refused_but_works_in_direct_mo
 
 
 def test_ids_that_are_unsafe_as_folders_stay_inside_the_record(study):
-    ids = ["../up", "a/b", ".", "_added", "Q 1", "a+r2", "a", "東京", "end."]
+    ids = ["../up", "a/b", ".", "_added", "Q 1", "a+r2", "a", "東京", "end.", "é" * 300, "é" * 301]
     rows = [{"id": each, "country": "X", "expected": "x"} for each in ids]
     study.write("cases.json", json.dumps(rows)).configure('cases = "cases.json"\nrepeats = 2')
     study.stage().sweep("--provider", CLAUDE)
     assert len(study.attempts()) == 2 * len(ids)
     assert {receipt["about"]["case"] for receipt in study.receipts()} == set(ids)
+    assert "a%2Fb/attempt-01" in study("show", f"{CLAUDE}/a/b").out
+    assert "X" in study("plan", "--prompt", "Q 1").out
     study()
 
 
 @given(st.text(min_size=1))
 def test_no_folder_name_is_special(case_id):
     name = folder_name(case_id)
+    assert name.isascii()
     assert name[0] not in "._-"
     assert not set(name) & set("/\\+@\0 ")
 
@@ -158,6 +161,36 @@ def test_a_check_that_would_raise_or_never_apply_draws_a_warning(study):
     notes = study("plan").err
     assert "does not apply to 1 blank case(s), such as a" in notes
     assert "the check brief would lose a call" in notes
+
+
+@pytest.mark.parametrize(
+    ("prompt", "tables", "doubt"),
+    [
+        ("{{ country }}", "[arms.a]\n[arms.b]", "the arms a and b send exactly the same text"),
+        ("{country}", "", "every case sends the same text"),
+        ("{{ expected }}", "", "it shows the model expected"),
+    ],
+)
+def test_a_design_that_would_waste_its_calls_draws_a_warning(study, prompt, tables, doubt):
+    assert study("plan").err == ""
+    assert doubt in study.write("prompt.md", prompt).configure(tables=tables)("plan").err
+
+
+def test_an_arm_can_do_without_the_system_prompt(study):
+    study.configure(tables='[arms.with]\n[arms.without]\nsystem = ""')
+    assert study("plan", "--system", "canada+with").out
+    assert not study("plan", "--system", "canada+without").out
+
+
+def test_what_study_code_prints_stays_off_standard_output(study):
+    study.edit("study.py", "import harness", "import harness\nprint('debugging')")
+    ran = study("freeze")
+    assert (len(ran.out.strip()), "debugging" in ran.err) == (64, True)
+
+
+def test_a_package_that_would_not_be_frozen_is_refused(study):
+    study.write("lib/k.py", "K = 1").write("study.py", "from lib.k import K")
+    assert "lib.k would not be frozen" in study("freeze", expect=2).err
 
 
 def test_generated_cases_and_modules_come_from_the_frozen_copy(study):

@@ -1,6 +1,7 @@
 import os
 import pty
 import random
+import shutil
 import signal
 import time
 from collections import Counter
@@ -96,6 +97,35 @@ def test_wait_sleeps_until_the_reset_even_one_that_an_earlier_sweep_met(study):
     assert statuses(study) == ["usage-limit"] + ["accepted"] * 3
 
 
+def test_a_lost_attempt_that_the_sweep_redid_is_no_failure(study):
+    stand_in(study, on_call(1, fails()))
+    study.freeze().sweep("--retry", "provider-error")
+    assert len(study.attempts()) == 4
+
+
+@pytest.mark.parametrize("overage", [False, True])
+def test_restarts_before_the_reset_try_only_once_more(study, overage):
+    paid = s.rate_limit(status="rejected", isUsingOverage=True, resetsAt=int(time.time()) + 3600)
+    body = answers("x", "model-1", paid) if overage else limited(time.time() + 3600)
+    cli = stand_in(study, body, cases=6)
+    study.freeze()
+    for _ in range(4):
+        assert "After the reset" in study.sweep(expect=4).out
+    assert len(cli.prompts) == 2
+    cli.install(answers())  # the plan was topped up, which one named attempt can show
+    study.run(case=due(study)[0])
+    study.sweep()
+
+
+def test_a_sweep_never_repeats_an_attempt_that_was_deleted(study):
+    cli = stand_in(study)
+    study.freeze().run()
+    study("--report")
+    shutil.rmtree(study / f"attempts/{CLAUDE}/canada")
+    assert "it has gone" in study.sweep(expect=1).err
+    assert len(cli.prompts) == 1
+
+
 def test_a_limit_that_outlasts_its_reset_is_waited_for_a_bounded_number_of_times(
     study, monkeypatch
 ):
@@ -144,6 +174,7 @@ def test_three_losses_in_a_row_pause_and_only_retry_redoes_them(study):
     assert len(cli.prompts) == 8
     assert study("--json").json["trials"] == {"counted": 4, "lost": 1}
     assert due(study, "--retry", "provider-error") == []
+    assert "limits.max_attempts" in study().out
 
 
 def test_the_first_call_runs_alone_and_jobs_bounds_the_rest(study):
@@ -208,7 +239,9 @@ def test_two_sweeps_at_once_share_the_work(study):
     cli = stand_in(study, f"sleep 0.02\n{answers()}", cases=40)
     study.freeze()
     runners = [study.start(*study.sweep_arguments("--retry", "interrupted")) for _ in range(2)]
-    assert all("accepted" in runner.communicate()[0] for runner in runners)
+    for said, _ in (runner.communicate() for runner in runners):
+        assert "accepted" in said
+        assert "lost" not in said
     assert len(cli.prompts) == len(set(cli.prompts)) == len(study.attempts()) == 40
     assert set(statuses(study)) == {"accepted"}
     study()
@@ -225,6 +258,18 @@ def test_a_changed_model_pauses_until_amended_and_a_new_cli_is_recorded(study):
     study.amend().sweep()
     seen = [(r["model"], r["client"]["version"]) for r in study.receipts()]
     assert seen == [("model-1", "2.1.358")] * 2 + [("model-2", "2.1.359")] * 4
+
+
+def test_after_a_drift_the_first_model_can_be_named_and_kept(study):
+    cli = stand_in(study, cases=4)
+    study.freeze().sweep("--max-calls", 1, expect=4)
+    cli.install(f'case "$*" in *=model-1*) {answers()};; *) {answers(model="model-2")};; esac')
+    study.sweep(expect=4)
+    assert "has changed" in study().out
+    study.configure(tables=f'[provider.{CLAUDE}]\nclient = "claude"\nmodel = "model-3"')
+    study("amend", "--why", "another model", expect=3)
+    study.edit("study.toml", "model-3", "model-1").amend().amend().sweep()
+    assert [r["model"] for r in study.receipts()] == ["model-1", "model-2", "model-1", "model-1"]
 
 
 @pytest.mark.parametrize(("provider", "old"), [(CLAUDE, RELEASES[0]), (CODEX, RELEASES[-2])])
@@ -263,6 +308,7 @@ def test_controls_come_first_on_each_provider_and_only_an_amendment_waives_one(s
     assert (len(study.attempts(CLAUDE)), len(study.attempts(CODEX))) == (3, 1)
     assert study.receipts(CLAUDE)[0]["trial"] == "turkey"
     study.run(CODEX, expect=3)
+    assert "--waive" in study().out
     study.configure("controls = []")
     assert "cannot be dropped" in study("amend", "--why", "x", expect=3).err
     study.configure('controls = ["turkey"]').amend("--waive", f"{CODEX}/turkey").sweep()

@@ -1,0 +1,74 @@
+"""Where a study stands, and the commands that would take it further."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from harness.canonical import Json
+from harness.record.attempt import ATTEMPTS
+from harness.record.record import Record
+from harness.reporting.report import verify_ledger
+from harness.review.run import review_calls
+from harness.running import regrade
+from harness.running.binding import Bindings
+from harness.running.due import Agenda, Standing
+from harness.study.config import FILE
+from harness.study.frozen import Frozen, is_frozen
+from harness.study.grid import Key
+
+_AMEND = 'harness amend --why "..."'
+
+
+def status(root: Path) -> Json:
+    """Verify everything first."""
+    if (root / FILE).exists() and not is_frozen(root) and not (root / ATTEMPTS).exists():
+        steps = ["harness plan", "harness rehearse --out ../rehearsal", "harness freeze"]
+        return {"mode": None, "manifest_sha256": None, "next": steps}
+    record = Record(frozen := Frozen(root)).verify()
+    agenda, ledger_is_current, drift = Agenda(record), verify_ledger(record), frozen.drift()
+    standings = {key: agenda.standing(trial) for key, trial in frozen.trials.items()}
+    attempts = Counter(attempt.status.value for attempt in record.every_attempt())
+    running = Counter(standings.values())[Standing.RUNNING]
+    attempts.update(interrupted=-running, running=running)
+    steps = [] if running else list(_work(record, agenda, standings))
+    if drift and steps:
+        steps = [_AMEND]
+    if ledger_is_current:
+        steps.append("harness --check-report")
+    elif +attempts and not running:
+        steps.append("harness --report" + ("" if ledger_is_current is None else " --supersede"))
+    return {
+        "name": frozen.design.config.name,
+        "mode": frozen.mode,
+        "manifest_sha256": frozen.sha256,
+        "amendments": len(frozen.amendments),
+        "trials": dict(Counter(standings.values())),
+        "attempts": dict(+attempts),
+        "changed_since_freeze": drift,
+        "ledger": {None: "none", True: "current", False: "out of date"}[ledger_is_current],
+        "next": steps,
+    }
+
+
+def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> Iterator[str]:
+    frozen = record.frozen
+    run = f"--run --manifest-sha256 {frozen.sha256}"
+    due = [frozen.trials[key] for key, each in standings.items() if each is Standing.DUE]
+    if due:
+        yield from (f"{_AMEND}  # {change}" for change in Bindings(frozen).changes())
+        phase = due[0].phase
+        holds = [agenda.hold(trial) for trial in due if trial.phase == phase]
+        if None in holds:
+            yield f"harness sweep {run}" + (f" --phase {phase}" if due[-1].phase != phase else "")
+        else:
+            yield f"# {holds[0]}"
+    lost = [record.attempts(key) for key, each in standings.items() if each is Standing.LOST]
+    most = frozen.design.config.limits.max_attempts
+    if again := sorted({attempts[-1].status for attempts in lost if len(attempts) < most}):
+        yield f"harness sweep {run}" + "".join(f" --retry {each}" for each in again)
+    elif lost:
+        yield f"# the lost trials have used limits.max_attempts ({most}); an amendment may raise it"
+    if any(agenda.standing(call) is Standing.DUE for call in review_calls(record)):
+        yield f"harness review run {run}"
+    if regrade.is_due(record):
+        yield "harness regrade"
