@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.common import HERE, REHEARSAL, StudyOption, open_record, plain, warn
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    StudyOption,
+    open_record,
+    plain,
+    print_json,
+    warn,
+)
 
 
 class Format(StrEnum):
@@ -20,6 +29,7 @@ def export(
         Format, typer.Option("--format", help="CSV is safe in a spreadsheet; JSONL is exact.")
     ] = Format.CSV,
     study: StudyOption = HERE,
+    as_json: JsonOption = False,
 ) -> None:
     """Print one row per attempt, with its grades and its answer."""
     from harness.reporting.export import attempt_rows, table
@@ -27,6 +37,9 @@ def export(
     record = open_record(study)
     if record.frozen.mode == "rehearsal":
         warn(REHEARSAL)
+    if as_json:
+        print_json(list(attempt_rows(record)))
+        return
     if form is Format.JSONL:
         for row in attempt_rows(record):
             print(json.dumps(row))

@@ -72,10 +72,9 @@ def publish(
     """Write a page that holds only aggregates and chosen excerpts."""
     from harness.reporting.page import render_page
     from harness.reporting.summary import summarise
+    from harness.study.inputs import check_outside_record
 
-    for folder in ("frozen", "attempts", "ledger"):
-        if out.resolve().is_relative_to((study / folder).resolve()):
-            raise InputError(f"{out}: {folder}/ is part of the record; choose a place outside it")
+    check_outside_record(study, out)
     record = open_record(study)
     keys = {"/".join(key): key for key in record.frozen.trials}
     for name in excerpt or []:

@@ -7,6 +7,7 @@ import typer
 
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say
 from harness.errors import InputError
+from harness.reporting.wording import model_name
 
 if TYPE_CHECKING:
     from harness.record.attempt import Attempt
@@ -91,7 +92,8 @@ def _facts(receipt: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for reason in receipt["reasons"]:
         yield "reason", f"{reason['status']}: {reason['detail']}"
     via = " ".join(filter(None, (client["name"], client.get("version"))))
-    yield "model", f"{receipt['model'] or 'unknown'}, through {via} ({receipt['billing']})"
+    model = model_name(receipt["model"], receipt["mode"])
+    yield "model", f"{model or 'unknown'}, through {via} ({receipt['billing']})"
     yield "tools", "unknown" if tools is None else ", ".join(tools) or "none"
     if None not in (usage["input_tokens"], usage["output_tokens"]):
         yield "tokens", f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out"

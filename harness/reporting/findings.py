@@ -63,7 +63,8 @@ def finding(hypothesis: Json, result: Json, noun: str) -> str:
         return "It has too few counted trials, or none of the kind that its test needs."
     kind, level = hypothesis["kind"], f"{100 * hypothesis['confidence']:g}% interval"
     names = [f"{name} " for name in hypothesis["compare"]] or [""]
-    sides = zip(names, result["sides"], strict=True)
+    # The two rates must be those whose difference is given.
+    sides = zip(names, result["paired"] or result["sides"], strict=True)
     text = " against ".join(f"{n}{amount(s['estimate'], kind)} ({basis(s)})" for n, s in sides)
     if not hypothesis["compare"]:
         text += f", {level} {interval(result, kind)}"
@@ -88,6 +89,10 @@ def caveats(hypothesis: Json, result: Json, noun: str) -> list[str]:
             f"Of {plural(pairs['n'], 'pair')}, {hypothesis['compare'][0]} is higher in "
             f"{pairs['wins']:,}, lower in {pairs['losses']:,} and tied in {pairs['ties']:,}."
         )
+    if result["paired"] and (
+        unpaired := sum(side["n"] for side in result["sides"]) - 2 * result["pairs"]["n"]
+    ):
+        said.append(f"This leaves out {plural(unpaired, hypothesis['unit'])} with no partner.")
     if result["p_by_trial"] is not None:
         said.append(f"By trial, assuming independence, {p_value(result['p_by_trial'])}.")
     if disputed := sum(side["disputed"] for side in result["sides"]):

@@ -132,7 +132,9 @@ def _test(analysis: Analysis, claim: Claim) -> Iterator[_Tested]:
             "model_changed": split,
             "pending": len(pending),
             "sides": [s._asdict() | figure(samples[s], hypothesis.unit) for s in sides],
-            **dict.fromkeys(("p", "p_adjusted", "p_by_trial", "pairs", "robust_to_losses")),
+            **dict.fromkeys(
+                ("p", "p_adjusted", "p_by_trial", "pairs", "paired", "robust_to_losses")
+            ),
             **Estimate()._asdict(),
         }
         scores = () if registered and pending else _fill(result, claim, chosen, seed)
@@ -152,6 +154,9 @@ def _fill(result: Json, claim: Claim, samples: list[Sample], seed: int) -> tuple
         wins, losses = sum(d > 0 for d in found), sum(d < 0 for d in found)
         counts = {"wins": wins, "losses": losses, "ties": len(found) - wins - losses}
         result["pairs"] = {"n": len(found), **counts} if found else None
+        if hypothesis.test != "fisher":
+            both = (samples, samples[::-1])
+            result["paired"] = [figure(a.paired_with(b, unit), unit) for a, b in both]
     scores = _range(hypothesis, runs)
     if hypothesis.test not in THRESHOLD_TESTS:
         result["p"] = scores[1]

@@ -142,6 +142,10 @@ def _total(seen: list[Observation]) -> Observation:
     return UNKNOWN if UNKNOWN in seen else (total, total)
 
 
+def _unit_key(unit: Unit) -> Callable[[Trial], Hashable]:
+    return attrgetter("case") if unit == "case" else attrgetter("case", "repeat")
+
+
 @dataclass
 class Sample:
     """A measure's observations: a span for each counted trial, and a reason for each other."""
@@ -167,9 +171,15 @@ class Sample:
         unsure = [trial for trial, why in missing if why not in _BESIDE_THE_POINT]
         return Sample(self.defined, self.counted + unsure, self.spans + [_EITHER] * len(unsure))
 
+    def paired_with(self, other: "Sample", unit: Unit) -> "Sample":
+        """Without the counted trials that have no partner, which a paired test cannot use."""
+        key, partners = _unit_key(unit), other.units(unit)
+        kept = [n for n, trial in enumerate(self.counted) if key(trial) in partners]
+        counted, spans = [self.counted[n] for n in kept], [self.spans[n] for n in kept]
+        return Sample(self.defined, counted, spans)
+
     def units(self, unit: Unit) -> Mapping[Hashable, Span]:
-        key = attrgetter("case") if unit == "case" else attrgetter("case", "repeat")
-        keys = list(map(key, self.counted))
+        keys = list(map(_unit_key(unit), self.counted))
         units: dict[Hashable, Span] = dict(zip(keys, self.spans, strict=True))
         if len(units) < len(keys):
             repeats, rule = defaultdict(list), _RULES[self.defined.measure.rule]

@@ -128,24 +128,28 @@ class _Models:
 
 
 def regrades(record: Record) -> dict[str, dict[str, bool | None]]:
-    """The latest grades of each attempt that was graded again, by its path."""
+    """By an attempt's path, its grades in the latest regrade."""
     return {
         path: {name: grade["passed"] for name, grade in grades.items()}
-        for added in record.additions.get("regrade", [])
+        for added in record.additions.get("regrade", [])[-1:]
         for path, grades in added.content["checks"].items()
     }
 
 
-def regraded(cells: Cells, grades: dict[str, dict[str, bool | None]]) -> tuple[Cells, set[str]]:
-    """A copy with the later grades, and the names of the checks in which they differ."""
-    changed: set[str] = set()
+def regraded(
+    cells: Cells, grades: dict[str, dict[str, bool | None]]
+) -> tuple[Cells, set[tuple[str, str]]]:
+    """A copy with the later grades, and each phase and check in which they differ.
+
+    An answer that came after the regrade has no such grade: its own is by the earlier check.
+    """
+    changed: set[tuple[str, str]] = set()
 
     def again(row: Row) -> Row:
         if not row.result:
             return row
-        old = row.result.checks
-        new = {**old, **grades.get(row.result.path, {})}
-        changed.update(name for name in new if new[name] != old.get(name))
+        old, new = row.result.checks, grades.get(row.result.path, {})
+        changed.update((row.trial.phase, name) for name in new if new[name] != old.get(name))
         earlier = tuple(again(hop._replace(earlier=())) for hop in row.earlier)
         return Row(row.trial, replace(row.result, checks=new), row.standing, earlier)
 

@@ -13,6 +13,7 @@ from harness.reporting.measures import AWAITING, Defined, Judged, Observation, d
 from harness.reporting.rows import Cells, regraded, regrades
 from harness.review.outcomes import judged, provisional
 from harness.review.packets import Plan, plans
+from harness.streams.verdict import Flag
 from harness.study.analysis import Hypothesis, Measure, compares_arms
 from harness.study.grid import Key
 
@@ -94,13 +95,18 @@ class Analysis:
         if new and not (same and new == old):
             why = "changed" if old else "added"
             yield Version(f"{name} (amended)" if old else name, new, self.cells, "amended", why)
-        if (last := new or old) and last.checks & self._changed:
+        if (last := new or old) and any((phase, c) in self._changed for c in last.checks):
             yield Version(f"{name} (regraded)", last, self._regraded, "regraded", "regraded")
 
     def _changed_checks(self, defined: Defined, phase: str) -> str | None:
-        later = (each for each in self.frozen.amendments if phase in each.started_phases)
+        """A phase is graded by its first checks, unless one raised and its amendment stood in."""
+        later = [each for each in self.frozen.amendments if phase in each.started_phases]
         changed = {name for each in later for name in each.post_hoc_checks}
-        return "check-changed" if defined.checks & changed else None
+        if not defined.checks & changed:
+            return None
+        rows = (row for cell, rows in self.cells.items() if cell.phase == phase for row in rows)
+        results = (hop.result for row in rows for hop in row.calls if hop.result)
+        return "check-changed" if any(Flag.AMENDED_CHECK in r.flags for r in results) else None
 
 
 def _judged(record: Record, reviews: list[Plan]) -> Judged:

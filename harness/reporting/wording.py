@@ -10,8 +10,8 @@ NO_FIGURE = "\N{EN DASH}"
 POST_HOC = {
     "added": "It was added after the phase had begun.",
     "changed": "It was changed after the phase had begun.",
-    "check-changed": "A check that it reads was amended after the phase had begun. Each answer "
-    "has the grade that it got when it was given.",
+    "check-changed": "A check that it reads raised an error, so some answers were graded by its "
+    "amended form.",
     "regraded": "It uses grades that were given later, by amended checks.",
 }
 _SCRIPTED = "scripted"
@@ -220,7 +220,11 @@ def notices(summary: Json) -> list[str]:
     waived = {f"{c['provider']}/{c['trial']}": None for c in summary["controls"] if c["waived"]}
     billed = [name for name, each in summary["providers"].items() if each["billing"] == "api"]
     unaudited = not all(manifest["preflight"] for manifest in summary["manifests"])
+    amendments = filter(None, (manifest["amendment"] for manifest in summary["manifests"]))
+    checks = sorted({name for each in amendments for name in each["post_hoc_checks"]})
     said = {
+        f"Checks changed post hoc: {', '.join(checks)}. A phase that had begun keeps its first "
+        "checks, but for figures marked as regraded.": checks,
         "Reviewed figures are provisional: they await a person's verdict or ruling.": summary[
             "provisional"
         ],

@@ -98,6 +98,20 @@ def test_no_figure_mixes_two_answer_keys(study):
     assert "harness regrade" in study().out
     study("regrade")
     assert "harness regrade" not in study().out
+    measures = {m["name"]: m for m in study("--report", "--json").json["measures"]}
+    for name, post_hoc in (("correct", None), ("correct (regraded)", "regraded")):
+        assert measures[name]["post_hoc"] == post_hoc
+        assert [(cell["events"], cell["n"]) for cell in measures[name]["cells"]] == [(1, 3)] * 2
+    assert "Checks changed post hoc: correct" in study("--report").out
+
+
+def test_an_answer_that_came_after_a_regrade_is_not_counted_as_regraded(study):
+    study.script('return "Ottawa"').stage().run()
+    study.edit("cases.csv", "Ottawa", "Paris").amend()("regrade")
+    study.sweep()
+    measures = {m["name"]: m for m in study("--report", "--json").json["measures"]}
+    cells = measures["correct (regraded)"]["cells"]
+    assert [(cell["counted"], cell["unknown"]) for cell in cells] == [(1, 2), (0, 3)]
 
 
 def test_a_check_that_raises_can_be_mended_in_a_started_phase(study):
@@ -105,6 +119,8 @@ def test_a_check_that_raises_can_be_mended_in_a_started_phase(study):
     study.edit("study.py", "1 / 0", "20").amend().run(attempt=2)
     receipt = study.read("receipt", attempt=2)
     assert (receipt["checks"]["brief"]["passed"], receipt["flags"]) == (True, ["amended-check"])
+    measures = study("--report", "--json").json["measures"]
+    assert [measure["post_hoc"] for measure in measures] == [None, "check-changed"]
 
 
 def test_regrade_adds_grades_beside_the_originals_once(study):

@@ -117,10 +117,10 @@ def test_a_regrade_stands_beside_the_original(dictated):
     dictated.design([{"a": ["aye"], "b": NO}] * 6, tables=hypothesis()).finish()
     dictated.edit("cases.json", '"expected": "yes"', '"expected": "aye"').amend()("regrade")
     summary = dictated.summary()
-    found = {m["name"]: m["cells"][0]["estimate"] for m in summary["measures"] if m["post_hoc"]}
-    assert found == {"correct": 0, "correct (regraded)": 1}
+    found = {m["name"]: (m["cells"][0]["estimate"], m["post_hoc"]) for m in summary["measures"]}
+    assert found == {"correct": (0, None), "correct (regraded)": (1, "regraded")}
     verdicts = {name: (r["verdict"], r["confirmatory"]) for name, r in results(summary).items()}
-    assert verdicts == {"H": ("not-supported", False), "H (regraded)": ("supported", False)}
+    assert verdicts == {"H": ("not-supported", True), "H (regraded)": ("supported", False)}
     assert "grades that were given later" in (dictated / "ledger/report.html").read_text()
     row = json.loads(dictated("export", "--format", "jsonl").out.splitlines()[0])
     assert (row["checks"], row["regraded"]) == ({"correct": False}, {"correct": True})
@@ -210,3 +210,26 @@ def test_plan_gives_power_and_the_least_n(dictated):
 def test_a_hypothesis_must_be_testable(dictated, settings, message):
     dictated.design([TIE], "repeats = 2", hypothesis(**settings))
     assert message in dictated("plan", expect=2).err
+
+
+def test_a_paired_verdict_gives_both_rates_over_its_pairs(study):
+    study.script("""
+        if seen.system and "Canada" in seen.prompt:
+            return "x" * 3_000_000
+        return "Canberra Ankara" if seen.system else "Ottawa"
+    """).configure(
+        f'providers = ["{CLAUDE}"]',
+        """
+        [arms.a]
+        [arms.b]
+        system = ""
+        [[hypotheses]]
+        name = "H"
+        measure = "correct"
+        compare = ["a", "b"]
+        test = "mcnemar"
+        """,
+    ).stage().sweep(expect=1)
+    shown = study("--report").out
+    assert "a 100.0% (2/2) against b 0.0% (0/2): a difference of +100.0 points" in shown
+    assert "leaves out 1 case with no partner" in shown
