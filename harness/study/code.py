@@ -32,7 +32,7 @@ class Code:
     """
 
     def __init__(self, sources: Mapping[str, bytes], folder: Path) -> None:
-        self._sources, self._folder = sources, folder
+        self._sources, self._folder = sources, folder.absolute()
         self._modules: dict[str, ModuleType] = {}
         self._package = f"harness_study_{next(_loaded)}"
         self._hooks: dict[str, dict[str, Hook]] = {}

@@ -193,7 +193,7 @@ def test_a_package_that_would_not_be_frozen_is_refused(study):
     assert "lib.k would not be frozen" in study("freeze", expect=2).err
 
 
-def test_generated_cases_and_modules_come_from_the_frozen_copy(study):
+def test_generated_cases_and_modules_come_from_the_frozen_copy(study, monkeypatch):
     study.write("names.txt", "Peru Chile").configure('files = ["names.txt"]')
     study.write(
         "reading.py", "import pathlib\nTEXT = pathlib.Path(__file__).with_name('names.txt')"
@@ -208,6 +208,10 @@ def test_generated_cases_and_modules_come_from_the_frozen_copy(study):
             for name in reading.TEXT.read_text().split():
                 yield {"id": name, "country": name, "expected": 7}
 
+        @harness.check
+        def listed(answer):
+            return answer.case["id"] in reading.TEXT.read_text()
+
         @harness.scripted_model
         def model(seen):
             return reading.TEXT.read_text() + " 7"
@@ -215,7 +219,8 @@ def test_generated_cases_and_modules_come_from_the_frozen_copy(study):
     ).stage()
     for name in ("study.py", "reading.py", "names.txt"):
         (study / name).unlink()
-    study.run(case="Peru")
+    monkeypatch.chdir(study.root)
+    harness(*study.run_arguments(case="Peru"), env=study.env)
     assert study.read("answer", trial="Peru") == {"text": "Peru Chile 7"}
     assert study.read("receipt", trial="Peru")["checks"]["correct"]["passed"]
     study()
