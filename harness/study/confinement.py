@@ -36,5 +36,5 @@ def _refuse_relative_reads(event: str, arguments: tuple[Any, ...]) -> None:
             name = os.fsdecode(path)
             raise PermissionError(
                 f"{name} would not be the frozen copy; list it in `files`, and open "
-                f"Path(__file__).with_name({name!r})"
+                f"Path(__file__).parent / {name!r}"
             )
