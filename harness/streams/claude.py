@@ -185,7 +185,7 @@ class ClaudeReader(Reader):
                 self.fault(Status.WRONG_BILLING, f"the call was billed through {provider}")
         if self.formatter_tries > 1:
             self.flags.add(Flag.FORMATTER_RETRY)
-        if self.expected.formatter and self.formatter_tries > self.expected.formatter_tries:
+        if self.formatter_tries > self.expected.formatter_tries:
             self.fault(Status.NO_ANSWER, f"the formatter was tried {self.formatter_tries} times")
         text = None
         if self.failed or (exit_code and self.ending is None):
@@ -200,7 +200,7 @@ class ClaudeReader(Reader):
             "usage": _usage(result),
             "resets_at": plan.claude_reset(self.limit),
             "plan_used_percent": plan.claude_used(self.limit),
-            "login_lost": self.failed and self.allowlist.says("login", self.error),
+            "login_lost": self.allowlist.says("login", self.error),
         }
 
     def _failure(self, result: Json) -> None:

@@ -59,6 +59,7 @@ def test_a_new_event_needs_only_a_new_row(codex):
         ({"items": {"plan": "metdata"}}, "items.plan: .*did you mean 'metadata'"),
         ({"events": {}}, "none has the class 'completion'"),
         ({"wording": {"limit": ["("]}}, "wording.limit: .* not a regular expression"),
+        ({"wording": {"limit": ["a{99999999999}"]}}, "not a regular expression"),
         ({"wording": {"limits": []}}, "did you mean 'limit'"),
         ({"fields": {"error": "id"}}, "fields.error: expected a list"),
     ],

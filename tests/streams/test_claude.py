@@ -175,7 +175,7 @@ def test_a_dialogue_is_recognised_turn_by_turn(claude, recorded):
     assert recognise(stream, claude, expected).status == "incomplete-stream"
 
 
-@pytest.mark.parametrize("bad", [True, -1, "7", 10**30, 1.5, {}])
+@pytest.mark.parametrize("bad", [True, -1, "7", 2**53, 10**30, 1.5, {}])
 def test_usage_that_is_no_count_is_unknown(claude, bad):
     usage = {"input_tokens": bad, "output_tokens": bad}
     verdict = recognise(encode(init(), says(), result(usage=usage)), claude)

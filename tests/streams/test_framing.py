@@ -1,16 +1,12 @@
 """What holds for both formats: lines, completion, doubled keys, the watch, and any bytes at all."""
 
-import copy
-import dataclasses
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from streams.fuzz import check, damaged, expected_of
 
-from harness.canonical import pretty
 from harness.streams import synthetic as s
-from harness.streams.recognise import Expected, Watch, recognise, turns
+from harness.streams.recognise import Expected, Watch, recognise
 
 
 def plain(client, text=s.ANSWER):
@@ -50,11 +46,26 @@ def test_a_line_that_is_no_event_is_named(client, judge, line):
 
 
 @pytest.mark.parametrize(
-    "value", [b"[" * 300 + b"]" * 300, b"[" * 100_000, b"9" * 5000, b"1e999"], ids=len
+    "value",
+    [
+        b"[" * 200 + b"]" * 200,
+        b'{"a":' * 300 + b"1" + b"}" * 300,
+        b"[" * 300 + b"]" * 300 + b',"extra":1',
+        b"[" * 100_000,
+        b"9" * 5000,
+        b"1e999",
+    ],
+    ids=len,
 )
 def test_a_value_beyond_reason_is_no_event(client, judge, value):
     stdout = s.encode(*plain(client))[:-2] + b',"extra":' + value + b"}"
     assert judge(stdout).status == "incomplete-stream"
+
+
+def test_a_line_too_deep_in_one_reading_is_no_event_in_any(codex):
+    line = s.encode(s.item("web_search"))[:-2] + b',"a":%b,"a":1}' % (b"[" * 300 + b"]" * 300)
+    stdout = s.encode(s.THREAD, line, s.MESSAGE, s.COMPLETED)
+    assert recognise(stdout, codex).status == "incomplete-stream"
 
 
 def test_of_two_completions_neither_is_picked(client, judge):
@@ -116,11 +127,26 @@ def test_a_flood_of_faults_makes_a_small_verdict(judge):
         ("codex", '"text":', '"type":"web_search","text":', "tool-use"),
         ("codex", '"text":', '"type":"reasoning","type":"web_search","text":', "incomplete-stream"),
         ("codex", '"text":', '"id":"a","id":"b","text":', "accepted"),
+        ("codex", '"text":', '"id":{},"id":"b","text":', "accepted"),
+        ("codex", '"text":', '"id":"a","id":"b","id":"c","text":', "incomplete-stream"),
+        ("codex", '"text":"Paris"', '"text":"","text":" "', "no-answer"),
     ],
 )
 def test_a_doubled_key_rejects_if_it_decides(client, judge, old, new, status):
     verdict = judge(s.encode(*plain(client)).replace(old.encode(), new.encode()))
     assert (verdict.status, verdict.tools == ()) == (status, status == "accepted")
+
+
+@pytest.mark.parametrize("types", [(b"web_search", b"reasoning"), (b"reasoning", b"web_search")])
+def test_a_call_under_either_value_of_a_doubled_key_is_listed(codex, types):
+    line = b'{"type":"item.completed","item":{"type":"%b","type":"%b"}}' % types
+    stdout = s.encode(s.THREAD, line, s.MESSAGE, s.COMPLETED)
+    assert recognise(stdout, codex).tools == ("web_search",)
+
+
+def test_the_names_of_unknown_events_are_scrubbed_and_still_counted(judge):
+    stdout = s.encode(s.event("a@example.org"), s.event("b@example.org"))
+    assert judge(stdout).events == {"<e-mail>": 2}
 
 
 def test_a_long_line_in_chunks_that_split_a_character(client, allowlists, judge):
@@ -130,12 +156,6 @@ def test_a_long_line_in_chunks_that_split_a_character(client, allowlists, judge)
         assert not watch.completed
         watch.feed(stdout[start : start + 4099])
     assert (watch.completed, watch.must_end, judge(stdout).text) == (True, False, text)
-
-
-def expected_of(name):
-    granted = {"read_file", "send_reply"} if "codex" in name or "mcp" in name else ()
-    server = "trial" if "three_turns" in name else "study"
-    return Expected(formatter="formatter" in name, granted=frozenset(granted), server=server)
 
 
 def test_the_watch_agrees_with_the_verdict(allowlists, recorded):
@@ -159,54 +179,31 @@ def test_the_watch_ends_a_call_on_a_key_before_any_answer(claude):
     assert (watch.completed, watch.must_end) == (False, True)
 
 
-ODD = [
-    None,
-    True,
-    -1,
-    10**400,
-    1e308,
-    "",
-    "\ud800\x1b[2J",
-    "tool_use",
-    [],
-    {},
-    [[{}]],
-    {"type": []},
-]
+@pytest.mark.parametrize("category", ["tool_progress", "system/permission_denied"])
+def test_the_watch_ends_a_call_on_any_notice_of_a_tool(claude, category):
+    watch = Watch(claude, Expected())
+    watch.feed(s.encode(s.event(category, tool_name="Bash")))
+    assert watch.must_end
 
 
-def places(value):
-    """Every (container, key) inside a value."""
-    for key in list(value) if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places(value[key])
-
-
-def mutated(data, random):
-    events = [json.loads(line) for line in data.split(b"\n") if line]
-    spots = list(places(events))
-    for container, key in random.sample(spots, min(len(spots), random.choice([1, 3, 30]))):
-        container[key] = copy.deepcopy(random.choice(ODD))
-    return b"".join(json.dumps(event).encode() + b"\n" for event in events)
+@pytest.mark.parametrize(
+    "record",
+    [
+        s.record("inter_agent_communication"),
+        s.record("response_item/teleport_call"),
+        s.record("response_item/teleport", call_id="1"),
+    ],
+)
+def test_the_watch_ends_a_call_on_any_sign_of_one_in_the_session_file(codex, record):
+    watch = Watch(codex, Expected())
+    watch.feed_rollout(s.encode(record))
+    assert watch.must_end
 
 
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
 @given(st.randoms(use_true_random=True), st.just(b"") | st.binary(max_size=20))
 def test_any_damage_gives_a_sound_verdict(allowlists, recorded, random, noise):
     name = random.choice([name for name in recorded if not name.endswith(".rollout")])
-    allowlist, expected = allowlists[name.split("-")[0]], expected_of(name)
-    stdout = mutated(recorded[name], random) + noise
-    rollout = mutated(recorded.get(f"{name}.rollout", b""), random)
-    verdict = recognise(stdout, allowlist, expected, rollout=rollout)
-    statuses = {reason.status for reason in verdict.reasons}
-    assert isinstance(verdict.text, str) == (not statuses)
-    assert verdict.tools != () or not statuses & {"unrecognised-event", "tool-use"}
-    names = [*verdict.unknown_fields, *verdict.events, *verdict.offered, *(verdict.tools or ())]
-    assert all(text.isprintable() for text in names + [r.detail for r in verdict.reasons])
-    assert pretty(dataclasses.asdict(verdict) | {"flags": sorted(verdict.flags)})
-    assert b"".join(turns(stdout, allowlist)).rstrip() == stdout.rstrip()
-    watch = Watch(allowlist, expected)
-    watch.feed(stdout)
-    watch.feed_rollout(rollout)
-    assert not watch.must_end or statuses & {"tool-use", "wrong-billing"}
+    stdout = damaged(recorded[name], random) + noise
+    rollout = damaged(recorded.get(f"{name}.rollout", b""), random)
+    check(stdout, rollout, allowlists[name.split("-")[0]], expected_of(name))

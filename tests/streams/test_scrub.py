@@ -12,6 +12,7 @@ from harness.streams.scrub import scrub
         (r"in C:\Users\ada\x", "ada"),
         ("in ~/ada", "ada"),
         ("url: https://ada:pw@proxy.example/v1?key=abc", "ada"),
+        ("at wss://ada.example", "ada"),
         ("GET /v1?account=ada", "ada"),
         ("Authorization: Bearer opaque", "opaque"),
         ("bad key sk-proj-****wxyz", "wxyz"),
@@ -54,3 +55,11 @@ def test_a_cause_or_a_name_stays(text):
 @pytest.mark.parametrize("unit", ["a", "a ", "/a ", "a@", "aB1"])
 def test_the_result_is_short(unit):
     assert len(scrub(unit * 500_000)) <= 240
+
+
+def test_a_long_text_is_cut_between_words_so_that_no_half_secret_is_left():
+    assert scrub(f"See /a/{'b' * 1980} ada.lovelace@example.org") == "See <path> ..."
+
+
+def test_a_control_character_becomes_a_space():
+    assert scrub("a\x00b") == "a b"

@@ -1,0 +1,168 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+from record.shelf import CHAIN, TEXT, Shelf, fails
+
+from harness.canonical import sha256
+from harness.record.additions import add, additions
+from harness.record.attempt import ANSWER, RECEIPT, STARTED, TRANSCRIPT, UNGRADED, Attempt
+
+from studies import CLAUDE, CODEX
+
+KEY = (CLAUDE, "a")
+
+
+def test_an_attempt_is_read_as_it_was_written(shelf):
+    files = {ANSWER: TEXT, TRANSCRIPT: b'{"turns": []}'}
+    made = shelf.attempt(files=files, checks={"c": {"passed": True}}, outcome="won", flags=["f"])
+    receipt = (shelf / f"attempts/{CLAUDE}/a/attempt-01/{RECEIPT}").read_bytes()
+    assert shelf.record().attempts(KEY) == [made]
+    assert made == Attempt(
+        *(str(shelf.root), CLAUDE, "a", "attempt-01", "accepted", sha256(receipt)),
+        *(shelf.frozen.sha256, "1" * 64, "model-1", "1.2.3", {"c": True}, "won", ("f",)),
+        *(1, 2, 3, 4, 5, 6),
+    )
+    assert made.receipt() == json.loads(receipt)
+    assert (made.answer(), made.transcript()) == ({"text": "Paris"}, {"turns": []})
+    assert shelf.attempt(model=None).transcript() is None
+
+
+@pytest.mark.parametrize(
+    ("status", "grade", "counts", "passed"),
+    [
+        ("accepted", True, True, True),
+        ("accepted", None, True, True),
+        ("accepted", False, True, False),
+        ("tool-use", None, True, False),
+        ("no-answer", None, True, False),
+        ("timeout", None, False, False),
+    ],
+)
+def test_what_counts_and_what_passes(shelf, status, grade, counts, passed):
+    made = shelf.attempt(status=status, checks={"c": {"passed": grade}})
+    assert (made.counts, made.passed) == (counts, passed)
+    assert (made.answer() is not None) == (status == "accepted")
+
+
+def test_the_result_is_the_first_attempt_that_counts(shelf):
+    made = [shelf.attempt(status=status) for status in ("timeout", "no-answer", "accepted")]
+    assert shelf.record().result(KEY) == made[1]
+
+
+@pytest.mark.parametrize("name", [ANSWER, TRANSCRIPT, UNGRADED])
+def test_what_a_killed_attempt_left_is_listed_but_never_used(shelf, name):
+    path = shelf.attempt(killed=True).path
+    shelf.write(f"{path}/{name}", TEXT).write(f"{path}/.tmp-1", "")
+    (killed,) = shelf.record().attempts(KEY)
+    assert (killed.status, killed.manifest_sha256) == ("interrupted", shelf.frozen.sha256)
+    assert killed.loose_files == {STARTED: sha256(killed.read(STARTED)), name: sha256(TEXT)}
+    assert (killed.receipt(), killed.answer(), killed.transcript()) == (None, None, None)
+    (shelf / path / STARTED).unlink()
+    with fails(f"{STARTED}: it is missing"):
+        shelf.record().verify()
+    (shelf / path / name).unlink()
+    assert shelf.record().attempts(KEY)[0].loose_files == {}
+
+
+@pytest.mark.parametrize("change", [{"usage": 1}, {"checks": []}, {"status": "fine"}])
+def test_a_receipt_of_the_wrong_shape(shelf, change):
+    shelf.forge(f"{shelf.attempt().path}/{RECEIPT}", lambda value: value.update(change))
+    with fails("not in the record's format"):
+        shelf.record().verify()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [(ANSWER, "{}", "changed since"), ("more", "", "the receipt does not list it")],
+)
+def test_damage_shows_before_any_ledger_is_written(shelf, name, content, cause):
+    shelf.write(f"{shelf.attempt().path}/{name}", content)
+    with fails(f"{name}: {cause}"):
+        shelf.record().verify()
+
+
+def test_a_killed_attempt_holds_nothing_else(shelf):
+    shelf.write(f"{shelf.attempt(killed=True).path}/more", "")
+    with fails("more: it is no part of an attempt"):
+        shelf.record().verify()
+
+
+def test_an_attempt_under_another_number_is_refused(shelf):
+    path = shelf / shelf.attempt().path
+    shutil.copytree(path, path.with_name("attempt-02"))
+    with fails("attempt-02/receipt.json: it was written for another attempt"):
+        shelf.record().verify()
+    shutil.rmtree(path)
+    with fails("attempt-01 should be here"):
+        shelf.record().verify()
+
+
+@pytest.mark.parametrize("name", [f"attempts/{CLAUDE}/a", f"attempts/{CLAUDE}/a/attempt-01"])
+def test_a_file_in_place_of_a_folder(shelf, name):
+    shelf.attempt()
+    shutil.rmtree(shelf / name)
+    with fails(f"^{name}"):
+        shelf.write(name, "").record().verify()
+
+
+def test_a_record_holds_what_it_read_until_it_reads_again(shelf):
+    record, first = shelf.record(), shelf.attempt()
+    assert record.attempts(KEY) == [first]
+    second = shelf.attempt()
+    assert record.attempts(KEY) == [first]
+    record.remember(second)
+    assert record.attempts(KEY) == [first, second]
+    third = shelf.attempt()
+    assert record.reread(KEY) == record.attempts(KEY) == [first, second, third]
+
+
+def test_a_verified_record_is_in_order_and_stands_still(shelf):
+    made = [shelf.attempt("_review"), shelf.attempt("b"), shelf.attempt("a", CODEX)]
+    shelf.write(f"attempts/{CLAUDE}/b/.DS_Store", "")
+    (shelf / f"attempts/{CLAUDE}/empty").mkdir()
+    record = shelf.record()
+    record.attempts((CODEX, "a"))
+    assert list(record.verify().every_attempt()) == made
+    shelf.attempt()
+    assert record.attempts(KEY) == []
+
+
+def test_the_hop_before(tmp_path):
+    shelf = Shelf(tmp_path, CHAIN)
+    trials = [t for t in shelf.frozen.trials.values() if (t.provider, t.case) == KEY]
+    made = [shelf.attempt(trial.id) for trial in trials]
+    record = shelf.record()
+    assert [record.previous(trial) for trial in trials] == [None, *made[:2]]
+    assert record.previous(trials[0]._replace(hop=None)) is None
+
+
+def test_additions_are_numbered_and_never_replaced(shelf):
+    made = [add(shelf.frozen, "note", {"n": 1}), add(shelf.frozen, "note", {"n": 2}, "0003")]
+    made.append(add(shelf.frozen, "note", {"n": 3}))
+    with pytest.raises(FileExistsError):
+        add(shelf.frozen, "note", {}, "0003")
+    assert [each.name for each in made] == ["0001", "0003", "0004"]
+    assert shelf.record().verify().additions == {"note": made}
+    stored = json.loads((shelf / made[0].path).read_bytes())
+    assert " ".join(stored) == "seal content created_at format kind manifest_sha256 name"
+    assert (shelf / "attempts/.gitattributes").exists()
+    assert additions(shelf.frozen, "note")[0] == replace(made[0], content={"n": 1})
+
+
+@pytest.mark.parametrize("key", ["kind", "name", "content", "manifest_sha256"])
+def test_an_addition_that_lacks_a_part(shelf, key):
+    path = add(shelf.frozen, "note", {}).path
+    shelf.forge(path, lambda value: value.pop(key))
+    with fails(f"^{path}: "):
+        shelf.record().verify()
+
+
+def test_reading_and_writing_leave_no_file_open(shelf):
+    shelf.attempt()
+    before = os.listdir("/dev/fd")
+    shelf.attempt()
+    shelf.record().verify()
+    assert os.listdir("/dev/fd") == before
