@@ -11,8 +11,9 @@ from harness.review.run import review_calls
 from harness.running.due import Selection
 from harness.running.progress import Observer, Options, SweepResult
 from harness.running.runs import authorised, run_sweep
+from harness.study.amend import History, amend, waivable
 from harness.study.draft import copy_files, drafted
-from harness.study.freeze import freeze
+from harness.study.freeze import Registration, freeze
 from harness.study.frozen import Frozen, is_frozen
 from harness.study.inputs import check_outside_record
 
@@ -35,7 +36,10 @@ def rehearse(
     with drafted(root, Frozen(root).design if is_frozen(root) else None) as draft:
         selection.of(draft.design.grid)
         copy_files(draft.authored, out)
+        scripted = draft.design.code.one("scripted_model") is not None
     registration = freeze(out, mode="rehearsal", in_process=not cli)
+    if not scripted:
+        registration = _waive_controls(Frozen(out), registration)
     digest = registration.manifest_sha256
     with authorised(out, digest) as record:
         result = run_sweep(record, selection.of(record.frozen.trials), options, observer)
@@ -50,3 +54,12 @@ def rehearse(
             if not more.statuses:
                 break
     return Rehearsed(digest, registration.notes, result, side_calls, write_report(out))
+
+
+def _waive_controls(frozen: Frozen, frozen_as: Registration) -> Registration:
+    """Or placeholder answers would fail them, and the rest of the study would go untried."""
+    if not (controls := waivable(frozen)):
+        return frozen_as
+    why = "The study has no scripted model, so this rehearsal waives its controls."
+    amended = amend(frozen, why, History(frozenset(), {}), controls)
+    return Registration(amended.manifest_sha256, (*frozen_as.notes, why))

@@ -127,13 +127,18 @@ def _playing_code(design: Design) -> list[str]:
     return fingerprint(design.inputs, lambda role, _: role in ("check", "scripted_model"))
 
 
-def _vet_controls(frozen: Frozen, new: Design, waive: Sequence[str], started: bool) -> None:
+def waivable(frozen: Frozen) -> list[str]:
+    """Each control, as PROVIDER/CASE."""
     controls = frozen.design.config.control_cases
-    known = {f"{t.provider}/{t.case}": None for t in frozen.trials.values() if t.case in controls}
+    return sorted({f"{t.provider}/{t.case}" for t in frozen.trials.values() if t.case in controls})
+
+
+def _vet_controls(frozen: Frozen, new: Design, waive: Sequence[str], started: bool) -> None:
+    known = waivable(frozen)
     for name in waive:
         if name not in known:
             raise InputError(f"--waive: {name!r} is no PROVIDER/CONTROL; {nearest(name, known)}")
-    for case in controls:
+    for case in frozen.design.config.control_cases:
         if started and case not in new.config.control_cases:
             raise RefusedError(
                 f"the control {case} cannot be dropped once calls are made; keep it, and waive "

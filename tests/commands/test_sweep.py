@@ -316,6 +316,17 @@ def test_controls_come_first_on_each_provider_and_only_an_amendment_waives_one(s
     assert f"{CODEX}/turkey" in (study / "ledger/report.html").read_text()
 
 
+def test_placeholder_answers_rehearse_the_whole_study_in_spite_of_its_controls(study, tmp_path):
+    study.configure('controls = ["turkey"]').script('return "Istanbul"')
+    assert "control turkey failed" in study("rehearse", "--out", tmp_path / "held", expect=4).out
+    (study / "study.py").unlink()
+    done = study("rehearse", "--no-cli", "--out", tmp_path / "whole", "--json").json
+    assert done["summary"]["trials"]["counted"] == 6
+    assert [control["waived"] for control in done["summary"]["controls"]] == [True, True]
+    assert "waives its controls" in done["notes"][0]
+    assert not (study / "frozen").exists()
+
+
 def test_a_terminal_gets_a_live_table(study):
     usage = {"input_tokens": 1000, "output_tokens": 5}
     plan = s.rate_limit(status="allowed", unifiedWindows={"five_hour": {"utilization": 0.42}})
