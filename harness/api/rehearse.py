@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.api.examples import check_unused
+from harness.record.attempt import Attempt
 from harness.reporting.report import Reported, write_report
 from harness.review.critique import critique_calls
 from harness.review.run import review_calls
 from harness.running.due import Selection
 from harness.running.progress import Observer, Options, SweepResult
 from harness.running.runs import authorised, run_sweep
+from harness.streams.verdict import Status
 from harness.study.amend import History, amend, waivable
 from harness.study.draft import copy_files, drafted
 from harness.study.freeze import Registration, freeze
@@ -24,7 +26,7 @@ class Rehearsed:
     notes: tuple[str, ...]
     sweep: SweepResult
     side_calls: Counter[str]
-    """The statuses of its reviews and critiques."""
+    """The statuses of its reviews and critiques, or `unusable` for a reply that is no verdict."""
     reported: Reported
 
 
@@ -48,12 +50,17 @@ def rehearse(
         while not (result.halts or result.interrupted):
             with authorised(out, digest) as record:
                 more = run_sweep(record, calls_due(record.verify()), options, observer)
-            side_calls += more.statuses
+                side_calls.update(_fate(record.attempts(key)[-1]) for key in more.latest)
             result.latest |= more.latest
             result.halts, result.interrupted = more.halts, more.interrupted
             if not more.statuses:
                 break
     return Rehearsed(digest, registration.notes, result, side_calls, write_report(out))
+
+
+def _fate(attempt: Attempt) -> str:
+    unusable = attempt.status is Status.ACCEPTED and not attempt.passed
+    return "unusable" if unusable else attempt.status.value
 
 
 def _waive_controls(frozen: Frozen, frozen_as: Registration) -> Registration:

@@ -109,7 +109,18 @@ def _facts(receipt: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "check", f"{name} {word}" + (f": {grade['detail']}" if "detail" in grade else "")
         for kind in ("failures", "warnings"):
             for note in grade[kind] if isinstance(grade.get(kind), list) else ():
-                yield "", f"  {note.get('message', note) if isinstance(note, dict) else note}"
+                yield from (("", f"  {line}") for line in _finding(kind[:-1], note))
+
+
+def _finding(kind: str, note: object) -> Iterator[str]:
+    """As the evidence check gives them. A check in study.py may list anything."""
+    if not isinstance(note, dict) or not {"code", "message"} <= note.keys():
+        yield f"{kind}: {note}"
+        return
+    place = "".join(f", {key} {note[key]}" for key in ("claim", "citation") if key in note)
+    yield f"{kind} {note['code']}{place}: {note['message']}"
+    if "nearest" in note:
+        yield f"  nearest: {note['nearest']!r}"
 
 
 def _print_dialogue(transcript: dict[str, Any]) -> None:

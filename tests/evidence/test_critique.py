@@ -194,6 +194,13 @@ def test_an_unusable_reply_is_kept_and_asked_for_again_twice(example, spoil):
     example()
 
 
+def test_a_rehearsal_says_when_its_critiques_were_unusable(example, tmp_path):
+    example.edit("study.py", 'critique(package, found["answer_under_review"])', '"No idea."')
+    cases = ("--case", "unknown-term", "--case", "fuel-amount")
+    said = example("rehearse", "--no-cli", *cases, "--out", tmp_path / "copy").out
+    assert "Reviews and critiques: 6 unusable." in said
+
+
 def test_a_resealed_reply_fails(answered):
     critique(answered, "--case", "fuel-amount")
     receipt, answer = f"{REPLY}/receipt.json", answered / f"{REPLY}/answer.json"

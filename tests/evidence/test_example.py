@@ -61,3 +61,9 @@ def test_the_checks_catch_each_scripted_mistake_and_nothing_else(form):
             if codes := [finding["code"] for finding in result["failures"] + result["warnings"]]:
                 found[provider, case["id"]] = codes
     assert found == FINDINGS
+
+
+def test_show_names_the_claim_the_citation_and_the_nearest_match(answered):
+    shown = answered("show", "codex-subscription/away-from-home").out
+    assert "failure quote-not-found, claim claim-1, citation 1: The quote is not in" in shown
+    assert "nearest: 'Housing Allowance stops after a tenant has been away" in shown
