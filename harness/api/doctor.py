@@ -9,7 +9,7 @@ from harness.api.clients import Clients, in_force
 from harness.canonical import Json
 from harness.drivers.clients import CliDriver, cli_driver
 from harness.drivers.contract import Request
-from harness.errors import RefusedError
+from harness.errors import InputError, RefusedError
 from harness.rehearsal.audit import audit
 from harness.running.receipt import verdict_facts
 
@@ -22,6 +22,8 @@ def examine(root: Path, providers: list[str], live: bool) -> list[Json]:
     config = clients.config
     usual = [*config.providers, *config.provider]
     names = providers or [n for n in usual if config.all_providers[n].client != "openai-api"]
+    if not names:
+        raise InputError("doctor examines CLIs, and this study has only API providers")
     return [anyio.run(_examine, clients, name, live) for name in dict.fromkeys(names)]
 
 

@@ -142,6 +142,17 @@ def test_doctor_shows_what_is_added_and_calls_only_if_asked(study):
     assert (found["live"]["status"], len(service.requests)) == ("accepted", 1)
 
 
+def test_doctor_does_not_pass_a_study_in_which_it_has_nothing_to_examine(study):
+    api = """[provider.local]
+        client = "openai-api"
+        model = "m"
+        base_url = "http://127.0.0.1:9/v1"
+        api_key_env = "KEY"
+    """
+    study.configure('providers = ["local"]', api)
+    assert "only API providers" in study("doctor", expect=2).err
+
+
 def test_doctor_and_run_say_that_a_cli_is_missing(study):
     assert "`codex` is not on PATH" in study("doctor", expect=1).out
     assert "`claude` is not on PATH" in study.freeze().run(expect=3).err
