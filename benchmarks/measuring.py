@@ -50,8 +50,10 @@ def cost(command, cwd, env=None):
     return Cost(cpu, megabytes)
 
 
-def median(measure, times=3):
-    return sorted(measure() for _ in range(times))[times // 2]
+def medians(*measures, rounds=3):
+    """They take turns, so that a slow minute on the machine falls on all of them."""
+    taken = [[measure() for measure in measures] for _ in range(rounds)]
+    return [sorted(costs)[rounds // 2] for costs in zip(*taken, strict=True)]
 
 
 def new_folder(parent):

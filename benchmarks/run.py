@@ -1,5 +1,6 @@
 """`make bench`. Name some of the parts to run only those: sweep, clis, record, start."""
 
+import itertools
 import shlex
 import shutil
 import sys
@@ -22,7 +23,7 @@ from measuring import (
     STAND_IN,
     cost,
     make_study,
-    median,
+    medians,
     new_folder,
     show,
 )
@@ -58,9 +59,7 @@ def sweep(scratch):
     def loop():
         return cost([sys.executable, HERE / "bare_loop.py", TRIALS, STAND_IN], new_folder(scratch))
 
-    # In turns, so that a slow minute on the machine falls on all three.
-    rounds = [(loop(), ours(), inspect()) for _ in range(3)]
-    bare, product, peer = (sorted(costs)[1] for costs in zip(*rounds, strict=True))
+    bare, product, peer = medians(loop, ours, inspect)
     show("bare loop", bare)
     show("Inspect AI", peer, ("bare loop", bare))
     show("harness sweep", product, ("bare loop", bare), ("Inspect AI", peer))
@@ -127,27 +126,36 @@ def fill(folder, cases):
 
 def record(scratch):
     """Reporting on 10,000 and 100,000 attempts, and one more --run"""
-    smaller = {}
-    for size in (10_000, 100_000):
-        folder, run = make_study(scratch, size)
-        cases = iter(range(6))
-        first = median(lambda f=folder, r=run, c=cases: one_run(f, r, next(c)))
-        fill(folder, range(6, size))
-        last = median(lambda f=folder, r=run, c=cases: one_run(f, r, next(c)))
-        show(f"--run beside {size:,} attempts", last, ("beside none", first))
+    smaller = record_of(scratch, 10_000, {})
+    record_of(scratch, 100_000, smaller)
 
-        def report(folder=folder):
-            shutil.rmtree(folder / "ledger", ignore_errors=True)
-            return cost([HARNESS, "--report"], folder)
 
-        costs = {"--report": median(report)}
-        costs["--check-report"] = median(lambda f=folder: cost([HARNESS, "--check-report"], f))
-        hashing = ["sh", "-c", "find frozen attempts ledger -type f -exec sha256sum {} +"]
-        show(f"sha256sum, {size:,}", base := median(lambda f=folder, h=hashing: cost(h, f)))
-        for name, measured in costs.items():
-            growth = [("10,000", smaller[name])] if smaller else []
-            show(f"{name}, {size:,}", measured, ("sha256sum", base), *growth)
-        smaller = costs
+def record_of(scratch, size, smaller):
+    (folder, run), (empty, run_empty) = make_study(scratch, size), make_study(scratch, size)
+    one_run(folder, run, 0)
+    fill(folder, range(10, size))
+    cases, twins = itertools.count(1), itertools.count(1)
+    beside_many, beside_few = medians(
+        lambda: one_run(folder, run, next(cases)),
+        lambda: one_run(empty, run_empty, next(twins)),
+        rounds=9,
+    )
+    show(f"--run beside {size:,} attempts", beside_many, ("beside under 10", beside_few))
+
+    def report():
+        shutil.rmtree(folder / "ledger", ignore_errors=True)
+        return cost([HARNESS, "--report"], folder)
+
+    hashing = ["sh", "-c", "find frozen attempts ledger -type f -exec sha256sum {} +"]
+    *ours, base = medians(
+        report, lambda: cost([HARNESS, "--check-report"], folder), lambda: cost(hashing, folder)
+    )
+    show(f"sha256sum, {size:,}", base)
+    costs = dict(zip(("--report", "--check-report"), ours, strict=True))
+    for name, measured in costs.items():
+        growth = [("10,000", smaller[name])] if smaller else []
+        show(f"{name}, {size:,}", measured, ("sha256sum", base), *growth)
+    return costs
 
 
 def start(scratch):
@@ -155,13 +163,15 @@ def start(scratch):
     folder, run = make_study(scratch, 3000)
     one_run(folder, run, 0)
     fill(folder, range(1, 3000))
-
-    def typical(*command):
-        return median(lambda: cost(command, folder), 9)
-
-    show("two-command Typer --help", typer := typical(sys.executable, "-c", TYPER, "--help"))
-    show("harness --help", usage := typical(HARNESS, "--help"), ("Typer", typer))
-    show("resume", typical(HARNESS, "sweep", *run), ("--help", usage))
+    typer, usage, resume = medians(
+        lambda: cost([sys.executable, "-c", TYPER, "--help"], folder),
+        lambda: cost([HARNESS, "--help"], folder),
+        lambda: cost([HARNESS, "sweep", *run], folder),
+        rounds=9,
+    )
+    show("two-command Typer --help", typer)
+    show("harness --help", usage, ("Typer", typer))
+    show("resume", resume, ("--help", usage))
 
 
 if __name__ == "__main__":
