@@ -1,7 +1,6 @@
 """A CLI process whose whole group ends with its scope, or with the harness if that is killed."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -12,13 +11,11 @@ from typing import IO
 
 import anyio
 
+from harness.drivers.guard import guarded
+
 TERM_SECONDS = 1.0
 _REAP_SECONDS = 0.05
 _CHUNK = 1 << 16
-
-# The guard leads the group and reads a pipe that only the harness holds. It is reaped last, so
-# the group's id cannot pass to another process while we might still signal it.
-_GUARD = ("/bin/sh", "-c", "trap '' TERM HUP INT; read _; kill -s KILL 0")
 
 
 class Child:
@@ -37,17 +34,7 @@ class Child:
         files: ExitStack,
     ) -> None:
         self._stdout = stdout
-        # Leaving `files` closes the guard's pipe and reaps it, so a failed start leaves nothing.
-        self._guard = files.enter_context(
-            subprocess.Popen(
-                _GUARD,
-                stdin=subprocess.PIPE,
-                stdout=self._stdout,
-                stderr=self._stdout,
-                env={},
-                process_group=0,
-            )
-        )
+        self._guard = files.enter_context(guarded())
         self._process = subprocess.Popen(
             argv,
             bufsize=0,
@@ -56,7 +43,7 @@ class Child:
             stderr=subprocess.PIPE,
             cwd=cwd,
             env=env,
-            process_group=self._guard.pid,
+            process_group=self._guard.group,
         )
         assert self._process.stdin and self._process.stderr
         self._stdin = files.enter_context(self._process.stdin)
@@ -136,21 +123,16 @@ class Child:
         self._ended = True
         with anyio.CancelScope(shield=True):
             if not self.gone:
-                self._signal(signal.SIGTERM)
+                self._guard.terminate()
                 with anyio.move_on_after(TERM_SECONDS):
                     await self._until(lambda: self.gone)
-            self._signal(signal.SIGKILL)
+            self._guard.kill()
             self._process.kill()  # in case it left the group; does nothing once it is reaped
             await self._until(lambda: self.exit_code is not None)
 
     async def _until(self, done: Callable[[], bool]) -> None:
         while not done():
             await self.wait(_REAP_SECONDS)
-
-    def _signal(self, number: int) -> None:
-        # macOS refuses a signal to a group that holds only zombies.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._guard.pid, number)
 
 
 def _unnamed_file(folder: Path) -> IO[bytes]:

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 import anyio
 
+from harness.drivers.guard import reusing_guards
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.running.attempt import Attempter
@@ -74,7 +75,7 @@ async def _executor(frozen: Frozen, options: Options) -> AsyncIterator[Executor]
         async with connect(options.scheduler, frozen, options.jobs) as cluster:
             yield cluster
     else:
-        with Drivers(frozen) as drivers:
+        with reusing_guards(), Drivers(frozen) as drivers:
             yield Local(frozen, drivers, options.jobs)
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -20,7 +22,9 @@ from drivers.rig import (
     stand_in,
 )
 
-from harness.drivers import process, watching
+from harness.drivers import guard, process, watching
+from harness.drivers.guard import guarded, reusing_guards
+from harness.errors import RefusedError
 from harness.streams.verdict import Flag, Status
 from harness.study.providers import Limits
 
@@ -141,6 +145,54 @@ def test_a_killed_harness_takes_the_cli_with_it_and_never_shared_its_stdin(tmp_p
     assert started
     assert_nothing_runs(rig)
     assert "STRAY" not in (tmp_path / "stdin").read_text()
+
+
+DAEMON = '(trap "" TERM; exec sleep 60) <&- >&- 2>&- & echo $! >>"$here/pids"'
+NOTE_GROUP = f"""'{sys.executable}' -Sc 'import os; print(os.getpgrp())' >>"$here/groups" """
+
+
+def groups(rig):
+    return [int(group) for group in (rig.home / "groups").read_text().split()]
+
+
+def test_a_guard_serves_the_next_call_once_the_last_one_s_daemon_is_dead(tmp_path):
+    rig = stand_in(tmp_path, f"{NOTE_GROUP}; {DAEMON}; {ANSWER}")
+    with reusing_guards():
+        for _ in range(3):
+            assert ask(rig.driver()).text == "Paris."
+            assert_nothing_runs(rig)
+        (leader,) = set(groups(rig))
+        assert running(leader)
+    assert not running(leader)
+
+
+@pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_guard_that_comes_to_harm_in_a_call_is_replaced(harm, tmp_path, monkeypatch):
+    monkeypatch.setattr(guard, "EMPTY_SECONDS", 0.2)
+    body = f'{NOTE_GROUP}; {DAEMON}; kill -{harm:d} $(tail -1 "$here/groups"); {ANSWER}'
+    rig = stand_in(tmp_path, body)
+    with reusing_guards():
+        for _ in range(2):
+            assert ask(rig.driver()).text == "Paris."
+            assert_nothing_runs(rig)
+    assert len(set(groups(rig))) == 2 and not any(map(running, groups(rig)))
+
+
+def test_a_guard_that_died_between_calls_guards_no_other():
+    with reusing_guards():
+        with guarded() as first:
+            os.kill(first.group, signal.SIGKILL)
+        assert eventually(lambda: not running(first.group))
+        with guarded() as second:
+            assert running(second.group)
+
+
+def test_no_cli_starts_without_a_guard(tmp_path, monkeypatch):
+    rig = stand_in(tmp_path)
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with pytest.raises(RefusedError, match="guard process did not start"):
+        ask(rig.driver())
+    assert pids(rig) == []
 
 
 def test_cancelling_leaves_no_process_file_or_descriptor(tmp_path):
