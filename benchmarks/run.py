@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import anyio
@@ -66,18 +67,23 @@ def sweep(scratch):
 
 
 def clis(scratch):
-    """200 calls through each real CLI to the loopback service, 2 at a time"""
+    """200 calls through each real CLI to the loopback service, one at a time"""
     for client, release in NEWEST.items():
         with Loopback(lambda seen: "PONG", keep_requests=False) as service:
             env = service.environ(new_folder(scratch))
             env[f"HARNESS_{client.upper()}"] = str(HERE.parent / ".clis" / release / client)
             provider = f"{client}-subscription"
             folder, run = make_study(scratch, CLI_CALLS, provider, preflight=True)
-            ours = cost([HARNESS, "sweep", *run, "--jobs", 2], folder, env)
             script = anyio.run(same_call, new_folder(scratch), provider, env)
-            command = f"seq {CLI_CALLS} | xargs -P2 -n1 sh {script}"
-            show(f"{release} from xargs", base := cost(["sh", "-c", command], script.parent, env))
-            show(f"{release} in a sweep", ours, ("xargs", base))
+            xargs = ["sh", "-c", f"seq {CLI_CALLS} | xargs -n1 sh {script}"]
+            # The sweep finds nothing cached, and so pays for its audit and the CLI's digest.
+            cold = env | {"XDG_CACHE_HOME": str(new_folder(scratch))}
+            # Side by side, since the difference is smaller than the machine's drift between runs.
+            with ThreadPoolExecutor(2) as pool:
+                ours = pool.submit(cost, [HARNESS, "sweep", *run], folder, cold)
+                base = pool.submit(cost, xargs, script.parent, env)
+            show(f"{release} from xargs", base.result())
+            show(f"{release} in a sweep", ours.result(), ("xargs", base.result()))
 
 
 async def same_call(folder, name, env):
