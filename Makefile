@@ -8,20 +8,24 @@ CODEXES := $(call releases,codex)
 NEWEST := $(lastword $(CLAUDES)) $(lastword $(CODEXES))
 WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(CURDIR)/$(lastword $(CODEXES))"
 
+# pip compiles nothing, which saves a minute, so Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench clis
 
 demo: $(READY) $(NEWEST)
 	$(WITH_CLIS) $(BIN)/harness demo
 
+# Many tests wait on a process, so three workers keep two cores busy.
 test: $(READY) clis
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	cd harness/examples/readback && MYPYPATH="$(CURDIR)" "$(CURDIR)/$(BIN)/mypy" --strict \
-		--explicit-package-bases --cache-dir "$(CURDIR)/.mypy_cache/readback" *.py
+		--explicit-package-bases --cache-dir "$(CURDIR)/.mypy_cache" *.py
 	$(BIN)/lint-imports
 
 bench: $(READY) $(NEWEST) .bench/bin/inspect
@@ -31,7 +35,7 @@ clis: $(CLAUDES) $(CODEXES)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e ".[dev]"
 	touch $@
 
 .clis/%:

@@ -26,8 +26,12 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
-def executable(release):
+def executable(release, *, launcher=False):
+    """The native program. npm starts Codex's from a `launcher`, which takes ten times as long."""
     path = ROOT / ".clis" / release / client_of(release)
     if not path.exists():
         missing(f"{release} (run `make clis`)")
-    return path
+    if launcher or client_of(release) == "claude":
+        return path
+    (native,) = path.parent.glob("node_modules/@openai/codex-*/vendor/*/*/codex")
+    return native

@@ -1,6 +1,7 @@
 """Driving the `harness` command from tests."""
 
 import contextlib
+import functools
 import io
 import json
 import os
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import typer.main
+
 from harness.cli import main
 from harness.rehearsal.loopback import Loopback
 from harness.study.freeze import freeze
@@ -20,6 +23,7 @@ from releases import NEWEST, client_of, executable
 
 CLAUDE, CODEX = "claude-subscription", "codex-subscription"
 COMMAND = [sys.executable, "-m", "harness"]
+_get_command_once = functools.cache(typer.main.get_command)  # it costs more than most commands
 
 
 @dataclass
@@ -42,9 +46,10 @@ def bare_environ(home):
     return {"PATH": "/nonexistent", "HOME": str(home)}
 
 
-def cli_environ(releases=NEWEST):
+def cli_environ(releases=NEWEST, *, launcher=False):
     """What a rehearsal needs to find the pinned CLIs."""
-    named = {f"HARNESS_{client_of(r).upper()}": str(executable(r)) for r in releases}
+    found = {client_of(r): executable(r, launcher=launcher) for r in releases}
+    named = {f"HARNESS_{client.upper()}": str(path) for client, path in found.items()}
     return {"PATH": os.environ["PATH"], **named}
 
 
@@ -54,6 +59,7 @@ def harness(*arguments, env, expect=0):
     with (
         mock.patch.dict(os.environ, env, clear=True),
         mock.patch.object(sys, "argv", ["harness", *map(str, arguments)]),
+        mock.patch.object(typer.main, "get_command", _get_command_once),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):
@@ -140,10 +146,11 @@ class Study:
         return self
 
     @contextlib.contextmanager
-    def live(self, script, releases=NEWEST):
+    def live(self, script, releases=NEWEST, *, launcher=False):
         """Live mode on the real CLIs, whose made-up logins and proxy lead to `script`."""
         with Loopback(script) as service:
-            self.env = service.environ(self.root.parent / "home") | cli_environ(releases)
+            self.env = service.environ(self.root.parent / "home")
+            self.env |= cli_environ(releases, launcher=launcher)
             # Digests of the binaries and passed audits, shared so that tests stay quick.
             self.env["XDG_CACHE_HOME"] = str(self.root.parent.parent / "cache")
             yield service

@@ -92,7 +92,8 @@ def test_the_demo_works_from_a_wheel_outside_the_checkout(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     pip = ("-m", "pip", "install", "--no-deps", "--no-index", "--target", "site")
     run(sys.executable, *pip, wheel)
-    env = bare_environ(tmp_path) | cli_environ() | {"PYTHONPATH": os.fspath(tmp_path / "site")}
+    env = bare_environ(tmp_path) | cli_environ(launcher=True)
+    env["PYTHONPATH"] = os.fspath(tmp_path / "site")
     where = "from harness import shipped; print(shipped.PACKAGE, shipped.source_sha256())"
     package, digest = run(sys.executable, "-c", where, env=env).split()
     assert (package, digest) == (str(tmp_path / "site/harness"), api.shipped.source_sha256())

@@ -35,7 +35,7 @@ def recorded_text(study):
 @pytest.mark.parametrize("release", RELEASES)
 def test_one_request_on_the_subscription_with_the_prompt_and_nothing_else(study, release):
     provider = provider_of(release)
-    with study.live(lambda seen: "Ottawa.", [release]) as service:
+    with study.live(lambda seen: "Ottawa.", [release], launcher=True) as service:
         planted = markers.plant(study.env)
         study.env |= KEYS | STRAYS
         line = f"/cost {planted.mentions}\r\n\u2028 \U0001f9ea é "

@@ -18,9 +18,9 @@ def vendor():
 def installed(vendor, tmp_path):
     """Gives the rig for a pinned release, with a made-up login."""
 
-    def rig(release):
+    def rig(release, *, launcher=False):
         client, home = client_of(release), tmp_path / "home"
-        chosen = {f"HARNESS_{client.upper()}": str(executable(release))}
+        chosen = {f"HARNESS_{client.upper()}": str(executable(release, launcher=launcher))}
         return Rig(client, home, vendor.environ(home) | chosen)
 
     return rig

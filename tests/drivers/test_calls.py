@@ -166,7 +166,8 @@ def test_a_call_that_codex_hides_is_tool_use_and_ends_the_loop(release, profile,
         return answer(custom_tool_call("exec", "text(1 + 1)"))
 
     vendor.script = loop
-    (turn,), _ = converse(installed(release).driver(profile=profile), PLAIN, "Hello.")
+    driver = installed(release, launcher=True).driver(profile=profile)  # its child must end too
+    (turn,), _ = converse(driver, PLAIN, "Hello.")
     assert (turn.verdict.status, turn.exit_code) == (Status.TOOL_USE, None)
     assert "exec" in turn.verdict.tools
     assert b"exec" not in turn.stdout
