@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from harness.canonical import Json, pretty
 from harness.grading.answer import Answer, count_words, run_check, schema_check
+from harness.running.time_limit import time_limit
 from harness.study.cases import Case
 from harness.study.code import StudyCodeError
 from harness.study.design import SCHEMA_CHECK, WORD_LIMIT_CHECK, Design
@@ -15,6 +17,37 @@ BY_AMENDED = "by_amended_check"
 _UNREADABLE = {"passed": False, "detail": "the answer does not fit the schema"}
 
 
+@dataclass(frozen=True)
+class _Subject:
+    """An answer that awaits its checks."""
+
+    trial: Trial
+    source: Design
+    text: str
+    stored: bytes
+    transcript: bytes | None
+    fits_schema: bool
+
+    def grade(self, name: str, design: Design, case: Case) -> Json:
+        check = next((each for each in design.config.checks if each.name == name), None)
+        needs_value = check is None or (check.reads_json and check.applies(case.cells))
+        if needs_value and not self.fits_schema:
+            return _UNREADABLE
+        answer = self._answer(case)
+        if check is None:
+            grade: Json = design.code.call(run_check, design.code.all("check")[name], answer)
+            return grade
+        if check.kind == "evidence":
+            return _evidence(self.source.package(self.trial.case), answer.value)
+        return check.grade(answer)
+
+    def _answer(self, case: Case) -> Answer:
+        """A copy for each check, so that none can alter what the next one sees."""
+        value = None if self.source.schema is None else json.loads(self.stored)["value"]
+        told = json.loads(self.transcript) if self.transcript else None
+        return Answer(self.text, dict(case.cells), self.trial.arm, self.trial.hop, value, told)
+
+
 class Grader:
     """With the checks that a trial's phase began with, so that no figure mixes two answer keys.
 
@@ -23,6 +56,7 @@ class Grader:
 
     def __init__(self, frozen: Frozen, *, amended: bool = False) -> None:
         self._frozen, self._amended = frozen, amended
+        self._seconds = frozen.design.config.limits.timeout_seconds
         self._schema_checks: dict[int, Callable[[str], tuple[Json, Json]]] = {}
 
     def _basis(self, trial: Trial) -> tuple[Design, Case]:
@@ -48,46 +82,40 @@ class Grader:
         }
 
     def grade(self, trial: Trial, text: str, transcript: bytes | None) -> tuple[Json, bytes]:
-        """The grades and `answer.json`. Raises StudyCodeError if a check of the study's does."""
+        """The grades and `answer.json`. Raises StudyCodeError if a check does, or never ends."""
         self.warm_up(trial)
         (design, case), source = self._basis(trial), self._frozen.source(trial)
         grades: Json = {}
         stored: Json = {"text": text}
         if source.schema is not None:
-            grades[SCHEMA_CHECK], stored = self._schema_checks[source.number](text)
+            with time_limit(self._seconds, SCHEMA_CHECK):
+                grades[SCHEMA_CHECK], stored = self._schema_checks[source.number](text)
         if trial.hop and WORD_LIMIT_CHECK in design.check_names:
             grades[WORD_LIMIT_CHECK] = _word_limit(text, source.hop(trial).words)
         data = pretty(stored)
         sound = SCHEMA_CHECK not in grades or grades[SCHEMA_CHECK]["passed"]
-
-        def answer() -> Answer:
-            """A copy for each check, so that none can alter what the next one sees."""
-            value = json.loads(data)["value"] if "value" in stored else None
-            told = json.loads(transcript) if transcript else None
-            return Answer(text, dict(case.cells), trial.arm, trial.hop, value, told)
-
-        for check in design.config.checks:
-            if not sound and check.reads_json and check.applies(case.cells):
-                grades[check.name] = _UNREADABLE
-            elif check.kind == "evidence":
-                grades[check.name] = _evidence(source.package(trial.case), stored.get("value"))
-            else:
-                grades[check.name] = check.grade(answer())
-        for name in design.code_checks:
-            grades[name] = self._run(design, name, answer) if sound else _UNREADABLE
+        subject = _Subject(trial, source, text, data, transcript, sound)
+        for name in _authored_checks(design):
+            grades[name] = self._run(subject, name, design, case)
         return grades, data
 
-    def _run(self, design: Design, name: str, answer: Callable[[], Answer]) -> Json:
+    def _run(self, subject: _Subject, name: str, design: Design, case: Case) -> Json:
         """Where a check raises, its amended form stands in: otherwise it could never be mended."""
         latest = self._frozen.design
         try:
-            grade: Json = design.code.call(run_check, design.code.all("check")[name], answer())
+            with time_limit(self._seconds, name):
+                return subject.grade(name, design, case)
         except StudyCodeError:
             if design is latest:
                 raise
-            mended = self._run(latest, name, answer) if name in latest.code_checks else {}
-            return {"passed": None, **mended, BY_AMENDED: True}
-        return grade
+        mended: Json = {"passed": None}
+        if name in _authored_checks(latest):
+            mended = self._run(subject, name, latest, self._frozen.amended_case(subject.trial))
+        return mended | {BY_AMENDED: True}
+
+
+def _authored_checks(design: Design) -> list[str]:
+    return [*(check.name for check in design.config.checks), *design.code_checks]
 
 
 def _word_limit(text: str, limit: int | None) -> Json:

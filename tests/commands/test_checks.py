@@ -108,6 +108,26 @@ def test_a_faulty_check_is_the_harnesss_error_and_the_answer_is_not_lost(study, 
     assert "answer.json" not in receipt["files"]
 
 
+def test_a_pattern_that_never_ends_is_stopped_and_can_be_mended(study):
+    words = 'name = "words"\nkind = "regex"\nvalue = "^([a-z]+ ?)+$"'
+    study.edit("study.toml", "seconds = 240", "seconds = 1").configure("", f"[[checks]]\n{words}")
+    study.script('return "Ottawa " * 30 + "!"').stage().run(expect=1)
+    (reason,) = study.read("receipt")["reasons"]
+    assert reason["status"] == "harness-error"
+    assert "the check words did not finish within 1 seconds" in reason["detail"]
+    assert study.read("ungraded")["text"].endswith("Ottawa !")
+    study.edit("study.toml", "([a-z]+ ?)+", "[a-z ]+").amend().run(attempt=2)
+    receipt = study.read("receipt", attempt=2)
+    assert (receipt["checks"]["words"]["passed"], receipt["flags"]) == (False, ["amended-check"])
+
+
+def test_a_check_cannot_turn_its_time_limit_into_a_grade(study):
+    stuck = "try:\n        __import__('time').sleep(30)\n    except Exception:\n        pass\n    "
+    study.edit("study.py", "return len(", f"{stuck}return len(")
+    study.edit("study.toml", "seconds = 240", "seconds = 1").stage().run(expect=1)
+    assert "the check brief did not finish" in study.read("receipt")["reasons"][0]["detail"]
+
+
 def test_a_failure_leaves_out_the_checks_that_its_case_could_not_have_passed(study):
     study.edit("cases.csv", "Ottawa", "").script('return ""').stage().run(expect=1)
     assert study.read("receipt")["checks"]["correct"]["passed"] is None
