@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from harness.canonical import Json, pretty
 from harness.grading.answer import Answer, count_words, run_check, schema_check
-from harness.running.time_limit import time_limit
 from harness.study.cases import Case
 from harness.study.code import StudyCodeError
 from harness.study.design import SCHEMA_CHECK, WORD_LIMIT_CHECK, Design
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
+from harness.study.time_limit import time_limit
 
 BY_AMENDED = "by_amended_check"
 _UNREADABLE = {"passed": False, "detail": "the answer does not fit the schema"}

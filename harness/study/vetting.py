@@ -13,6 +13,7 @@ from harness.study.grid import HELD_OUT
 from harness.study.messages import distinct_trials, doubts, vet_messages
 from harness.study.rubric import vet_rubric
 from harness.study.schema import read_schema, vet_schema
+from harness.study.time_limit import time_limit
 
 
 def vet(design: Design) -> list[str]:
@@ -146,6 +147,7 @@ def _try_code_checks(design: Design) -> Iterator[str]:
     answer = Answer("I cannot say.", design.cases[trial.case].cells, trial.arm, trial.hop)
     for name, check in design.code.all("check").items():
         try:
-            design.code.call(run_check, check, answer)
+            with time_limit(design.config.limits.timeout_seconds, name):
+                design.code.call(run_check, check, answer)
         except StudyCodeError as error:
             yield f"the check {name} would lose a call that answers {answer.text!r}: {error}"

@@ -124,7 +124,9 @@ def test_a_pattern_that_never_ends_is_stopped_and_can_be_mended(study):
 def test_a_check_cannot_turn_its_time_limit_into_a_grade(study):
     stuck = "try:\n        __import__('time').sleep(30)\n    except Exception:\n        pass\n    "
     study.edit("study.py", "return len(", f"{stuck}return len(")
-    study.edit("study.toml", "seconds = 240", "seconds = 1").stage().run(expect=1)
+    study.edit("study.toml", "seconds = 240", "seconds = 0.5")
+    assert "the check brief would lose a call" in study("plan").text
+    study.stage().run(expect=1)
     assert "the check brief did not finish" in study.read("receipt")["reasons"][0]["detail"]
 
 
