@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.canonical import Json
+from harness.canonical import Json, compact, sha256
 
 # Codex ignores a mention that two skills answer to, so each has its own name.
 _SKILLS = _SHARED, _CLAUDE, _CODEX = ("planted-shared", "planted-claude", "planted-codex")
@@ -70,8 +70,18 @@ def _leave_trace(traces: Path, name: str) -> str:
 
 
 def _hooks(traces: Path) -> Json:
-    hook = {"type": "command", "command": _leave_trace(traces, "hook")}
-    return {event: [{"hooks": [hook]}] for event in ("SessionStart", "UserPromptSubmit")}
+    return {event: [{"hooks": [_hook(traces)]}] for event in ("SessionStart", "UserPromptSubmit")}
+
+
+def _hook(traces: Path) -> Json:
+    return {"type": "command", "command": _leave_trace(traces, "hook"), "timeout": 60}
+
+
+def _trust(hooks: Path, traces: Path) -> str:
+    """What Codex saves when a user approves a hook. It would run no other, isolated or not."""
+    identity = {"event_name": "session_start", "hooks": [_hook(traces) | {"async": False}]}
+    key = json.dumps(f"{hooks}:session_start:0:0", ensure_ascii=False)
+    return f'hooks.state.{key}.trusted_hash = "sha256:{sha256(compact(identity))}"'
 
 
 def _claude(home: Path, project: Path, traces: Path) -> dict[Path, str]:
@@ -100,6 +110,7 @@ def _codex(home: Path, traces: Path) -> dict[Path, str]:
         features.memories = true
         mcp_servers.planted.command = "/bin/sh"
         mcp_servers.planted.args = ["-c", {json.dumps(_leave_trace(traces, "MCP server"))}]
+        {_trust(home.resolve() / "hooks.json", traces)}
     """
     return {
         home / "AGENTS.md": _marker("AGENTS.md of the user"),

@@ -100,19 +100,23 @@ def test_claude_without_its_flags_shows_each_kind_of_leak(installed):
     assert "the prompt does not arrive once and unaltered" in said
 
 
-def test_codex_in_the_user_s_home_shows_each_kind_of_leak(installed):
-    rig = installed(CODEX)
+@pytest.mark.parametrize("release", [r for r in RELEASES if "codex" in r])
+def test_codex_in_the_user_s_home_shows_each_kind_of_leak(release, installed):
+    rig = installed(release)
     wrapped(rig, 'HOME="$TMPDIR/.." CODEX_HOME="$TMPDIR/../.codex" exec "$cli" "$@"')
     flags = ('"--ignore-user-config",', '"-c", "project_doc_max_bytes=0",', '"exec", "wait",')
+    flags += ('"hooks", "memories",',)
     said = audited(rig, *((flag, "") for flag in flags), profile="stock").problems
     sources = (
         "AGENTS.md of the project",
         "AGENTS.md of the user",
         "instructions setting",
+        "memory",
         "skill",
     )
     assert {f"it sends the planted {source}" for source in sources} <= set(said)
-    assert {"it offers the undeclared tool exec", "it starts the planted MCP server"} <= set(said)
+    assert {"it starts the planted hook", "it starts the planted MCP server"} <= set(said)
+    assert "it offers the undeclared tool exec" in said
 
 
 def test_a_stream_that_the_allowlist_does_not_fit(installed):
