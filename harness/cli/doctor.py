@@ -15,7 +15,7 @@ def doctor(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """For each CLI: its version, its login, and what it would send beyond your prompt."""
+    """For each provider: its version, its login, and what it would add to your prompt."""
     from harness.api.doctor import examine
 
     findings = examine(study, provider or [], live)
@@ -42,6 +42,9 @@ def _print(found: Any) -> None:
         say(f"  adds     {', '.join(audit['added']) or 'nothing'}")
         for text in audit["added_text"]:
             say(textwrap.indent(text.strip(), "           | ", lambda _: True))
+    if found["endpoint"]:
+        say(f"  version  openai {found['version']}")
+        say(f"  endpoint {found['endpoint']}, billed by API; its key is set")
     if call := found["live"]:
         say(f"  live     {call['status']}, from {call['model'] or 'an unknown model'}")
         if call["unknown_fields"]:

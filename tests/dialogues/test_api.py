@@ -13,7 +13,7 @@ def service():
         yield running
 
 
-def on_api(study, service):
+def name_api(study, service):
     study.env["TEST_KEY"] = KEY
     table = f"""
         [provider.api]
@@ -22,7 +22,11 @@ def on_api(study, service):
         base_url = "{service.api_url}"
         api_key_env = "TEST_KEY"
     """
-    return study.configure('providers = ["api"]', table).freeze()
+    return study.configure('providers = ["api"]', table)
+
+
+def on_api(study, service):
+    return name_api(study, service).freeze()
 
 
 def assert_billed_and_keyless(study, service):
@@ -84,3 +88,21 @@ def test_a_missing_key_refuses_the_call(study, service):
     del on_api(study, service).env["TEST_KEY"]
     assert "TEST_KEY is not set" in study.run("api", expect=3).text
     assert (study.attempts(), service.requests) == ([], [])
+
+
+def test_doctor_calls_only_if_asked_and_only_what_a_frozen_study_names(study, service):
+    assert f"{service.api_url}, billed by API" in name_api(study, service)("doctor").out
+    assert "Freeze first" in study("doctor", "--live", expect=1).out
+    study.freeze()("doctor")
+    assert not service.requests
+    (found,) = study("doctor", "--live", "--json").json
+    assert (found["live"]["status"], len(service.requests)) == ("accepted", 1)
+    assert not study.attempts()
+
+
+def test_doctor_finds_a_wrong_model_or_a_missing_key_before_any_attempt(study, service):
+    service.script = lambda seen: HttpError(404, "The model some-model does not exist.")
+    assert "does not exist" in on_api(study, service)("doctor", "--live", expect=1).out
+    del study.env["TEST_KEY"]
+    assert "TEST_KEY is not set" in study("doctor", expect=1).out
+    assert "'api'" in study("doctor", "--provider", "apj", expect=2).err
