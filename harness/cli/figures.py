@@ -73,6 +73,21 @@ def _print_measures(summary: Json) -> None:
     if rest := [measure["name"] for measure in measures[_MOST_MEASURES:]]:
         say()
         say(f"Also on the page: {', '.join(rest)}")
+    if not measures:
+        _print_outcomes(summary)
+
+
+def _print_outcomes(summary: Json) -> None:
+    """A study with no measure still has how its trials ended."""
+    for place, cells in wording.by_place(summary["cells"], summary).items():
+        rows = [
+            _factors(place, cell, summary) | {"outcome": name} | _figure(share, "rate")
+            for cell in cells
+            for name, share in cell["outcomes"].items()
+        ]
+        if rows:
+            say()
+            _print_filled(rows)
 
 
 def _print_measure(measure: Json, summary: Json) -> None:
@@ -80,19 +95,22 @@ def _print_measure(measure: Json, summary: Json) -> None:
     say()
     say(measure["name"] + _labels(measure))
     rows = [
-        _factors(place, cell, summary)
-        | {
-            "result": f"{wording.amount(cell['estimate'], kind)} ({wording.basis(cell)})"
-            if cell["n"]
-            else wording.NO_FIGURE,
-            "95% interval": wording.interval(cell, kind),
-            "counted": f"{cell['counted']:,} of {cell['planned']:,}",
-            "notes": _rest(cell),
-        }
+        _factors(place, cell, summary) | _figure(cell, kind)
         for place, members in wording.by_place(cells, summary).items()
         for cell in members
     ]
     _print_filled(rows)
+
+
+def _figure(cell: Json, kind: str) -> Json:
+    return {
+        "result": f"{wording.amount(cell['estimate'], kind)} ({wording.basis(cell)})"
+        if cell["n"]
+        else wording.NO_FIGURE,
+        "95% interval": wording.interval(cell, kind),
+        "counted": f"{cell['counted']:,} of {cell['planned']:,}",
+        "notes": _rest(cell),
+    }
 
 
 def _factors(place: str, cell: Json, summary: Json) -> Json:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -81,3 +82,15 @@ def looked(answer):
     (grades,) = json.loads((study / regraded["path"]).read_bytes())["content"]["checks"].values()
     assert grades["looked"]["passed"] is True
     assert [receipt["checks"]["looked"]["passed"] for receipt in study.receipts()] == [False]
+
+
+def test_with_no_measure_the_terminal_shows_the_outcomes(vault):
+    code = """
+        @harness.counterpart
+        def other(scene, reply):
+            return End("first" if scene.case["id"] == "one" else "later")
+    """
+    study = vault(code, cases="one two three").stage()
+    study.sweep()
+    shown = re.findall(r"(first|later) .*\((\d/3)\)", study("--report").out)
+    assert shown == [("first", "1/3"), ("later", "2/3")]
