@@ -269,3 +269,7 @@ def test_what_is_written_fits_the_published_schemas(stored):
 def test_the_stored_records_of_format_1_verify(folder):
     assert Study(ROOT / folder)("--check-report", "--json").json["mode"] == "rehearsal"
     check_against_the_published_schemas(ROOT / folder)
+
+
+def test_the_packages_of_the_reference_record_still_replay():
+    assert Study(ROOT)("evidence", "check", "--json").json["replayed"] == 6

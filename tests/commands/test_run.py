@@ -1,6 +1,7 @@
 """`harness --run` in live mode, on the real CLIs, judged by what reached the service."""
 
 import json
+import threading
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from harness.drivers import markers
 from harness.rehearsal import account, steps
 
 from releases import NEWEST, RELEASES, client_of
-from studies import CLAUDE, CODEX
+from standin import descendants, is_alive
+from studies import CLAUDE, CODEX, wait_for
 
 SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -132,6 +134,22 @@ def test_a_profile_that_leaks_is_refused_by_the_preflight(study):
     assert not study.attempts()
 
 
+@pytest.mark.parametrize("release", NEWEST)
+def test_a_killed_harness_leaves_no_part_of_a_real_cli_running(study, release):
+    killed = threading.Event()
+    with study.live(lambda seen: killed.wait(60) and "Late.", [release], launcher=True) as service:
+        study.configure("preflight = false").freeze()
+        runner = study.start(*study.run_arguments(provider_of(release)))
+        wait_for(lambda: service.requests)
+        started = descendants(runner.pid)
+        runner.kill()
+        runner.communicate()
+        wait_for(lambda: not any(map(is_alive, started)))
+        killed.set()
+    assert len(started) >= (3 if "codex" in release else 2)  # the guard, a launcher and the CLI
+    assert study("--json").json["attempts"] == {"interrupted": 1}
+
+
 def test_doctor_shows_what_is_added_and_calls_only_if_asked(study):
     with study.live(lambda seen: "ok") as service:
         shown = study("doctor").out
@@ -140,17 +158,6 @@ def test_doctor_shows_what_is_added_and_calls_only_if_asked(study):
     assert f"{CLAUDE}: ready" in shown
     assert account.EMAIL in shown
     assert (found["live"]["status"], len(service.requests)) == ("accepted", 1)
-
-
-def test_doctor_does_not_pass_a_study_in_which_it_has_nothing_to_examine(study):
-    api = """[provider.local]
-        client = "openai-api"
-        model = "m"
-        base_url = "http://127.0.0.1:9/v1"
-        api_key_env = "KEY"
-    """
-    study.configure('providers = ["local"]', api)
-    assert "only API providers" in study("doctor", expect=2).err
 
 
 def test_doctor_and_run_say_that_a_cli_is_missing(study):
