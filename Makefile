@@ -11,13 +11,13 @@ WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(
 # pip compiles nothing, which saves a minute, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench clis
+.PHONY: demo test lint bench setup clis
 
 demo: $(READY) $(NEWEST)
 	$(WITH_CLIS) $(BIN)/harness demo
 
 # Many tests wait on a process, so three workers keep two cores busy.
-test: $(READY) clis
+test: setup
 	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(READY)
@@ -30,6 +30,8 @@ lint: $(READY)
 
 bench: $(READY) $(NEWEST) .bench/bin/inspect
 	$(BIN)/python benchmarks/run.py $(PARTS)
+
+setup: $(READY) clis
 
 clis: $(CLAUDES) $(CODEXES)
 
