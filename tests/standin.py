@@ -2,11 +2,11 @@
 
 import json
 import shlex
-import subprocess
 from pathlib import Path
 
 from harness.streams import synthetic as s
 
+from processes import alive
 from studies import CLAUDE
 
 LOGIN = {
@@ -70,7 +70,7 @@ n=$(wc -l < calls)
 
     @property
     def running(self):
-        return [pid for pid, _ in self._calls() if is_alive(pid)]
+        return alive([pid for pid, _ in self._calls()])
 
     def release(self):
         (self.folder / "go").touch()
@@ -78,18 +78,6 @@ n=$(wc -l < calls)
 
 HELD = "while [ ! -e go ]; do sleep 0.02; done"
 """A body's first line: the call lasts until `release`."""
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-def descendants(pid):
-    listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout
-    return [each for child in listed.split() for each in (child, *descendants(child))]
 
 
 def stand_in(study, body=None, cases=None):

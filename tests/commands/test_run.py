@@ -9,8 +9,8 @@ import pytest
 from harness.drivers import markers
 from harness.rehearsal import account, steps
 
+from processes import alive, descendants
 from releases import NEWEST, RELEASES, client_of
-from standin import descendants, is_alive
 from studies import CLAUDE, CODEX, wait_for
 
 SCHEMA = {
@@ -142,9 +142,10 @@ def test_a_killed_harness_leaves_no_part_of_a_real_cli_running(study, release):
         runner = study.start(*study.run_arguments(provider_of(release)))
         wait_for(lambda: service.requests)
         started = descendants(runner.pid)
+        assert alive(started)
         runner.kill()
         runner.communicate()
-        wait_for(lambda: not any(map(is_alive, started)))
+        wait_for(lambda: not alive(started))
         killed.set()
     assert len(started) >= (3 if "codex" in release else 2)  # the guard, a launcher and the CLI
     assert study("--json").json["attempts"] == {"interrupted": 1}

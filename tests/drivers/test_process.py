@@ -18,7 +18,6 @@ from drivers.rig import (
     converse,
     details,
     eventually,
-    running,
     stand_in,
 )
 
@@ -28,6 +27,7 @@ from harness.errors import RefusedError
 from harness.streams.verdict import Flag, Status
 from harness.study.providers import Limits
 
+from processes import running
 from releases import ROOT
 
 ANSWER = 'cat "$here/stream"'
