@@ -14,9 +14,9 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-from harness.evidence.build import build_package
-from harness.evidence.corpus import read_corpus
-from harness.evidence.settings import Evidence
+from harness.kinds.evidence import Evidence
+from harness.kinds.evidence.builder.build import build_package
+from harness.kinds.evidence.builder.corpus import read_corpus
 
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aiou"]
 VOCABULARY = ["".join(parts) for parts in itertools.product(SYLLABLES, repeat=3)][:20_000]

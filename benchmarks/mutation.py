@@ -151,7 +151,7 @@ def fate_of(code: int) -> str:
 def clear_caches() -> None:
     """Or a cached function would seem to be reached by one test, and its mutant by none."""
     for name, module in list(sys.modules.items()):
-        if name.startswith("harness.streams."):
+        if name.startswith("harness.drivers."):
             for value in vars(module).values():
                 getattr(value, "cache_clear", lambda: None)()
 

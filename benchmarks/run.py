@@ -12,10 +12,10 @@ import anyio
 
 from harness.api.clients import in_force
 from harness.canonical import sha256
-from harness.drivers.clients import cli_driver
-from harness.drivers.contract import Request
+from harness.drivers.protocol import Request
+from harness.drivers.rehearsal.loopback import Loopback
+from harness.drivers.subscription import cli_driver
 from harness.files import seal, unseal
-from harness.rehearsal.loopback import Loopback
 
 from measuring import (
     CLAUDE,

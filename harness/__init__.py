@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from harness.api.study import Result, Study, Swept
     from harness.conversation import Message, Seen, ToolCall, UsageLimit
     from harness.errors import HarnessError, InputError, RefusedError, VerificationError
-    from harness.grading.answer import Answer
+    from harness.study.checks import Answer
     from harness.study.hooks import (
         End,
         Scene,
@@ -49,7 +49,7 @@ __all__ = [
     "variables",
 ]
 
-_MODULES = ("errors", "conversation", "grading.answer", "study.hooks", "api.study")
+_MODULES = ("errors", "conversation", "study.checks", "study.hooks", "api.study")
 
 if not TYPE_CHECKING:
 

@@ -1,43 +1,46 @@
-"""Read a TOML table into a frozen dataclass, with errors that name the key.
+"""Read a TOML or JSON table into a typed value, with errors that name the key.
 
-The annotations are the schema. A rule that spans fields goes in `__post_init__`, which raises
-ValueError with the cause; the place is added here.
+The annotations are the schema, and msgspec holds the table to them. A rule that spans fields goes
+in `__post_init__`, which raises ValueError with the cause; the place is added here.
 """
 
-import dataclasses
 import difflib
-import functools
-import math
+import sys
 import tomllib
-import types
-import typing
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
 
 from harness.errors import InputError
 
 T = TypeVar("T")
 
+Count = Annotated[int, Meta(ge=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
-@dataclasses.dataclass(frozen=True)
-class Between:
-    """Inclusive bounds on a number, for use in `Annotated`."""
-
-    low: float
-    high: float = math.inf
-
-
-Count = Annotated[int, Between(1)]
-Share = Annotated[float, Between(0, 1)]
-
-_WORDS = {
-    str: "text in quotes",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    tuple: "a list",
-    dict: "a table",
+_PLAIN_WORDS = {
+    "Expected ": "expected ",
+    "`int` >=": "a whole number of at least",
+    "`int` <=": "a whole number of at most",
+    "`float` >=": "a number of at least",
+    "`float` <=": "a number of at most",
+    "`": "",
+    " | null": "",
+    " | ": " or ",
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
 }
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    """A table whose keys are the fields of a subclass. A misspelt key is an error."""
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
@@ -49,6 +52,18 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return f"choose from: {', '.join(names[:12])}{more}" if names else "there are none"
 
 
+def check_known(key: str, names: Iterable[str] | None, known: Iterable[str]) -> None:
+    """Raise ValueError unless a list, if given, names known things, each once."""
+    seen: set[str] = set()
+    known = dict.fromkeys(known)
+    for name in names or ():
+        if name not in known:
+            raise ValueError(f"{key}: unknown name {name!r}; {nearest(name, known)}")
+        if name in seen:
+            raise ValueError(f"{key}: {name!r} is listed twice")
+        seen.add(name)
+
+
 def parse_toml(text: str, file: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
@@ -58,80 +73,55 @@ def parse_toml(text: str, file: str) -> dict[str, Any]:
         raise InputError(f"{file}: not valid TOML: it is nested too deeply") from None
 
 
-def load(kind: type[T], table: object, file: str, key: str = "") -> T:
-    """Build the dataclass `kind` from the table found at `key` of `file`."""
+def load(kind: type[T], table: object, file: str, key: str = "", more: Iterable[str] = ()) -> T:
+    """Build `kind` from the table at `key` of `file`. `more` names keys that are read elsewhere."""
     try:
-        return typing.cast(T, _convert(kind, table, key))
-    except _SettingError as error:
-        place, cause = error.args
-        raise InputError(": ".join(filter(None, (file, place, cause)))) from None
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        place, cause = _explain(kind, table, key, str(error), more)
+        raise InputError(": ".join(filter(None, (file, place.lstrip("."), cause)))) from None
 
 
-class _SettingError(Exception):
-    """Its arguments are the key and the cause."""
+def _explain(hint: Any, value: Any, key: str, said: str, more: Iterable[str]) -> tuple[str, str]:
+    """The innermost value that msgspec refuses, since its own path leaves out a table's keys."""
+    for part_hint, part, part_key in _parts(hint, value, key):
+        try:
+            msgspec.convert(part, part_hint)
+        except msgspec.ValidationError as error:
+            return _explain(part_hint, part, part_key, str(error), ())
+    name = said.rpartition(" `")[2].rstrip("`")
+    if said.startswith("Object contains unknown field"):
+        struct = next(each for each in (hint, *get_args(hint)) if _is_struct(each))
+        return key, f"unknown key {name!r}; {nearest(name, [*struct.__struct_fields__, *more])}"
+    if said.startswith("Object missing required field"):
+        return key, f"the key {name!r} is missing"
+    if said.startswith("Invalid enum value"):
+        choices = [choice for each in get_args(hint) for choice in get_args(each) or [each]]
+        return key, f"unknown value {value!r}; {nearest(str(value), map(str, choices))}"
+    if not said.startswith("Expected `"):
+        return key, said
+    said = said.partition(", got")[0]
+    for word, plain in _PLAIN_WORDS.items():
+        said = said.replace(word, plain)
+    if " of at " in said:
+        said = "must be at " + said.partition(" of at ")[2].removesuffix(".0")
+    return key, f"{said}, found {value!r}"
 
 
-def _convert(hint: Any, value: Any, key: str) -> Any:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if hint is Any:
-        return value
-    if origin is Annotated:
-        return _bounded(_convert(arguments[0], value, key), arguments[1], key)
-    if origin is Literal:
-        if value not in arguments:
-            raise _SettingError(key, f"unknown value {value!r}; {nearest(str(value), arguments)}")
-        return value
-    if origin in (types.UnionType, typing.Union):
-        options = [option for option in arguments if option is not types.NoneType]
-        return _convert(next((o for o in options if _fits(o, value)), options[0]), value, key)
-    if not _fits(hint, value):
-        raise _SettingError(key, f"expected {_WORDS[_shape(hint)]}, found {value!r}")
-    if origin is tuple:
-        return tuple(_convert(arguments[0], v, f"{key}[{n}]") for n, v in enumerate(value, 1))
-    if origin is dict:
-        return {name: _convert(arguments[1], v, f"{key}.{name}") for name, v in value.items()}
-    return _build(hint, value, key) if dataclasses.is_dataclass(hint) else value
+def _parts(hint: Any, value: Any, key: str) -> Iterator[tuple[Any, Any, str]]:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if _is_struct(hint) and isinstance(value, dict):
+        fields = (field for field in msgspec.structs.fields(hint) if field.name in value)
+        yield from ((field.type, value[field.name], f"{key}.{field.name}") for field in fields)
+    elif origin is dict and isinstance(value, dict):
+        yield from ((arguments[0], name, key) for name in value)
+        yield from ((arguments[1], part, f"{key}.{name}") for name, part in value.items())
+    elif origin is tuple and isinstance(value, list):
+        yield from ((arguments[0], part, f"{key}[{n}]") for n, part in enumerate(value, 1))
+    elif origin not in (dict, tuple):  # a union, of which one member at most has this shape
+        for member in arguments:
+            yield from _parts(member, value, key)
 
 
-def _shape(hint: Any) -> Any:
-    origin = typing.get_origin(hint)
-    if origin is Annotated:
-        return _shape(typing.get_args(hint)[0])
-    if origin is Literal:
-        return str
-    return dict if dataclasses.is_dataclass(hint) else origin or hint
-
-
-def _fits(hint: Any, value: Any) -> bool:
-    shape = _shape(hint)
-    if shape is float:
-        return type(value) is int or (type(value) is float and math.isfinite(value))
-    return type(value) is (list if shape is tuple else shape)
-
-
-def _bounded(value: float, bounds: Between, key: str) -> float:
-    if not bounds.low <= value <= bounds.high:
-        upper = f" and at most {bounds.high:,}" if bounds.high < math.inf else ""
-        raise _SettingError(key, f"must be at least {bounds.low:,}{upper}, not {value}")
-    return value
-
-
-@functools.cache
-def _hints(kind: type) -> dict[str, Any]:
-    return typing.get_type_hints(kind, include_extras=True)
-
-
-def _build(kind: Any, table: dict[str, Any], key: str) -> Any:
-    fields = {field.name: field for field in dataclasses.fields(kind)}
-    for name in table:
-        if name not in fields:
-            raise _SettingError(key, f"unknown key {name!r}; {nearest(name, fields)}")
-    for name, field in fields.items():
-        if name not in table and field.default is field.default_factory is dataclasses.MISSING:
-            raise _SettingError(key, f"the key {name!r} is missing")
-    prefix, hints = f"{key}." if key else "", _hints(kind)
-    values = {name: _convert(hints[name], value, prefix + name) for name, value in table.items()}
-    try:
-        return kind(**values)
-    except ValueError as error:
-        raise _SettingError(key, str(error)) from None
+def _is_struct(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, msgspec.Struct)

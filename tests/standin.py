@@ -4,7 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
-from harness.streams import synthetic as s
+from harness.drivers.streams import synthetic as s
 
 from processes import alive
 from studies import CLAUDE

@@ -15,8 +15,9 @@ from unittest import mock
 
 import typer.main
 
+from harness.api.registry import REGISTRY
 from harness.cli import main
-from harness.rehearsal.loopback import Loopback
+from harness.drivers.rehearsal.loopback import Loopback
 from harness.study.freeze import freeze
 
 from releases import NEWEST, client_of, executable
@@ -137,7 +138,9 @@ class Study:
 
     def stage(self, cli=False):
         """Freeze as a rehearsal, so that --run and sweep call the scripted model."""
-        self.digest = freeze(self.root, mode="rehearsal", in_process=not cli).manifest_sha256
+        self.digest = freeze(
+            self.root, REGISTRY, mode="rehearsal", in_process=not cli
+        ).manifest_sha256
         self.env |= cli_environ() if cli else {}
         return self
 

@@ -6,22 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.power import power_plan
+from harness.api.registry import REGISTRY, held_record, open_frozen
 from harness.canonical import Json
 from harness.errors import InputError, RefusedError
-from harness.record import locks
 from harness.record.record import Record
-from harness.reporting.power import power_plan
-from harness.reporting.report import verify_ledger
-from harness.running.binding import Bindings
+from harness.report.ledger import Reported, verify_ledger, write_report
+from harness.run.binding import Bindings
 from harness.settings import nearest
 from harness.study import amend as amendments
-from harness.study.cases import folder_name
 from harness.study.design import Design
-from harness.study.draft import drafted
-from harness.study.freeze import Registration
-from harness.study.frozen import Frozen, carry_over, is_frozen
-from harness.study.grid import Key, Trial
-from harness.study.rubric import planned_calls
+from harness.study.freeze import Registration, drafted
+from harness.study.frozen import carry_over, is_frozen
+from harness.study.grid import Key, Trial, folder_name, planned_calls
 
 UNKNOWN_YET = "<the answer of the hop before>"
 
@@ -45,8 +42,8 @@ class Plan:
             "phases": dict(Counter(trial.phase for trial in trials)),
             "blocks": [_cell(phase, block, held) for (phase, block), held in cells.items()],
             "providers": dict(Counter(self.designs[t.source].called(t) for t in trials)),
-            "max_turns": config.dialogue.max_turns if config.dialogue else 1,
-            "judge": config.judge,
+            "max_turns": max(kind.most_turns() for kind in self.designs[-1].kinds),
+            "judge": self.designs[-1].judge,
             "review_calls": {
                 phase: planned_calls(config, [t for t in trials if t.phase == phase])
                 for phase in (config.phases if config.review else ())
@@ -77,11 +74,11 @@ def _cell(phase: str, block: str | None, trials: list[Trial]) -> Json:
 @contextmanager
 def planned(root: Path) -> Iterator[Plan]:
     if not is_frozen(root):
-        with drafted(root) as draft:
+        with drafted(root, REGISTRY) as draft:
             yield Plan([draft.design], draft.design.grid, draft.warnings)
         return
-    record = Record(frozen := Frozen(root)).verify()
-    with drafted(root, frozen.design) as draft:
+    record = Record(frozen := open_frozen(root)).verify()
+    with drafted(root, REGISTRY, frozen.design) as draft:
         history = _history(record)
         try:
             notes = amendments.propose(frozen, draft.design, history)[1]
@@ -92,8 +89,7 @@ def planned(root: Path) -> Iterator[Plan]:
 
 
 def amend(root: Path, why: str, waive: list[str], commit: str | None) -> Registration:
-    with locks.alone(root):
-        record = Record(Frozen(root)).verify()
+    with held_record(root, alone=True) as record:
         verify_ledger(record)  # or deleting a phase's attempts would set it free again
         return amendments.amend(record.frozen, why, _history(record), waive, commit)
 
@@ -103,3 +99,8 @@ def _history(record: Record) -> amendments.History:
     started = {trial.phase for key, trial in frozen.trials.items() if record.attempts(key)}
     started.update(*(each.started_phases for each in frozen.amendments))
     return amendments.History(started, Bindings(frozen).models())
+
+
+def report(root: Path, supersede: bool = False) -> Reported:
+    with held_record(root, alone=True) as record:
+        return write_report(record, supersede)

@@ -1,23 +1,48 @@
-"""The whole study on a copy, with a scripted model: no account and no network."""
+"""Starting a study from an example, and running a whole study on a copy with a scripted model."""
 
+import shutil
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.api.examples import check_unused
+from harness.api.overview import report
+from harness.api.registry import REGISTRY, authorised, open_frozen
+from harness.errors import InputError
+from harness.files import is_litter
+from harness.judging.reviewers import review_calls
+from harness.kinds.evidence.critique import critique_calls
 from harness.record.attempt import Attempt
-from harness.reporting.report import Reported, write_report
-from harness.review.critique import critique_calls
-from harness.review.run import review_calls
-from harness.running.due import Selection
-from harness.running.progress import Observer, Options, SweepResult
-from harness.running.runs import authorised, run_sweep
-from harness.streams.verdict import Status
+from harness.record.status import Status
+from harness.report.ledger import Reported
+from harness.run.agenda import Selection
+from harness.run.start import Observer, Options, SweepResult, run_sweep
+from harness.settings import nearest
+from harness.shipped import PACKAGE
 from harness.study.amend import History, amend, waivable
-from harness.study.draft import copy_files, drafted
-from harness.study.freeze import Registration, freeze
+from harness.study.freeze import Registration, copy_files, drafted, freeze
 from harness.study.frozen import Frozen, is_frozen
 from harness.study.inputs import check_outside_record
+
+_EXAMPLES = PACKAGE / "examples"
+
+
+def check_unused(folder: Path) -> None:
+    if folder.exists() and (
+        not folder.is_dir() or any(not is_litter(p.name) for p in folder.glob("[!.]*"))
+    ):
+        raise InputError(f"{folder}: it exists and is not an empty folder; choose a new one")
+
+
+def init(folder: Path, example: str) -> None:
+    names = sorted(path.parent.name for path in _EXAMPLES.glob("*/study.toml"))
+    if example not in names:
+        raise InputError(f"--example: there is no {example!r}; {nearest(example, names)}")
+    check_unused(folder)
+    for path in (_EXAMPLES / example).rglob("*"):
+        if path.is_file() and path.suffix != ".pyc":
+            target = folder / path.relative_to(_EXAMPLES / example)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)  # not the mode: an installation may be read-only
 
 
 @dataclass(frozen=True)
@@ -35,13 +60,13 @@ def rehearse(
 ) -> Rehearsed:
     check_outside_record(root, out)
     check_unused(out)
-    with drafted(root, Frozen(root).design if is_frozen(root) else None) as draft:
+    with drafted(root, REGISTRY, open_frozen(root).design if is_frozen(root) else None) as draft:
         selection.of(draft.design.grid)
         copy_files(draft.authored, out)
         scripted = draft.design.code.one("scripted_model") is not None
-    registration = freeze(out, mode="rehearsal", in_process=not cli)
+    registration = freeze(out, REGISTRY, mode="rehearsal", in_process=not cli)
     if not scripted:
-        registration = _waive_controls(Frozen(out), registration)
+        registration = _waive_controls(open_frozen(out), registration)
     digest = registration.manifest_sha256
     with authorised(out, digest) as record:
         result = run_sweep(record, selection.of(record.frozen.trials), options, observer)
@@ -55,7 +80,7 @@ def rehearse(
             result.halts, result.interrupted = more.halts, more.interrupted
             if not more.statuses:
                 break
-    return Rehearsed(digest, registration.notes, result, side_calls, write_report(out))
+    return Rehearsed(digest, registration.notes, result, side_calls, report(out))
 
 
 def _fate(attempt: Attempt) -> str:

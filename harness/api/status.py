@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from harness.api.registry import open_frozen
 from harness.canonical import Json
+from harness.judging.reviewers import review_calls
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
-from harness.reporting.report import verify_ledger
-from harness.review.run import review_calls
-from harness.running import regrade
-from harness.running.binding import Bindings
-from harness.running.due import Agenda, Standing
+from harness.report.ledger import verify_ledger
+from harness.run import grading as regrade
+from harness.run.agenda import Agenda, Standing
+from harness.run.binding import Bindings
 from harness.study.config import FILE
-from harness.study.frozen import Frozen, is_frozen
+from harness.study.frozen import is_frozen
 from harness.study.grid import Key
 
 _AMEND = 'harness amend --why "..."'
@@ -24,7 +25,7 @@ def status(root: Path) -> Json:
     if (root / FILE).exists() and not is_frozen(root) and not (root / ATTEMPTS).exists():
         steps = ["harness plan", "harness rehearse --out ../rehearsal", "harness freeze"]
         return {"mode": None, "manifest_sha256": None, "next": steps}
-    record = Record(frozen := Frozen(root)).verify()
+    record = Record(frozen := open_frozen(root)).verify()
     agenda, ledger_is_current, drift = Agenda(record), verify_ledger(record), frozen.drift()
     standings = {key: agenda.standing(trial) for key, trial in frozen.trials.items()}
     attempts = Counter(attempt.status.value for attempt in record.every_attempt())

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.api import overview
+from harness.api.registry import REGISTRY, authorised, open_record
 from harness.api.rehearse import rehearse
 from harness.canonical import Json
 from harness.record.attempt import Attempt
 from harness.record.record import Record
-from harness.reporting.report import check_report, write_report
-from harness.running.due import Selection, retry_statuses
-from harness.running.progress import Observer, Options, SweepResult
-from harness.running.runs import authorised, run_one, run_sweep
+from harness.report.ledger import check_report
+from harness.run.agenda import Selection, retry_statuses
+from harness.run.start import Observer, Options, SweepResult, run_one, run_sweep
 from harness.study.freeze import Registration, freeze
-from harness.study.frozen import Frozen, find_trial
+from harness.study.frozen import find_trial
 from harness.study.grid import Trial
 
 
@@ -64,7 +64,7 @@ class Study:
 
     def freeze(self, *, commit: str | None = None) -> str:
         """Freeze the inputs, and give the manifest's SHA-256."""
-        return _announce(freeze(self.folder, commit))
+        return _announce(freeze(self.folder, REGISTRY, commit))
 
     def amend(self, why: str, *, waive: Sequence[str] = (), commit: str | None = None) -> str:
         """Record the working copies in a new manifest, and give its SHA-256."""
@@ -117,17 +117,17 @@ class Study:
 
     def results(self) -> list[Result]:
         """Every attempt at a trial, verified."""
-        record = Record(Frozen(self.folder)).verify()
+        record = open_record(self.folder)
         trials = record.frozen.trials.values()
         return [_result(record, t, attempt) for t in trials for attempt in record.attempts(t.key)]
 
     def report(self, *, supersede: bool = False) -> Json:
         """Write the ledger, and give its summary."""
-        return write_report(self.folder, supersede).summary
+        return overview.report(self.folder, supersede).summary
 
     def check_report(self) -> Json:
         """Rebuild the ledger and compare, and give its summary."""
-        return check_report(self.folder).summary
+        return check_report(open_record(self.folder)).summary
 
 
 def _names(given: Sequence[str]) -> list[str]:

@@ -6,17 +6,10 @@ import typer
 from typer.core import TyperGroup
 
 from harness.cli import evidence, review
-from harness.cli.amend import amend
-from harness.cli.controls import controls
-from harness.cli.doctor import doctor
-from harness.cli.export import export
-from harness.cli.freeze import freeze
-from harness.cli.init import init
-from harness.cli.plan import plan
-from harness.cli.recognise import recognise
-from harness.cli.regrade import regrade
+from harness.cli.clients import controls, doctor, recognise
+from harness.cli.design import amend, freeze, init, plan
 from harness.cli.rehearse import demo, rehearse
-from harness.cli.render import publish, render
+from harness.cli.results import export, publish, regrade, render
 from harness.cli.root import root
 from harness.cli.show import show
 from harness.cli.sweep import sweep

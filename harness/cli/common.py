@@ -98,8 +98,6 @@ def tally(counts: dict[str, int]) -> str:
 
 
 def open_record(study: Path) -> "Record":
-    """The whole record, verified."""
-    from harness.record.record import Record
-    from harness.study.frozen import Frozen
+    from harness.api import registry
 
-    return Record(Frozen(study)).verify()
+    return registry.open_record(study)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from harness.canonical import Json
 from harness.cli.common import console, plain, tally, warn
 from harness.record.attempt import Attempt
-from harness.running.lanes import Halt
-from harness.running.progress import Observer
+from harness.run.lanes import Halt
+from harness.run.start import Observer
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -31,8 +31,8 @@ from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.record.record import Record
-    from harness.running.progress import Options
-    from harness.running.work import SideCall
+    from harness.run.call import SideCall
+    from harness.run.start import Options
 
 app = typer.Typer(no_args_is_help=True, help="Evidence packages, and critiques of the claims.")
 
@@ -46,12 +46,13 @@ WhyOption = Annotated[str, typer.Option("--why", metavar="TEXT", help="Their rea
 @app.command()
 def build(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
     """Write each case's package to packages/CASE.json, and say what it holds and lacks."""
-    from harness.study import packages
-    from harness.study.draft import drafted
-    from harness.study.frozen import Frozen, is_frozen
+    from harness.api.registry import REGISTRY, open_frozen
+    from harness.kinds.evidence import packages
+    from harness.study.freeze import drafted
+    from harness.study.frozen import is_frozen
 
-    before = Frozen(study).design if is_frozen(study) else None
-    with drafted(study, before, rebuilding=True) as draft:
+    before = open_frozen(study).design if is_frozen(study) else None
+    with drafted(study, REGISTRY, before, rebuilding=True) as draft:
         rows = packages.describe(draft.design)
         packages.write_packages(draft.design, study)
     for warning in draft.warnings:
@@ -86,8 +87,10 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild each package from the archived corpus, and verify the critiques. Offline."""
-    from harness.review.critique import exchange, recorded, verify_critiques
-    from harness.study import packages
+    from harness.kinds.evidence import critique as exchange
+    from harness.kinds.evidence import critique as recorded
+    from harness.kinds.evidence import packages
+    from harness.kinds.evidence.critique import verify_critiques
 
     record = open_record(study)
     found: dict[str, Any] = {"mode": record.frozen.mode, **packages.check(record.frozen.designs)}
@@ -136,10 +139,11 @@ def critique(
     as_json: JsonOption = False,
 ) -> None:
     """Have a model review each claim against its package. Without --run, list what is due."""
-    from harness.review.critique import critique_calls, exchange
-    from harness.running.due import retry_statuses
-    from harness.running.progress import Options
-    from harness.running.runs import authorised
+    from harness.api.registry import authorised, held_record
+    from harness.kinds.evidence import critique as exchange
+    from harness.kinds.evidence.critique import critique_calls
+    from harness.run.agenda import retry_statuses
+    from harness.run.start import Options
 
     if sum((run, form, export, file is not None)) > 1:
         raise InputError("choose one of --run, --form, --import and --export")
@@ -150,7 +154,8 @@ def critique(
         with authorised(study, manifest_sha256) as record:
             _run(record, critique_calls(record.verify(), provider, case or ()), options, as_json)
     elif file:
-        path, is_new = exchange.import_file(study, file)
+        with held_record(study) as record:
+            path, is_new = exchange.import_file(record, file)
         text = f"Added {path}, as model-labelled." if is_new else f"It is there already: {path}"
         _print_added({"path": path, "added": is_new}, text, as_json)
     elif form:
@@ -183,8 +188,8 @@ def _print_form(form: dict[str, Any], blank: int) -> None:
 
 
 def _list(record: "Record", calls: list["SideCall"], options: "Options", as_json: bool) -> None:
-    from harness.review.critique.calls import overview
-    from harness.running.runs import due_work
+    from harness.kinds.evidence.critique import overview
+    from harness.run.start import due_work
 
     rows, waiting = overview(record), due_work(record, calls, options)
     due, lost = waiting[: options.max_calls], len(calls) - len(waiting)
@@ -235,9 +240,11 @@ def reject(
 
 
 def _decide(study: Path, answer: str, decision: str, by: str, why: str, as_json: bool) -> None:
-    from harness.review.critique.acceptance import decide
+    from harness.api.registry import held_record
+    from harness.kinds.evidence.acceptance import decide
 
-    made = decide(study, answer, decision, by, why)
+    with held_record(study) as record:
+        made = decide(record, answer, decision, by, why)
     _print_added(made, f"Added {made['path']}: {made['by']} has {decision} {answer}.", as_json)
 
 

@@ -2,7 +2,7 @@
 
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
-from harness.reporting import findings, wording
+from harness.report import wording
 
 _MOST_MEASURES = 4
 
@@ -35,13 +35,13 @@ def print_summary(summary: Json) -> None:
 def _print_hypothesis(hypothesis: Json, summary: Json) -> None:
     phase = f", in phase {hypothesis['phase']}" if wording.has_phases(summary) else ""
     say()
-    say(f"{hypothesis['name']}{_labels(hypothesis)}: {findings.claim(hypothesis)}{phase}")
+    say(f"{hypothesis['name']}{_labels(hypothesis)}: {wording.claim(hypothesis)}{phase}")
     for result in hypothesis["results"]:
         label = "confirmatory" if result["confirmatory"] else "exploratory"
-        verdict = f"{findings.verdict(hypothesis, result)} ({label})"
+        verdict = f"{wording.verdict(hypothesis, result)} ({label})"
         say(f"  {wording.who(result) or 'Between providers'}: {verdict}")
         about = hypothesis, result, wording.noun(summary)
-        for sentence in (findings.finding(*about), *findings.caveats(*about)):
+        for sentence in (wording.finding(*about), *wording.caveats(*about)):
             say(f"    {sentence}")
 
 

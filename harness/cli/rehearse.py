@@ -14,7 +14,7 @@ from harness.cli.common import (
     tally,
     warn,
 )
-from harness.cli.init import ExampleOption
+from harness.cli.design import ExampleOption
 from harness.cli.sweep import (
     BlockFilter,
     CaseFilter,
@@ -26,7 +26,7 @@ from harness.cli.sweep import (
 )
 
 if TYPE_CHECKING:
-    from harness.running.due import Selection
+    from harness.run.agenda import Selection
 
 NoCliOption = Annotated[
     bool, typer.Option("--no-cli", help="Keep the scripted model in process: faster, tests no CLI.")
@@ -45,7 +45,7 @@ def rehearse(
     as_json: JsonOption = False,
 ) -> None:
     """Run the study on a copy, with a scripted model. No account, no network."""
-    from harness.running.due import Selection
+    from harness.run.agenda import Selection
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
     _rehearse(study, out, no_cli, selection, jobs, as_json)
@@ -60,8 +60,8 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Start an example in a new folder and rehearse it."""
-    from harness.api import examples
-    from harness.running.due import Selection
+    from harness.api import rehearse as examples
+    from harness.run.agenda import Selection
 
     names = (Path("harness-demo" + (f"-{n}" if n > 1 else "")) for n in itertools.count(1))
     folder = out or next(path for path in names if not path.exists())
@@ -77,7 +77,7 @@ def _rehearse(
     from harness.api import rehearse
     from harness.cli.display import display
     from harness.cli.figures import print_summary
-    from harness.running.progress import Options
+    from harness.run.start import Options
 
     route = "It runs in process." if no_cli else "It speaks through the real CLIs, on loopback."
     warn(f"Rehearsing with a scripted model. {route}")

@@ -30,7 +30,7 @@ from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.record.record import Record
-    from harness.running.work import SideCall
+    from harness.run.call import SideCall
 
 app = typer.Typer(help="Have models and people judge masked answers.", no_args_is_help=True)
 
@@ -50,10 +50,10 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Ask the model reviewers for the verdicts that are due. Without --run, list them."""
-    from harness.review.run import selected_calls
-    from harness.running.due import retry_statuses
-    from harness.running.progress import Options
-    from harness.running.runs import authorised
+    from harness.api.registry import authorised
+    from harness.judging.reviewers import selected_calls
+    from harness.run.agenda import retry_statuses
+    from harness.run.start import Options
 
     def calls(record: "Record") -> list["SideCall"]:
         return selected_calls(record, phase or (), provider or ())
@@ -92,8 +92,8 @@ def sheet(
     as_json: JsonOption = False,
 ) -> None:
     """Write a masked sheet for a person to judge offline."""
-    from harness.review.sheet import choose, write_sheet
-    from harness.review.verdicts import ADJUDICATION, VERDICT
+    from harness.judging.sheet import choose, write_sheet
+    from harness.judging.verdicts import ADJUDICATION, VERDICT
     from harness.study.inputs import check_outside_record
 
     check_outside_record(study, out)
@@ -123,9 +123,11 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add a person's verdicts or adjudications to the record."""
-    from harness.review.importing import import_sheet
+    from harness.api.registry import held_record
+    from harness.judging.sheet import import_sheet
 
-    done = import_sheet(study, file, by, why)
+    with held_record(study) as record:
+        done = import_sheet(record, file, by, why)
     if as_json:
         print_json(vars(done))
         return

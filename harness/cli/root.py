@@ -12,6 +12,7 @@ from harness.cli.common import (
     KeepRawOption,
     ManifestOption,
     StudyOption,
+    open_record,
     print_json,
     say,
     tally,
@@ -91,11 +92,12 @@ def _handed_down(command: object, defaults: dict[str, object]) -> dict[str, obje
 
 def _check_digest(study: Path, digest: str | None) -> None:
     """Lets a reader tie a record to a digest that was published before it."""
+    from harness.api.registry import open_frozen
+
     if digest is not None:
         from harness.errors import VerificationError
-        from harness.study.frozen import Frozen
 
-        if digest.strip().lower() not in Frozen(study).digests:
+        if digest.strip().lower() not in open_frozen(study).digests:
             raise VerificationError("frozen/manifest.json: no manifest here has that digest")
 
 
@@ -107,8 +109,9 @@ def _run(
     keep_raw: Path | None,
     as_json: bool,
 ) -> None:
+    from harness.api.registry import authorised
     from harness.cli.show import print_attempt
-    from harness.running.runs import authorised, run_one
+    from harness.run.start import run_one
     from harness.study.frozen import find_trial
 
     if not (wanted["provider"] and wanted["case"] and name):
@@ -122,21 +125,23 @@ def _run(
 def _verify_attempt(
     study: Path, wanted: dict[str, str | int | None], name: str | None, as_json: bool
 ) -> None:
+    from harness.api.registry import open_frozen
     from harness.cli.show import find_attempt, print_attempt
     from harness.record.record import Record
-    from harness.study.frozen import Frozen, find_trial
+    from harness.study.frozen import find_trial
 
-    record = Record(Frozen(study))
+    record = Record(open_frozen(study))
     attempt = find_attempt(record, find_trial(record.frozen.trials, **wanted).key, name)
     print_attempt(record, attempt, as_json)
     raise typer.Exit(attempt.status != "accepted")
 
 
 def _ledger(study: Path, write: bool, supersede: bool, as_json: bool) -> None:
+    from harness.api.overview import report
     from harness.cli.figures import print_summary
-    from harness.reporting.report import check_report, write_report
+    from harness.report.ledger import check_report
 
-    reported = write_report(study, supersede) if write else check_report(study)
+    reported = report(study, supersede) if write else check_report(open_record(study))
     if as_json:
         return print_json(reported.summary)
     if write:

@@ -1,3 +1,4 @@
+import json
 import re
 import textwrap
 from collections.abc import Iterator
@@ -7,10 +8,10 @@ import typer
 
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say
 from harness.errors import InputError
-from harness.reporting.wording import model_name
 
 if TYPE_CHECKING:
     from harness.record.attempt import Attempt
+    from harness.record.receipt import Receipt
     from harness.record.record import Record
 
 
@@ -30,11 +31,12 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """One attempt, verified and readable."""
+    from harness.api.registry import open_frozen
     from harness.record.record import Record
-    from harness.study.cases import folder_name
-    from harness.study.frozen import Frozen, find_trial
+    from harness.study.frozen import find_trial
+    from harness.study.grid import folder_name
 
-    record = Record(Frozen(study))
+    record = Record(open_frozen(study))
     if path is None:
         trials = record.frozen.trials
         key = find_trial(
@@ -67,7 +69,8 @@ def print_attempt(
     key, mode = (attempt.provider, attempt.trial), record.frozen.mode
     if as_json:
         head = {"path": attempt.path, "mode": mode, "status": attempt.status}
-        print_json(head | {"receipt": receipt, "answer": answer, "transcript": transcript})
+        stored = json.loads(attempt.read("receipt.json") or "null")
+        print_json(head | {"receipt": stored, "answer": answer, "transcript": transcript})
         return
     if mode == "rehearsal":
         say(REHEARSAL)
@@ -87,24 +90,26 @@ def print_attempt(
         _quote("Answer", answer["text"])
 
 
-def _facts(receipt: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    client, usage, tools = receipt["client"], receipt["usage"], receipt["tools"]
-    for reason in receipt["reasons"]:
-        yield "reason", f"{reason['status']}: {reason['detail']}"
-    via = " ".join(filter(None, (client["name"], client.get("version"))))
-    model = model_name(receipt["model"], receipt["mode"])
-    yield "model", f"{model or 'unknown'}, through {via} ({receipt['billing']})"
+def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:
+    from harness.analysis.rows import model_name
+
+    client, usage, tools = receipt.client, receipt.usage, receipt.tools
+    for reason in receipt.reasons:
+        yield "reason", f"{reason.status}: {reason.detail}"
+    via = " ".join(filter(None, (client.name, client.version)))
+    model = model_name(receipt.model, receipt.mode)
+    yield "model", f"{model or 'unknown'}, through {via} ({receipt.billing})"
     yield "tools", "unknown" if tools is None else ", ".join(tools) or "none"
-    if None not in (usage["input_tokens"], usage["output_tokens"]):
-        yield "tokens", f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out"
-    if (elapsed := receipt["timings"]["elapsed_ms"]) is not None:
-        yield "time", f"{elapsed / 1000:.1f} s from {receipt['started_at']}"
-    for label, key in (("flags", "flags"), ("offered", "offered_tools")):
-        if receipt[key]:
-            yield label, ", ".join(receipt[key])
-    if receipt["outcome"]:
-        yield "outcome", receipt["outcome"]
-    for name, grade in receipt["checks"].items():
+    if None not in (usage.input_tokens, usage.output_tokens):
+        yield "tokens", f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
+    if (elapsed := receipt.timings.elapsed_ms) is not None:
+        yield "time", f"{elapsed / 1000:.1f} s from {receipt.started_at}"
+    for label, names in (("flags", receipt.flags), ("offered", receipt.offered_tools)):
+        if names:
+            yield label, ", ".join(names)
+    if receipt.outcome:
+        yield "outcome", receipt.outcome
+    for name, grade in receipt.checks.items():
         word = {True: "passed", False: "FAILED", None: "does not apply"}[grade["passed"]]
         yield "check", f"{name} {word}" + (f": {grade['detail']}" if "detail" in grade else "")
         for kind in ("failures", "warnings"):

@@ -20,8 +20,8 @@ from harness.cli.common import (
 
 if TYPE_CHECKING:
     from harness.record.record import Record
-    from harness.running.progress import Options, SweepResult
-    from harness.running.work import Work
+    from harness.run.call import Work
+    from harness.run.start import Options, SweepResult
 
 
 def _only(what: str) -> Any:
@@ -66,9 +66,9 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Attempt every trial not yet attempted. Without --run, list them in order."""
-    from harness.running.due import Selection, retry_statuses
-    from harness.running.progress import Options
-    from harness.running.runs import authorised
+    from harness.api.registry import authorised
+    from harness.run.agenda import Selection, retry_statuses
+    from harness.run.start import Options
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
     options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw, scheduler)
@@ -83,7 +83,7 @@ def sweep(
 
 
 def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
-    from harness.running.runs import due_work
+    from harness.run.start import due_work
 
     due = due_work(record, work, options)[: options.max_calls]
     if as_json:
@@ -109,7 +109,7 @@ def _warn_of_pilots(due: Sequence["Work"]) -> None:
 def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
     """Sweep with a display, say how it ended, and exit with its code."""
     from harness.cli.display import display
-    from harness.running.runs import due_work, run_sweep
+    from harness.run.start import due_work, run_sweep
 
     if record.frozen.mode == "rehearsal":
         warn(REHEARSAL)

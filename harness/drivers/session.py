@@ -1,20 +1,112 @@
-"""What a conversation is with either CLI: files, study tools, and the verdict on each turn."""
+"""A conversation with a CLI that has passed its checks: its launch, files, tools and turns."""
 
+import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from harness.canonical import Json
 from harness.conversation import TOOL_SERVER, Toolbox, ToolCall, ToolResult, ToolSpec
-from harness.drivers.contract import Request, Turn
 from harness.drivers.environment import reaching_loopback
 from harness.drivers.executable import cause
-from harness.drivers.process import Child, spawn
-from harness.drivers.setup import Setup, tool_names
-from harness.drivers.watching import Output
-from harness.streams.recognise import Expected, recognise
-from harness.streams.verdict import Flag, Reason, Status, Verdict
+from harness.drivers.process import Child, Output, spawn
+from harness.drivers.profile import Launch, Profile
+from harness.drivers.protocol import Request, Turn, TurnVerdict
+from harness.drivers.streams.allowlist import Allowlist
+from harness.drivers.streams.reader import Expected
+from harness.drivers.streams.recognise import recognise
+from harness.record.status import Flag, Reason, Status
+from harness.study.providers import Provider
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What Codex knows of the model that it will ask for."""
+
+    model: str
+    efforts: tuple[str, ...]
+    entry: Json = field(repr=False)
+    """As the service gave it."""
+    edited: bytes = field(repr=False)
+    """A catalogue of that model alone, without the tools that its entry would add."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """What an executable turned out to be."""
+
+    executable: Path
+    version: str
+    digest: str
+    features: frozenset[str] = frozenset()
+    catalogue: Catalogue | None = None
+
+
+@dataclass(frozen=True)
+class Account:
+    """A login that was found to be a plain subscription."""
+
+    email: str | None = field(default=None, repr=False)
+    keyring: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    provider: Provider
+    profile: Profile
+    allowlist: Allowlist
+    release: Program
+    account: Account
+    _launches: dict[tuple[str, ...], Launch] = field(default_factory=dict, init=False, repr=False)
+
+    def launch(self, request: Request, *, resume: bool = False) -> Launch:
+        conditions = {
+            "model": self.provider.model,
+            "effort": self.provider.effort,
+            "formatter": formatter_schema(request) is not None,
+            "tools": tool_names(request),
+            "dialogue": request.dialogue,
+            "keyring": self.account.keyring,
+            "resume": resume,
+        }
+        held = tuple(name for name, value in conditions.items() if value)
+        if held not in self._launches:
+            release = self.release
+            self._launches[held] = self.profile.launch(release.version, held, release.features)
+        return self._launches[held]
+
+    def system(self, request: Request) -> str:
+        """Given a blank system prompt, a CLI would fail or send the vendor's own."""
+        return request.system if request.system.strip() else self.profile.settings.neutral_system
+
+    def values(self, request: Request) -> Mapping[str, str]:
+        """The placeholders that are known before a session opens."""
+        schema = formatter_schema(request)
+        return {
+            "version": self.release.version,
+            "model": self.provider.model or "",
+            "effort": self.provider.effort or "",
+            "schema": "" if schema is None else schema_text(schema),
+            "formatter_tries": str(request.formatter_tries),
+        }
+
+
+def formatter_schema(request: Request) -> Json | None:
+    """The schema that the CLI is given. Claude refuses one that names draft 2020-12."""
+    if request.schema is None or request.answer_mode != "formatter":
+        return None
+    return {key: value for key, value in request.schema.items() if key != "$schema"}
+
+
+def schema_text(schema: Json) -> str:
+    """In the author's order, which is the order in which a model fills in the properties."""
+    return json.dumps(schema, separators=(",", ":"))
+
+
+def tool_names(request: Request) -> list[str]:
+    return [spec.name for spec in request.toolbox.specs] if request.toolbox else []
 
 
 @dataclass
@@ -94,7 +186,7 @@ class Stage:
         return Turn(verdict, output.exit_code, stdout, stderr, rollout)
 
 
-def _unexplained(verdict: Verdict, output: Output) -> bool:
+def _unexplained(verdict: TurnVerdict, output: Output) -> bool:
     """The CLI failed, and its stream breaks off without saying why."""
     broken = any(reason.status is Status.INCOMPLETE_STREAM for reason in verdict.reasons)
     return bool(output.exit_code) and (broken or not output.stdout.strip())
@@ -106,7 +198,7 @@ def working_folder(folder: Path) -> Path:
 
 def failed(status: Status, detail: str) -> Turn:
     """A turn that was not sent."""
-    return Turn(Verdict(reasons=(Reason(status, detail),)))
+    return Turn(TurnVerdict(reasons=(Reason(status, detail),)))
 
 
 def since(total: int | None, before: int | None) -> int | None:

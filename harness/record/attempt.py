@@ -8,10 +8,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import convert
+
 from harness.canonical import Json
 from harness.errors import VerificationError
 from harness.files import check_digest, is_litter, read_plain, unseal
-from harness.streams.verdict import COUNTS, Status
+from harness.record.receipt import Receipt
+from harness.record.status import COUNTS, Status
 
 ATTEMPTS = "attempts"
 STARTED, RECEIPT = "started.json", "receipt.json"
@@ -76,8 +79,9 @@ class Attempt:
         data = self.read(name)
         return None if data is None else json.loads(data)
 
-    def receipt(self) -> Json | None:
-        return self._json(RECEIPT)
+    def receipt(self) -> Receipt | None:
+        value = self._json(RECEIPT)
+        return None if value is None else convert(value, Receipt)
 
     def answer(self) -> Json | None:
         """`text`, and `value` where there is a schema. Only an accepted attempt has one."""

@@ -9,7 +9,7 @@ from harness.canonical import Json, sha256
 from harness.errors import RefusedError
 from harness.files import make_top_folder, publish, seal, sync_folder
 from harness.record.attempt import ATTEMPTS, RECEIPT, STARTED, Attempt, from_receipt
-from harness.record.locks import try_lock
+from harness.record.record import try_lock
 
 
 class TakenError(RefusedError):

@@ -18,8 +18,8 @@ from harness.files import (
 )
 from harness.record.attempt import ATTEMPTS, RECEIPT, Attempt, result_of
 from harness.record.record import Record
+from harness.record.status import Status
 from harness.shipped import FORMAT
-from harness.streams.verdict import Status
 
 LEDGER = "ledger"
 HISTORY = f"{LEDGER}/history"

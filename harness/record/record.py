@@ -1,19 +1,122 @@
-"""A study's attempts, read as they are needed and verified as they are read."""
+"""A study's record: its attempts and later additions, verified as they are read, and its locks."""
 
+import fcntl
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from harness.errors import VerificationError
-from harness.files import check_git_attributes, is_litter, list_folder
-from harness.record.additions import ADDED, Addition, additions, kinds
+from harness.canonical import Json, sha256
+from harness.errors import RefusedError, VerificationError
+from harness.files import (
+    check_git_attributes,
+    is_litter,
+    list_folder,
+    make_top_folder,
+    publish,
+    read_recorded,
+    seal,
+    sync_folder,
+    unseal,
+)
 from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
-from harness.record.locks import is_held
+from harness.shipped import FORMAT
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
+from harness.study.manifest import utc_now
 
+ADDED = "_added"
+_FOLDER = f"{ATTEMPTS}/{ADDED}"
 SIDE_PREFIX = "_"
 """Starts the id of a call that is no trial of the grid, such as a review."""
+
+
+def try_lock(folder: str | Path) -> int | None:
+    """A handle that holds the folder alone until it is closed, or None if another holds it."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        return None
+    return handle
+
+
+def is_held(folder: str | Path) -> bool:
+    if (handle := try_lock(folder)) is not None:
+        os.close(handle)
+    return handle is None
+
+
+@contextmanager
+def locked(root: Path, *, alone: bool) -> Iterator[None]:
+    """Those who add to the record share it, and wait for a report or an amendment to finish."""
+    handle = try_lock(root) if alone else os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    if handle is None:
+        raise RefusedError("another harness command is at work on this study; wait for it to end")
+    try:
+        if not alone:
+            fcntl.flock(handle, fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(handle)
+
+
+@dataclass(frozen=True)
+class Addition:
+    kind: str
+    name: str
+    sha256: str
+    manifest_sha256: str
+    content: Json
+
+    @property
+    def path(self) -> str:
+        return f"{_FOLDER}/{self.kind}/{self.name}.json"
+
+
+def add(frozen: Frozen, kind: str, content: Json, name: str | None = None) -> Addition:
+    """Record a fact under the kind's next number, or under `name`, which must be new."""
+    make_top_folder(frozen.root / ATTEMPTS)
+    folder = frozen.root / _FOLDER / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    sync_folder(folder.parent)
+    sync_folder(folder.parent.parent)
+    head = {"format": FORMAT, "kind": kind, "manifest_sha256": frozen.sha256}
+    number = len(list_folder(frozen.root, f"{_FOLDER}/{kind}"))
+    while True:
+        number += 1
+        chosen = name or f"{number:04}"
+        data = seal({**head, "name": chosen, "created_at": utc_now(), "content": content})
+        try:
+            publish(folder, f"{chosen}.json", data)
+        except FileExistsError:  # another process took the number
+            if name:
+                raise
+        else:
+            return Addition(kind, chosen, sha256(data), frozen.sha256, content)
+
+
+def kinds(frozen: Frozen) -> list[str]:
+    return list_folder(frozen.root, _FOLDER)
+
+
+def additions(frozen: Frozen, kind: str) -> list[Addition]:
+    """Those of one kind, verified, in the order of their names."""
+    return [_read(frozen, kind, file) for file in list_folder(frozen.root, f"{_FOLDER}/{kind}")]
+
+
+def _read(frozen: Frozen, kind: str, file: str) -> Addition:
+    path = f"{_FOLDER}/{kind}/{file}"
+    data = read_recorded(frozen.root, path)
+    value = unseal(data, path)
+    if (value.get("kind"), f"{value.get('name')}.json") != (kind, file) or "content" not in value:
+        raise VerificationError(f"{path}: it was written under another name")
+    if value.get("manifest_sha256") not in frozen.digests:
+        raise VerificationError(f"{path}: it names a manifest that this study does not have")
+    return Addition(kind, value["name"], sha256(data), value["manifest_sha256"], value["content"])
 
 
 class Record:

@@ -9,8 +9,7 @@ from harness.study import manifest
 from harness.study.code import fingerprint
 from harness.study.config import is_pilot
 from harness.study.design import Design
-from harness.study.draft import drafted
-from harness.study.freeze import Registration, match_commit
+from harness.study.freeze import Registration, drafted, match_commit
 from harness.study.frozen import Frozen, carry_over
 from harness.study.grid import HELD_OUT, Trial
 
@@ -33,7 +32,7 @@ def amend(
     """Add a manifest for the working copies."""
     if not why.strip():
         raise InputError("--why: say what changed and why; it is published with the results")
-    with drafted(frozen.root, frozen.design) as draft:
+    with drafted(frozen.root, frozen.registry, frozen.design) as draft:
         amendment, notes = propose(frozen, draft.design, history, why, waive)
         described = manifest.describe(
             draft.design,
@@ -117,7 +116,7 @@ def _vet_started_phases(
             raise RefusedError(f"case {case.id} is in {trial.phase}, too late to be {HELD_OUT}")
     for phase in behind:
         yield f"The phase {phase} has attempts, so it keeps the inputs that it began with."
-    if started and old.config.dialogue and _playing_code(old) != _playing_code(new):
+    if started and old.converses and _playing_code(old) != _playing_code(new):
         yield "Phases with attempts keep the setup, tools and counterpart that they began with."
     if added:
         yield f"{len(added):,} trial(s) join a phase that has attempts, and are exploratory."

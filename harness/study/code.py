@@ -2,19 +2,22 @@
 
 import ast
 import builtins
+import functools
 import itertools
+import os
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from harness.errors import InputError
-from harness.study.confinement import confined
 from harness.study.hooks import ROLE
 
-FILE = "study.py"
+CODE_FILE = "study.py"
 _SINGLE = ("cases", "variables", "setup", "counterpart", "scripted_model")
 _loaded = itertools.count()
 
@@ -36,7 +39,7 @@ class Code:
         self._modules: dict[str, ModuleType] = {}
         self._package = f"harness_study_{next(_loaded)}"
         self._hooks: dict[str, dict[str, Hook]] = {}
-        if FILE in sources:
+        if CODE_FILE in sources:
             self.call(self._module, "study")
         for module in self._modules.values():
             for value in list(vars(module).values()):
@@ -46,9 +49,13 @@ class Code:
     def _register(self, role: str, hook: Hook) -> None:
         hooks = self._hooks.setdefault(role, {})
         if hooks.setdefault(hook.__name__, hook) is not hook:
-            raise InputError(f"{FILE}: two @harness.{role} functions are named {hook.__name__}")
+            raise InputError(
+                f"{CODE_FILE}: two @harness.{role} functions are named {hook.__name__}"
+            )
         if role in _SINGLE and len(hooks) > 1:
-            raise InputError(f"{FILE}: only one function may be @harness.{role}: {list(hooks)}")
+            raise InputError(
+                f"{CODE_FILE}: only one function may be @harness.{role}: {list(hooks)}"
+            )
 
     def all(self, role: str) -> dict[str, Hook]:
         return self._hooks.get(role, {})
@@ -65,7 +72,7 @@ class Code:
 
     def blame(self, error: BaseException) -> StudyCodeError:
         """The error, placed at the last line of study code that it passed through."""
-        place = FILE
+        place = CODE_FILE
         for frame, line in traceback.walk_tb(error.__traceback__):
             if frame.f_code.co_filename in self._sources:
                 place = f"{frame.f_code.co_filename}, line {line}"
@@ -133,3 +140,32 @@ def fingerprint(sources: Mapping[str, bytes], leave_out: Callable[[str, str], bo
         for node in parse(source, file).body
         if counts(node)
     ]
+
+
+_inside = ContextVar("inside_study_code", default=False)
+
+
+@contextmanager
+def confined() -> Iterator[None]:
+    _install()
+    token = _inside.set(True)
+    try:
+        yield
+    finally:
+        _inside.reset(token)
+
+
+@functools.cache
+def _install() -> None:
+    sys.addaudithook(_refuse_relative_reads)
+
+
+def _refuse_relative_reads(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and _inside.get():
+        path, mode = arguments[:2]
+        if mode and "r" in mode and not isinstance(path, int) and not os.path.isabs(path):
+            name = os.fsdecode(path)
+            raise PermissionError(
+                f"{name} would not be the frozen copy; list it in `files`, and open "
+                f"Path(__file__).parent / {name!r}"
+            )

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated
 
-from harness.evidence.settings import Evidence
-from harness.grading.checks import Check
-from harness.settings import Between, Count, Share, load, nearest, parse_toml
-from harness.study.analysis import Hypothesis, Measure
-from harness.study.providers import BUILT_IN, AnswerMode, Limits, Provider
+from msgspec import Meta, field
+
+from harness.settings import Count, Settings, Share, check_known
+from harness.study.checks import Check
+from harness.study.hypotheses import (
+    Hypothesis,
+    Measure,
+)
+from harness.study.providers import BUILT_IN, DEFAULT_PROVIDERS, AnswerMode, Limits, Provider
 from harness.study.rubric import Rubric
-from harness.study.tables import column_name
-from harness.study.text import decode
 
 FILE = "study.toml"
 MAIN = "main"
@@ -20,15 +21,13 @@ MAIN = "main"
 Variables = dict[str, str | int]
 
 
-@dataclass(frozen=True)
-class Arm:
+class Arm(Settings, frozen=True):
     prompt: str | None = None
     system: str | None = None
-    variables: Variables = field(default_factory=dict)
+    variables: Variables = {}
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Settings, frozen=True):
     """A part of the grid. What it leaves unsaid is the study's own."""
 
     cases: tuple[str | int, ...] | None = None
@@ -39,40 +38,22 @@ class Block:
     repeats: Count | None = None
 
 
-@dataclass(frozen=True)
-class Phase(Block):
+class Phase(Block, frozen=True):
     """A run of some blocks. It narrows their cases, and overrides what else it names."""
 
     blocks: tuple[str, ...] | None = None
-    variables: Variables = field(default_factory=dict)
+    variables: Variables = {}
 
 
-@dataclass(frozen=True)
-class Hop:
+class Hop(Settings, frozen=True):
+    """One of several calls that each read the answer of the one before."""
+
     words: Count | None = None
     provider: str | None = None
-    variables: Variables = field(default_factory=dict)
+    variables: Variables = {}
 
 
-@dataclass(frozen=True)
-class Chain:
-    source: str
-    hops: tuple[Hop, ...]
-
-    def __post_init__(self) -> None:
-        if not self.hops:
-            raise ValueError("a chain needs at least one hop")
-
-
-@dataclass(frozen=True)
-class Dialogue:
-    max_turns: Count = 1
-    judge: str | None = None
-    workspace: Literal["none", "read", "write"] = "none"
-
-
-@dataclass(frozen=True)
-class Ladder:
+class Ladder(Settings, frozen=True):
     """A manipulation check. Its phases are run in turn until `measure` is high enough in one."""
 
     phases: tuple[str, ...]
@@ -84,14 +65,14 @@ class Ladder:
             raise ValueError("a ladder needs at least one phase")
 
 
-@dataclass(frozen=True)
-class Balance:
+class Balance(Settings, frozen=True):
     within: Share
     arms: tuple[str, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Settings, frozen=True):
+    """The keys that every study may have. Each kind of trial has a table of its own besides."""
+
     name: str
     question: str = ""
     limitations: tuple[str, ...] = ()
@@ -101,25 +82,22 @@ class Config:
     system: str | None = None
     schema: str | None = None
     answer_mode: AnswerMode = "formatter"
-    formatter_tries: Annotated[int, Between(1, 5)] = 2
-    providers: tuple[str, ...] = tuple(BUILT_IN)
+    formatter_tries: Annotated[int, Meta(ge=1, le=5)] = 2
+    providers: tuple[str, ...] = DEFAULT_PROVIDERS
     repeats: Count = 1
     seed: int = 0
     preflight: bool = True
     controls: tuple[str | int, ...] = ()
     files: tuple[str, ...] = ()
-    variables: Variables = field(default_factory=dict)
-    limits: Limits = field(default_factory=Limits)
-    provider: dict[str, Provider] = field(default_factory=dict)
-    arms: dict[str, Arm] = field(default_factory=dict)
-    blocks: dict[str, Block] = field(default_factory=dict)
+    variables: Variables = {}
+    limits: Limits = Limits()
+    provider: dict[str, Provider] = {}
+    arms: dict[str, Arm] = {}
+    blocks: dict[str, Block] = {}
     phases: dict[str, Phase] = field(default_factory=lambda: {MAIN: Phase()})
     checks: tuple[Check, ...] = ()
     measures: tuple[Measure, ...] = ()
     hypotheses: tuple[Hypothesis, ...] = ()
-    evidence: Evidence | None = None
-    chain: Chain | None = None
-    dialogue: Dialogue | None = None
     review: Rubric | None = None
     ladder: Ladder | None = None
     balance: Balance | None = None
@@ -130,10 +108,6 @@ class Config:
         for arm in self.arms:
             if re.fullmatch(r"[rh]\d+", arm, re.IGNORECASE):
                 raise ValueError(f"arms.{arm}: that would read as a repeat or a hop; rename it")
-        if self.chain and self.dialogue:
-            raise ValueError("a study is a chain or a dialogue, not both")
-        if self.dialogue and self.schema:
-            raise ValueError("a dialogue takes no schema; give it a tool that takes the answer")
         self._check_references()
 
     def _check_references(self) -> None:
@@ -146,11 +120,6 @@ class Config:
         for key, part in parts:
             check_known(f"{key}.providers", part.providers, providers)
             check_known(f"{key}.arms", part.arms, self.arms)
-        if self.chain:
-            hops = {hop.provider for hop in self.chain.hops if hop.provider}
-            check_known("chain.hops", sorted(hops), providers)
-        if self.dialogue and self.dialogue.judge:
-            check_known("dialogue.judge", [self.dialogue.judge], providers)
         if self.ladder:
             check_known("ladder.phases", self.ladder.phases, self.phases)
             if isinstance(self.ladder.at_least, dict):
@@ -163,10 +132,6 @@ class Config:
         return BUILT_IN | self.provider
 
     @property
-    def judge(self) -> str | None:
-        return self.dialogue.judge if self.dialogue else None
-
-    @property
     def control_cases(self) -> tuple[str, ...]:
         return tuple(map(str, self.controls))
 
@@ -177,28 +142,8 @@ class Config:
         return system or None, own.prompt or self.prompt
 
 
-def read_config(data: bytes) -> Config:
-    config = load(Config, parse_toml(decode(data, FILE)[0], FILE), FILE)
-    checks = (replace(c, column=c.column and column_name(c.column)) for c in config.checks)
-    return replace(config, checks=tuple(checks))
-
-
 def is_pilot(phase: str) -> bool:
     return phase == "pilot" or phase.startswith("pilot-")
-
-
-def check_known(key: str, names: Iterable[str] | None, known: Iterable[str]) -> None:
-    """Raise ValueError unless a list, if given, names known things, each once."""
-    if names is None:
-        return
-    seen: set[str] = set()
-    known = dict.fromkeys(known)
-    for name in names:
-        if name not in known:
-            raise ValueError(f"{key}: unknown name {name!r}; {nearest(name, known)}")
-        if name in seen:
-            raise ValueError(f"{key}: {name!r} is listed twice")
-        seen.add(name)
 
 
 def _check_names(table: str, names: Iterable[str]) -> None:
@@ -211,3 +156,19 @@ def _check_names(table: str, names: Iterable[str]) -> None:
             )
         if (other := seen.setdefault(name.lower(), name)) != name:
             raise ValueError(f"{table}: {name!r} and {other!r} differ only in case; rename one")
+
+
+def review_names(config: Config) -> tuple[str, ...]:
+    return tuple(config.review.measure_names) if config.review else ()
+
+
+def all_measures(config: Config, check_names: Iterable[str]) -> dict[str, Measure]:
+    """The declared measures, then one for each check and review measure."""
+    measures = {measure.name: measure for measure in config.measures}
+    for name in (*review_names(config), *check_names):
+        measures.setdefault(name, Measure(name))
+    return measures
+
+
+def compares_arms(config: Config, hypothesis: Hypothesis) -> bool:
+    return bool(hypothesis.compare) and hypothesis.compare[0] in config.arms

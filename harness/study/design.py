@@ -1,37 +1,161 @@
-"""One version of a study's inputs, parsed. Only `code` runs anything of the study's own."""
+"""One version of a study's inputs, parsed, and the part that each kind of trial has in it."""
 
 import json
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
-from harness.study.cases import Case, folder_name
+from harness.settings import Settings, load, nearest, parse_toml
+from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, Answer
 from harness.study.code import Code
-from harness.study.config import FILE, Hop, read_config
-from harness.study.grid import Key, Trial, build_grid
+from harness.study.config import FILE, Config, Hop
+from harness.study.grid import Case, Key, Trial, build_grid
+from harness.study.inputs import Inputs
+from harness.study.providers import ClientRules, Provider
 from harness.study.tables import column_name
 from harness.study.template import Template
 from harness.study.text import decode
 
 INPUTS = "inputs/"
 RESOLVED = "derived/design.json"
-PREVIOUS, PACKAGE = "previous", "package"
-SCHEMA_CHECK, WORD_LIMIT_CHECK = "schema", "word_limit"
 
 
-class Message(NamedTuple):
+class Opening(NamedTuple):
     """What a trial sends first."""
 
     system: str
     prompt: str
 
 
-def built_package(case_id: str) -> str:
-    return f"packages/{folder_name(case_id)}.json"
+class Gathered(NamedTuple):
+    """What a kind of trial adds to a freeze."""
+
+    files: Mapping[str, bytes] = {}
+    """By their paths in a manifest."""
+    resolved: Json = {}
+    """Further keys of `derived/design.json`."""
+
+
+class Kind(Settings, frozen=True):
+    """A kind of trial, whose fields are its table in `study.toml`.
+
+    Each answer here is that of a single call, so a kind overrides only where it differs. To play
+    a trial in its own way it also fits `run.call.Played`, and `report.section.HasSection` to have
+    a part of the page.
+    """
+
+    table: ClassVar[str]
+    hooks: ClassVar[tuple[str, ...]] = ()
+    """The roles of study code that only this kind calls."""
+    check_kinds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of `[[checks]]` that `grade` takes."""
+    supplies: ClassVar[tuple[str, ...]] = ()
+    """Placeholders that need no column."""
+    converses: ClassVar[bool] = False
+    """Study code takes part in the trial, and may read any cell. It leaves a transcript."""
+
+    @classmethod
+    def without_table(cls) -> "Kind | None":
+        """What stands in for it in a study that lacks its table, if anything does."""
+        return None
+
+    def planned_hops(self) -> tuple[Hop, ...]:
+        return ()
+
+    def most_turns(self) -> int:
+        return 1
+
+    def judged_by(self) -> str | None:
+        """A provider that is called in the course of each trial."""
+        return None
+
+    def check_settings(self, config: Config, kinds: Sequence["Kind"]) -> None:
+        """Raise ValueError, with the key, unless its table fits the rest of the study file."""
+
+    def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
+        return Gathered()
+
+    def vet(self, design: "Design") -> None:
+        """Before a freeze: raise InputError, or ValueError for a fault in the study file."""
+
+    def placeholders(self, design: "Design", trial: Trial, previous: str | None) -> dict[str, str]:
+        return {}
+
+    def digests(self, design: "Design", trial: Trial) -> dict[str, str]:
+        """Further entries for a receipt's `inputs`."""
+        return {}
+
+    def flags(self, design: "Design", trial: Trial, previous: str | None) -> tuple[str, ...]:
+        return ()
+
+    def own_checks(self) -> tuple[str, ...]:
+        """The names of checks that it makes unasked."""
+        return ()
+
+    def grade(self, name: str, design: "Design", trial: Trial, answer: Answer) -> Json:
+        """`name` is one of `own_checks` or `check_kinds`, and `design` is what the trial sent."""
+        raise NotImplementedError
+
+
+K = TypeVar("K", bound=Kind)
+
+
+@dataclass(frozen=True)
+class Registry:
+    """The kinds of trial and the clients that there are. `api/registry.py` lists them."""
+
+    kinds: tuple[type[Kind], ...]
+    clients: Mapping[str, ClientRules]
+
+    def read(self, data: bytes) -> tuple[Config, tuple[Kind, ...]]:
+        """The settings in `study.toml`, and the kinds that the study is of."""
+        keys = parse_toml(decode(data, FILE)[0], FILE)
+        found = (
+            load(kind, keys.pop(kind.table), FILE, kind.table)
+            if kind.table in keys
+            else kind.without_table()
+            for kind in self.kinds
+        )
+        kinds = tuple(kind for kind in found if kind is not None)
+        config = load(Config, keys, FILE, more=(kind.table for kind in self.kinds))
+        try:
+            self._check(config, kinds)
+        except ValueError as error:
+            raise InputError(f"{FILE}: {error}") from None
+        checks = (replace(c, column=c.column and column_name(c.column)) for c in config.checks)
+        return replace(config, checks=tuple(checks)), kinds
+
+    def _check(self, config: Config, kinds: Sequence[Kind]) -> None:
+        check_kinds = [*CHECK_KINDS, *(name for kind in kinds for name in kind.check_kinds)]
+        for number, check in enumerate(config.checks, 1):
+            _check_part(f"checks[{number}]", "kind", check.kind, check_kinds, check.vet_keys)
+        for name, provider in config.provider.items():
+            vet = partial(self._check_provider, provider)
+            _check_part(f"provider.{name}", "client", provider.client, self.clients, vet)
+        for kind in kinds:
+            kind.check_settings(config, kinds)
+
+    def _check_provider(self, provider: Provider) -> None:
+        self.clients[provider.client].check_provider(provider)
+
+
+def _check_part(
+    key: str, field: str, value: str, known: Collection[str], vet: Callable[[], None]
+) -> None:
+    if value not in known:
+        raise ValueError(f"{key}.{field}: unknown value {value!r}; {nearest(value, known)}")
+    try:
+        vet()
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
 
 
 def with_schema(prompt: str, schema: Json) -> str:
@@ -42,28 +166,45 @@ def with_schema(prompt: str, schema: Json) -> str:
 class Design:
     """`files` are keyed as in a manifest: `inputs/...` as authored, `derived/...` by the freeze."""
 
-    def __init__(self, files: Mapping[str, bytes], folder: Path, number: int = 0) -> None:
-        self.files, self.folder, self.number = files, folder, number
+    def __init__(
+        self, files: Mapping[str, bytes], folder: Path, number: int, registry: Registry
+    ) -> None:
+        self.files, self.folder, self.number, self.registry = files, folder, number, registry
         self.inputs = {
             path.removeprefix(INPUTS): data
             for path, data in files.items()
             if path.startswith(INPUTS)
         }
-        self.config = read_config(self.inputs[FILE])
+        self.config, self.kinds = registry.read(self.inputs[FILE])
+        self.hops = tuple(hop for kind in self.kinds for hop in kind.planned_hops())
+        self.judge = next(filter(None, (kind.judged_by() for kind in self.kinds)), None)
+        self.converses = any(kind.converses for kind in self.kinds)
         self._templates: dict[str | None, Template] = {None: Template("")}
 
+    def kind(self, wanted: type[K]) -> K | None:
+        """For a kind's own code, its settings in this design."""
+        return next((kind for kind in self.kinds if isinstance(kind, wanted)), None)
+
+    def client(self, provider: str) -> ClientRules:
+        return self.registry.clients[self.config.all_providers[provider].client]
+
     @cached_property
-    def _resolved(self) -> Json:
+    def resolved(self) -> Json:
         resolved: Json = json.loads(self.files[RESOLVED])
         return resolved
 
     @cached_property
     def cases(self) -> dict[str, Case]:
-        return {cells["id"]: Case(cells) for cells in self._resolved["cases"]}
+        return {cells["id"]: Case(cells) for cells in self.resolved["cases"]}
 
     @cached_property
     def grid(self) -> dict[Key, Trial]:
-        return build_grid(self.config, self.cases, self.number)
+        return build_grid(self.config, self.cases, len(self.hops), self.number)
+
+    @cached_property
+    def distinct_trials(self) -> list[Trial]:
+        """One trial for each text that the study sends."""
+        return list({(t.phase, t.case, t.arm, t.hop): t for t in self.grid.values()}.values())
 
     @cached_property
     def code(self) -> Code:
@@ -76,15 +217,14 @@ class Design:
 
     @property
     def code_checks(self) -> list[str]:
-        return list(self._resolved["checks"])
+        return list(self.resolved["checks"])
 
     @property
     def check_names(self) -> list[str]:
         config = self.config
-        limited = config.chain and any(hop.words for hop in config.chain.hops)
         return [
             *([SCHEMA_CHECK] if config.schema else []),
-            *([WORD_LIMIT_CHECK] if limited else []),
+            *(name for kind in self.kinds for name in kind.own_checks()),
             *(check.name for check in config.checks),
             *self.code_checks,
         ]
@@ -102,59 +242,34 @@ class Design:
         return self.template(system), self.template(prompt)
 
     def hop(self, trial: Trial) -> Hop:
-        chain = self.config.chain
-        return chain.hops[trial.hop - 1] if chain and trial.hop else Hop()
+        return self.hops[trial.hop - 1] if trial.hop else Hop()
 
     def called(self, trial: Trial) -> str:
         """The provider that answers: the trial's own, unless its hop names another."""
         return self.hop(trial).provider or trial.provider
 
     def variables(self, trial: Trial) -> dict[str, str]:
-        values: dict[str, str] = dict(self._resolved["variables"][trial.phase][trial.arm or ""])
+        values: dict[str, str] = dict(self.resolved["variables"][trial.phase][trial.arm or ""])
         if trial.hop:
             hop = self.hop(trial)
             own = {"hop": trial.hop, **({"words": hop.words} if hop.words else {}), **hop.variables}
             values |= {column_name(name): str(value) for name, value in own.items()}
         return values
 
-    def package(self, case_id: str) -> bytes | None:
-        """A case's evidence package, in its original form."""
-        path = self._resolved["packages"].get(case_id)
-        return self.files[path] if path else None
-
-    def sent_package(self, case_id: str) -> bytes | None:
-        """The package as the model gets it. A compact form is proved to expand, every time."""
-        package = self.package(case_id)
-        if package is None or not (self.config.evidence and self.config.evidence.compact):
-            return package
-        from harness.evidence.compact import expand
-
-        packet = self.files[f"derived/compact/{built_package(case_id)}"]
-        if expand(packet) != package:
-            raise InputError(f"case {case_id}: the compact form does not expand to its package")
-        return packet
-
-    def source_text(self, trial: Trial) -> str:
-        """What the first hop of a chain is handed."""
-        chain = self.config.chain
-        return self.cases[trial.case].cells[column_name(chain.source)] if chain else ""
-
-    def message(self, trial: Trial, previous: str | None = None) -> Message:
+    def message(self, trial: Trial, previous: str | None = None) -> Opening:
         """The exact text. `previous` is the answer of the hop before, for hops after the first."""
         values = {**self.cases[trial.case].cells, **self.variables(trial)}
-        if trial.hop:
-            values[PREVIOUS] = self.source_text(trial) if previous is None else previous
-        if (package := self.sent_package(trial.case)) is not None:
-            values[PACKAGE] = decode(package, f"the package of case {trial.case}")[0]
+        for kind in self.kinds:
+            values |= kind.placeholders(self, trial, previous)
         system, prompt = (template.fill(values) for template in self.templates(trial.arm))
         if self.schema is not None and self.config.answer_mode == "direct":
             prompt = with_schema(prompt, self.schema)
-        return Message(system, prompt)
+        return Opening(system, prompt)
 
     def sends(self, trial: Trial, pinned: Collection[str] = ()) -> str:
         """A digest of all that the study's data decides about a trial's requests."""
         config = self.config
-        names = [self.called(trial), *([config.judge] if config.judge else [])]
+        names = [self.called(trial), *([self.judge] if self.judge else [])]
         providers = {name: config.all_providers[name] for name in names}
         facts: list[object] = [
             self.message(trial),
@@ -162,6 +277,10 @@ class Design:
             [p.model for name, p in providers.items() if name not in pinned],
             self.schema and (self.schema, config.answer_mode, config.formatter_tries),
         ]
-        if config.dialogue:
-            facts += self.cases[trial.case].cells, self.variables(trial), vars(config.dialogue)
+        if self.converses:
+            facts += (
+                self.cases[trial.case].cells,
+                self.variables(trial),
+                to_builtins([kind for kind in self.kinds if kind.converses]),
+            )
         return sha256(compact(facts))

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from harness import shipped
 from harness.errors import InputError, RefusedError, VerificationError
@@ -12,10 +13,9 @@ from harness.files import check_git_attributes, list_folder, same_but_for_line_e
 from harness.settings import nearest
 from harness.study import code
 from harness.study import manifest as manifests
-from harness.study.cases import Case
 from harness.study.config import FILE
-from harness.study.design import INPUTS, RESOLVED, Design
-from harness.study.grid import Key, Trial
+from harness.study.design import INPUTS, RESOLVED, Design, Registry
+from harness.study.grid import Case, Key, Trial
 from harness.study.inputs import working_copy
 from harness.study.manifest import AMENDMENTS, FROZEN, NAME, Manifest, folder_of
 from harness.study.providers import Provider
@@ -49,12 +49,12 @@ def carry_over(
 class Frozen:
     """Opening one reads every frozen file and checks its digest. No study code runs."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, registry: Registry) -> None:
         if not is_frozen(root):
             check_no_record(root)
             step = "`harness freeze`" if (root / FILE).exists() else "`harness init DIR`"
             raise InputError(f"no study is frozen in this folder; run {step}, or use --study")
-        self.root = root
+        self.root, self.registry = root, registry
         self.manifests: list[Manifest] = []
         self.digests: list[str] = []
         self.designs: list[Design] = []
@@ -75,7 +75,7 @@ class Frozen:
             raise VerificationError(f"{name}: it lists no study")
         self.manifests.append(manifest)
         self.digests.append(digest)
-        self.designs.append(Design(files, self.root / folder_of(number), number))
+        self.designs.append(Design(files, self.root / folder_of(number), number, self.registry))
 
     @property
     def sha256(self) -> str:
@@ -117,7 +117,7 @@ class Frozen:
         """The case as amended checks see it: the latest, unless it now asks something else."""
         source = self.source(trial)
         sent, latest = source.cases[trial.case], self.design.cases.get(trial.case)
-        if latest is None or latest is sent or source.config.dialogue:
+        if latest is None or latest is sent or source.converses:
             return sent
         asked = [name for template in source.templates(trial.arm) for name in template.names]
         same = all(sent.cells.get(name) == latest.cells.get(name) for name in asked)
@@ -140,8 +140,8 @@ class Frozen:
             for name, frozen in self.design.inputs.items()
             if not same_but_for_line_endings(_working_or(self.root, name, frozen), frozen)
         ]
-        if code.FILE not in self.design.inputs and (self.root / code.FILE).exists():
-            found.append(code.FILE)
+        if code.CODE_FILE not in self.design.inputs and (self.root / code.CODE_FILE).exists():
+            found.append(code.CODE_FILE)
         if self.manifests[-1].harness.source_sha256 != shipped.source_sha256():
             found.append("the harness itself")
         return found

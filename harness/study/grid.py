@@ -1,17 +1,67 @@
-"""The trials that a design calls for, and the order to run them in."""
+"""Cases, the trials that a design calls for, the order to run them in, and samples of them."""
 
 import itertools
+import math
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 from harness.canonical import sha256
 from harness.errors import InputError
-from harness.study.cases import Case, folder_name
 from harness.study.config import FILE, MAIN, Block, Config, Phase, is_pilot
 
+_LONGEST_NAME = 80  # leaves room for the rest of a trial's name within a disk's 255 bytes
 HELD_OUT = "held-out"
 MOST_TRIALS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    cells: Mapping[str, str]
+
+    @property
+    def id(self) -> str:
+        return self.cells["id"]
+
+    @property
+    def tags(self) -> frozenset[str]:
+        return frozenset(re.findall(r"[^\s,;]+", self.cells.get("tags", "")))
+
+
+def folder_name(case_id: str) -> str:
+    """The id in ASCII that every disk and archive keeps as it is, and short enough for a folder.
+
+    Nothing else in the record starts with `_`, so that is left free for the harness's own use.
+    """
+    text = unicodedata.normalize("NFC", case_id)
+    name = re.sub(r"^[._-]|[^A-Za-z0-9_.-]|\.\Z", _percent, text)
+    return name if len(name) <= _LONGEST_NAME else f"{name[:60]}~{sha256(text)[:16]}"
+
+
+def _percent(match: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in match[0].encode("utf-8", "surrogatepass"))
+
+
+def identify(rows: Iterable[tuple[str, Mapping[str, str]]]) -> dict[str, Case]:
+    """Cases by id, from each row's place and cells. Without an `id` column they are numbered."""
+    cases: dict[str, Case] = {}
+    taken: dict[str, tuple[str, str]] = {}
+    for number, (place, cells) in enumerate(rows, 1):
+        case_id = cells.get("id", str(number)).strip()
+        name = folder_name(case_id)
+        if not case_id:
+            raise InputError(f"{place}: the id is empty; give every case one")
+        if other := taken.get(name.casefold()):
+            clash = "is also" if other[0] == case_id else f"would share a folder with {other[0]!r},"
+            raise InputError(f"{place}: the id {case_id!r} {clash} at {other[1]}; rename one")
+        taken[name.casefold()] = case_id, place
+        cases[case_id] = Case({**cells, "id": case_id})
+    return cases
+
 
 Key = tuple[str, str]
 """A provider and a trial's id: the two folders above an attempt."""
@@ -54,12 +104,14 @@ def trial_id(case: str, arm: str | None, repeat: int, hop: int | None, phase: st
     )
 
 
-def build_grid(config: Config, cases: Mapping[str, Case], source: int = 0) -> dict[Key, Trial]:
+def build_grid(
+    config: Config, cases: Mapping[str, Case], hops: int, source: int
+) -> dict[Key, Trial]:
     trials: dict[Key, Trial] = {}
     for phase_name, phase in config.phases.items():
         names: Iterable[str | None] = config.blocks if phase.blocks is None else phase.blocks
         for block_name in names if config.blocks else [None]:
-            for trial in _cell_trials(config, cases, phase_name, block_name, source):
+            for trial in _cell_trials(config, cases, phase_name, block_name, hops, source):
                 if (other := trials.setdefault((trial.provider, trial.id), trial)) is not trial:
                     raise InputError(
                         f"{FILE}: blocks {other.block} and {trial.block} both hold the trial "
@@ -69,7 +121,12 @@ def build_grid(config: Config, cases: Mapping[str, Case], source: int = 0) -> di
 
 
 def _cell_trials(
-    config: Config, cases: Mapping[str, Case], phase_name: str, block_name: str | None, source: int
+    config: Config,
+    cases: Mapping[str, Case],
+    phase_name: str,
+    block_name: str | None,
+    most_hops: int,
+    source: int,
 ) -> Iterator[Trial]:
     phase = config.phases[phase_name]
     block = config.blocks[block_name] if block_name else Block()
@@ -79,7 +136,7 @@ def _cell_trials(
     providers = phase.providers or block.providers or config.providers
     arms: list[str | None] = [*(phase.arms or block.arms or config.arms)] or [None]
     repeats = range(1, (phase.repeats or block.repeats or config.repeats) + 1)
-    hops: list[int | None] = [*range(1, len(config.chain.hops) + 1)] if config.chain else [None]
+    hops: list[int | None] = [*range(1, most_hops + 1)] or [None]
     if len(providers) * len(chosen) * len(arms) * len(repeats) * len(hops) > MOST_TRIALS:
         raise InputError(f"{FILE}: phase {phase_name} has more than {MOST_TRIALS:,} trials")
     variants = [
@@ -137,3 +194,30 @@ def interleave(trials: Iterable[Trial], config: Config) -> list[Trial]:
 def _draw(config: Config, *what: object) -> str:
     """A digest rather than `random`, whose sequences may change between Python releases."""
     return sha256("\n".join(map(str, (config.seed, *what))))
+
+
+def sampled(config: Config, trials: Iterable[Trial], share: float) -> list[Trial]:
+    """The trials to review. No answer affects the draw, and a larger share holds a smaller one.
+
+    Whole chains are drawn, and apart for each phase, block and provider, so that neither the
+    order of running nor trials added later can change a sample.
+    """
+    strata: dict[object, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for t in trials:
+        draw = sha256("\n".join(map(str, (config.seed, "review", *t.at_hop(1)))))
+        strata[t.phase, t.block, t.provider, t.source][draw].append(t)
+    every_hop = config.review is not None and config.review.hops == "all"
+    chosen = []
+    for units in strata.values():
+        size = math.ceil(Fraction(str(share)) * len(units))  # 0.07 * 100 is over 7 in floats
+        for hops in map(units.__getitem__, sorted(units)[:size]):
+            chosen += hops if every_hop else [max(hops, key=lambda t: t.hop or 0)]
+    return chosen
+
+
+def planned_calls(config: Config, trials: Iterable[Trial]) -> int:
+    """Model reviews, if every trial is answered and every verdict is valid at the first ask."""
+    if not (rubric := config.review):
+        return 0
+    trials = list(trials)
+    return sum(len(sampled(config, trials, rubric.share(name))) for name in rubric.reviewers)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, overload
 
 from harness.canonical import Json
 from harness.conversation import Script
-from harness.grading.answer import Answer
+from harness.study.checks import Answer
 
 ROLE = "__harness_role__"
 ONCE = "__harness_once__"

@@ -20,14 +20,16 @@ class Inputs:
     given other line endings.
     """
 
-    def __init__(self, root: Path, frozen: Mapping[str, bytes]) -> None:
-        self._root, self._frozen = root, frozen
+    def __init__(self, root: Path, frozen: Mapping[str, bytes], rebuilding: bool = False) -> None:
+        self.root, self._frozen = root, frozen
+        self.rebuilding = rebuilding
+        """Files that were built for the user to read are about to be replaced."""
         self.files: dict[str, bytes] = {}
 
     def read(self, name: str, named_by: str) -> bytes:
         if name not in self.files:
             _check_name(name, named_by)
-            data = working_copy(self._root, name)
+            data = working_copy(self.root, name)
             frozen = self._frozen.get(name)
             if frozen is not None and (data is None or same_but_for_line_endings(data, frozen)):
                 data = frozen
@@ -37,32 +39,32 @@ class Inputs:
         return self.files[name]
 
     def has(self, name: str) -> bool:
-        return name in self._frozen or os.path.lexists(self._root / name)
+        return name in self._frozen or os.path.lexists(self.root / name)
 
     def below(self, name: str, named_by: str) -> list[str]:
         """The visible files in and below a folder; of a file, its own name."""
         name = name.rstrip("/")
         _check_name(name, named_by)
-        top = self._root / name
+        top = self.root / name
         if not top.is_dir():
             return sorted(path for path in self._frozen if path.startswith(f"{name}/")) or [name]
         found = (path for path in top.rglob("*") if path.is_symlink() or not path.is_dir())
-        names = (path.relative_to(self._root) for path in found)
+        names = (path.relative_to(self.root) for path in found)
         hidden = (".", "~$", "__pycache__")
         return sorted(n.as_posix() for n in names if not any(p.startswith(hidden) for p in n.parts))
 
     def read_code(self) -> None:
         """`study.py`, and each module beside it that it imports, directly or not."""
-        waiting = [code.FILE] if self.has(code.FILE) else []
+        waiting = [code.CODE_FILE] if self.has(code.CODE_FILE) else []
         seen = set(waiting)
         while waiting:
             file = waiting.pop()
-            for module in sorted(code.imported_names(self.read(file, code.FILE), file)):
+            for module in sorted(code.imported_names(self.read(file, code.CODE_FILE), file)):
                 top = module.partition(".")[0]
-                if top != "harness" and any((self._root / top).glob("*.py")):
+                if top != "harness" and any((self.root / top).glob("*.py")):
                     raise InputError(
                         f"{file}: the package {module} would not be frozen; "
-                        f"keep modules beside {code.FILE}"
+                        f"keep modules beside {code.CODE_FILE}"
                     )
                 if (name := f"{module}.py") not in seen and self.has(name):
                     seen.add(name)
@@ -72,7 +74,7 @@ class Inputs:
         """The study's own profiles and allowlists, and this release's where it has none."""
         data = shipped.client_data()
         for name in data:
-            if os.path.lexists(self._root / name):
+            if os.path.lexists(self.root / name):
                 data[name] = self.read(name, FILE)
         return data
 

@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import to_builtins
 
 from harness import shipped
 from harness.canonical import sha256
@@ -21,7 +22,7 @@ from harness.files import (
     unseal,
     write_synced,
 )
-from harness.settings import load
+from harness.settings import Settings, load
 from harness.study.design import Design
 from harness.study.inputs import is_inside
 
@@ -32,21 +33,18 @@ NAME = "manifest.json"
 Mode = Literal["live", "rehearsal"]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Settings, frozen=True):
     path: str
     size: int
     sha256: str
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Settings, frozen=True):
     version: str
     source_sha256: str
 
 
-@dataclass(frozen=True)
-class Amendment:
+class Amendment(Settings, frozen=True):
     previous_sha256: str
     why: str
     changed: tuple[str, ...]
@@ -60,8 +58,7 @@ class Amendment:
     """Each as PROVIDER/CASE."""
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(Settings, frozen=True):
     format: int
     mode: Mode
     name: str
@@ -82,16 +79,26 @@ def utc_now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def describe(design: Design, mode: Mode, **more: Any) -> Manifest:
+def describe(
+    design: Design, mode: Mode, in_process: bool, commit: str | None, amendment: Amendment | None
+) -> Manifest:
     files = [Entry(path, len(data), sha256(data)) for path, data in sorted(design.files.items())]
-    release = Release(shipped.VERSION, shipped.source_sha256())
-    name = design.config.name
-    return Manifest(shipped.FORMAT, mode, name, utc_now(), release, tuple(files), **more)
+    return Manifest(
+        format=shipped.FORMAT,
+        mode=mode,
+        name=design.config.name,
+        created_at=utc_now(),
+        harness=Release(shipped.VERSION, shipped.source_sha256()),
+        files=tuple(files),
+        commit=commit,
+        in_process=in_process,
+        amendment=amendment,
+    )
 
 
 def write(root: Path, design: Design, manifest: Manifest) -> str:
     """Make the manifest and its files appear together, and give the manifest's digest."""
-    data = seal(asdict(manifest))
+    data = seal(to_builtins(manifest))
     files = {**design.files, NAME: data}
     if not design.number:
         files[".gitattributes"] = GIT_ATTRIBUTES
@@ -136,7 +143,7 @@ def _parse(value: dict[str, Any], name: str) -> Manifest:
             "upgrade trial-harness"
         )
     try:
-        return load(Manifest, {k: v for k, v in value.items() if v is not None}, name)
+        return load(Manifest, value, name)
     except InputError as error:
         raise VerificationError(str(error)) from None
 

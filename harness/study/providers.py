@@ -1,18 +1,24 @@
 """Who is called, and within what limits."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
-from harness.settings import Between, Count
+from msgspec import Meta
+
+from harness.canonical import Json
+from harness.settings import Count, Settings
+from harness.study.schema import Faults
 
 AnswerMode = Literal["formatter", "direct"]
+MessageRule = Callable[[str, str], str | None]
+"""From a system prompt and a prompt, why a client would refuse or alter them, if it would."""
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Settings, frozen=True):
     """A `[provider.NAME]` table."""
 
-    client: Literal["claude", "codex", "openai-api"]
+    client: str
     model: str | None = None
     effort: str | None = None
     version: str | None = None
@@ -20,34 +26,38 @@ class Provider:
     base_url: str | None = None
     api_key_env: str | None = None
 
-    def __post_init__(self) -> None:
-        if self.client != "openai-api":
-            if self.base_url or self.api_key_env:
-                raise ValueError('base_url and api_key_env go with client = "openai-api" only')
-        elif not (self.model and self.base_url and self.api_key_env):
-            raise ValueError("an openai-api provider needs model, base_url and api_key_env")
 
-    @property
-    def data_files(self) -> tuple[str, str]:
-        """A CLI's launch profiles and its allowlist, by their paths in a study."""
-        return f"clients/{self.client}.toml", f"allowlists/{self.client}.json"
+class ClientRules(ABC):
+    """What a study must know of a client, so that the freeze can refuse what a call would."""
 
-    @property
-    def billing(self) -> str:
-        return "api" if self.client == "openai-api" else "subscription"
+    name: str
+    billing: Literal["subscription", "api"]
+
+    @abstractmethod
+    def check_provider(self, provider: Provider) -> None:
+        """Raise ValueError if its table has a key that it should not, or lacks one."""
+
+    @abstractmethod
+    def message_rule(self, provider: Provider, files: Mapping[str, bytes]) -> MessageRule:
+        """`files` are the study's inputs. Raises InputError if this client's own are unsound."""
+
+    @abstractmethod
+    def schema_faults(self, schema: Json) -> Faults:
+        """Why it could not hold an answer to this schema in `formatter` mode."""
 
 
 BUILT_IN = {
     "claude-subscription": Provider("claude"),
     "codex-subscription": Provider("codex"),
 }
+DEFAULT_PROVIDERS = ("claude-subscription", "codex-subscription")
+"""Spelt out, because a study that names none must keep its grid when a provider is added above."""
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Settings, frozen=True):
     """The `[limits]` table. Time and output are bounded per turn."""
 
-    timeout_seconds: Annotated[float, Between(0.1, 86_400)] = 240
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 240
     max_stdout_bytes: Count = 2 * 1024 * 1024
     max_stderr_bytes: Count = 512 * 1024
-    max_attempts: Annotated[int, Between(1, 99)] = 3
+    max_attempts: Annotated[int, Meta(ge=1, le=99)] = 3

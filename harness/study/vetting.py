@@ -1,18 +1,31 @@
 """Everything about a design that can be found wrong before it is frozen."""
 
-from collections import Counter
-from collections.abc import Iterator
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
+from harness.canonical import sha256
 from harness.errors import InputError
-from harness.grading.answer import Answer, run_check
-from harness.study.analysis import vet_analysis
+from harness.settings import check_known, nearest
+from harness.study.checks import Answer, run_check
 from harness.study.code import StudyCodeError
-from harness.study.config import FILE, Block, check_known, is_pilot
+from harness.study.config import (
+    FILE,
+    Block,
+    Config,
+    all_measures,
+    compares_arms,
+    is_pilot,
+    review_names,
+)
 from harness.study.design import Design
-from harness.study.grid import HELD_OUT
-from harness.study.messages import distinct_trials, doubts, vet_messages
-from harness.study.rubric import vet_rubric
+from harness.study.grid import HELD_OUT, Trial
+from harness.study.hypotheses import (
+    Hypothesis,
+    Measure,
+)
 from harness.study.schema import read_schema, vet_schema
+from harness.study.tables import column_name
 from harness.study.time_limit import time_limit
 
 
@@ -21,7 +34,7 @@ def vet(design: Design) -> list[str]:
     try:
         _vet_selections(design)
         _vet_controls(design)
-        _vet_dialogue(design)
+        _vet_kinds(design)
         _vet_schema(design)
         vet_messages(design)
         warnings = [*doubts(design), *_vet_checks(design), *_try_code_checks(design)]
@@ -38,8 +51,8 @@ def _tags(design: Design) -> list[str]:
 def _vet_registered_analysis(design: Design) -> None:
     config, ladder = design.config, design.config.ladder
     if config.review:
-        vet_rubric(config, design.cases, design.check_names)
-    vet_analysis(config, design.check_names, _tags(design))
+        _vet_rubric(design)
+    _vet_analysis(design)
     if ladder and isinstance(ladder.at_least, dict):
         for trial in design.grid.values():
             if trial.phase in ladder.phases and trial.provider not in ladder.at_least:
@@ -85,25 +98,13 @@ def _vet_controls(design: Design) -> None:
                 )
 
 
-def _vet_dialogue(design: Design) -> None:
-    dialogue, code = design.config.dialogue, design.code
-    if not dialogue:
-        for role in ("tool", "setup", "counterpart"):
-            if code.all(role):
-                raise ValueError(f"study.py has a @harness.{role}, so add a [dialogue] table")
-        return
-    from harness.study.scene import set_scene
-
-    # Once a phase has begun its setup cannot be mended, so it is tried now for every trial.
-    for trial in distinct_trials(design):
-        try:
-            set_scene(design, trial)
-        except StudyCodeError as error:
-            raise InputError(f"{error}, in the setup of {trial.id}") from None
-    if dialogue.max_turns > 1 and not code.one("counterpart"):
-        raise ValueError("dialogue: more than one turn needs a @harness.counterpart in study.py")
-    if code.one("counterpart") is None and dialogue.judge:
-        raise ValueError("dialogue: a judge is called by a @harness.counterpart in study.py")
+def _vet_kinds(design: Design) -> None:
+    for kind in design.registry.kinds:
+        for role in kind.hooks:
+            if design.code.all(role) and design.kind(kind) is None:
+                raise ValueError(f"study.py has a @harness.{role}, so add a [{kind.table}] table")
+    for each in design.kinds:
+        each.vet(design)
 
 
 def _vet_schema(design: Design) -> None:
@@ -112,7 +113,7 @@ def _vet_schema(design: Design) -> None:
         schema = read_schema(design.inputs[file], file)
         answering = dict.fromkeys(map(design.called, design.grid.values()))
         for name in answering if config.answer_mode == "formatter" else ():
-            vet_schema(schema, file, client=config.all_providers[name].client, provider=name)
+            vet_schema(file, design.client(name).schema_faults(schema), name)
 
 
 def _vet_checks(design: Design) -> Iterator[str]:
@@ -124,9 +125,7 @@ def _vet_checks(design: Design) -> Iterator[str]:
         key = f"checks: {check.name}"
         if check.reads_json and not design.config.schema:
             raise ValueError(f"{key}: it reads a JSON answer, so the study needs a schema")
-        if check.kind == "evidence":
-            for case in (case for case in design.cases if design.package(case) is None):
-                raise ValueError(f"{key}: case {case} has no package; name one, or a corpus")
+        if not check.is_built_in:
             continue
         check_known(key, [check.column] if check.column else None, columns)
         blank = [case.id for case in design.cases.values() if not check.expected(case.cells)]
@@ -141,7 +140,7 @@ def _vet_checks(design: Design) -> Iterator[str]:
 
 def _try_code_checks(design: Design) -> Iterator[str]:
     """A check that raises costs a call, and a model can say anything."""
-    if design.config.schema or design.config.dialogue:
+    if design.config.schema or design.converses:
         return
     trial = next(iter(design.grid.values()))
     answer = Answer("I cannot say.", design.cases[trial.case].cells, trial.arm, trial.hop)
@@ -151,3 +150,181 @@ def _try_code_checks(design: Design) -> Iterator[str]:
                 design.code.call(run_check, check, answer)
         except StudyCodeError as error:
             yield f"the check {name} would lose a call that answers {answer.text!r}: {error}"
+
+
+def vet_messages(design: Design) -> None:
+    """Raise InputError, or ValueError for a fault in the study file."""
+    # Of every provider, since any of them may judge, review or critique.
+    providers = design.config.all_providers.items()
+    rules = {name: design.client(name).message_rule(p, design.inputs) for name, p in providers}
+    for trial in design.distinct_trials:
+        _vet_placeholders(design, trial)
+    for trial in (t for t in design.grid.values() if t.repeat == 1):
+        message = design.message(trial)
+        fault = rules[design.called(trial)](*message)
+        if fault or not message.prompt.strip():
+            raise InputError(f"case {trial.case}: its {fault or 'prompt is blank'}; change it")
+    _vet_balance(design)
+
+
+def doubts(design: Design) -> Iterator[str]:
+    """What is allowed, but would waste the whole study if it is a slip."""
+    config = design.config
+    if design.converses:  # its setup and counterpart may tell cases and arms apart
+        return
+    sent: dict[str | None, dict[object, str]] = defaultdict(dict)
+    for t in design.distinct_trials:
+        sent[t.arm][t.phase, t.case, t.hop] = sha256("\0".join(design.message(t)))
+    for one, other in itertools.combinations(sent, 2):
+        shared = sent[one].keys() & sent[other].keys()
+        if shared and all(sent[one][key] == sent[other][key] for key in shared):
+            yield f"the arms {one} and {other} send exactly the same text"
+    for arm, digests in sent.items():
+        file = config.templates(arm)[1]
+        if len(design.cases) > 1 and len(digests) > 1 and len(set(digests.values())) == 1:
+            yield f"{file}: every case sends the same text; write a column as {{{{ name }}}}"
+        shown = design.template(file).names
+        for check in config.checks:
+            if check.kind in ("contains", "equals", "number") and check.column in shown:
+                yield f"{file}: it shows the model {check.column}, which {check.name} looks for"
+
+
+def _vet_placeholders(design: Design, trial: Trial) -> None:
+    cells, variables = design.cases[trial.case].cells, design.variables(trial)
+    for name in sorted(cells.keys() & variables.keys()):
+        raise ValueError(f"{name!r} is both a variable and a column; rename one")
+    known = {*cells, *variables}
+    known.update(*(kind.placeholders(design, trial, None) for kind in design.kinds))
+    for file in filter(None, design.config.templates(trial.arm)):
+        template = design.template(file)
+        for name in (name for name in template.names if name not in known):
+            raise InputError(
+                f"{file}, line {template.line_of(name)}: {{{{ {name} }}}} is no column or variable "
+                f"of case {trial.case}; {nearest(name, sorted(known))}"
+            )
+
+
+def _vet_balance(design: Design) -> None:
+    if not (balance := design.config.balance):
+        return
+    lengths: dict[tuple[str, str, int | None], dict[str | None, int]] = {}
+    for trial in design.distinct_trials:
+        if balance.arms is None or trial.arm in balance.arms:
+            length = sum(map(len, design.message(trial)))
+            lengths.setdefault((trial.phase, trial.case, trial.hop), {})[trial.arm] = length
+    for (_, case, _), by_arm in lengths.items():
+        short, long = min(by_arm, key=by_arm.__getitem__), max(by_arm, key=by_arm.__getitem__)
+        if by_arm[long] > by_arm[short] * (1 + balance.within):
+            raise ValueError(
+                f"balance: in case {case}, arm {long} sends {by_arm[long]:,} characters and arm "
+                f"{short} {by_arm[short]:,}, which is not within {balance.within:.0%}"
+            )
+
+
+def _vet_analysis(design: Design) -> None:
+    """Raise ValueError, with the key, unless the analysis names real things and can be run."""
+    config, check_names, tags = design.config, design.check_names, _tags(design)
+    _distinct("measures", [measure.name for measure in config.measures])
+    _distinct("hypotheses", [hypothesis.name for hypothesis in config.hypotheses])
+    measures = all_measures(config, check_names)
+    for number, measure in enumerate(config.measures, 1):
+        key = f"measures[{number}]"
+        check_known(f"{key}.tags", measure.tags, tags)
+        if measure.graded_by:
+            check_known(f"{key}.check", [measure.graded_by], [*check_names, *review_names(config)])
+        if measure.hops == "all" and not design.hops:
+            raise ValueError(f"{key}.hops: the study has no [chain]")
+        _vet_parts(f"{key}.all_of", measure, measures, config.measures[number - 1 :])
+    for number, hypothesis in enumerate(config.hypotheses, 1):
+        key = f"hypotheses[{number}]"
+        check_known(f"{key}.measure", [hypothesis.measure], measures)
+        _vet_scope(key, hypothesis, config)
+        _vet_test(key, hypothesis, measures[hypothesis.measure], config)
+    if config.ladder:
+        check_known("ladder.measure", [config.ladder.measure], measures)
+        measure = measures[config.ladder.measure]
+        if measure.hops == "all" or not (measure.outcomes or measure.graded_by in check_names):
+            raise ValueError("ladder.measure: choose a measure of one check, or of outcomes")
+
+
+def _vet_parts(
+    key: str, measure: Measure, measures: dict[str, Measure], later: tuple[Measure, ...]
+) -> None:
+    check_known(key, measure.all_of, measures)
+    for part in (measures[name] for name in measure.all_of):
+        if part in later:
+            raise ValueError(f"{key}: declare {part.name!r} above the measure that joins it")
+        if part.value or part.tags:
+            raise ValueError(f"{key}: {part.name!r} has a value or tags, so it cannot be joined")
+
+
+def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
+    check_known(f"{key}.phase", [hypothesis.phase], config.phases)
+    check_known(f"{key}.blocks", hypothesis.blocks, config.blocks)
+    check_known(f"{key}.arms", hypothesis.arms, config.arms)
+    check_known(f"{key}.providers", hypothesis.providers, config.all_providers)
+    check_known(f"{key}.compare", hypothesis.compare, [*config.arms, *config.all_providers])
+    if not hypothesis.compare:
+        return
+    factor = "arms" if compares_arms(config, hypothesis) else "providers"
+    if getattr(hypothesis, factor):
+        raise ValueError(f"{key}.{factor}: compare has chosen the {factor}; leave this out")
+    phase = config.phases[hypothesis.phase]
+    blocks = [config.blocks[name] for name in _blocks(hypothesis, config)]
+    run = [
+        name
+        for part in blocks or [phase]
+        for name in getattr(phase, factor) or getattr(part, factor) or getattr(config, factor)
+    ]
+    check_known(f"{key}.compare, of the {factor} in its phase and blocks", hypothesis.compare, run)
+
+
+def _blocks(hypothesis: Hypothesis, config: Config) -> Iterable[str]:
+    return hypothesis.blocks or config.phases[hypothesis.phase].blocks or config.blocks
+
+
+def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config) -> None:
+    for limit in (hypothesis.at_most, hypothesis.at_least):
+        if limit is not None and not measure.value and abs(limit) > 1:
+            raise ValueError(f"{key}: write a rate as a share, such as 0.05 for 5%")
+    if measure.value and hypothesis.expect:
+        raise ValueError(f"{key}.expect: power is computed for rates only")
+    if hypothesis.test not in ("fisher", "mcnemar"):
+        return
+    if measure.value:
+        raise ValueError(f'{key}.test: {measure.name} is no rate; use test = "permutation"')
+    blocks = [config.blocks[name].repeats or config.repeats for name in _blocks(hypothesis, config)]
+    repeats = config.phases[hypothesis.phase].repeats or max(blocks, default=config.repeats)
+    if repeats > 1 and hypothesis.unit == "case" and measure.rule == "mean":
+        raise ValueError(
+            f"{key}.test: {hypothesis.test} needs a yes or no for each case, and there are "
+            f'repeats; give the measure {measure.name} rule = "any", "majority" or "all", or use '
+            'test = "permutation"'
+        )
+
+
+def _distinct(key: str, names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"{key}: two are named {name!r}; rename one")
+
+
+def _vet_rubric(design: Design) -> None:
+    config, cases, checks = design.config, design.cases, design.check_names
+    if not (rubric := config.review):
+        return
+    check_known("review.reviewers", rubric.reviewers, config.all_providers)
+    columns = sorted({column for case in cases.values() for column in case.cells} - {"id"})
+    check_known("review.show", map(column_name, rubric.show), columns)
+    if rubric.facts:
+        check_known("review.facts", [column_name(rubric.facts)], columns)
+        for case in (case for case in cases.values() if not rubric.facts_of(case.cells)):
+            raise ValueError(f"review.facts: case {case.id} has none; give it one to a line")
+    if rubric.hops == "all" and not design.hops:
+        raise ValueError("review.hops: only a [chain] has hops; remove the key")
+    if rubric.hide and not design.converses:
+        raise ValueError("review.hide: only a [dialogue] has messages and tools; remove the key")
+    for name in (name for name in rubric.measure_names if name in checks):
+        raise ValueError(f"review: {name!r} is also the name of a check; rename one")
+    for item in (item for item in rubric.items if item.check):
+        check_known(f"review.items: {item.name}: check", [item.check or ""], checks)

@@ -1,7 +1,7 @@
 import pytest
 from drivers.rig import Rig
 
-from harness.rehearsal.loopback import Loopback
+from harness.drivers.rehearsal.loopback import Loopback
 
 from releases import client_of, executable
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import anyio
 
 from harness.conversation import ToolResult, ToolSpec
-from harness.drivers.clients import cli_driver
-from harness.drivers.contract import Request
-from harness.profiles import load_profile
+from harness.drivers.profile import load_profile
+from harness.drivers.protocol import Request
+from harness.drivers.streams.allowlist import load_allowlist
+from harness.drivers.subscription import cli_driver
 from harness.shipped import client_data
-from harness.streams.allowlist import load_allowlist
 from harness.study.providers import Provider
 
 PLAIN = Request("Be brief.")

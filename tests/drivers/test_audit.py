@@ -6,10 +6,9 @@ import anyio
 import pytest
 from drivers.rig import PLAIN, SCHEMA, Shelf, ask, parts, prepare, stand_in
 
+from harness.drivers.rehearsal import audit as module
+from harness.drivers.rehearsal.audit import audit, preflighted_driver
 from harness.errors import RefusedError
-from harness.rehearsal import preflight as module
-from harness.rehearsal.audit import audit
-from harness.rehearsal.preflight import preflighted_driver
 
 from releases import NEWEST, RELEASES
 

@@ -9,12 +9,12 @@ import pytest
 from drivers.rig import PLAIN, SCHEMA, Shelf, ask, converse, details, prepare
 
 from harness.conversation import ToolCall
-from harness.drivers import markers
-from harness.drivers.contract import Request
+from harness.drivers.protocol import Request
+from harness.drivers.rehearsal import markers
+from harness.drivers.rehearsal.account import EMAIL
+from harness.drivers.rehearsal.steps import HttpError, answer, custom_tool_call, in_order
 from harness.errors import RefusedError
-from harness.rehearsal.account import EMAIL
-from harness.rehearsal.steps import HttpError, answer, custom_tool_call, in_order
-from harness.streams.verdict import Flag, Status
+from harness.record.status import Flag, Status
 
 from releases import NEWEST, RELEASES
 

@@ -6,9 +6,9 @@ import anyio
 import pytest
 from drivers.rig import PLAIN, SUBSCRIPTION, ask, details, prepare, stand_in
 
-from harness.drivers import clients
+from harness.drivers import subscription as clients
 from harness.errors import RefusedError
-from harness.streams.verdict import Status
+from harness.record.status import Status
 
 from releases import RELEASES
 

@@ -4,11 +4,11 @@ import anyio
 import pytest
 
 from harness.conversation import MAX_REQUESTS_PER_TURN, ToolCall, ToolResult, ToolSpec, UsageLimit
-from harness.drivers.contract import Request
-from harness.drivers.openai_api import ApiDriver
+from harness.drivers.openai.driver import ApiDriver
+from harness.drivers.protocol import Request
+from harness.drivers.rehearsal.loopback import Loopback
+from harness.drivers.rehearsal.steps import HttpError, answer, cut, hang, in_order
 from harness.errors import RefusedError
-from harness.rehearsal.loopback import Loopback
-from harness.rehearsal.steps import HttpError, answer, cut, hang, in_order
 from harness.study.providers import Limits, Provider
 
 KEY = "made-up/key-for-tests"

@@ -11,8 +11,8 @@ from drivers.rig import PLAIN, ask, prepare, stand_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.drivers.clients import find_executable
 from harness.drivers.environment import inherited, reaching_loopback
+from harness.drivers.executable import find_executable
 from harness.errors import RefusedError
 
 

@@ -21,10 +21,12 @@ from drivers.rig import (
     stand_in,
 )
 
-from harness.drivers import guard, process, watching
-from harness.drivers.guard import guarded, reusing_guards
+from harness import guard
+from harness.drivers import process
+from harness.drivers import process as watching
 from harness.errors import RefusedError
-from harness.streams.verdict import Flag, Status
+from harness.guard import guarded, reusing_guards
+from harness.record.status import Flag, Status
 from harness.study.providers import Limits
 
 from processes import running

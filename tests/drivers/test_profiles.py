@@ -3,8 +3,8 @@
 import pytest
 from drivers.rig import parts
 
+from harness.drivers.profile import Launch, load_profile
 from harness.errors import InputError
-from harness.profiles import Launch, load_profile
 
 RULES = """
 [[launch]]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pytest
 
+from harness.api.registry import REGISTRY, open_frozen
 from harness.errors import VerificationError
 from harness.files import seal
 from harness.record.attempt import ANSWER, attempt_name
@@ -12,7 +13,6 @@ from harness.record.claim import claiming
 from harness.record.record import Record
 from harness.study.amend import History, amend
 from harness.study.freeze import freeze
-from harness.study.frozen import Frozen
 
 from studies import CLAUDE, Study
 
@@ -42,8 +42,8 @@ class Shelf(Study):
     @cached_property
     def frozen(self):
         if not (self / "frozen").exists():
-            freeze(self.root)
-        return Frozen(self.root)
+            freeze(self.root, REGISTRY)
+        return open_frozen(self.root)
 
     def record(self):
         return Record(self.frozen)

@@ -7,8 +7,8 @@ import pytest
 from record.shelf import CHAIN, TEXT, Shelf, fails
 
 from harness.canonical import sha256
-from harness.record.additions import add, additions
 from harness.record.attempt import ANSWER, RECEIPT, STARTED, TRANSCRIPT, UNGRADED, Attempt
+from harness.record.record import add, additions
 
 from studies import CLAUDE, CODEX
 

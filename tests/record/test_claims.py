@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from harness.api.overview import report
 from harness.errors import RefusedError
-from harness.record import ledger, locks
-from harness.record.additions import add
+from harness.record import ledger
 from harness.record.claim import TakenError, claiming
-from harness.reporting.report import write_report
+from harness.record.record import add, locked
 
 
 def start(root, name="attempt-01", due=True):
@@ -66,11 +66,11 @@ def test_a_start_that_cannot_be_written_uses_no_attempt(tmp_path, monkeypatch, s
 
 def test_runners_share_a_study_and_a_report_has_it_alone(tmp_path):
     before = os.listdir("/dev/fd")
-    with locks.shared(tmp_path), locks.shared(tmp_path), pytest.raises(RefusedError):
-        locks.alone(tmp_path).__enter__()
+    with locked(tmp_path, alone=False), locked(tmp_path, alone=False), pytest.raises(RefusedError):
+        locked(tmp_path, alone=True).__enter__()
     with ThreadPoolExecutor() as pool:
-        with locks.alone(tmp_path):
-            runner = locks.shared(tmp_path)
+        with locked(tmp_path, alone=True):
+            runner = locked(tmp_path, alone=False)
             entering = pool.submit(runner.__enter__)
             assert not wait([entering], timeout=0.02).done
         entering.result(timeout=30)
@@ -110,6 +110,6 @@ def test_each_step_is_on_the_disk_when_it_returns(unsynced, shelf):
 
 
 def test_a_superseded_ledger_is_on_the_disk_before_the_old_one_goes(unsynced, shelf):
-    assert shelf.frozen and write_report(shelf.root).written
+    assert shelf.frozen and report(shelf.root).written
     ledger.archive(shelf.root)
     assert unsynced(shelf / "ledger") == []

@@ -1,7 +1,7 @@
 import pytest
 from record.shelf import Shelf
 
-from harness.record.ladder import level, levels
+from harness.analysis.ladder import level, levels
 
 from studies import CLAUDE, CODEX
 

@@ -6,8 +6,8 @@ from record.shelf import CHAIN, Shelf, fails
 from harness.canonical import sha256
 from harness.files import seal, unseal
 from harness.record import ledger
-from harness.record.additions import add
 from harness.record.ledger import PAGE, RESULTS, SUMMARY
+from harness.record.record import add
 
 from studies import CLAUDE, CODEX
 

@@ -22,9 +22,9 @@ def test_a_manifest_is_never_replaced_and_a_failed_write_leaves_nothing(shelf):
     design = shelf.amended().amended().frozen.design
     before = sorted(shelf.root.rglob("*"))
     with pytest.raises(OSError, match=r"not empty|exists"):
-        manifest.write(shelf.root, design, manifest.describe(design, "live"))
+        manifest.write(shelf.root, design, manifest.describe(design, "live", False, None, None))
     assert sorted(shelf.root.rglob("*")) == before
-    assert manifest.describe(design, "live").in_process is False
+    assert manifest.describe(design, "live", False, None, None).in_process is False
 
 
 @pytest.mark.parametrize(

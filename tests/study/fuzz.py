@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FunctionType
 
 from harness.errors import InputError
-from harness.study.cases import identify
+from harness.study.grid import identify
 from harness.study.tables import read_table
 
 TEXT_FILES = ("c.csv", "c.tsv", "c.json", "c.jsonl")

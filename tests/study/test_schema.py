@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from harness.api.registry import REGISTRY
 from harness.errors import InputError
 from harness.study.schema import read_schema, vet_schema
 
@@ -40,7 +41,7 @@ def read(schema):
 def refusal(schema, client):
     schema = read(schema)
     try:
-        vet_schema(schema, "s.json", client=client, provider="mine")
+        vet_schema("s.json", REGISTRY.clients[client].schema_faults(schema), "mine")
     except InputError as error:
         return str(error)
     return None

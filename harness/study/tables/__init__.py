@@ -48,7 +48,7 @@ def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str]) -> 
     suffix = PurePath(file).suffix.lower()
     _vet_format(data, file, suffix)
     if suffix in _WORKBOOK:
-        from harness.study.tables.workbook import read_workbook  # openpyxl is slow to import
+        from harness.study.tables.workbook import read_workbook
 
         return read_workbook(data, file, sheet, expect)
     if sheet is not None:

@@ -8,8 +8,19 @@ from dataclasses import replace
 from itertools import islice
 
 from harness.errors import InputError
-from harness.study.tables.grid import HEAD, Record, find_header, is_empty, tabulate
-from harness.study.tables.table import MAX_BYTES, MAX_CELLS, MAX_ROWS, Table, too_large, warning
+from harness.study.tables.table import (
+    HEAD,
+    MAX_BYTES,
+    MAX_CELLS,
+    MAX_ROWS,
+    RawRow,
+    Table,
+    find_header,
+    is_empty,
+    tabulate,
+    too_large,
+    warning,
+)
 
 _DELIMITERS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
@@ -41,12 +52,12 @@ class _Source:
         self._file = file
         self._first_line = first_line
 
-    def head(self, delimiter: str) -> list[Record]:
+    def head(self, delimiter: str) -> list[RawRow]:
         return list(islice(self.records(delimiter, strict=False), HEAD))
 
     def records(
         self, delimiter: str, *, strict: bool = True, spaced: bool = False
-    ) -> Iterator[Record]:
+    ) -> Iterator[RawRow]:
         self._lines.seek(0)
         reader = csv.reader(
             self._lines, delimiter=delimiter, strict=strict, skipinitialspace=spaced
@@ -57,7 +68,7 @@ class _Source:
                 if row > MAX_ROWS:
                     raise too_large(self._file, f"{MAX_ROWS:,} rows")
                 if not is_empty(cells):
-                    yield Record(row, self._place(row, line), cells)
+                    yield RawRow(row, self._place(row, line), cells)
                 row, line = row + 1, self._first_line + reader.line_num
         except csv.Error:
             raise InputError(
@@ -71,7 +82,7 @@ class _Source:
         return f"{self._file}, row {row}" + (f" (line {line})" if line != row else "")
 
 
-def _fit(head: list[Record], expect: frozenset[str]) -> tuple[float, ...]:
+def _fit(head: list[RawRow], expect: frozenset[str]) -> tuple[float, ...]:
     """How well a delimiter splits the file: known names, then even rows, then an early header."""
     if not head:
         return ()
@@ -82,7 +93,7 @@ def _fit(head: list[Record], expect: frozenset[str]) -> tuple[float, ...]:
     return header.known(expect), even, -start, width
 
 
-def _is_spaced(head: list[Record], expect: frozenset[str]) -> bool:
+def _is_spaced(head: list[RawRow], expect: frozenset[str]) -> bool:
     """Whether the file was typed with a space after each delimiter."""
     rows = head[find_header(head, expect) :] if head else []
     spaced = [[cell.startswith(" ") for cell in row.cells[1:] if cell] for row in rows]

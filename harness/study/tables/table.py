@@ -1,8 +1,11 @@
-"""What every reader returns, and the limits that they share."""
+"""What every reader returns, the limits that they share, and finding the header among rows."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 from harness.errors import InputError
 
@@ -11,6 +14,8 @@ MAX_ROWS = 1_048_576  # a full Excel sheet
 MAX_COLUMNS = 1_000
 MAX_CELLS = 10_000_000
 MAX_DEPTH = 100
+HEAD = 30  # the header is among this many rows, not counting empty ones
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
@@ -75,3 +80,119 @@ def warning(places: Sequence[str], text: str) -> list[str]:
 def excerpt(text: str) -> str:
     """Quoted for a message: short, and with control characters escaped."""
     return repr(text if len(text) <= 40 else text[:40] + "…")
+
+
+class RawRow(NamedTuple):
+    """A row of the file that is not empty."""
+
+    number: int
+    place: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip())
+
+    def known(self, expect: frozenset[str]) -> int:
+        """How many of the study's columns this row names."""
+        return len({column_name(cell) for cell in self.cells[:MAX_COLUMNS]} & (expect | {"id"}))
+
+
+def is_empty(cells: Sequence[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def find_header(records: Sequence[RawRow], expect: frozenset[str]) -> int:
+    """The index of the header. What stands above it is a title."""
+    head = records[:HEAD]
+    known = [record.known(expect) for record in head]
+    best = known.index(max(known))
+    # One familiar word may be a case's own text, so then the rows above must look like a title.
+    narrow = max(head[best].filled, 2)
+    if known[best] > 1 or (known[best] and all(row.filled < narrow for row in head[:best])):
+        return best
+    wide = [index for index, record in enumerate(head) if record.filled > 1]
+    return wide[0] if wide and len(wide) > (len(head) - wide[0]) / 2 else 0
+
+
+def tabulate(records: Sequence[RawRow], file: str, expect: frozenset[str]) -> Table:
+    if not records:
+        raise no_cases(file)
+    start = find_header(records, expect)
+    titles, header, body = records[:start], records[start], records[start + 1 :]
+    if not body:
+        raise no_cases(file)
+    width = max(index for index, cell in enumerate(header.cells, 1) if cell.strip())
+    vet_size(len(body), width, file)
+    names = [column_name(cell) for cell in header.cells[:width]]
+    vet_distinct(names, header.place)
+    named = {name: index for index, name in enumerate(names) if name}
+    if not named:
+        raise no_cases(file)
+    numbered = not names[0] and _counts_rows([record.cells[0] for record in body])
+    unnamed = [index for index, name in enumerate(names) if not name][numbered:]
+    for record in body:
+        _vet_row(record, header, chain(unnamed, range(width, len(record.cells))))
+    short = [record for record in body if len(record.cells) < width]
+    for record in short:
+        _vet_short_row(record, names, expect)
+        record.cells.extend([""] * (width - len(record.cells)))
+    rows = [Row(r.place, {name: r.cells[index] for name, index in named.items()}) for r in body]
+    warnings = [
+        *warning([r.place for r in titles], f"skipped as a title above row {header.number}."),
+        *warning([header.place] * numbered, "the unnamed column of row numbers is left out."),
+        *warning([r.place for r in short], "fewer cells than the header; the rest are empty."),
+        *warning(_padded(rows), "a cell starts or ends with a space, which is kept."),
+        *warning(_notes(body), "read as a case. If it is a note or a total, remove it."),
+    ]
+    return Table(tuple(named), tuple(rows), tuple(warnings))
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    """Whether this is the index column that pandas and R write."""
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
+def _vet_row(record: RawRow, header: RawRow, unnamed: Iterable[int]) -> None:
+    cells = record.cells
+    for index in unnamed:
+        if index < len(cells) and cells[index].strip():
+            raise InputError(
+                f"{record.place}: more cells than the header in row {header.number} names: "
+                f"cell {index + 1} holds {excerpt(cells[index])}. Name that column or, if the "
+                "text belongs to the cell before, put the whole cell in double quotes."
+            )
+    # Where files were joined, the second one's byte-order mark comes before its header.
+    if [cells[0].lstrip("\ufeff"), *cells[1:]] == header.cells and header.filled > 1:
+        raise InputError(f"{record.place}: the header is repeated here. Remove this row.")
+
+
+def _vet_short_row(record: RawRow, names: list[str], expect: frozenset[str]) -> None:
+    for name in names[len(record.cells) :]:
+        if name in expect:
+            raise InputError(
+                f"{record.place}: the row ends before the column {excerpt(name)}. Add the missing "
+                "cells, put a cell with a line break in double quotes, or remove the row."
+            )
+
+
+def _padded(rows: list[Row]) -> list[str]:
+    return [
+        row.place
+        for row in rows
+        if any(cell != cell.strip(" \xa0") and "\n" not in cell for cell in row.cells.values())
+    ]
+
+
+def _notes(body: Sequence[RawRow]) -> list[str]:
+    """The last rows, if they are a total, or are emptier than the others and set apart."""
+    if _TOTAL.fullmatch(body[-1].cells[0].strip()):
+        return [body[-1].place]
+    start = len(body) - 1
+    while start and body[start].number == body[start - 1].number + 1:
+        start -= 1
+    cases, rest = (body[:start], body[start:]) if start else (body[:-1], body[-1:])
+    most = max(record.filled for record in rest)
+    if cases and (start or most == 1) and all(record.filled > most for record in cases):
+        return [record.place for record in rest]
+    return []

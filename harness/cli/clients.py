@@ -1,0 +1,113 @@
+"""The commands that examine a client."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from harness.cli.common import HERE, JsonOption, StudyOption, print_json, say
+from harness.cli.sweep import ProviderFilter
+
+
+def doctor(
+    live: Annotated[
+        bool, typer.Option("--live", help="Also make one tiny real call. This spends quota.")
+    ] = False,
+    provider: ProviderFilter = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """For each provider: its version, its login, and what it would add to your prompt."""
+    from harness.api.clients import examine
+
+    findings = examine(study, provider or [], live)
+    if as_json:
+        print_json(findings)
+    else:
+        for found in findings:
+            _print(found)
+    raise typer.Exit(any(found["problems"] for found in findings))
+
+
+def _print(found: Any) -> None:
+    say(f"{found['provider']}: {'NOT READY' if found['problems'] else 'ready'}")
+    for problem in found["problems"]:
+        say(f"  problem  {problem}")
+    if audit := found["audit"]:
+        say(f"  version  {found['version'] or 'not read'}, with the {found['profile']} profile")
+        say(f"  login    {found['login'] or 'not usable'}")
+        if not audit["problems"]:
+            say("  wire     on loopback: one request, the prompt unaltered, no planted marker")
+            say("  stream   fits the allowlist")
+        say(f"  model    {audit['model'] or 'unknown'}, on a made-up login; yours may differ")
+        say(f"  tools    {', '.join(audit['offered']) or 'none'} on offer")
+        say(f"  adds     {', '.join(audit['added']) or 'nothing'}")
+        for text in audit["added_text"]:
+            say(textwrap.indent(text.strip(), "           | ", lambda _: True))
+    if found["endpoint"]:
+        say(f"  version  openai {found['version']}")
+        say(f"  endpoint {found['endpoint']}, billed by API; its key is set")
+    if call := found["live"]:
+        say(f"  live     {call['status']}, from {call['model'] or 'an unknown model'}")
+        if call["unknown_fields"]:
+            say(f"           new fields, which pass: {', '.join(call['unknown_fields'])}")
+    say()
+
+
+def recognise(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CLI's raw standard output.")],
+    provider: Annotated[str, typer.Option(help="Such as codex-subscription.")],
+    exit_code: Annotated[int, typer.Option(metavar="N", help="How the CLI exited.")] = 0,
+    tool: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A granted tool, or mcp__SERVER__NAME; may be repeated."),
+    ] = None,
+    turn: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Read only this turn of a dialogue.")
+    ] = None,
+    rollout: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Codex's session file for the turn.")
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """The status that a saved raw stream would get, with reasons."""
+    from harness.api.clients import in_force
+    from harness.run.call import verdict_facts
+
+    session = rollout.read_bytes() if rollout else None
+    clients = in_force(study)
+    verdict = clients.recognise(provider, file.read_bytes(), exit_code, tool or [], turn, session)
+    if as_json:
+        print_json(verdict_facts(verdict) | {"text": verdict.text})
+    else:
+        say(verdict.status)
+        for reason in verdict.reasons:
+            say(f"  {reason.status}: {reason.detail}")
+        tools = "unknown" if verdict.tools is None else ", ".join(verdict.tools) or "none"
+        say(f"  tools: {tools}")
+        for label, names in (("flags", verdict.flags), ("unknown fields", verdict.unknown_fields)):
+            if names:
+                say(f"  {label}: {', '.join(sorted(names))}")
+    raise typer.Exit(bool(verdict.reasons))
+
+
+def controls(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
+    """Run the synthetic regression controls against the allowlists in force."""
+    from harness.api.clients import in_force
+    from harness.drivers.streams.controls import run_controls
+    from harness.study.providers import BUILT_IN
+
+    clients = in_force(study)
+    results = run_controls({each.client: clients.allowlist(each) for each in BUILT_IN.values()})
+    failed = [result for result in results if not result.passed]
+    if as_json:
+        print_json([vars(result) for result in results])
+    else:
+        for result in results:
+            verdict = "ok    " if result.passed else "FAILED"
+            found = "" if result.passed else f", but got {result.found}"
+            say(f"{verdict} {result.client}: {result.name} is {result.expected}{found}")
+        say(f"{len(results) - len(failed)} of {len(results)} controls hold.")
+    raise typer.Exit(bool(failed))

@@ -1,0 +1,138 @@
+"""The commands that start a study, check it and register it."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from harness.cli.common import (
+    HERE,
+    CommitOption,
+    JsonOption,
+    StudyOption,
+    print_json,
+    print_table,
+    say,
+    tally,
+    warn,
+)
+from harness.cli.figures import print_power
+
+if TYPE_CHECKING:
+    from harness.study.freeze import Registration
+
+
+ExampleOption = Annotated[
+    str, typer.Option(metavar="NAME", help="basic, compare, evidence, telephone or readback.")
+]
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    example: ExampleOption = "basic",
+    as_json: JsonOption = False,
+) -> None:
+    """Start a study from a working example."""
+    import shlex
+
+    from harness.api import rehearse as examples
+
+    examples.init(folder, example)
+    if as_json:
+        print_json({"folder": str(folder), "example": example})
+    else:
+        say(f"Copied the {example} example to {folder}. Edit study.toml there, then:")
+        say(f"  cd {shlex.quote(str(folder))} && harness plan")
+
+
+def plan(
+    prompt: Annotated[
+        str | None, typer.Option(metavar="TRIAL", help="Print this trial's exact prompt.")
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(metavar="TRIAL", help="Print this trial's exact system prompt.")
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Validate the study, and count its trials and calls."""
+    from harness.api.overview import planned
+
+    with planned(study) as found:
+        if not as_json:
+            for warning in found.warnings:
+                warn(f"note: {warning}")
+        if name := prompt or system:
+            texts = dict(zip(("system", "prompt"), found.message(name), strict=True))
+            if as_json:
+                print_json(texts)
+            else:
+                _print_exactly(texts["prompt" if prompt else "system"])
+        else:
+            (print_json if as_json else _print_counts)(found.counts())
+
+
+def _print_exactly(text: str) -> None:
+    if sys.stdout.isatty():
+        say(text)
+    else:
+        sys.stdout.buffer.write(text.encode("utf-8", "surrogatepass"))
+
+
+def _print_counts(counts: Any) -> None:
+    blocks = counts["blocks"]
+    factors = ("providers", "cases", "arms", "repeats", "hops")
+    shown = [name for name in factors if name in factors[:2] or any(b[name] > 1 for b in blocks)]
+    columns = ["phase", *(["block"] if blocks[0]["block"] else []), *shown, "trials"]
+    print_table(columns, ([block[name] for name in columns] for block in blocks))
+    say()
+    if len(blocks) > len(counts["phases"]):
+        say(f"By phase: {tally(counts['phases'])}")
+    each = "one call each"
+    if counts["max_turns"] > 1:
+        each = f"each a dialogue of up to {counts['max_turns']} turns"
+    say(f"{counts['name']}: {counts['trials']:,} trials, {each}: {tally(counts['providers'])}")
+    if counts["judge"]:
+        say(f"The judge, {counts['judge']}, is called whenever the counterpart asks.")
+    if counts["review_calls"]:
+        say(f"Review calls, besides these: {tally(counts['review_calls'])}")
+    if counts["power"]:
+        print_power(counts["power"])
+
+
+def freeze(
+    commit: CommitOption = None, study: StudyOption = HERE, as_json: JsonOption = False
+) -> None:
+    """Copy the inputs to frozen/, once, and print the manifest's SHA-256."""
+    from harness.api.registry import REGISTRY
+    from harness.study import freeze
+
+    print_registration(freeze.freeze(study, REGISTRY, commit), as_json)
+
+
+def print_registration(registration: "Registration", as_json: bool) -> None:
+    """Standard output gets the digest alone, so that a shell can capture it."""
+    if as_json:
+        print_json(vars(registration))
+        return
+    for note in registration.notes:
+        warn(f"note: {note}")
+    say(registration.manifest_sha256)
+    warn("Publish this digest before the next call, and pass it as --manifest-sha256.")
+
+
+def amend(
+    why: Annotated[str, typer.Option(metavar="TEXT", help="The reason. The report shows it.")],
+    waive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROVIDER/CASE", help="Go on although this control has not passed."),
+    ] = None,
+    commit: CommitOption = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Record changed inputs in a new manifest that names the one before it."""
+    from harness.api import overview
+
+    print_registration(overview.amend(study, why, waive or [], commit), as_json)

@@ -1,0 +1,149 @@
+"""The commands that get results out of a record."""
+
+import csv
+import difflib
+import io
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.common import (
+    HERE,
+    REHEARSAL,
+    JsonOption,
+    StudyOption,
+    open_record,
+    plain,
+    print_json,
+    say,
+    warn,
+)
+from harness.errors import InputError, VerificationError
+from harness.settings import nearest
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+def export(
+    form: Annotated[
+        Format, typer.Option("--format", help="CSV is safe in a spreadsheet; JSONL is exact.")
+    ] = Format.CSV,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Print one row per attempt, with its grades and its answer."""
+    from harness.report.export import attempt_rows, table
+
+    record = open_record(study)
+    if record.frozen.mode == "rehearsal":
+        warn(REHEARSAL)
+    if as_json:
+        print_json(list(attempt_rows(record)))
+        return
+    if form is Format.JSONL:
+        for row in attempt_rows(record):
+            print(json.dumps(row))
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale
+    # Quoted throughout, since some spreadsheets also split at a semicolon or a tab.
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
+    for cells in table(record):
+        writer.writerow(plain(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def render(
+    template: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A Jinja file.")],
+    check: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Fail if this differs."),
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Fill a write-up's figures from the ledger's summary."""
+    from harness.report.ledger import check_report
+    from harness.report.writeup import fill
+
+    summary = check_report(open_record(study)).summary
+    text = fill(_read(template), str(template), summary)
+    rehearsal = f"{REHEARSAL}\n\n" if summary["mode"] == "rehearsal" else ""
+    text = rehearsal + text
+    if check:
+        _compare(check, text)
+    if as_json:
+        print_json({"mode": summary["mode"], "text": text})
+    elif check:
+        say(f"{rehearsal}{check} is what the record gives.")
+    else:
+        shown = plain(text) if sys.stdout.isatty() else text
+        sys.stdout.buffer.write(shown.encode("utf-8", "backslashreplace"))
+
+
+def _read(file: Path) -> str:
+    from harness.study.text import decode
+
+    return decode(file.read_bytes(), str(file))[0]
+
+
+def _compare(file: Path, text: str) -> None:
+    published, filled = (each.rstrip().splitlines() for each in (_read(file), text))
+    lines = difflib.unified_diff(published, filled, str(file), "the record", n=0, lineterm="")
+    if difference := "\n".join(lines):
+        raise VerificationError(f"{file}: it is not what the record gives\n{difference}")
+
+
+def publish(
+    out: Annotated[Path, typer.Argument(help="The page to write. It must be a new file.")],
+    excerpt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROVIDER/TRIAL", help="Show this trial's prompt and answer."),
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a page that holds only aggregates and chosen excerpts."""
+    from harness.report.page import render_page
+    from harness.report.summary import summarise
+    from harness.study.inputs import check_outside_record
+
+    check_outside_record(study, out)
+    record = open_record(study)
+    keys = {"/".join(key): key for key in record.frozen.trials}
+    for name in excerpt or []:
+        if name not in keys:
+            raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {nearest(name, keys)}")
+    chosen = [keys[name] for name in excerpt or []]
+    page = render_page(record, summarise(record), public=True, excerpts=chosen)
+    try:
+        with out.open("xb") as file:
+            file.write(page)
+    except OSError as error:
+        raise InputError(
+            f"{out}: {error.strerror}; name a new file in a folder that exists"
+        ) from None
+    if as_json:
+        print_json({"mode": record.frozen.mode, "page": str(out)})
+    else:
+        say(f"{REHEARSAL} " * (record.frozen.mode == "rehearsal") + f"Wrote {out}")
+
+
+def regrade(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
+    """Run amended checks over stored answers, and add the grades beside the originals."""
+    from harness.api.registry import held_record
+    from harness.run import grading as regrade
+
+    with held_record(study, alone=True) as record:
+        done = regrade.regrade(record)
+    if as_json:
+        print_json(vars(done))
+        return
+    say(f"Graded {done.answers:,} attempts again; {done.changed:,} differ from their receipts.")
+    say(f"Added {done.path}" if done.path else "There was nothing to add.")

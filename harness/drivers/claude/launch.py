@@ -1,0 +1,226 @@
+"""Claude Code: its login, its own settings file, and a conversation in one process."""
+
+import json
+import re
+import shutil
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from harness.canonical import Json
+from harness.drivers.environment import is_network_variable, private_folder
+from harness.drivers.executable import Console, Stamp, cause, stamp
+from harness.drivers.process import Child, Output, Progress, follow
+from harness.drivers.profile import Profile
+from harness.drivers.protocol import Request, Session, Turn
+from harness.drivers.session import (
+    Account,
+    Program,
+    Setup,
+    Stage,
+    failed,
+    since,
+    staged,
+    working_folder,
+)
+from harness.drivers.streams.recognise import Watch
+from harness.drivers.streams.scrub import scrub
+from harness.errors import RefusedError
+from harness.record.status import Reason, Status
+
+_BEARS_ON_LOGIN = re.compile("env|key|auth|token", re.IGNORECASE)
+
+
+class ClaudeConfig:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: Stamp | None = None
+        self._login: Stamp = ()
+
+    def stamp(self) -> Stamp:
+        """Changes with the login or the `env` block, not with the notes that each call adds."""
+        if (file := stamp(self._path)) != self._file:
+            self._file = file
+            try:
+                self._login = (hash(json.dumps(_login_part(self._read()), sort_keys=True)),)
+            except RefusedError:
+                self._login = file
+        return self._login
+
+    def check_env(self, permitted: Collection[str]) -> None:
+        """The block can add a key, an endpoint, a system prompt, or tools that no event shows."""
+        block = self._read().get("env") or {}
+        if names := [n for n in block if n not in permitted and not is_network_variable(n)]:
+            raise RefusedError(
+                f"{self._path}: its `env` block sets {', '.join(map(repr, names))}, which could "
+                "change what is sent or who pays, and no flag turns it off. "
+                "Move that to settings.json, which trials do not read."
+            )
+
+    def _read(self) -> Json:
+        try:
+            config = json.loads(self._path.read_bytes() or "{}")
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except (OSError, ValueError, RecursionError):
+            config = None
+        if not (isinstance(config, dict) and isinstance(config.get("env") or {}, dict)):
+            raise RefusedError(
+                f"{self._path}: not the JSON that Claude Code writes, so its `env` block cannot "
+                "be checked. Mend the file, or start `claude` once to have it restored."
+            )
+        return config
+
+
+def _login_part(config: Json) -> Json:
+    part = {key: value for key, value in config.items() if _BEARS_ON_LOGIN.search(key)}
+    if isinstance(account := part.get("oauthAccount"), dict):
+        part["oauthAccount"] = {k: v for k, v in account.items() if k != "profileFetchedAt"}
+    return part
+
+
+class Claude:
+    """It runs in the user's own home: flags keep the settings out, and the login stays put."""
+
+    def __init__(self, profile: Profile, env: Mapping[str, str]) -> None:
+        self._profile, self._env = profile, env
+        chosen = env.get("CLAUDE_CONFIG_DIR")
+        home = Path(chosen or Path(env["HOME"], ".claude"))
+        paths = (Path(chosen or env["HOME"], ".claude.json"), home / ".config.json")
+        self._configs = {path: ClaudeConfig(path) for path in paths}
+        self.managed = (
+            *map(Path, profile.settings.managed_settings),
+            home / "remote-settings.json",
+        )
+        self.watched = (*self._configs, home / ".credentials.json", home / "settings.json")
+
+    def stamp(self, path: Path) -> Stamp:
+        return self._configs[path].stamp() if path in self._configs else stamp(path)
+
+    def refuse_if_unsafe(self) -> None:
+        """Nothing that a call does can put this login at risk."""
+
+    @asynccontextmanager
+    async def console(self, executable: Path) -> AsyncIterator[Console]:
+        # First, because the CLI applies that block to every command and replaces a broken file.
+        for config in self._configs.values():
+            config.check_env(self._profile.settings.permitted_config_env)
+        async with self._folder() as folder:
+            env = {**self._env, **self._profile.settings.env, "TMPDIR": str(folder)}
+            yield Console(executable, env, working_folder(folder))
+
+    async def account(self, console: Console) -> Account:
+        login = self._profile.settings.login
+        output = await console.run(*login.args)
+        try:
+            status = dict(json.loads(output.stdout))
+        except (ValueError, TypeError):
+            raise console.failure(login.args, f"gave no status: {cause(output.stderr)}") from None
+        if status.get("loggedIn") is False:
+            raise RefusedError(
+                "Claude Code is not logged in. Run `claude auth login` and choose your "
+                "subscription. Keys and tokens in the environment are never passed on."
+            )
+        wrong = [key for key, value in login.equal.items() if status.get(key) != value]
+        wrong += [key for key in login.present if not status.get(key)]
+        wrong += [key for key in login.absent if status.get(key)]
+        if wrong or output.exit_code:
+            found = "; ".join(f"{key} is {scrub(str(status.get(key) or 'unset'))}" for key in wrong)
+            raise RefusedError(
+                f"Claude Code's login is not a plain subscription: {found or 'its check failed'}. "
+                "Remove the key or provider (`claude auth logout` removes a stored key), "
+                "then run `claude auth login` and choose your subscription."
+            )
+        email = status.get("email")
+        return Account(email if isinstance(email, str) else None)
+
+    async def describe(self, console: Console, release: Program, model: str | None) -> Program:
+        return release
+
+    @asynccontextmanager
+    async def open(self, setup: Setup, request: Request) -> AsyncIterator[Session]:
+        async with (
+            self._folder() as folder,
+            staged(setup, request, folder, self._env) as stage,
+            AsyncExitStack() as scope,
+        ):
+            yield _Session(stage, scope)
+
+    @asynccontextmanager
+    async def _folder(self) -> AsyncIterator[Path]:
+        folder = private_folder(self._env)
+        try:
+            working_folder(folder).mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class _Session:
+    def __init__(self, stage: Stage, scope: AsyncExitStack) -> None:
+        self._stage, self._scope = stage, scope
+        self._child: Child | None = None
+        self._waiting: Turn | None = None
+        """The last turn, for as long as the process awaits another."""
+        self._cost: int | None = 0
+
+    async def send(self, prompt: str) -> Turn:
+        if refusal := self._stage.refusal(prompt):
+            return refusal
+        if self._child is None:
+            started = await self._stage.start(self._scope)
+            if isinstance(started, Turn):
+                return started
+            self._child = started
+        elif not (self._waiting and self._child.idle):
+            # What it wrote between turns could be taken for the next answer.
+            late = await self.finish()
+            ended = failed(Status.INCOMPLETE_STREAM, "the CLI did not wait for the next prompt")
+            return Turn(ended.verdict.rejected(*late))
+        output = await self._follow(self._child, _line(prompt))
+        turn = self._stage.judge(output)
+        self._waiting = turn if output.stays else None
+        usage, before = turn.verdict.usage, self._cost
+        self._cost = usage.cost_microusd
+        if before == 0:
+            return turn
+        usage = replace(usage, cost_microusd=since(self._cost, before))
+        return replace(turn, verdict=replace(turn.verdict, usage=usage))
+
+    async def _follow(self, child: Child, line: bytes) -> Output:
+        request = self._stage.request
+        watch = Watch(self._stage.setup.allowlist, self._stage.expected)
+        done = Progress.AWAITS_PROMPT if request.dialogue else Progress.SHOULD_EXIT
+
+        def observe(chunk: bytes) -> Progress:
+            if child.gone:  # nothing is left to decide, so the output is read only once
+                return Progress.MUST_END
+            watch.feed(chunk)
+            if watch.must_end:
+                return Progress.MUST_END
+            return done if watch.completed else Progress.WORKING
+
+        if request.dialogue:  # no exit will tell of the turn's end, so look often
+            return await follow(child, line, observe, request.limits, last=False, pause=0.01)
+        return await follow(child, line, observe, request.limits, last=True)
+
+    async def finish(self) -> tuple[Reason, ...]:
+        """Judge the last turn again, with what followed it and the exit code."""
+        last, self._waiting = self._waiting, None
+        if not (self._child and last):
+            return ()
+        limits = self._stage.request.limits
+        rest = await follow(self._child, b"", lambda _: Progress.SHOULD_EXIT, limits, last=True)
+        rest.stdout[:0] = last.stdout
+        if last.verdict.reasons:  # a failed turn is also what sets the exit code
+            rest.exit_code = None
+        reasons = self._stage.judge(rest).verdict.reasons
+        return tuple(reason for reason in reasons if reason not in last.verdict.reasons)
+
+
+def _line(prompt: str) -> bytes:
+    """Without `client_composed`, `/cost` is a command and `@path` sends a local file."""
+    message: Json = {"role": "user", "content": prompt}
+    event = {"type": "user", "client_composed": True, "message": message}
+    return json.dumps(event).encode() + b"\n"

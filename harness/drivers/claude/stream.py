@@ -1,0 +1,283 @@
+"""Claude Code's `stream-json` output."""
+
+import json
+import re
+from typing import Any
+
+from harness.canonical import Json
+from harness.conversation import ToolCall, ToolResult
+from harness.drivers.streams.allowlist import Allowlist
+from harness.drivers.streams.lines import (
+    as_amount,
+    as_count,
+    as_list,
+    as_object,
+    as_text,
+    fullest,
+    joined_text,
+    values_at,
+)
+from harness.drivers.streams.reader import FAULTS, Expected, StreamReader
+from harness.drivers.streams.scrub import scrub
+from harness.record.status import Flag, Status, Usage
+
+FORMATTER = "StructuredOutput"
+_SYNTHETIC = "<synthetic>"
+"""The model named in a message that the CLI wrote itself."""
+
+
+class ClaudeReader(StreamReader):
+    def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
+        super().__init__(allowlist, expected)
+        self.asked_model = ""
+        self.model = ""
+        self.offered: list[str] = []
+        self.blocks: list[str] = []
+        """The text of the latest message: what came before a tool's result is not the answer."""
+        self.message_id: object = None
+        self.unanswered: dict[str, Json] = {}
+        self.formatter_tries = 0
+        self.formatted: list[object] = []
+        self.out_of_turns = False
+        self.error = ""
+        self.limit: Json = {}
+
+    def read(self, kind: str, event: Json) -> None:
+        match kind:
+            case "start":
+                self._init(event)
+            case "content":
+                self._message(event)
+            case "plan":
+                self.limit = as_object(event.get("rate_limit_info"))
+                if self.limit.get("isUsingOverage"):
+                    self.flags.add(Flag.OVERAGE)
+            case "retry":
+                self.retried(after_text=bool(self.blocks))
+            case "progress" | "denial":
+                self._notice(as_text(event.get("tool_name")), denied=kind == "denial")
+            case _:
+                self.failed |= kind != "completion"
+                self.out_of_turns |= kind == "out-of-turns"
+
+    def _init(self, event: Json) -> None:
+        if (source := event.get("apiKeySource")) != "none":
+            self.fault(Status.WRONG_BILLING, f"apiKeySource is {source}, not none")
+        if event.get("served_by_anthropic") is False:
+            self.fault(Status.WRONG_BILLING, "the call went to another endpoint")
+        self.asked_model = as_text(event.get("model"))
+        if not self.asked_model or not isinstance(event.get("tools"), list):
+            self.broken("init does not name its model and tools")
+        offered = set(map(str, as_list(event.get("tools"))))
+        wanted = set(map(self.expected.wire_name, self.expected.granted))
+        wanted |= {FORMATTER} if self.expected.formatter else set()
+        self.offered = sorted(map(scrub, offered - wanted))
+        if missing := sorted(wanted - offered):
+            self.fault(Status.HARNESS_ERROR, f"not on offer: {', '.join(missing)}")
+        if extra := sorted(offered - wanted - self.expected.declared):
+            self.fault(Status.HARNESS_ERROR, f"on offer but not declared: {', '.join(extra)}")
+        for server in map(as_object, as_list(event.get("mcp_servers"))):
+            if server.get("name") == self.expected.server and server.get("status") != "connected":
+                self.fault(Status.HARNESS_ERROR, "the server of the study's tools did not connect")
+
+    def _message(self, event: Json) -> None:
+        message = as_object(event.get("message"))
+        content = message.get("content")
+        if not self.started:
+            self.broken("a message before the opening event")
+        if event.get("parent_tool_use_id") is not None and "sub-agent" not in self.tools:
+            self.ungranted("sub-agent")
+        if event["type"] == "assistant":
+            self._assistant(event, message)
+        elif event.get("isSynthetic") or not isinstance(content, list) or not content:
+            self._added_turn(event, joined_text(content))
+        for block in map(as_object, as_list(content)):
+            self._block(event, message, block)
+
+    def _assistant(self, event: Json, message: Json) -> None:
+        model = as_text(message.get("model"))
+        if not model or not isinstance(message.get("content"), list):
+            self.broken("a message without its model or content")
+        elif model != _SYNTHETIC:
+            self.model = model
+            if self.asked_model and _family(model) != _family(self.asked_model):
+                self.fault(Status.WRONG_MODEL, f"{model} answered, not {self.asked_model}")
+        if event.get("error"):
+            self.failed, self.error = True, as_text(event["error"])
+        elif model == _SYNTHETIC or event.get("aborted"):
+            self.fault_here(Status.INCOMPLETE_STREAM, "a message that the CLI wrote or cut off")
+
+    def _added_turn(self, event: Json, text: str) -> None:
+        if event.get("refusal_retry"):
+            self.fault(Status.NO_ANSWER, "the model refused, and the CLI asked again")
+        elif self.allowlist.says("no-answer", text):
+            self.fault(Status.NO_ANSWER, f"the CLI asked again: {text.partition('.')[0]}")
+        else:
+            self.fault_here(Status.INCOMPLETE_STREAM, "the CLI added a turn of its own")
+        self.blocks = []
+
+    def _block(self, event: Json, message: Json, block: Json) -> None:
+        kind = self.item_class(block)
+        if kind == "call":
+            self._call(block)
+        elif kind == "tool-use":
+            self.ungranted(as_text(block.get("name")) or block["type"])
+            self.unanswered[as_text(block.get("id"))] = {}
+        elif kind in FAULTS:
+            self.classed(kind, block["type"])
+        elif kind == "call-result":
+            self._call_result(block)
+        elif kind == "text" and event["type"] != "assistant":
+            self._added_turn(event, as_text(block.get("text")))
+        elif kind == "text" and message.get("model") != _SYNTHETIC:
+            if not isinstance(block.get("text"), str):
+                self.broken("a text block without text")
+            if self.blocks and message.get("id") != self.message_id:
+                self.fault_here(Status.INCOMPLETE_STREAM, "a second answer")
+            self.message_id = message.get("id")
+            self.blocks.append(as_text(block.get("text")))
+
+    def _call(self, block: Json) -> None:
+        name, id_ = as_text(block.get("name")), as_text(block.get("id"))
+        if self._is_formatter(name):
+            self.formatter_tries += 1
+        elif tool := self.expected.study_tool(name):
+            self.tools.append(tool)
+        else:
+            self.ungranted(name or "a tool with no name")
+        if id_ in self.unanswered:
+            self.broken("two tool calls share an id")
+        self.unanswered[id_] = block
+
+    def _call_result(self, block: Json) -> None:
+        self.blocks = []
+        call = self.unanswered.pop(as_text(block.get("tool_use_id")), None)
+        if call is None:
+            self.ungranted("the result of an unseen call")
+            return
+        name = as_text(call.get("name"))
+        result = ToolResult(joined_text(block.get("content")), bool(block.get("is_error")))
+        if self._is_formatter(name) and not result.is_error:
+            self.formatted.append(call.get("input"))
+        elif tool := self.expected.study_tool(name):
+            self.calls.append((ToolCall(tool, as_object(call.get("input"))), result))
+            if self.allowlist.says("preview", result.text):
+                self.fault(Status.HARNESS_ERROR, f"the CLI cut short the result of {tool}")
+
+    def _notice(self, name: str, *, denied: bool) -> None:
+        if self._is_formatter(name) or self.expected.study_tool(name):
+            if denied:
+                self.fault(Status.HARNESS_ERROR, f"the CLI denied a call to {name}")
+        elif scrub(name) not in self.tools:
+            self.ungranted(name or "a tool with no name")
+
+    def _is_formatter(self, name: str) -> bool:
+        return self.expected.formatter and name == FORMATTER
+
+    def conclude(self, exit_code: int | None) -> dict[str, Any]:
+        result = self.ending or {}
+        self.failed |= result.get("is_error") is True
+        for denial in as_list(result.get("permission_denials")):
+            self._notice(as_text(as_object(denial).get("tool_name")), denied=True)
+        for provider in values_at(result, "modelUsage.*.provider"):
+            if provider not in ("firstParty", None):
+                self.fault(Status.WRONG_BILLING, f"the call was billed through {provider}")
+        if self.formatter_tries > 1:
+            self.flags.add(Flag.FORMATTER_RETRY)
+        if self.formatter_tries > self.expected.formatter_tries:
+            self.fault(Status.NO_ANSWER, f"the formatter was tried {self.formatter_tries} times")
+        text = None
+        if self.failed or (exit_code and self.ending is None):
+            self._failure(result)
+        elif self.whole:
+            text = self._answer(result)
+        return {
+            "text": text,
+            "offered": tuple(self.offered),
+            "model": scrub(self.model) or None,
+            "accounting_models": tuple(sorted(map(scrub, as_object(result.get("modelUsage"))))),
+            "usage": _usage(result),
+            "resets_at": claude_reset(self.limit),
+            "plan_used_percent": claude_used(self.limit),
+            "login_lost": self.allowlist.says("login", self.error),
+        }
+
+    def _failure(self, result: Json) -> None:
+        errors = "; ".join(map(as_text, as_list(result.get("errors"))))
+        # With no error message of the CLI's own, `result` may hold the model's words.
+        cause = errors or (self.error and as_text(result.get("result"))) or self.error
+        # On overage the plan is spent throughout, so it explains only a 429.
+        spent = Flag.OVERAGE not in self.flags or result.get("api_error_status") == 429
+        if spent and claude_reset(self.limit) is not None:
+            self.fault(Status.USAGE_LIMIT, cause or "the plan's limit was reached")
+        elif result.get("stop_reason") == "refusal" or self.allowlist.says("no-answer", self.error):
+            self.fault(Status.NO_ANSWER, cause or "the model refused")
+        elif self.out_of_turns and self.expected.formatter and not self.formatted:
+            self.fault(Status.NO_ANSWER, "the formatter was never met")
+        elif self.failed:
+            self.fault(Status.PROVIDER_ERROR, cause or "the CLI reported a failure")
+
+    def _answer(self, result: Json) -> str | None:
+        """The answer of a whole stream that reports no failure."""
+        stop = result.get("stop_reason")
+        if stop in ("refusal", "max_tokens"):
+            self.fault(Status.NO_ANSWER, f"the model stopped with {stop}")
+        elif result.get("is_error") is not False:
+            self.fault(Status.INCOMPLETE_STREAM, "the result does not say whether it is an error")
+        elif stop != "end_turn" and not (stop == "tool_use" and self.expected.formatter):
+            self.fault(Status.INCOMPLETE_STREAM, f"the stop reason is {json.dumps(stop)}")
+        elif self.unanswered:
+            self.fault(Status.INCOMPLETE_STREAM, "a tool call has no result")
+        else:
+            return self._formatted(result) if self.expected.formatter else self._text(result)
+        return None
+
+    def _formatted(self, result: Json) -> str:
+        value = result.get("structured_output")
+        if not self.formatted and value is None:
+            self.fault(Status.NO_ANSWER, "the formatter was never met")
+        elif [value] != self.formatted[-1:]:
+            self.fault(Status.INCOMPLETE_STREAM, "the result is not what the formatter was given")
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+    def _text(self, result: Json) -> str:
+        text, stated = "".join(self.blocks), _squeezed(as_text(result.get("result")))
+        # Some releases repeat the whole answer in `result`, and some only its last block.
+        if stated not in map(_squeezed, (text, *self.blocks[-1:])):
+            self.fault(Status.INCOMPLETE_STREAM, "the result differs from the model's message")
+        elif not text.strip():
+            self.fault(Status.NO_ANSWER, "the answer is empty")
+        return text
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _family(model: str) -> str:
+    return re.sub(r"-\d{8}$", "", model.removesuffix("[1m]"))
+
+
+def _usage(result: Json) -> Usage:
+    usage = as_object(result.get("usage"))
+    fresh, written, cached = (
+        as_count(usage.get(f"{prefix}input_tokens"))
+        for prefix in ("", "cache_creation_", "cache_read_")
+    )
+    cost = as_amount(result.get("total_cost_usd"))
+    return Usage(
+        input_tokens=None if fresh is None else fresh + (written or 0) + (cached or 0),
+        cached_input_tokens=cached,
+        output_tokens=as_count(usage.get("output_tokens")),
+        cost_microusd=None if cost is None else as_count(round(cost * 1_000_000)),
+    )
+
+
+def claude_reset(info: Json) -> int | None:
+    """A passing throttle is `rejected` too, but names no reset."""
+    return as_count(info.get("resetsAt")) if info.get("status") == "rejected" else None
+
+
+def claude_used(info: Json) -> int | None:
+    shares = values_at(info, "utilization") + values_at(info, "unifiedWindows.*.utilization")
+    return fullest(shares, scale=100)

@@ -1,0 +1,112 @@
+"""What the rest of the harness asks of any way to reach a model."""
+
+from collections.abc import Mapping, Set
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from harness.canonical import Json
+from harness.conversation import Toolbox, ToolCall, ToolResult
+from harness.record.status import Flag, Reason, Status, Usage, deciding
+from harness.study.providers import AnswerMode, Limits
+
+
+@dataclass(frozen=True)
+class TurnVerdict:
+    reasons: tuple[Reason, ...] = ()
+    text: str | None = None
+    """The whole answer. With the formatter, the JSON that it was given."""
+    tools: tuple[str, ...] | None = None
+    """The name in each tool call, granted or not, the formatter apart; None if unknown."""
+    calls: tuple[tuple[ToolCall, ToolResult], ...] = ()
+    """The calls to granted tools as the client showed them, to compare with the harness's log."""
+    offered: tuple[str, ...] = ()
+    """Tools that the client offered although the study granted none of them."""
+    model: str | None = None
+    """The model that answered; for Codex, which does not say, the one that was asked for."""
+    accounting_models: tuple[str, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    events: Mapping[str, int] = field(default_factory=dict)
+    unknown_fields: tuple[str, ...] = ()
+    flags: frozenset[Flag] = frozenset()
+    resets_at: int | None = None
+    """When a spent plan resets, in Unix seconds."""
+    plan_used_percent: int | None = None
+    login_lost: bool = False
+
+    @property
+    def status(self) -> Status:
+        return deciding(reason.status for reason in self.reasons)
+
+    def flagged(self, flags: Set[Flag]) -> "TurnVerdict":
+        return replace(self, flags=self.flags | flags) if flags else self
+
+    def rejected(self, *reasons: Reason, **changes: Any) -> "TurnVerdict":
+        """With further faults, if any. No answer is kept from a turn that has one."""
+        every = self.reasons + reasons
+        if not (every or changes):
+            return self
+        return replace(self, reasons=every, text=None if every else self.text, **changes)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything about a conversation but its prompts.
+
+    In `direct` mode the engine has already put the schema in the prompt, and a driver adds no
+    formatter. It always validates the answer itself.
+    """
+
+    system: str
+    schema: Json | None = None
+    answer_mode: AnswerMode = "formatter"
+    formatter_tries: int = 2
+    limits: Limits = field(default_factory=Limits)
+    toolbox: Toolbox | None = None
+    dialogue: bool = False
+
+
+@dataclass(frozen=True)
+class Readiness:
+    """What is known of a client just before a call."""
+
+    facts: Json
+    """The receipt's `client`: name, version, login verdict and so on. No path, id or float."""
+    model: str | None = None
+    """The model that the call will ask for, where that is known beforehand."""
+
+    @property
+    def forecast(self) -> str | None:
+        """That model, or else the one that the client asked for in its preflight."""
+        return self.model or (self.facts.get("preflight") or {}).get("model")
+
+
+@dataclass(frozen=True)
+class Turn:
+    verdict: TurnVerdict
+    exit_code: int | None = None
+    stdout: bytes = b""
+    stderr: bytes = b""
+    rollout: bytes | None = None
+    """Raw output, for a digest and for `--keep-raw`. It never enters the record."""
+
+
+class Session(Protocol):
+    async def send(self, prompt: str) -> Turn:
+        """One turn. Whatever the client does wrong is in the verdict, not raised."""
+
+    async def finish(self) -> tuple[Reason, ...]:
+        """End the conversation, and give what went wrong after its last turn."""
+
+
+class Driver(Protocol):
+    """One provider, for the length of a command. Sessions may run side by side."""
+
+    async def prepare(self, request: Request, prompt: str) -> Readiness:
+        """Do all that can fail before a call, and raise RefusedError if anything does.
+
+        Called before every attempt, so it repeats only what may have changed.
+        """
+
+    def open(self, request: Request) -> AbstractAsyncContextManager[Session]:
+        """A fresh context. No process or file outlives the block, even when it is cancelled."""

@@ -1,0 +1,104 @@
+"""A scripted model in the harness's own process: no CLI, no socket and no thread."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import anyio.lowlevel
+
+from harness.canonical import compact
+from harness.conversation import (
+    MAX_REQUESTS_PER_TURN,
+    Message,
+    Reply,
+    Script,
+    Seen,
+    ToolCall,
+    ToolResult,
+    UsageLimit,
+)
+from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
+from harness.drivers.rehearsal.instance import minimal
+from harness.drivers.rehearsal.steps import checked
+from harness.drivers.rehearsal.wire import seen
+from harness.drivers.streams.scrub import scrub
+from harness.record.status import Reason, Status
+
+MODEL = "scripted"
+
+
+def default_script(seen: Seen) -> Reply:
+    """For a study that brings no script."""
+    if seen.schema is None:
+        return "This is a scripted reply from a rehearsal, not a model's answer."
+    value = minimal(seen.schema)
+    return value if isinstance(value, dict) else compact(value).decode()
+
+
+class ScriptedDriver:
+    """No tokens are used, so none are reported."""
+
+    def __init__(self, script: Script, provider: str) -> None:
+        self._script, self._provider = script, provider
+
+    async def prepare(self, request: Request, prompt: str) -> Readiness:
+        return Readiness({"name": MODEL}, MODEL)
+
+    @asynccontextmanager
+    async def open(self, request: Request) -> AsyncIterator[Session]:
+        yield _Session(self._script, self._provider, request)
+
+
+class _Session:
+    def __init__(self, script: Script, provider: str, request: Request) -> None:
+        self._script, self._provider, self._request = script, provider, request
+        self._granted = [spec.name for spec in request.toolbox.specs] if request.toolbox else []
+        self._messages: list[Message] = []
+
+    async def send(self, prompt: str) -> Turn:
+        self._messages.append(Message("user", prompt))
+        calls: list[tuple[ToolCall, ToolResult]] = []
+        for _ in range(MAX_REQUESTS_PER_TURN):
+            await anyio.lowlevel.checkpoint()
+            reply, toolbox = self._reply(), self._request.toolbox
+            if not (toolbox and isinstance(reply, ToolCall) and reply.name in self._granted):
+                break
+            result = toolbox.call(reply)
+            calls.append((reply, result))
+            self._messages.append(Message("tool", result.text, reply))
+        else:
+            detail = f"no answer after {MAX_REQUESTS_PER_TURN} rounds of tool calls"
+            reply = Reason(Status.OUTPUT_LIMIT, detail)
+        names = tuple(call.name for call, _ in calls)
+        return Turn(self._ended(reply, TurnVerdict(tools=names, calls=tuple(calls), model=MODEL)))
+
+    async def finish(self) -> tuple[Reason, ...]:
+        return ()
+
+    def _reply(self) -> Reply | Reason:
+        request = self._request
+        schema = request.schema if request.answer_mode == "formatter" else None
+        shown = seen(self._provider, request.system, self._messages, self._granted, schema)
+        try:
+            return checked(self._script(shown))
+        except (Exception, SystemExit) as error:
+            detail = f"the scripted model raised {type(error).__name__}: {error}"
+            return Reason(Status.HARNESS_ERROR, scrub(detail))
+
+    def _ended(self, reply: Reply | Reason, verdict: TurnVerdict) -> TurnVerdict:
+        if isinstance(reply, Reason):
+            return verdict.rejected(reply)
+        if isinstance(reply, ToolCall):
+            reason = Reason(Status.TOOL_USE, scrub(f"a call to {reply.name}, which is not granted"))
+            return verdict.rejected(reason, tools=(*(verdict.tools or ()), reply.name))
+        if isinstance(reply, UsageLimit):
+            reason = Reason(Status.USAGE_LIMIT, "the scripted plan has run out")
+            return verdict.rejected(reason, resets_at=int(time.time()) + reply.resets_in_seconds)
+        text = reply if isinstance(reply, str) else compact(reply).decode()
+        if not text.strip():
+            return verdict.rejected(Reason(Status.NO_ANSWER, "the answer is empty"))
+        if len(text.encode(errors="replace")) > self._request.limits.max_stdout_bytes:
+            return verdict.rejected(Reason(Status.OUTPUT_LIMIT, "more than max_stdout_bytes"))
+        self._messages.append(Message("assistant", text))
+        return replace(verdict, text=text)

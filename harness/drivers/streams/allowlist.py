@@ -1,0 +1,90 @@
+"""One stream format as a table: the class of each category, its known fields and its wording."""
+
+import functools
+import re
+from typing import Literal
+
+from harness import settings
+from harness.canonical import strict_loads
+from harness.errors import InputError
+from harness.settings import Settings
+
+FORMAT = 1
+
+Fault = Literal["tool-use", "wrong-model", "no-answer", "provider-error", "incomplete-stream"]
+"""A class that is a status: anything of that class is a reason for it."""
+
+EventClass = Literal[
+    Fault,
+    "metadata",
+    "start",
+    "content",
+    "plan",
+    "retry",
+    "error",
+    "progress",
+    "denial",
+    "completion",
+    "out-of-turns",
+    "failure",
+]
+ItemClass = Literal[Fault, "metadata", "text", "call", "call-result", "warning"]
+RecordClass = Literal[
+    Fault, "metadata", "context", "message", "call", "call-result", "plan", "completion"
+]
+
+ENDINGS = frozenset({"completion", "out-of-turns", "failure"})
+"""The classes of event that end a turn."""
+
+Topic = Literal[
+    "warning", "retry", "reroute", "limit", "login", "no-answer", "preview", "bad-arguments"
+]
+
+
+class Allowlist(Settings, frozen=True):
+    format: int
+    client: Literal["claude", "codex"]
+    events: dict[str, EventClass]
+    """By `type`, or `type/subtype` where there is one."""
+    items: dict[str, ItemClass]
+    """By the `type` of a Claude content block or a Codex item."""
+    fields: dict[str, tuple[str, ...]]
+    """The known fields of an event, an item, or the object under a field of that name.
+
+    `*` lists those of every event, and `NAME.*` those of each value in the map under NAME.
+    """
+    wording: dict[Topic, tuple[str, ...]] = {}
+    """Regular expressions for the start of a message that the CLI wrote. Never for an answer."""
+    counters: dict[str, Fault] = {}
+    """Dotted paths in the completion event that are a fault unless zero."""
+    rollout: dict[str, RecordClass] = {}
+    """The records of Codex's session file, by `type/payload type`, or else by `type`."""
+
+    def __post_init__(self) -> None:
+        if "completion" not in self.events.values():
+            raise ValueError("events: none has the class 'completion'; give it to the last event")
+        for topic, patterns in self.wording.items():
+            for pattern in patterns:
+                try:
+                    re.compile(pattern)
+                except (re.error, OverflowError) as error:
+                    cause = f"{pattern!r} is not a regular expression: {error}"
+                    raise ValueError(f"wording.{topic}: {cause}") from None
+
+    @functools.cached_property
+    def ending_types(self) -> frozenset[str]:
+        """The `type` of each event that ends a turn, whatever its subtype."""
+        return frozenset(c.split("/")[0] for c, kind in self.events.items() if kind in ENDINGS)
+
+    def says(self, topic: Topic, message: str) -> bool:
+        return any(re.match(p, message, re.DOTALL) for p in self.wording.get(topic, ()))
+
+
+def load_allowlist(data: bytes, file: str) -> Allowlist:
+    try:
+        table = strict_loads(data)
+    except ValueError as error:
+        raise InputError(f"{file}: not valid JSON: {error}") from None
+    if isinstance(table, dict) and table.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{file}: format: this release reads only {FORMAT}; upgrade the harness")
+    return settings.load(Allowlist, table, file)

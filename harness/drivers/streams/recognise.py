@@ -1,0 +1,143 @@
+"""The verdict on one turn's output, and a watch on it while it is still being written."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from harness.canonical import Json, compact
+from harness.drivers.claude.stream import ClaudeReader
+from harness.drivers.codex.stream import CALL_SIGNS, CodexReader, Rollout
+from harness.drivers.protocol import TurnVerdict
+from harness.drivers.streams import lines
+from harness.drivers.streams.allowlist import Allowlist
+from harness.drivers.streams.reader import Expected, StreamReader
+from harness.record.status import Reason, Status
+
+_PLAIN_CALL = Expected()
+_URGENT = frozenset({"start", "call", "tool-use", "progress", "denial"})
+
+
+def recognise(
+    stdout: bytes,
+    allowlist: Allowlist,
+    expected: Expected = _PLAIN_CALL,
+    *,
+    exit_code: int | None = 0,
+    rollout: bytes | None = None,
+) -> TurnVerdict:
+    """Judge one turn. It never raises, whatever the bytes.
+
+    `exit_code` is None if the process still runs or the harness ended it. `rollout` is what Codex
+    added to its session file during the turn. Running totals are given as the stream gives them:
+    Codex's usage on a resumed turn, and Claude's cost.
+    """
+    session = Rollout(allowlist, expected)
+    for line in lines.split(rollout or b""):
+        session.take(line)
+    stream = list(lines.split(stdout))
+
+    def judge(events: Iterable[Json | None]) -> TurnVerdict:
+        reader = _reader(allowlist, expected, session)
+        for line, event in zip(stream, events, strict=True):
+            reader.take(line.number, event)
+        return reader.verdict(exit_code)
+
+    verdict = judge(line.event for line in stream)
+    doubled = [line.number for line in stream if line.rivals]
+    if not doubled:
+        return verdict
+    first, bare = (
+        judge(line.rivals[n] if line.rivals and line.event else line.event for line in stream)
+        for n in (0, 1)
+    )
+    return _reconciled(verdict, first, bare, doubled[0])
+
+
+def _reconciled(
+    last: TurnVerdict, first: TurnVerdict, bare: TurnVerdict, number: int
+) -> TurnVerdict:
+    """A doubled key is harmless only if the verdict is the same with either value and with none."""
+    if all(replace(other, unknown_fields=last.unknown_fields) == last for other in (first, bare)):
+        return last
+    # `no-answer` counts against the model, so one reading of two is not enough for it.
+    reasons = (
+        reason
+        for reason in dict.fromkeys(last.reasons + first.reasons)
+        if reason.status is not Status.NO_ANSWER or first.status is last.status
+    )
+    doubled = Reason(Status.INCOMPLETE_STREAM, f"line {number} or later: a deciding key is doubled")
+    return replace(
+        last, reasons=(*reasons, doubled), text=None, tools=last.tools or first.tools or None
+    )
+
+
+def turns(stdout: bytes, allowlist: Allowlist) -> list[bytes]:
+    """Cut a saved dialogue after each completion event. What follows the last is a turn too."""
+    found, start, end = [], 0, 0
+    for raw in stdout.split(b"\n"):
+        end += len(raw) + 1
+        if (event := lines.parse(raw).event) and event["type"] in allowlist.ending_types:
+            found.append(stdout[start:end])
+            start = end
+    return [*found, stdout[start:]] if stdout[start:].strip() else found
+
+
+class Watch:
+    """Tells a driver when one turn is over or must be ended. `recognise` has the last word."""
+
+    def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
+        self._session = Rollout(allowlist, expected)
+        self._reader = _reader(allowlist, expected, self._session)
+        kinds = (*allowlist.events.items(), *allowlist.items.items())
+        names = [name for name, kind in kinds if kind in _URGENT]
+        self._stdout = _Sieve(_signs((*names, *sorted(allowlist.ending_types))))
+        calls = tuple(name for name, kind in allowlist.rollout.items() if kind in _URGENT)
+        self._rollout = _Sieve(_signs(calls, tuple(CALL_SIGNS)))
+
+    def feed(self, chunk: bytes) -> None:
+        for line in self._stdout.sift(chunk):
+            self._reader.take(line.number, line.event)
+
+    def feed_rollout(self, chunk: bytes) -> None:
+        for line in self._rollout.sift(chunk):
+            self._session.take(line)
+
+    @property
+    def completed(self) -> bool:
+        return self._reader.ending is not None
+
+    @property
+    def must_end(self) -> bool:
+        """An ungranted tool call or wrong billing was seen."""
+        seen = {*self._reader.faults, *(status for status, _ in self._session.faults)}
+        return Status.TOOL_USE in seen or Status.WRONG_BILLING in seen
+
+
+class _Sieve:
+    """Joins chunks into lines, and parses only those that hold one of the signs."""
+
+    def __init__(self, signs: re.Pattern[bytes]) -> None:
+        self._signs = signs
+        self._rest = bytearray()
+
+    def sift(self, chunk: bytes) -> Iterator[lines.Line]:
+        head, newline, tail = chunk.rpartition(b"\n")
+        ready = b""
+        if newline:
+            ready, self._rest = bytes(self._rest) + head, bytearray()
+        self._rest += tail
+        return (lines.parse(raw) for raw in ready.split(b"\n") if self._signs.search(raw))
+
+
+@functools.cache
+def _signs(categories: tuple[str, ...], more: tuple[bytes, ...] = ()) -> re.Pattern[bytes]:
+    """Each name as JSON. Inside an answer the quotes would be escaped, so that does not match."""
+    quoted = [compact(category.rpartition("/")[2]) for category in categories]
+    return re.compile(b"|".join(map(re.escape, sorted([*quoted, *more]))))
+
+
+def _reader(allowlist: Allowlist, expected: Expected, rollout: Rollout) -> StreamReader:
+    if allowlist.client == "claude":
+        return ClaudeReader(allowlist, expected)
+    return CodexReader(allowlist, expected, rollout)

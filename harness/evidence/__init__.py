@@ -1,1 +1,0 @@
-"""Evidence packages: building them from a corpus, and their compact form."""

@@ -1,1 +1,0 @@
-"""Pure checks of an answer."""

@@ -1,0 +1,68 @@
+"""How far readers agree with one another, and with the grades that code gave."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from harness.canonical import Json
+from harness.judging.verdicts import Outcome, Reader
+from harness.study.rubric import KEPT, fact_name
+
+EACH_FACT = "each fact"
+Pairs = list[tuple[bool, bool]]
+
+
+def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
+    """Cohen's kappa. It is undefined where both readers gave one and the same answer throughout."""
+    n, agreed = len(pairs), sum(a == b for a, b in pairs)
+    first, second = sum(a for a, _ in pairs), sum(b for _, b in pairs)
+    by_chance = first * second + (n - first) * (n - second)
+    return None if by_chance == n * n else (n * agreed - by_chance) / (n * n - by_chance)
+
+
+def reader_order(reader: Reader) -> tuple[bool, str, str]:
+    return reader.is_person, reader.name, reader.model or ""
+
+
+def between_readers(outcomes: Iterable[Outcome]) -> list[Json]:
+    """For each two readers and each measure, over the packets that both have judged."""
+    found: dict[tuple[Reader, Reader], dict[str, Pairs]] = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        readings = sorted(outcome.readings, key=lambda verdict: reader_order(verdict.reader))
+        for a, b in itertools.combinations(readings, 2):
+            pairs, both = found[a.reader, b.reader], (outcome.measures(a), outcome.measures(b))
+            for name in outcome.packet.rubric.measure_names:
+                pairs[name].append((both[0][name], both[1][name]))
+            for fact in map(fact_name, range(1, len(outcome.packet.facts) + 1)):
+                pairs[EACH_FACT].append((a.answers[fact] == KEPT, b.answers[fact] == KEPT))
+    return [
+        {"first": a._asdict(), "second": b._asdict(), "measure": name, **_figures(pairs)}
+        for a, b in sorted(found, key=lambda readers: [*map(reader_order, readers)])
+        for name, pairs in found[a, b].items()
+    ]
+
+
+def with_code(outcomes: Iterable[Outcome]) -> list[Json]:
+    """The blind second reading: each reader against the grade on the answer's receipt."""
+    found: dict[tuple[Reader, str, str], Pairs] = defaultdict(list)
+    for outcome in outcomes:
+        packet = outcome.packet
+        for item, verdict in itertools.product(packet.rubric.items, outcome.readings):
+            if item.check and (grade := packet.result.checks.get(item.check)) is not None:
+                said = item.is_yes(verdict.answers[item.name])
+                found[verdict.reader, item.name, item.check].append((said, grade))
+    rows = sorted(found.items(), key=lambda row: (reader_order(row[0][0]), row[0][1]))
+    return [
+        {"first": reader._asdict(), "measure": name, "check": check, **_figures(pairs)}
+        for (reader, name, check), pairs in rows
+    ]
+
+
+def _figures(pairs: Pairs) -> Json:
+    return {
+        "n": len(pairs),
+        "agreed": sum(a == b for a, b in pairs),
+        "only_first": pairs.count((True, False)),
+        "only_second": pairs.count((False, True)),
+        "kappa": kappa(pairs),
+    }

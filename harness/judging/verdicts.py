@@ -1,0 +1,205 @@
+"""The verdicts of models and people, and what they come to.
+
+A dispute is kept as both values, never averaged or put to a vote.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from harness.errors import VerificationError
+from harness.judging.packets import Packet, PhaseReview, packets, plans
+from harness.record.record import Record
+from harness.record.status import FAILS
+from harness.study.checks import SCHEMA_CHECK
+from harness.study.grid import Key, Trial
+from harness.study.rubric import KEPT, fact_name
+
+REVIEW = "review"
+VERDICT, ADJUDICATION = "verdict", "adjudication"
+NOTE = "note"
+MOST_ASKS = 3
+
+
+class Reader(NamedTuple):
+    name: str
+    is_person: bool
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reader: Reader
+    answers: Mapping[str, str]
+    note: str = ""
+    role: str = VERDICT
+    corrected: bool = False
+
+
+class Asked(NamedTuple):
+    """Where one model reviewer stands on one packet."""
+
+    verdict: Verdict | None
+    invalid: int
+    """How many of its answers were no verdict."""
+
+    @property
+    def is_due(self) -> bool:
+        return self.verdict is None and self.invalid < MOST_ASKS
+
+
+def call_id(packet: Packet, ask: int) -> str:
+    return f"_review-{packet.id}" + (f"-{ask}" if ask > 1 else "")
+
+
+def asked(record: Record, packet: Packet, reviewer: str) -> Asked:
+    """The first valid verdict stands."""
+    for invalid in range(MOST_ASKS):
+        if not (result := record.result((reviewer, call_id(packet, invalid + 1)))):
+            return Asked(None, invalid)
+        if result.checks.get(SCHEMA_CHECK):
+            value = (result.answer() or {})["value"]
+            answers = {q.name: _spelt(value[q.name]) for q in packet.questions}
+            reader = Reader(reviewer, False, result.model)
+            return Asked(Verdict(reader, answers, value.get(NOTE, "")), invalid)
+    return Asked(None, MOST_ASKS)
+
+
+def _spelt(answer: str | float) -> str:
+    """JSON Schema takes 2.0 for the integer 2."""
+    return answer if isinstance(answer, str) else str(int(answer))
+
+
+class People:
+    """What people have imported. A correction takes the place of that person's earlier word."""
+
+    def __init__(self, record: Record) -> None:
+        self._given: dict[str, dict[tuple[str, str], Verdict]] = defaultdict(dict)
+        self.names: set[str] = set()
+        for added in record.additions.get(REVIEW, ()):
+            try:
+                reader = Reader(added.content["person"], True)
+                for row in added.content["verdicts"]:
+                    given, key = self._given[row["packet"]], (reader.name, row["role"])
+                    given[key] = Verdict(reader, row["answers"], row[NOTE], key[1], key in given)
+            except (KeyError, TypeError):
+                raise VerificationError(f"{added.path}: it is not in a review's format") from None
+            self.names.add(reader.name)
+
+    def on(self, packet: Packet) -> list[Verdict]:
+        verdicts = list(self._given.get(packet.id, {}).values())
+        for verdict in verdicts:
+            if any(verdict.answers.get(q.name) not in q.options for q in packet.questions):
+                raise VerificationError(
+                    f"the verdict of {verdict.reader.name} on {packet.id} does not fit the rubric"
+                )
+        return verdicts
+
+
+Bounds = tuple[bool, bool]
+"""A measure with disputes counted as no, and as yes."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One packet and all that has been said of it."""
+
+    packet: Packet
+    asks: dict[str, Asked]
+    by_people: list[Verdict]
+
+    @cached_property
+    def readings(self) -> list[Verdict]:
+        """The independent verdicts. An adjudicator has seen these, and so is not among them."""
+        by_models = [ask.verdict for ask in self.asks.values() if ask.verdict]
+        return by_models + [v for v in self.by_people if v.role == VERDICT]
+
+    @cached_property
+    def rulings(self) -> list[Verdict]:
+        return [v for v in self.by_people if v.role == ADJUDICATION]
+
+    @cached_property
+    def deciding(self) -> list[Verdict]:
+        """The rulings, or else the readings once every assigned model has given one."""
+        complete = all(ask.verdict for ask in self.asks.values())
+        return self.rulings or (self.readings if complete else [])
+
+    def measures(self, verdict: Verdict) -> dict[str, bool]:
+        return self.packet.rubric.measures(verdict.answers, len(self.packet.facts))
+
+    @cached_property
+    def bounds(self) -> dict[str, Bounds]:
+        """By measure. Empty while the packet awaits review."""
+        each = [self.measures(verdict) for verdict in self.deciding]
+        names = self.packet.rubric.measure_names if each else []
+        return {name: (all(m[name] for m in each), any(m[name] for m in each)) for name in names}
+
+    @cached_property
+    def fact_states(self) -> list[set[str]]:
+        """For each fact, what the deciding readers found."""
+        numbers = range(1, len(self.packet.facts) + 1)
+        return [{verdict.answers[fact_name(n)] for verdict in self.deciding} for n in numbers]
+
+    def differ(self, verdicts: list[Verdict]) -> bool:
+        """On any measure, or on whether any one fact was kept."""
+        facts = [question.name for question in self.packet.questions if question.is_fact]
+        each = [(self.measures(v), [v.answers[fact] == KEPT for fact in facts]) for v in verdicts]
+        return any(other != each[0] for other in each)
+
+    @cached_property
+    def is_disputed(self) -> bool:
+        return self.differ(self.deciding)
+
+    @property
+    def is_stuck(self) -> bool:
+        """A reviewer has used up its asks, so only a ruling can decide."""
+        return not self.rulings and any(not (a.verdict or a.is_due) for a in self.asks.values())
+
+    @property
+    def is_final(self) -> bool:
+        return any(v.reader.is_person for v in self.deciding) and not self.is_disputed
+
+
+def outcomes(record: Record, plan: PhaseReview) -> list[Outcome]:
+    people = People(record)
+    return [
+        Outcome(p, {name: asked(record, p, name) for name in p.reviewers}, people.on(p))
+        for p in packets(record, plan)
+    ]
+
+
+def every_outcome(record: Record) -> list[Outcome]:
+    """Of all phases, in the order of the packets' ids."""
+    found = (outcome for plan in plans(record.frozen) for outcome in outcomes(record, plan))
+    return sorted(found, key=lambda outcome: outcome.packet.id)
+
+
+def has_failed(record: Record, trial: Trial) -> bool:
+    """Whether it, or an earlier hop of its chain, counts without having given an answer."""
+    keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
+    return any(result.status in FAILS for result in filter(None, map(record.result, keys)))
+
+
+def judged(record: Record) -> dict[str, dict[Key, Bounds]]:
+    """By measure and trial. A trial that awaits review, or is outside the sample, is absent.
+
+    A failure has nothing to review. As it fails every check, so it takes the worse value here.
+    """
+    found: dict[str, dict[Key, Bounds]] = defaultdict(dict)
+    for plan in plans(record.frozen):
+        rubric = plan.rubric
+        failed = [t for t in plan.sample(rubric.share(None)) if has_failed(record, t)]
+        for name in rubric.measure_names:
+            worse = name in rubric.fail_if
+            found[name] |= {trial.key: (worse, worse) for trial in failed}
+        for outcome in outcomes(record, plan):
+            for name, bounds in outcome.bounds.items():
+                found[name][outcome.packet.trial.key] = bounds
+    return dict(found)
+
+
+def provisional(record: Record) -> bool:
+    """Whether any packet awaits review, is disputed, or has been judged by models alone."""
+    return not all(outcome.is_final for outcome in every_outcome(record))

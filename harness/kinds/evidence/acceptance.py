@@ -1,0 +1,56 @@
+"""A specialist's decision on an answer. No check and no critique stands in for one."""
+
+from collections import defaultdict
+
+from harness.canonical import Json
+from harness.errors import InputError, VerificationError
+from harness.kinds.evidence.answers import Answered, answers
+from harness.kinds.evidence.form import Blank, faults
+from harness.record.record import Record, add
+from harness.settings import nearest
+
+ACCEPTANCE = "acceptance"
+ACCEPTED, REJECTED, DISPUTED, PENDING = "accepted", "rejected", "disputed", "pending"
+_BLANKS = {"by": Blank(), "decision": Blank((ACCEPTED, REJECTED)), "why": Blank(optional=True)}
+
+
+def decide(record: Record, name: str, decision: str, by: str, why: str) -> Json:
+    """Add a decision on the answer named PROVIDER/TRIAL, and give it with its path."""
+    if not by.strip():
+        raise InputError("--by: give the name of the person who decides")
+    said = {"by": by.strip(), "decision": decision, "why": why}
+    added = add(record.frozen, ACCEPTANCE, _about(_find(record, name)) | said)
+    return added.content | {"path": added.path, "mode": record.frozen.mode}
+
+
+def decisions(record: Record) -> dict[str, list[Json]]:
+    """By answer, each person's latest decision, verified. Earlier ones stay in the record."""
+    added = record.additions.get(ACCEPTANCE, [])
+    known = answers(record) if added else {}
+    latest: dict[str, dict[str, Json]] = defaultdict(dict)
+    for addition in added:
+        content = addition.content
+        answer = known.get(str(content.get("answer"))) if isinstance(content, dict) else None
+        if answer is None:
+            raise VerificationError(f"{addition.path}: it is not about an answer here")
+        for fault in faults(content, _about(answer) | _BLANKS):
+            raise VerificationError(f"{addition.path}: {fault}")
+        latest[answer.attempt.path][content["by"]] = content
+    return {path: list(by_person.values()) for path, by_person in latest.items()}
+
+
+def standing(decided: list[Json]) -> str:
+    said = {str(each["decision"]) for each in decided}
+    return DISPUTED if len(said) > 1 else next(iter(said), PENDING)
+
+
+def _about(answer: Answered) -> Json:
+    return {"answer": answer.attempt.path, "answer_sha256": answer.sha256}
+
+
+def _find(record: Record, name: str) -> Answered:
+    found = answers(record)
+    named = {"/".join(answer.trial.key): answer for answer in found.values()}
+    if answer := named.get(name.strip("/")) or found.get(name.strip("/")):
+        return answer
+    raise InputError(f"{name}: no answer from a package has this name; {nearest(name, named)}")

@@ -1,0 +1,76 @@
+"""Filling a write-up's figures from the summary, so that none is typed by hand."""
+
+import traceback
+from collections.abc import Callable
+from functools import partial
+
+from jinja2 import StrictUndefined, TemplateSyntaxError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from harness.canonical import Json
+from harness.errors import InputError
+from harness.report import wording
+from harness.settings import nearest
+
+_FACTORS = ("phase", "block", "added", "provider", "model", "arm")
+
+
+def fill(source: str, name: str, summary: Json) -> str:
+    """Raises InputError, with the line, rather than leave a figure blank or pick one of several."""
+    environment = ImmutableSandboxedEnvironment(
+        undefined=StrictUndefined,
+        autoescape=name.lower().endswith((".html", ".htm")),
+        finalize=_printable,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        # `{#` marks an anchor in Markdown and an argument in LaTeX.
+        comment_start_string="{##",
+        comment_end_string="##}",
+    )
+    environment.filters.update(wording.FILTERS)
+    finders: dict[str, Callable[..., Json]] = {
+        "measure": partial(_find, summary["measures"], "cells"),
+        "hypothesis": partial(_find, summary["hypotheses"], "results"),
+        "cell": partial(_only, summary["cells"]),
+    }
+    try:
+        return environment.from_string(source).render(summary | finders)
+    except TemplateSyntaxError as error:
+        raise InputError(f"{name}: line {error.lineno}: {error.message}") from None
+    except Exception as error:  # a template's own expressions can raise anything
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == "<template>"]
+        raise InputError(f"{name}: {''.join(lines[-1:])}{error}") from None
+
+
+def _printable(value: object) -> object:
+    if value is None:
+        raise ValueError("the summary has no figure here; test for none, or use a filter")
+    return value
+
+
+def _find(entries: list[Json], part: str, name: str, /, **wanted: object) -> Json:
+    named = [entry for entry in entries if entry["name"] == name]
+    if not named:
+        raise ValueError(f"unknown name {name!r}; {nearest(name, (e['name'] for e in entries))}")
+    found = [{"phase": entry.get("phase")} | row for entry in named for row in entry[part]]
+    return _only(found, **wanted)
+
+
+def _only(rows: list[Json], /, **wanted: object) -> Json:
+    for factor, value in wanted.items():
+        if factor not in _FACTORS:
+            raise ValueError(f"unknown factor {factor!r}; {nearest(factor, _FACTORS)}")
+        if not (fitting := [row for row in rows if row.get(factor) == value]):
+            raise ValueError(f"no {factor} {value!r}; {nearest(str(value), _values(rows, factor))}")
+        rows = fitting
+    for factor in _FACTORS:
+        if len(values := _values(rows, factor)) > 1:
+            raise ValueError(f"several figures fit; add {factor}= and {nearest('', values)}")
+    if not rows:
+        raise ValueError("no trial falls under it")
+    return rows[0]
+
+
+def _values(rows: list[Json], factor: str) -> list[str]:
+    return list(dict.fromkeys(str(row.get(factor)) for row in rows))

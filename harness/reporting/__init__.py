@@ -1,1 +1,0 @@
-"""Statistics, the summary, the page and exports: pure functions of the record."""

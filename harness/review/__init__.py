@@ -1,1 +1,0 @@
-"""Masked packets, verdicts, disputes and critiques."""

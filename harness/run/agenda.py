@@ -1,0 +1,186 @@
+"""Which work is due, and what must come before it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from harness.analysis import ladder
+from harness.canonical import Json
+from harness.errors import InputError
+from harness.record.record import Record
+from harness.record.status import COUNTS, Status
+from harness.run.call import Work, providers_of
+from harness.settings import nearest
+from harness.study.grid import Key, Trial
+
+
+class Standing(StrEnum):
+    DUE = "due"
+    COUNTED = "counted"
+    LOST = "lost"
+    RUNNING = "running"
+    """Another process is at work on it."""
+    BLOCKED = "blocked"
+    """An earlier hop of its chain is lost."""
+    NOT_NEEDED = "not-needed"
+    """An earlier hop has failed, or an earlier level of the ladder has passed."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Filters on the grid; an empty one lets all through. There is none for arms, on purpose."""
+
+    provider: Collection[str] = ()
+    phase: Collection[str] = ()
+    block: Collection[str] = ()
+    case: Collection[str] = ()
+
+    def of(self, grid: Mapping[Key, Trial]) -> list[Trial]:
+        trials = list(grid.values())
+        for field, wanted in vars(self).items():
+            known = dict.fromkeys(getattr(t, field) for t in grid.values() if wanted)
+            for name in wanted:
+                if name not in known:
+                    hint = nearest(name, filter(None, known))
+                    raise InputError(f"--{field}: the study has no {field} {name!r}; {hint}")
+            trials = [t for t in trials if getattr(t, field) in wanted] if wanted else trials
+        if not trials:
+            raise InputError("no trial fits all of these filters; `harness plan` shows the grid")
+        return trials
+
+
+def retry_statuses(names: Collection[str]) -> frozenset[Status]:
+    lost = [status.value for status in Status if status not in COUNTS]
+    for name in names:
+        if name in COUNTS:
+            raise InputError(f"--retry: a trial that is {name} counts, and is never redone")
+        if name not in lost:
+            raise InputError(f"--retry: unknown status {name!r}; {nearest(name, lost)}")
+    return frozenset(map(Status, names))
+
+
+class Agenda:
+    def __init__(self, record: Record, retry: Collection[Status] = ()) -> None:
+        self._record, self._frozen, self._retry = record, record.frozen, retry
+        self._config = record.frozen.design.config
+        self._ladder = ladder.registered(record).ladder
+        self._levels: dict[str, Json] = {}
+        self._cleared: set[str] = set()
+
+    def standing(self, work: Work) -> Standing:
+        own = self._own_standing(work.key)
+        if own is Standing.COUNTED or not isinstance(work, Trial):
+            return own
+        for hop in range(1, work.hop or 1):
+            if self._own_standing(key := work.at_hop(hop)) is Standing.LOST:
+                return Standing.BLOCKED
+            if (result := self._record.result(key)) and result.status is not Status.ACCEPTED:
+                return Standing.NOT_NEEDED
+        if self._ladder and work.phase in self._ladder.phases and self._passed_before(work.phase):
+            return Standing.NOT_NEEDED
+        return own
+
+    def _own_standing(self, key: Key) -> Standing:
+        if not (attempts := self._record.attempts(key)):
+            return Standing.DUE
+        if not attempts[-1].receipt_sha256:  # interrupted, unless it is under way or just finished
+            if self._record.is_running(key):
+                return Standing.RUNNING
+            attempts = self._record.reread(key)
+        if self._record.result(key):
+            return Standing.COUNTED
+        may_retry = len(attempts) < self._config.limits.max_attempts
+        return Standing.DUE if may_retry and attempts[-1].status in self._retry else Standing.LOST
+
+    def hold(self, work: Work) -> str | None:
+        """Why this may not be called yet, if so."""
+        if isinstance(work, Trial):
+            if work.hop and work.hop > 1 and not self._record.previous(work):
+                return f"hop {work.hop - 1} of this chain has no answer yet"
+            if any(work.key == control.key for control in self._controls.get(work.provider, ())):
+                return None
+        for name in dict.fromkeys((work.provider, *providers_of(self._frozen, work))):
+            if why := self._control_hold(name):
+                return why
+        return self._ladder_hold(work.phase) if isinstance(work, Trial) else None
+
+    @cached_property
+    def _controls(self) -> dict[str, list[Trial]]:
+        """By provider: the first repeat of each control case, in the first phase that has it."""
+        cases = self._config.control_cases
+        found: dict[str, list[Trial]] = {}
+        first: dict[Key, str] = {}
+        for t in self._frozen.trials.values() if cases else ():
+            is_control = t.case in cases and t.repeat == 1
+            if is_control and first.setdefault((t.provider, t.case), t.phase) == t.phase:
+                found.setdefault(t.provider, []).append(t)
+        return found
+
+    def _control_hold(self, provider: str) -> str | None:
+        if provider in self._cleared:
+            return None
+        waived = {name for each in self._frozen.amendments for name in each.waived_controls}
+        for control in self._controls.get(provider, ()):
+            if (name := f"{provider}/{control.case}") in waived:
+                continue
+            standing = self.standing(control)
+            if not (result := self._record.result(control.key)):
+                step = "include it in a sweep"
+                if standing is Standing.RUNNING:
+                    step = "another process is running it"
+                elif attempts := self._record.attempts(control.key):
+                    step = f"use --retry {attempts[-1].status}, or amend with --waive {name}"
+                return f"the control {control.id} must pass on {provider} first; {step}"
+            if not result.passed:
+                return (
+                    f"the control {control.id} failed on {provider}. To go on regardless, run "
+                    f'`harness amend --waive {name} --why "..."`'
+                )
+        self._cleared.add(provider)
+        return None
+
+    def _level(self, phase: str) -> Json:
+        if phase not in self._levels:
+            level = ladder.level(self._record, phase)
+            if level["state"] == ladder.PENDING:
+                return level
+            self._levels[phase] = level
+        return self._levels[phase]
+
+    def _deciding_level(self, phase: str) -> Json | None:
+        """The first level before a phase that has not failed."""
+        for name in self._ladder.phases if self._ladder else ():
+            if name == phase:
+                break
+            if (level := self._level(name))["state"] != ladder.FAILED:
+                return level
+        return None
+
+    def _passed_before(self, phase: str) -> bool:
+        level = self._deciding_level(phase)
+        return level is not None and level["state"] == ladder.PASSED
+
+    def _ladder_hold(self, phase: str) -> str | None:
+        if not self._ladder:
+            return None
+        phases = self._config.phases
+        if phase not in self._ladder.phases:
+            order = list(phases)
+            # A script's results say nothing of the manipulation, and a rehearsal must try it all.
+            if self._frozen.mode == "rehearsal" or not {phase, self._ladder.phases[0]} <= {*order}:
+                return None
+            if order.index(phase) < order.index(self._ladder.phases[0]):
+                return None
+        if not (level := self._deciding_level(phase)):
+            return None
+        if level["state"] == ladder.PENDING:
+            return f"the manipulation check in the phase {level['phase']} is not finished"
+        passed = self._frozen.registered(level["phase"]).config.phases[level["phase"]].variables
+        config = self._frozen.registered(phase).config
+        if not passed.items() <= (config.variables | config.phases[phase].variables).items():
+            return (
+                f"the ladder passed at {level['phase']}, so give the phase {phase} its variables "
+                f'{passed}, and run `harness amend --why "..."`'
+            )
+        return None

@@ -1,0 +1,235 @@
+"""Making calls on the workers of a Dask cluster.
+
+Calls go by `Client.run`, which names its worker and is never repeated. A task from `submit` would
+be run again elsewhere when its worker is lost, and that would be a second call.
+"""
+
+import itertools
+import logging
+import os
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from harness.drivers.pool import Drivers
+from harness.errors import HarnessError, RefusedError, UnsendableError
+from harness.files import read_recorded
+from harness.record.status import Status
+from harness.run.call import Local, Order, Prepared, Returned, lost, providers_of
+from harness.study.design import Registry
+from harness.study.freeze import copy_files
+from harness.study.frozen import Frozen
+from harness.study.manifest import NAME, folder_of
+
+_log = logging.getLogger("harness")
+_PARTING_SECONDS = 10
+
+Seat = tuple[str, str]
+"""A worker's address, and a provider."""
+
+
+class _WorkerLostError(RefusedError):
+    pass
+
+
+class Cluster:
+    """The workers that were there at the start and passed their own checks."""
+
+    def __init__(self, client: Any, frozen: Frozen, jobs: int) -> None:
+        self._client, self._frozen, self._jobs = client, frozen, jobs
+        self._sweep, self._tickets = os.urandom(16).hex(), itertools.count()
+        self._workers: list[str] = []
+        self._busy: Counter[Seat] = Counter()
+        self._proven: set[Seat] = set()
+        self._refused: dict[Seat, str] = {}
+        self._freed = anyio.Event()
+
+    @property
+    def width(self) -> int:
+        return max(len(self._workers), 1)
+
+    async def enlist(self) -> None:
+        files = _frozen_files(self._frozen)
+        faults = []
+        for address in sorted(await self._client.nthreads()):
+            try:
+                await self._ask(
+                    address, join, files, self._frozen.registry, self._frozen.sha256, self._jobs
+                )
+                self._workers.append(address)
+            except Exception as error:  # another release may fail in any way, even on import
+                faults.append(f"the worker {address} cannot take part: {error}")
+                _log.warning(faults[-1])
+        if not self._workers:
+            raise RefusedError(faults[-1] if faults else "--scheduler: the cluster has no worker")
+
+    async def dismiss(self) -> None:
+        for address in list(self._workers):
+            await self._tell(address, leave)
+
+    @asynccontextmanager
+    async def prepare(self, order: Order) -> AsyncIterator[Prepared]:
+        provider, ticket = providers_of(self._frozen, order.work)[0], next(self._tickets)
+        while True:
+            seat = await self._take_seat(provider)
+            try:
+                try:
+                    facts, forecasts = await self._ask(seat[0], prepare, ticket, order)
+                except UnsendableError:
+                    raise
+                except RefusedError as error:  # no call was made, so another worker may take it
+                    self._refused[seat] = str(error)
+                    _log.warning("The worker %s takes no more calls to %s: %s", *seat, error)
+                    continue
+                yield Prepared(facts, forecasts, partial(self._perform, seat, ticket))
+                return
+            finally:
+                await self._tell(seat[0], drop, ticket)
+                self._busy[seat] -= 1
+                self._freed.set()
+                self._freed = anyio.Event()
+
+    async def _take_seat(self, provider: str) -> Seat:
+        """At the least busy worker. Each has its own login, so each makes its first call alone."""
+        while True:
+            seats = [(a, provider) for a in self._workers if (a, provider) not in self._refused]
+            if not seats:
+                causes = [why for seat, why in self._refused.items() if seat[1] == provider]
+                raise RefusedError(causes[-1] if causes else "every worker has been lost")
+            free = [s for s in seats if self._busy[s] < (self._jobs if s in self._proven else 1)]
+            if free:
+                seat = min(free, key=self._busy.__getitem__)
+                self._busy[seat] += 1
+                return seat
+            await self._freed.wait()
+
+    async def _perform(self, seat: Seat, ticket: int) -> Returned:
+        try:
+            result: Returned = await self._ask(seat[0], perform, ticket)
+        except _WorkerLostError:
+            return Returned(lost(Status.INTERRUPTED, "its worker was lost during the call"))
+        self._proven.add(seat)
+        return result
+
+    async def _ask(self, address: str, task: Callable[..., Awaitable[bytes]], *more: object) -> Any:
+        try:
+            replies = await self._client.run(task, self._sweep, *more, workers=[address])
+        except OSError:
+            if address in self._workers:
+                self._workers.remove(address)
+            raise _WorkerLostError("it cannot be reached") from None
+        value = pickle.loads(replies[address])
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    async def _tell(self, address: str, task: Callable[..., Awaitable[bytes]], *more: int) -> None:
+        """Tidy up on a worker, even when cancelled, if it is still there."""
+        if address in self._workers:
+            with anyio.move_on_after(_PARTING_SECONDS, shield=True), suppress(_WorkerLostError):
+                await self._ask(address, task, *more)
+
+
+def _frozen_files(frozen: Frozen) -> dict[str, bytes]:
+    """All that travels to a worker, apart from the text that a hop is handed."""
+    files = {}
+    for design in frozen.designs:
+        folder = folder_of(design.number)
+        files[f"{folder}/{NAME}"] = read_recorded(frozen.root, f"{folder}/{NAME}")
+        files |= {f"{folder}/{name}": data for name, data in design.files.items()}
+    return files
+
+
+@asynccontextmanager
+async def connect(address: str, frozen: Frozen, jobs: int) -> AsyncIterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise RefusedError('--scheduler needs the dask extra: pip install ".[dask]"') from None
+    open_client: Any = Client
+    try:
+        client = await open_client(address, asynchronous=True, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise RefusedError(
+            f"--scheduler: no Dask scheduler answers at {address}: {error}"
+        ) from None
+    cluster = Cluster(client, frozen, jobs)
+    try:
+        await cluster.enlist()
+        yield cluster
+    finally:
+        await cluster.dismiss()
+        await client.close()
+
+
+class _JoinedSweep:
+    def __init__(
+        self, files: Mapping[str, bytes], registry: Registry, manifest_sha256: str, jobs: int
+    ) -> None:
+        with ExitStack() as stack:
+            root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="harness-")))
+            copy_files(files, root)
+            frozen = Frozen(root, registry)
+            frozen.authorise(manifest_sha256)  # with this machine's own harness source
+            self.local = Local(frozen, stack.enter_context(Drivers(frozen)), jobs)
+            self.close = stack.pop_all().close
+        self.prepared: dict[int, Prepared] = {}
+        self.running: dict[int, anyio.CancelScope] = {}
+
+
+_joined: dict[str, _JoinedSweep] = {}
+
+
+async def join(
+    sweep: str, files: Mapping[str, bytes], registry: Registry, manifest_sha256: str, jobs: int
+) -> bytes:
+    try:
+        _joined[sweep] = _JoinedSweep(files, registry, manifest_sha256, jobs)
+    except HarnessError as error:
+        return pickle.dumps(error)
+    return pickle.dumps(None)
+
+
+async def prepare(sweep: str, ticket: int, order: Order) -> bytes:
+    post = _joined[sweep]
+    try:
+        async with post.local.prepare(order) as prepared:
+            post.prepared[ticket] = prepared
+    except HarnessError as error:
+        return pickle.dumps(error)
+    return pickle.dumps((prepared.facts, prepared.forecasts))
+
+
+async def perform(sweep: str, ticket: int) -> bytes:
+    post = _joined[sweep]
+    prepared = post.prepared.pop(ticket)  # so a message delivered twice cannot call twice
+    with anyio.CancelScope() as post.running[ticket]:
+        try:
+            return pickle.dumps(await prepared.perform())
+        finally:
+            del post.running[ticket]
+    return pickle.dumps(None)
+
+
+async def drop(sweep: str, ticket: int) -> bytes:
+    """Forget an order, and end its call if that is under way."""
+    post = _joined[sweep]
+    post.prepared.pop(ticket, None)
+    if scope := post.running.get(ticket):
+        scope.cancel()
+    return pickle.dumps(None)
+
+
+async def leave(sweep: str) -> bytes:
+    post = _joined.pop(sweep)
+    while post.running:
+        await anyio.sleep(0.05)
+    post.close()
+    return pickle.dumps(None)

@@ -1,0 +1,123 @@
+"""The ways to make calls: one named attempt, or a sweep. Each first proves its right to."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.canonical import Json
+from harness.errors import InputError, RefusedError
+from harness.record.attempt import Attempt, attempt_name
+from harness.record.ledger import check_nothing_deleted
+from harness.record.record import Record
+from harness.record.status import Status
+from harness.run.agenda import Agenda, Standing
+from harness.run.call import Work
+from harness.run.lanes import Halt
+from harness.study.grid import Key, Trial, interleave
+
+
+@dataclass(frozen=True)
+class Options:
+    jobs: int = 1
+    max_calls: int | None = None
+    wait: bool = False
+    retry: frozenset[Status] = frozenset()
+    keep_raw: Path | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1:
+            raise InputError(f"jobs must be at least 1, not {self.jobs}")
+
+
+class Observer:
+    """Hears of a sweep as it goes. This one says nothing."""
+
+    def began(self, due: Counter[str]) -> None:
+        """`due` counts the work by provider."""
+
+    def attempted(self, provider: str, attempt: Attempt, facts: Json) -> None:
+        """`facts` is the receipt's account of the call."""
+
+    def halted(self, provider: str, halt: Halt, waiting: bool) -> None: ...
+
+    def stopping(self, at_once: bool) -> None: ...
+
+
+@dataclass
+class SweepResult:
+    statuses: Counter[str] = field(default_factory=Counter)
+    """Of the attempts that this sweep made."""
+    latest: dict[Key, Status] = field(default_factory=dict)
+    """The status of the last attempt that it made at each trial."""
+    standings: Counter[str] = field(default_factory=Counter)
+    """Of all the selected trials, afterwards."""
+    halts: dict[str, Halt] = field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        kinds = {halt.kind for halt in self.halts.values()}
+        if self.interrupted:
+            return 130
+        if "stopped" in kinds:
+            return 1
+        if kinds == {"refused"} and not self.statuses:
+            return 3
+        if self.standings[Standing.DUE] or (self.standings[Standing.BLOCKED] and not self.statuses):
+            return 4
+        return 1 if set(self.latest.values()) - {Status.ACCEPTED} else 0
+
+
+def attempt_number(name: str) -> int:
+    if not re.fullmatch(r"attempt-(?!00)[0-9]{2}", name):
+        raise InputError(f"--attempt: {name!r} is not a name such as attempt-01")
+    return int(name[-2:])
+
+
+def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = None) -> Attempt:
+    number, made = attempt_number(name), len(record.attempts(trial.key))
+    label, most = "/".join(trial.key), record.frozen.design.config.limits.max_attempts
+    if number <= made:
+        raise RefusedError(f"{label}/{name} has been made already, and is never replaced")
+    if number > made + 1:
+        raise RefusedError(f"{label}: the next attempt is {attempt_name(made + 1)}")
+    if number > most:
+        raise RefusedError(f"{label}: limits.max_attempts allows {most} attempt(s) at a trial")
+    agenda = Agenda(record)
+    if agenda.standing(trial) is Standing.NOT_NEEDED:
+        raise RefusedError(f"{label}: an earlier hop has failed, or an earlier level has passed")
+    if why := agenda.hold(trial):
+        raise RefusedError(f"{label}: {why}")
+    from harness.run.engine import attempt_one
+
+    return attempt_one(record, trial, Options(keep_raw=keep_raw))
+
+
+def due_work(record: Record, work: Sequence[Work], options: Options) -> list[Work]:
+    """What a sweep would attempt, in its order."""
+    agenda = Agenda(record, options.retry)
+    due = {each.key: each for each in work if agenda.standing(each) is Standing.DUE}
+    if not any(isinstance(each, Trial) for each in due.values()):
+        return list(due.values())
+    # The order is that of the whole grid, so that neither a filter nor a restart can change it.
+    frozen = record.frozen
+    order = interleave(frozen.trials.values(), frozen.design.config)
+    return [trial for trial in order if trial.key in due]
+
+
+def run_sweep(
+    record: Record, work: Sequence[Work], options: Options, observer: Observer
+) -> SweepResult:
+    """Attempt whatever of `work` is due. It is all trials, or all side calls."""
+    result = SweepResult()
+    if due := due_work(record, work, options):
+        from harness.run.engine import sweep_all
+
+        check_nothing_deleted(record)
+        result = sweep_all(record, due, options, observer)
+    agenda = Agenda(record, options.retry)
+    result.standings = Counter(agenda.standing(each) for each in work)
+    return result

@@ -1,1 +1,0 @@
-"""Making attempts: one call, a chain, a dialogue, a whole sweep."""

@@ -1,1 +1,0 @@
-"""Bytes in, verdict out. Nothing here reads a file, a clock or the environment."""

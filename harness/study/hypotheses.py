@@ -1,0 +1,87 @@
+"""The registered analysis: `[[measures]]` and `[[hypotheses]]`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from harness.settings import Finite, Settings, Share
+
+Quantity = Literal["turns", "words", "input_tokens", "output_tokens", "seconds", "cost_usd"]
+Rule = Literal["mean", "any", "majority", "all"]
+Side = Literal["two-sided", "less", "greater"]
+Unit = Literal["case", "trial"]
+
+THRESHOLD_TESTS = ("bound", "observed")
+
+
+class Measure(Settings, frozen=True):
+    """A rate or a mean over counted trials. Each check is also a measure of its own name."""
+
+    name: str
+    check: str | None = None
+    count: Literal["passed", "failed"] = "passed"
+    outcomes: tuple[str, ...] = ()
+    all_of: tuple[str, ...] = ()
+    value: Quantity | None = None
+    tags: tuple[str, ...] = ()
+    hops: Literal["last", "all"] = "last"
+    rule: Rule = "mean"
+    """How the repeats of a case become one value."""
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.check, self.outcomes, self.all_of, self.value))) > 1:
+            raise ValueError("give only one of check, outcomes, all_of and value")
+        if self.count == "failed" and (self.outcomes or self.value):
+            raise ValueError("count goes with check or all_of only")
+        if self.value and self.rule != "mean":
+            raise ValueError("the repeats of a value are averaged; leave rule out")
+
+    @property
+    def graded_by(self) -> str | None:
+        """The check or review measure that it reads directly, if it reads one."""
+        return None if self.outcomes or self.all_of or self.value else self.check or self.name
+
+
+class Hypothesis(Settings, frozen=True):
+    """It is tested for each provider and arm apart, but for the two that it compares."""
+
+    name: str
+    measure: str
+    test: Literal["fisher", "mcnemar", "permutation", "bound", "observed"]
+    claim: str = ""
+    label: Literal["confirmatory", "exploratory"] = "exploratory"
+    compare: tuple[str, ...] = ()
+    """Two arms or two providers. `side` says how the first stands to the second."""
+    side: Side = "two-sided"
+    alpha: Annotated[float, Meta(ge=0.000001, le=0.25)] = 0.05
+    unit: Unit = "case"
+    at_most: Finite | None = None
+    at_least: Finite | None = None
+    phase: str = "main"
+    blocks: tuple[str, ...] = ()
+    providers: tuple[str, ...] = ()
+    arms: tuple[str, ...] = ()
+    family: str | None = None
+    """Hypotheses that share one are corrected together, by Holm's method."""
+    expect: tuple[Share, ...] = ()
+    """The rates that power is computed for."""
+
+    def __post_init__(self) -> None:
+        if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
+            raise ValueError("compare takes two different arms or providers")
+        if self.expect and len(self.expect) != (len(self.compare) or 1):
+            raise ValueError("expect takes a rate for each name in compare, or one without it")
+        if self.test in THRESHOLD_TESTS:
+            self._check_threshold()
+        elif not self.compare:
+            raise ValueError(f'the {self.test} test needs compare = ["FIRST", "SECOND"]')
+        elif self.at_most is not None or self.at_least is not None:
+            raise ValueError("at_most and at_least go with the tests bound and observed only")
+
+    def _check_threshold(self) -> None:
+        if (self.at_most is None) == (self.at_least is None):
+            raise ValueError(f"the {self.test} test needs either at_most or at_least")
+        if self.side == ("less" if self.at_most is None else "greater"):
+            raise ValueError('at_most goes with side = "less", and at_least with "greater"')
+        if self.family:
+            raise ValueError(f"the {self.test} test has no p-value to correct; leave family out")

@@ -1,0 +1,51 @@
+import anyio
+import jsonschema
+import pytest
+
+from harness.conversation import SCHEMA_REQUEST, ToolCall, UsageLimit
+from harness.drivers.protocol import Request
+from harness.drivers.rehearsal.instance import minimal
+from harness.drivers.rehearsal.scripted import ScriptedDriver, default_script
+from harness.record.status import Usage
+
+
+def verdict(script, prompt="Hello."):
+    async def run():
+        async with ScriptedDriver(script, "p").open(Request("")) as session:
+            return (await session.send(prompt)).verdict
+
+    return anyio.run(run)
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        (default_script, "accepted"),
+        (lambda _: "", "no-answer"),
+        (lambda _: ToolCall("shell"), "tool-use"),
+        (lambda _: UsageLimit(), "usage-limit"),
+        (lambda _: 1 / 0, "harness-error"),
+        (lambda _: None, "harness-error"),
+    ],
+)
+def test_statuses(script, status):
+    found = verdict(script)
+    assert (found.status, found.model, found.usage) == (status, "scripted", Usage())
+
+
+def test_the_default_script_reads_a_schema_from_the_prompt():
+    assert verdict(default_script, f'Hi.\n{SCHEMA_REQUEST}\n{{"const": [1]}}').text == "[1]"
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "string", "pattern": r"^[A-Z]{2}-\d+(a|b)$", "minLength": 7},
+        {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+        {"type": "integer", "maximum": -7, "multipleOf": 5},
+        {"type": "array", "minItems": 3, "uniqueItems": True, "items": {"type": "string"}},
+        {"required": ["a"], "properties": {"a": {"anyOf": [{"$ref": "#"}, {"type": "null"}]}}},
+    ],
+)
+def test_the_minimal_instance_is_valid(schema):
+    assert jsonschema.Draft202012Validator(schema).is_valid(minimal(schema))

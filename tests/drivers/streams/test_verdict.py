@@ -1,0 +1,27 @@
+from harness.drivers.protocol import TurnVerdict
+from harness.record.status import COUNTS, FAILS, STOPS, Flag, Reason, Status
+
+from releases import ROOT
+
+
+def test_the_manuals_table_is_the_one_that_decides():
+    page = (ROOT / "docs/statuses.md").read_text().partition("\n## ")[0]
+    rows = [row.split("|")[1:-1] for row in page.splitlines() if row.startswith("| `")]
+    table = {
+        name.strip(" `"): (counts.strip(), sweep.strip())
+        for names, _, counts, sweep in rows
+        for name in names.split(",")
+    }
+    assert list(table) == list(Status)
+    assert {name for name, (counts, _) in table.items() if counts == "as a failure"} == FAILS
+    assert {name for name, (counts, _) in table.items() if counts != "no"} == COUNTS
+    assert {name for name, (_, sweep) in table.items() if sweep == "stops"} == STOPS
+
+
+def test_flags_and_changes_keep_the_answer_and_a_reason_drops_it():
+    verdict = TurnVerdict(text="Paris").flagged({Flag.WARNING}).flagged({Flag.OVERAGE})
+    verdict = verdict.rejected(model="m")
+    assert (verdict.text, verdict.model, verdict.login_lost) == ("Paris", "m", False)
+    assert verdict.flags == {Flag.WARNING, Flag.OVERAGE}
+    rejected = verdict.rejected(Reason(Status.TIMEOUT, "late"))
+    assert (rejected.status, rejected.text) == ("timeout", None)
