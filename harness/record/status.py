@@ -49,6 +49,8 @@ class Flag(StrEnum):
     FORCED_END = "forced-end"
     ACCOUNT_EMAIL = "account-email"
     AMENDED_CHECK = "amended-check"
+    GRADED_LATER = "graded-later"
+    """It made no call: it grades the answer that the attempt before it was given."""
     IMITATES_DELIMITER = "imitates-delimiter"
 
 
