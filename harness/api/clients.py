@@ -21,7 +21,6 @@ from harness.drivers.streams.reader import Expected
 from harness.drivers.streams.recognise import recognise, turns
 from harness.drivers.subscription import cli_driver
 from harness.errors import InputError, RefusedError
-from harness.run.call import verdict_facts
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.frozen import is_frozen
@@ -145,8 +144,8 @@ async def _look_at_api(provider: Provider, request: Request, found: Json) -> Dri
     driver = ApiDriver(provider, os.environ)
     facts = (await driver.prepare(request, _PROMPT)).facts
     found.update(
-        endpoint=facts["endpoint"],
-        version=facts["version"],
+        endpoint=facts.endpoint,
+        version=facts.version,
         login=REGISTRY.clients[provider.client].billing,
     )
     return driver
@@ -155,4 +154,4 @@ async def _look_at_api(provider: Provider, request: Request, found: Json) -> Dri
 async def _call(driver: Driver, request: Request) -> Json:
     async with driver.open(request) as session:
         turn = await session.send(_PROMPT)
-        return verdict_facts(turn.verdict.rejected(*await session.finish()))
+        return turn.verdict.rejected(*await session.finish()).facts()

@@ -74,13 +74,12 @@ def recognise(
 ) -> None:
     """The status that a saved raw stream would get, with reasons."""
     from harness.api.clients import in_force
-    from harness.run.call import verdict_facts
 
     session = rollout.read_bytes() if rollout else None
     clients = in_force(study)
     verdict = clients.recognise(provider, file.read_bytes(), exit_code, tool or [], turn, session)
     if as_json:
-        print_json(verdict_facts(verdict) | {"text": verdict.text})
+        print_json(verdict.facts() | {"text": verdict.text})
     else:
         say(verdict.status)
         for reason in verdict.reasons:

@@ -27,9 +27,10 @@ _log = logging.getLogger("harness")
 class Drivers(ExitStack):
     """Makes each driver when it is first needed. Leaving the block ends any loopback service."""
 
-    def __init__(self, frozen: Frozen) -> None:
+    def __init__(self, frozen: Frozen, script: Script | None) -> None:
+        """`script` is the study's scripted model, if it has one. Only a rehearsal calls it."""
         super().__init__()
-        self._frozen = frozen
+        self._frozen, self._script = frozen, script
         self._by_source: dict[tuple[str, int], Driver] = {}
         self._by_provider: dict[tuple[str, Provider], Driver] = {}
 
@@ -61,7 +62,7 @@ class Drivers(ExitStack):
     def _staged(self, name: str, provider: Provider) -> Driver:
         from harness.drivers.rehearsal.scripted import ScriptedDriver, default_script
 
-        script: Script = self._frozen.design.code.one("scripted_model") or default_script
+        script = self._script or default_script
         if self._frozen.manifests[0].in_process:
             return ScriptedDriver(script, name)
         if provider.client == "openai-api":

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult
+from harness.record.receipt import ClientFacts
 from harness.record.status import Flag, Reason, Status, Usage, deciding
 from harness.study.providers import AnswerMode, Limits
 
@@ -37,6 +38,24 @@ class TurnVerdict:
     @property
     def status(self) -> Status:
         return deciding(reason.status for reason in self.reasons)
+
+    def facts(self) -> Json:
+        """As a receipt, a judge's log and `--json` give it. The answer is not among them."""
+        return {
+            "status": self.status.value,
+            "reasons": [{"status": r.status.value, "detail": r.detail} for r in self.reasons],
+            "flags": sorted(flag.value for flag in self.flags),
+            "tools": self.tools,
+            "offered_tools": self.offered,
+            "model": self.model,
+            "accounting_models": self.accounting_models,
+            "events": dict(self.events),
+            "unknown_fields": self.unknown_fields,
+            "usage": dict(vars(self.usage)),
+            "resets_at": self.resets_at,
+            "plan_used_percent": self.plan_used_percent,
+            "login_lost": self.login_lost,
+        }
 
     def flagged(self, flags: Set[Flag]) -> "TurnVerdict":
         return replace(self, flags=self.flags | flags) if flags else self
@@ -70,15 +89,14 @@ class Request:
 class Readiness:
     """What is known of a client just before a call."""
 
-    facts: Json
-    """The receipt's `client`: name, version, login verdict and so on. No path, id or float."""
+    facts: ClientFacts
     model: str | None = None
     """The model that the call will ask for, where that is known beforehand."""
 
     @property
     def forecast(self) -> str | None:
         """That model, or else the one that the client asked for in its preflight."""
-        return self.model or (self.facts.get("preflight") or {}).get("model")
+        return self.model or (self.facts.preflight.model if self.facts.preflight else None)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
-from harness.canonical import Json, sha256
+from harness.canonical import sha256
 from harness.drivers.claude.launch import Claude
 from harness.drivers.codex.home import KEYRING_VARIABLES
 from harness.drivers.codex.launch import Codex
@@ -27,6 +27,7 @@ from harness.drivers.protocol import Readiness, Request, Session
 from harness.drivers.session import Program, Setup
 from harness.drivers.streams.allowlist import Allowlist
 from harness.errors import InputError, RefusedError, UnsendableError
+from harness.record.receipt import ClientFacts
 from harness.settings import nearest
 from harness.study.providers import Provider
 
@@ -153,21 +154,20 @@ class CliDriver:
             )
         return version
 
-    def _facts(self, setup: Setup, request: Request) -> Json:
+    def _facts(self, setup: Setup, request: Request) -> ClientFacts:
         assert self._check
         release, bus = setup.release, self._bus if setup.account.keyring else ()
-        facts = {
-            "name": self._provider.client,
-            "version": release.version,
-            "executable_sha256": release.digest,
-            "profile": self._profile.name,
-            "login": "subscription",
-            "environment": sorted({*self._env, *bus, *setup.launch(request).env}),
-            "managed_settings": any(self._check.stamps[path] for path in self._client.managed),
-        }
-        if release.catalogue:
-            facts["catalogue_sha256"] = sha256(release.catalogue.edited)
-        return facts
+        return ClientFacts(
+            name=self._provider.client,
+            preflight=None,
+            version=release.version,
+            executable_sha256=release.digest,
+            catalogue_sha256=sha256(release.catalogue.edited) if release.catalogue else None,
+            profile=self._profile.name,
+            login="subscription",
+            environment=tuple(sorted({*self._env, *bus, *setup.launch(request).env})),
+            managed_settings=any(self._check.stamps[path] for path in self._client.managed),
+        )
 
 
 def _same(one: Program, other: Program) -> bool:

@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import anyio
+from msgspec import convert, to_builtins
 
 from harness.canonical import Json
 from harness.drivers.protocol import Driver, Request, Turn, TurnVerdict
 from harness.drivers.streams.scrub import scrub
 from harness.errors import RefusedError
+from harness.record.receipt import JudgeClient
 from harness.record.status import FAILS, Reason, Status
-from harness.run.call import total_usage, verdict_facts
+from harness.run.call import total_usage
 from harness.study.checks import schema_check
 from harness.study.design import with_schema
 from harness.study.providers import Limits
@@ -37,7 +39,7 @@ class Judge:
 
     async def prepare(self, prompt: str = "Ready?") -> str | None:
         readiness = await self._driver.prepare(self._request, prompt)
-        self._client = readiness.facts
+        self._client = to_builtins(convert(readiness.facts, JudgeClient, from_attributes=True))
         return readiness.forecast
 
     async def ask(self, prompt: str, schema: Json, turn: int) -> Any:
@@ -50,7 +52,7 @@ class Judge:
             grade, answer = check(verdict.text) if verdict.text else ({"passed": False}, {})
             value = answer["value"] if grade["passed"] else None
             asked = {"turn": turn, "prompt": sent, "text": verdict.text, "verdict": value}
-            self.log.append(asked | verdict_facts(verdict))
+            self.log.append(asked | verdict.facts())
             if grade["passed"]:
                 return check(answer["text"])[1]["value"]  # a copy that study code may alter
             if verdict.status not in (Status.ACCEPTED, Status.NO_ANSWER):

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 import anyio
+from msgspec import to_builtins
 
 from harness.canonical import Json, compact, pretty, sha256
 from harness.drivers.pool import Drivers
@@ -150,27 +151,9 @@ def total_usage(usages: Sequence[Usage]) -> Usage:
     return Usage(*(None if None in column else sum(column) for column in columns))
 
 
-def verdict_facts(verdict: TurnVerdict) -> Json:
-    return {
-        "status": verdict.status.value,
-        "reasons": [{"status": r.status.value, "detail": r.detail} for r in verdict.reasons],
-        "flags": sorted(flag.value for flag in verdict.flags),
-        "tools": verdict.tools,
-        "offered_tools": verdict.offered,
-        "model": verdict.model,
-        "accounting_models": verdict.accounting_models,
-        "events": dict(verdict.events),
-        "unknown_fields": verdict.unknown_fields,
-        "usage": dict(vars(verdict.usage)),
-        "resets_at": verdict.resets_at,
-        "plan_used_percent": verdict.plan_used_percent,
-        "login_lost": verdict.login_lost,
-    }
-
-
 def receipt_facts(verdict: TurnVerdict, turns: Sequence[Turn], elapsed: float | None) -> Json:
     """Every receipt has the same keys, so those that only some attempts fill start empty."""
-    return verdict_facts(verdict) | {
+    return verdict.facts() | {
         "turns": len(turns) if turns else None,
         "exit_code": turns[-1].exit_code if turns else None,
         "stdout_sha256": sha256(b"".join(turn.stdout for turn in turns)) if turns else None,
@@ -323,7 +306,7 @@ class Local:
         facts = call.identity | {
             "answered_by": name,
             "billing": source.client(name).billing,
-            "client": {"preflight": None, **readiness.facts},
+            "client": to_builtins(readiness.facts),
             "requested": {"model": provider.model, "effort": provider.effort},
             "inputs": call.inputs,
             "inputs_sha256": sha256(compact(call.inputs)),

@@ -178,7 +178,8 @@ class _JoinedSweep:
             copy_files(files, root)
             frozen = Frozen(root, registry)
             frozen.authorise(manifest_sha256)  # with this machine's own harness source
-            self.local = Local(frozen, stack.enter_context(Drivers(frozen)), jobs)
+            script = None if frozen.mode == "live" else frozen.design.code.one("scripted_model")
+            self.local = Local(frozen, stack.enter_context(Drivers(frozen, script)), jobs)
             self.close = stack.pop_all().close
         self.prepared: dict[int, Prepared] = {}
         self.running: dict[int, anyio.CancelScope] = {}

@@ -74,7 +74,8 @@ async def _executor(frozen: Frozen, options: Options) -> AsyncIterator[Executor]
         async with connect(options.scheduler, frozen, options.jobs) as cluster:
             yield cluster
     else:
-        with reusing_guards(), Drivers(frozen) as drivers:
+        script = None if frozen.mode == "live" else frozen.design.code.one("scripted_model")
+        with reusing_guards(), Drivers(frozen, script) as drivers:
             yield Local(frozen, drivers, options.jobs)
 
 

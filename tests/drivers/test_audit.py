@@ -9,6 +9,7 @@ from drivers.rig import PLAIN, SCHEMA, Shelf, ask, parts, prepare, stand_in
 from harness.drivers.rehearsal import audit as module
 from harness.drivers.rehearsal.audit import audit, preflighted_driver
 from harness.errors import RefusedError
+from harness.record.receipt import Preflight
 
 from releases import NEWEST, RELEASES
 
@@ -142,7 +143,7 @@ def test_a_pass_is_kept_until_something_that_it_rests_on_changes(installed, vend
     driver = fresh()
     facts = prepare(driver).facts
     assert vendor.requests == []
-    assert facts["preflight"]["model"] == ask(driver).model
+    assert facts.preflight.model == ask(driver).model
     assert prepare(fresh(), replace(PLAIN, system="Another.")).facts == facts
     assert len(rehearsals) == 1
     prepare(driver, replace(PLAIN, schema=SCHEMA))
@@ -156,7 +157,7 @@ def test_a_cache_that_cannot_be_written_is_no_error(installed):
     rig = installed(CODEX)
     rig.environ["XDG_CACHE_HOME"] = str(rig.write("a-file", ""))
     ready = prepare(preflighted_driver(*parts("codex"), rig.environ))
-    assert ready.facts["preflight"] == {"model": ready.model, "added": [], "offered": []}
+    assert ready.facts.preflight == Preflight(ready.model, (), ())
 
 
 @pytest.mark.parametrize("profile", ["isolated", "stock"])
@@ -165,4 +166,4 @@ def test_the_preflight_rehearses_the_model_that_the_service_names(profile, insta
     entry = anyio.run(rig.driver().setup).release.catalogue.entry
     vendor.catalogue = [entry | {"slug": "newer", "priority": 0}]
     ready = prepare(preflighted_driver(*parts("codex", profile=profile), rig.environ))
-    assert ready.model == ready.facts["preflight"]["model"] == "newer"
+    assert ready.model == ready.facts.preflight.model == "newer"

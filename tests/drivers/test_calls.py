@@ -146,7 +146,7 @@ def test_codex_takes_the_default_and_the_efforts_of_the_service_s_catalogue(inst
     driver = rig.driver()
     ready = prepare(driver)
     assert ready.model == ask(driver).model == vendor.requests[0].model == "newer"
-    assert ready.facts["catalogue_sha256"] != before.facts["catalogue_sha256"]
+    assert ready.facts.catalogue_sha256 != before.facts.catalogue_sha256
     assert vendor.requests[0].tools == ()
     with pytest.raises(RefusedError, match="newer has no effort 'high'"):
         prepare(rig.driver(effort="high"))

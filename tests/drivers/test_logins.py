@@ -213,7 +213,7 @@ def test_a_refusal_is_not_remembered(tmp_path):
     with pytest.raises(RefusedError):
         prepare(driver)
     rig.write("login", SUBSCRIPTION)
-    assert prepare(driver).facts["login"] == "subscription"
+    assert prepare(driver).facts.login == "subscription"
 
 
 def test_inspecting_codex_does_not_ask_the_service_for_its_models(tmp_path):

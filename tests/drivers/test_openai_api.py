@@ -89,7 +89,7 @@ def test_the_process_environment_adds_nothing(monkeypatch):
     monkeypatch.setattr(Loopback, "_respond", lambda s, r: sent.append(r.headers) or respond(s, r))
     with Loopback(in_order("Yes.")) as service:
         facts, _ = talk(service.api_url.replace("//", "//user:ambient@"))
-    assert facts["endpoint"] == service.api_url
+    assert facts.endpoint == service.api_url
     assert sent[0]["authorization"] == f"Bearer {KEY}"
     assert "ambient" not in str(sent[0])
 

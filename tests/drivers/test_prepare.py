@@ -1,7 +1,6 @@
 """What `prepare` refuses and records, other than the login."""
 
 import hashlib
-import json
 import os
 import pwd
 from dataclasses import replace
@@ -58,8 +57,8 @@ def test_a_changed_executable_is_read_again_and_held_to_the_study_s_version(tmp_
     assert prepare(free).facts == prepare(pinned).facts
     stand_in(tmp_path, version="9.0.10")
     facts = prepare(free).facts
-    assert facts["version"] == "9.0.10"
-    assert facts["executable_sha256"] == hashlib.sha256((tmp_path / "cli").read_bytes()).hexdigest()
+    assert facts.version == "9.0.10"
+    assert facts.executable_sha256 == hashlib.sha256((tmp_path / "cli").read_bytes()).hexdigest()
     with pytest.raises(RefusedError, match=r"names claude 9\.0\.0, but this one is 9\.0\.10"):
         prepare(pinned)
 
@@ -71,9 +70,9 @@ def test_a_change_behind_npm_s_launcher_is_noticed(tmp_path):
     (tmp_path / "cli").symlink_to(launcher)
     native, driver = "@openai/codex-linux-x64/vendor/target/bin/codex", rig.driver()
     rig.write(native, "old")
-    before = prepare(driver).facts["executable_sha256"]
+    before = prepare(driver).facts.executable_sha256
     rig.write(native, "newer")
-    assert prepare(driver).facts["executable_sha256"] != before
+    assert prepare(driver).facts.executable_sha256 != before
 
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
@@ -131,17 +130,17 @@ def test_only_allowlisted_variables_reach_the_call_and_its_login_check(tmp_path,
         assert env["USER"] == pwd.getpwuid(os.getuid()).pw_name
         assert not {"kept-back", "from-the-harness"} & set(env.values())
     facts = prepare(driver).facts
-    assert set(facts["environment"]) == env.keys() - {"PWD", "OLDPWD", "SHLVL", "_"}
-    assert "/" not in json.dumps(facts)
-    assert "@" not in json.dumps(facts)
+    assert set(facts.environment) == env.keys() - {"PWD", "OLDPWD", "SHLVL", "_"}
+    assert "/" not in repr(facts)
+    assert "@" not in repr(facts)
 
 
 def test_managed_settings_are_recorded(tmp_path):
     rig = stand_in(tmp_path)
     driver = rig.driver(("/etc/claude-code", str(tmp_path)))
-    assert prepare(driver).facts["managed_settings"] is False
+    assert prepare(driver).facts.managed_settings is False
     rig.write("managed-settings.json", {})
-    assert prepare(driver).facts["managed_settings"] is True
+    assert prepare(driver).facts.managed_settings is True
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

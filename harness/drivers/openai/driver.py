@@ -15,6 +15,7 @@ from harness.conversation import MAX_REQUESTS_PER_TURN, Toolbox, ToolCall, ToolR
 from harness.drivers.openai.reply import ApiReply, failed, read_reply
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
 from harness.errors import RefusedError
+from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status, Usage
 from harness.study.providers import Provider
 
@@ -36,13 +37,14 @@ class ApiDriver:
                 "install it with: pip install 'trial-harness[openai]'"
             ) from None
         await self._connect().close()
-        facts = {
-            "name": "openai-api",
-            "version": openai.__version__,
-            "endpoint": self._url()._replace(query="").geturl(),
-            "api_key_env": self._provider.api_key_env,
-            "requested_model": self._provider.model,
-        }
+        facts = ClientFacts(
+            name=self._provider.client,
+            preflight=None,
+            version=openai.__version__,
+            endpoint=self._url()._replace(query="").geturl(),
+            api_key_env=self._provider.api_key_env,
+            requested_model=self._provider.model,
+        )
         return Readiness(facts)
 
     @asynccontextmanager

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from harness.canonical import Json, compact
 from harness.conversation import TOOL_SERVER, Seen, ToolCall, ToolResult, ToolSpec
@@ -30,6 +30,7 @@ from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver, cli_driver
 from harness.errors import RefusedError
+from harness.record.receipt import Preflight
 from harness.record.status import Reason, Status
 from harness.shipped import source_sha256
 from harness.study.providers import Limits, Provider
@@ -236,7 +237,7 @@ class _Preflighted:
 
     async def prepare(self, request: Request, prompt: str) -> Readiness:
         readiness = await self._driver.prepare(request, prompt)
-        key = compact([readiness.facts, _shape(request)])
+        key = compact([to_builtins(readiness.facts), _shape(request)])
         if key not in self._audits:
             async with self._lock:
                 if key not in self._audits:
@@ -244,12 +245,12 @@ class _Preflighted:
         found, facts = self._audits[key], readiness.facts
         if found.problems:
             raise RefusedError(
-                f"{facts['name']} {facts['version']} failed its rehearsal with the "
-                f"{facts['profile']} profile: {'; '.join(found.problems)}. No call was made. "
+                f"{facts.name} {facts.version} failed its rehearsal with the "
+                f"{facts.profile} profile: {'; '.join(found.problems)}. No call was made. "
                 "`harness doctor` shows more; use a release that passes, or mend the profile."
             )
-        summary = {"model": found.model, "added": [*found.added], "offered": [*found.offered]}
-        return replace(readiness, facts={**facts, "preflight": summary})
+        preflight = Preflight(found.model, found.added, found.offered)
+        return replace(readiness, facts=structs.replace(facts, preflight=preflight))
 
     def open(self, request: Request) -> AbstractAsyncContextManager[Session]:
         return self._driver.open(request)

@@ -1,11 +1,11 @@
-"""A scripted model in the harness's own process: no CLI, no socket and no thread."""
+"""A scripted model in the harness's own process: no CLI and no socket."""
 
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-import anyio.lowlevel
+import anyio.to_thread
 
 from harness.canonical import compact
 from harness.conversation import (
@@ -23,6 +23,7 @@ from harness.drivers.rehearsal.instance import minimal
 from harness.drivers.rehearsal.steps import checked
 from harness.drivers.rehearsal.wire import seen
 from harness.drivers.streams.scrub import scrub
+from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status
 
 MODEL = "scripted"
@@ -43,7 +44,7 @@ class ScriptedDriver:
         self._script, self._provider = script, provider
 
     async def prepare(self, request: Request, prompt: str) -> Readiness:
-        return Readiness({"name": MODEL}, MODEL)
+        return Readiness(ClientFacts(name=MODEL, preflight=None), MODEL)
 
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[Session]:
@@ -60,11 +61,11 @@ class _Session:
         self._messages.append(Message("user", prompt))
         calls: list[tuple[ToolCall, ToolResult]] = []
         for _ in range(MAX_REQUESTS_PER_TURN):
-            await anyio.lowlevel.checkpoint()
-            reply, toolbox = self._reply(), self._request.toolbox
+            # The script and the tools are the study's code, which may block for long.
+            reply, toolbox = await anyio.to_thread.run_sync(self._reply), self._request.toolbox
             if not (toolbox and isinstance(reply, ToolCall) and reply.name in self._granted):
                 break
-            result = toolbox.call(reply)
+            result = await anyio.to_thread.run_sync(toolbox.call, reply)
             calls.append((reply, result))
             self._messages.append(Message("tool", result.text, reply))
         else:
@@ -83,8 +84,9 @@ class _Session:
         try:
             return checked(self._script(shown))
         except (Exception, SystemExit) as error:
-            detail = f"the scripted model raised {type(error).__name__}: {error}"
-            return Reason(Status.HARNESS_ERROR, scrub(detail))
+            # An error from a worker process names the one that the script raised there.
+            cause = getattr(error, "cause", f"{type(error).__name__}: {error}")
+            return Reason(Status.HARNESS_ERROR, scrub(f"the scripted model raised {cause}"))
 
     def _ended(self, reply: Reply | Reason, verdict: TurnVerdict) -> TurnVerdict:
         if isinstance(reply, Reason):

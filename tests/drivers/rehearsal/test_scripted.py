@@ -1,6 +1,10 @@
+import threading
+import time
+
 import anyio
 import jsonschema
 import pytest
+from drivers.rig import Shelf
 
 from harness.conversation import SCHEMA_REQUEST, ToolCall, UsageLimit
 from harness.drivers.protocol import Request
@@ -31,6 +35,44 @@ def verdict(script, prompt="Hello."):
 def test_statuses(script, status):
     found = verdict(script)
     assert (found.status, found.model, found.usage) == (status, "scripted", Usage())
+
+
+def test_a_failure_in_a_worker_is_named_by_its_cause():
+    class WorkerError(Exception):
+        cause = "ValueError: boom"
+
+    def script(seen):
+        raise WorkerError
+
+    assert verdict(script).reasons[0].detail == "the scripted model raised ValueError: boom"
+
+
+@pytest.mark.parametrize("blocker", ["script", "tool"])
+def test_study_code_that_blocks_can_be_cancelled(blocker):
+    began, turns = threading.Event(), []
+
+    def block(_):
+        began.set()
+        for _ in range(3000):
+            anyio.from_thread.check_cancelled()
+            time.sleep(0.01)
+
+    shelf = Shelf()
+    shelf.call = block
+    driver = ScriptedDriver(block if blocker == "script" else lambda _: ToolCall("look"), "p")
+
+    async def call():
+        async with driver.open(Request("", toolbox=shelf)) as session:
+            turns.append(await session.send("Hello."))
+
+    async def run():
+        async with anyio.create_task_group() as group:
+            group.start_soon(call)
+            assert await anyio.to_thread.run_sync(began.wait, 30)
+            group.cancel_scope.cancel()
+
+    anyio.run(run)
+    assert turns == []
 
 
 def test_the_default_script_reads_a_schema_from_the_prompt():
