@@ -10,7 +10,7 @@ from harness.api.registry import REGISTRY, authorised, open_frozen
 from harness.errors import InputError
 from harness.files import is_litter
 from harness.judging.reviewers import review_calls
-from harness.kinds.evidence.critique import critique_calls
+from harness.judging.asking import HasSideCalls
 from harness.record.attempt import Attempt
 from harness.record.status import Status
 from harness.report.ledger import Reported
@@ -71,7 +71,8 @@ def rehearse(
     with authorised(out, digest) as record:
         result = run_sweep(record, selection.of(record.frozen.trials), options, observer)
     side_calls: Counter[str] = Counter()
-    for calls_due in (review_calls, critique_calls):
+    of_kinds = [k.side_calls for k in record.frozen.design.kinds if isinstance(k, HasSideCalls)]
+    for calls_due in (review_calls, *of_kinds):
         while not (result.halts or result.interrupted):
             with authorised(out, digest) as record:
                 more = run_sweep(record, calls_due(record.verify()), options, observer)

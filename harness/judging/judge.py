@@ -13,7 +13,8 @@ from harness.errors import RefusedError
 from harness.record.receipt import JudgeClient
 from harness.record.status import FAILS, Reason, Status
 from harness.run.call import total_usage
-from harness.study.checks import schema_check
+from harness.study.checks import parse_json, schema_check
+from harness.judging.asking import Asking
 from harness.study.design import with_schema
 from harness.study.providers import Limits
 
@@ -47,16 +48,18 @@ class Judge:
 
         validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
         check, sent = schema_check(schema), with_schema(prompt, schema)
-        for _ in range(_ASKS):
+        asking: Asking[str] = Asking(_ASKS)
+        while asking.is_due:
             verdict = await self._call(sent)
             grade, answer = check(verdict.text) if verdict.text else ({"passed": False}, {})
             value = answer["value"] if grade["passed"] else None
             asked = {"turn": turn, "prompt": sent, "text": verdict.text, "verdict": value}
-            self.log.append(asked | verdict.facts())
-            if grade["passed"]:
-                return check(answer["text"])[1]["value"]  # a copy that study code may alter
+            self.log.append(asked | verdict_facts(verdict))
+            asking.hear(verdict.text if grade["passed"] else None)
             if verdict.status not in (Status.ACCEPTED, Status.NO_ANSWER):
                 break
+        if asking.verdict:
+            return parse_json(asking.verdict)  # a copy that study code may alter
         invalid = Reason(Status.PROVIDER_ERROR, f"no valid verdict in {_ASKS} tries")
         # What a judge does wrong must never count against the model that it judges.
         self.reasons = [

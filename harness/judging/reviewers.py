@@ -28,7 +28,7 @@ def review_calls(record: Record, phases: Collection[str] = ()) -> list[SideCall]
             continue
         for reviewer, ask in outcome.asks.items():
             if ask.is_due:
-                calls.append(_call(record, packet, reviewer, ask.invalid + 1))
+                calls.append(_call(record, packet, reviewer, ask.number))
     return calls
 
 

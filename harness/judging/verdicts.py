@@ -6,21 +6,21 @@ A dispute is kept as both values, never averaged or put to a vote.
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from harness.errors import VerificationError
 from harness.judging.packets import Packet, PhaseReview, packets, plans
 from harness.record.record import Record
 from harness.record.status import FAILS
-from harness.study.checks import SCHEMA_CHECK
+from harness.record.attempt import Attempt
+from harness.judging.asking import Asking, recorded
 from harness.study.grid import Key, Trial
 from harness.study.rubric import KEPT, fact_name
 
 REVIEW = "review"
 VERDICT, ADJUDICATION = "verdict", "adjudication"
 NOTE = "note"
-MOST_ASKS = 3
 
 
 class Reader(NamedTuple):
@@ -38,33 +38,17 @@ class Verdict:
     corrected: bool = False
 
 
-class Asked(NamedTuple):
-    """Where one model reviewer stands on one packet."""
-
-    verdict: Verdict | None
-    invalid: int
-    """How many of its answers were no verdict."""
-
-    @property
-    def is_due(self) -> bool:
-        return self.verdict is None and self.invalid < MOST_ASKS
-
-
 def call_id(packet: Packet, ask: int) -> str:
     return f"_review-{packet.id}" + (f"-{ask}" if ask > 1 else "")
 
 
-def asked(record: Record, packet: Packet, reviewer: str) -> Asked:
-    """The first valid verdict stands."""
-    for invalid in range(MOST_ASKS):
-        if not (result := record.result((reviewer, call_id(packet, invalid + 1)))):
-            return Asked(None, invalid)
-        if result.checks.get(SCHEMA_CHECK):
-            value = (result.answer() or {})["value"]
-            answers = {q.name: _spelt(value[q.name]) for q in packet.questions}
-            reader = Reader(reviewer, False, result.model)
-            return Asked(Verdict(reader, answers, value.get(NOTE, "")), invalid)
-    return Asked(None, MOST_ASKS)
+def asked(record: Record, packet: Packet, reviewer: str) -> Asking[Verdict]:
+    def read(reply: Attempt) -> Verdict:
+        value = (reply.answer() or {})["value"]
+        answers = {q.name: _spelt(value[q.name]) for q in packet.questions}
+        return Verdict(Reader(reviewer, False, reply.model), answers, value.get(NOTE, ""))
+
+    return recorded(record, reviewer, partial(call_id, packet), read)
 
 
 def _spelt(answer: str | float) -> str:
@@ -107,7 +91,7 @@ class Outcome:
     """One packet and all that has been said of it."""
 
     packet: Packet
-    asks: dict[str, Asked]
+    asks: dict[str, Asking[Verdict]]
     by_people: list[Verdict]
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from itertools import islice
 
 from harness.errors import InputError
 
@@ -19,21 +20,59 @@ _UTF8_CHARACTER = re.compile(
     rb"|(?!\xe9\xa0)[\xe0-\xef][\x80-\xbf]{2}"
     rb"|\xf0[\x90-\xbf][\x80-\xbf]{2}"
 )
+_ACCENTED_RUN = re.compile(rb"[\xc0-\xff]{3,}")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _SAVE = "Save it as UTF-8 text."
 
 
 def decode(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
     """The text, without a byte-order mark and with its own line endings, and any warnings."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return _decode_as(encoding, data.removeprefix(mark), file), ()
+    text, warnings = _read(data, file)
+    if warnings:
+        _refuse_other_scripts(data, file)
+    return text, warnings
+
+
+def decode_frozen(data: bytes, file: str) -> str:
+    """The same text. What a freeze once accepted is not judged again, so its study always opens."""
+    return _read(data, file)[0]
+
+
+def decode_unicode(data: bytes, file: str) -> str:
+    """As its byte-order mark says, or else as UTF-8."""
+    mark = next(filter(data.startswith, _MARKS), b"")
+    return _decode_as(_MARKS.get(mark, "UTF-8"), data.removeprefix(mark), file)
+
+
+def _read(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
+    # These rules are fixed, because a frozen prompt is decoded anew for every call and check.
+    # charset_normalizer would change what such a study sends: it takes short Windows-1252 text
+    # for UTF-16, and finds no encoding at all for some French and Finnish.
+    if data.startswith(tuple(_MARKS)):
+        return decode_unicode(data, file), ()
     try:
         return _decode_as(_unmarked_encoding(data), data, file), ()
     except InputError:
         if b"\0" in data:
             raise
     return _decode_windows(data, file)
+
+
+def _refuse_other_scripts(data: bytes, file: str) -> None:
+    """Only the doubtful words are judged: a few in a long English table would go unnoticed."""
+    doubtful = list(islice(_ACCENTED_RUN.finditer(data), 100))
+    if not doubtful:
+        return
+    from charset_normalizer import from_bytes
+
+    sample = b" ".join(data[max(run.start() - 2, 0) : run.end() + 2] for run in doubtful)
+    best = from_bytes(sample, cp_isolation=["cp1252", "cp1251"], threshold=1).best()
+    if best and "cp1252" not in best.could_be_from_charset:
+        line = _last_line(data[: doubtful[0].start()].decode("latin-1"))
+        raise InputError(
+            f"{file}, line {line}: this is neither UTF-8 nor Windows-1252, and may be "
+            f"Windows-1251. {_SAVE}"
+        )
 
 
 def _unmarked_encoding(data: bytes) -> str:

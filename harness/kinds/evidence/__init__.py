@@ -8,7 +8,7 @@ specialist may accept or reject the answer.
 import json
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -21,6 +21,10 @@ from harness.study.design import Design, Gathered, Kind
 from harness.study.grid import Case, Trial, folder_name
 from harness.study.inputs import Inputs
 from harness.study.text import decode
+
+if TYPE_CHECKING:
+    from harness.record.record import Record
+    from harness.run.call import SideCall
 
 PACKAGE = "package"
 
@@ -99,6 +103,11 @@ class Evidence(Kind, frozen=True):
         from harness.kinds.evidence.check import check_evidence
 
         return check_evidence(json.loads(package), answer.value)
+
+    def side_calls(self, record: "Record") -> list["SideCall"]:
+        from harness.kinds.evidence.critique import critique_calls
+
+        return critique_calls(record)
 
 
 class _Undeclared(Evidence, frozen=True):

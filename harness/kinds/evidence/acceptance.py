@@ -1,46 +1,53 @@
 """A specialist's decision on an answer. No check and no critique stands in for one."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from harness.canonical import Json
 from harness.errors import InputError, VerificationError
 from harness.kinds.evidence.answers import Answered, answers
-from harness.kinds.evidence.form import Blank, faults
+from harness.kinds.evidence.form import OPTIONAL_TEXT, TEXT, check_form, fields
 from harness.record.record import Record, add
 from harness.settings import nearest
 
 ACCEPTANCE = "acceptance"
 ACCEPTED, REJECTED, DISPUTED, PENDING = "accepted", "rejected", "disputed", "pending"
-_BLANKS = {"by": Blank(), "decision": Blank((ACCEPTED, REJECTED)), "why": Blank(optional=True)}
+_BLANKS = {"by": TEXT, "decision": {"enum": [ACCEPTED, REJECTED]}, "why": OPTIONAL_TEXT}
+
+
+class Decision(NamedTuple):
+    by: str
+    decision: str
+    why: str
 
 
 def decide(record: Record, name: str, decision: str, by: str, why: str) -> Json:
     """Add a decision on the answer named PROVIDER/TRIAL, and give it with its path."""
     if not by.strip():
         raise InputError("--by: give the name of the person who decides")
-    said = {"by": by.strip(), "decision": decision, "why": why}
+    said = Decision(by.strip(), decision, why)._asdict()
     added = add(record.frozen, ACCEPTANCE, _about(_find(record, name)) | said)
     return added.content | {"path": added.path, "mode": record.frozen.mode}
 
 
-def decisions(record: Record) -> dict[str, list[Json]]:
+def decisions(record: Record) -> dict[str, list[Decision]]:
     """By answer, each person's latest decision, verified. Earlier ones stay in the record."""
     added = record.additions.get(ACCEPTANCE, [])
     known = answers(record) if added else {}
-    latest: dict[str, dict[str, Json]] = defaultdict(dict)
+    latest: dict[str, dict[str, Decision]] = defaultdict(dict)
     for addition in added:
         content = addition.content
         answer = known.get(str(content.get("answer"))) if isinstance(content, dict) else None
         if answer is None:
             raise VerificationError(f"{addition.path}: it is not about an answer here")
-        for fault in faults(content, _about(answer) | _BLANKS):
-            raise VerificationError(f"{addition.path}: {fault}")
-        latest[answer.attempt.path][content["by"]] = content
+        check_form(content, fields(_about(answer), **_BLANKS), addition.path)
+        said = Decision(content["by"], content["decision"], content["why"])
+        latest[answer.attempt.path][said.by] = said
     return {path: list(by_person.values()) for path, by_person in latest.items()}
 
 
-def standing(decided: list[Json]) -> str:
-    said = {str(each["decision"]) for each in decided}
+def standing(decided: list[Decision]) -> str:
+    said = {each.decision for each in decided}
     return DISPUTED if len(said) > 1 else next(iter(said), PENDING)
 
 

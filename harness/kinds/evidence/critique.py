@@ -4,8 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from harness.judging.asking import MOST_ASKS, Asking, recorded
 from harness.canonical import Json, sha256, strict_loads
 from harness.errors import InputError, VerificationError
 from harness.kinds.evidence.acceptance import decisions, standing
@@ -13,13 +16,8 @@ from harness.kinds.evidence.answers import Answered, answers, with_claims
 from harness.kinds.evidence.form import (
     ASPECTS,
     CLAIM_BLANKS,
-    OBSERVATION,
-    Blank,
-    check_critique,
-    faults,
-    review_form,
-    spelt_out,
-    whole,
+    OPTIONAL_TEXT,
+    check_critique, check_form, fields, fixed, misfits, spelt_out, whole_form,
 )
 from harness.record.attempt import ANSWER, RECEIPT, Attempt
 from harness.record.record import Record, add
@@ -29,12 +27,9 @@ from harness.settings import nearest
 from harness.study.checks import SCHEMA_CHECK, parse_json
 from harness.study.text import decode
 
-ROLE = "critique"
-PREFIX = f"_{ROLE}-"
-MOST_REPLIES = 3
-"""How often one critic is asked about one answer, if its replies cannot be used."""
-_LONGEST_ID = 200  # bytes, since it names a folder
 CRITIQUE = "critique"
+PREFIX = f"_{CRITIQUE}-"
+_LONGEST_ID = 200  # bytes, since it names a folder
 
 _QUESTIONS = "\n".join(f"- `{name}`: {question}" for name, question in ASPECTS.items())
 _SYSTEM = f"""\
@@ -63,12 +58,6 @@ def call_id(answer: Answered, number: int) -> str:
     return f"{PREFIX}{number}+{name if len(name.encode()) <= _LONGEST_ID else sha256(name)}"
 
 
-def reply_form(answer: Answered) -> Json:
-    """Claims go by number, because an answer may give two of them the same id."""
-    numbers = map(str, range(1, len(answer.claims) + 1))
-    return {"claims": dict.fromkeys(numbers, CLAIM_BLANKS), "observation": OBSERVATION}
-
-
 def side_call(answer: Answered, critic: str, number: int) -> SideCall:
     """The prompt does not say who wrote the answer."""
     claims = {
@@ -82,26 +71,22 @@ def side_call(answer: Answered, critic: str, number: int) -> SideCall:
     text = json.dumps(shown, ensure_ascii=False, indent=1).encode(errors="backslashreplace")
     prompt = f"Evidence package:\n\n{answer.package.decode('utf-8-sig')}\n\n{text.decode()}"
     name, schema = call_id(answer, number), _reply_schema(answer)
-    return SideCall(critic, name, ROLE, answer.facts, _SYSTEM, prompt, schema)
+    return SideCall(critic, name, CRITIQUE, answer.facts, _SYSTEM, prompt, schema)
 
 
 def _reply_schema(answer: Answered) -> Json:
-    """It admits what `reply_form` does, so a receipt's `schema` check says if a reply is usable."""
-    claims = {number: {"$ref": "#/$defs/claim"} for number in reply_form(answer)["claims"]}
-    claim = _object({name: _filled(blank) for name, blank in CLAIM_BLANKS.items()})
-    top = _object({"claims": _object(claims), "observation": _filled(OBSERVATION)})
-    return top | {"$defs": {"claim": claim}}
+    """Claims go by number, because an answer may give two of them the same id."""
+    claims = {str(n): {"$ref": "#/$defs/claim"} for n in range(1, len(answer.claims) + 1)}
+    top = fields({}, claims=fields({}, **claims), observation=OPTIONAL_TEXT)
+    return top | {"$defs": {"claim": fields({}, **CLAIM_BLANKS)}}
 
 
-def _object(properties: Json) -> Json:
-    closed = {"type": "object", "additionalProperties": False}
-    return closed | {"required": list(properties), "properties": properties}
+class Finding(NamedTuple):
+    """What a critic made of one claim."""
 
-
-def _filled(blank: Blank) -> Json:
-    if blank.choices:
-        return {"enum": list(blank.choices)}
-    return {"type": "string"} if blank.optional else {"type": "string", "pattern": r"\S"}
+    verdict: str
+    explanation: str
+    aspects: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -109,10 +94,24 @@ class Critique:
     """One critic's review of one answer."""
 
     review: Json
-    """As in the form."""
-    path: str
+    """As in the form, for export."""
     provider: str | None = None
     """None if it was imported."""
+
+    @property
+    def critic(self) -> str:
+        return str(self.review["critic"])
+
+    @property
+    def observation(self) -> str:
+        return str(self.review["observation"])
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [
+            Finding(claim["verdict"], claim["explanation"], {name: claim[name] for name in ASPECTS})
+            for claim in self.review["claims"]
+        ]
 
 
 def critiques(record: Record) -> dict[str, list[Critique]]:
@@ -121,14 +120,14 @@ def critiques(record: Record) -> dict[str, list[Critique]]:
     if not attempts and not record.additions.get(CRITIQUE):
         return {}
     answers = with_claims(record)
-    asked = {call_id(a, n): a for a in answers.values() for n in range(1, MOST_REPLIES + 1)}
+    asked = {call_id(a, n): a for a in answers.values() for n in range(1, MOST_ASKS + 1)}
     found: dict[str, list[Critique]] = defaultdict(list)
     for attempt in attempts:
         if attempt.trial not in asked:
             raise VerificationError(f"{attempt.path}: the answer that it reviews has gone")
         if review := _replied(attempt, asked[attempt.trial], record.frozen.mode):
-            found[review["answer"]].append(Critique(review, attempt.path, attempt.provider))
-    latest = {(c.review["answer"], c.review["critic"]): c for c in _imported(record, answers)}
+            found[review["answer"]].append(Critique(review, attempt.provider))
+    latest = {(c.review["answer"], c.critic): c for c in _imported(record, answers)}
     for (path, _), critique in latest.items():
         if all(critique.review != other.review for other in found[path]):
             found[path].append(critique)
@@ -139,15 +138,14 @@ def _replied(attempt: Attempt, answer: Answered, mode: str) -> Json | None:
     """The review that an attempt gave, or None if it gave none that can be used."""
     if not (receipt := attempt.receipt()):
         return None
-    for fault in faults(receipt.about, answer.facts, "about"):
-        raise VerificationError(f"{attempt.path}/{RECEIPT}: {fault}")
+    check_form(receipt.about, fixed(answer.facts), f"{attempt.path}/{RECEIPT}: about")
     if not (stored := attempt.answer()):
         return None
     try:
         reply = parse_json(stored["text"])
     except ValueError:
         reply = None
-    name, fault = f"{attempt.path}/{ANSWER}", next(faults(reply, reply_form(answer)), "")
+    name, fault = f"{attempt.path}/{ANSWER}", next(misfits(reply, _reply_schema(answer)), "")
     if stored.get("value") != reply:
         raise VerificationError(f"{name}: its value is not what its text says")
     if attempt.checks.get(SCHEMA_CHECK) is not (not fault):
@@ -173,7 +171,7 @@ def _imported(record: Record, answers: Mapping[str, Answered]) -> Iterator[Criti
         for key in sorted(content.keys() - {"answers", "critique"}):
             raise VerificationError(f"{added.path}: {key} is no part of a critique")
         check_critique(critique, covered, record.frozen.mode, added.path)
-        yield from (Critique(review, added.path) for review in critique["reviews"])
+        yield from map(Critique, critique["reviews"])
 
 
 def critique_calls(
@@ -192,28 +190,36 @@ def critique_calls(
     for path, answer in found.items():
         has_one = any(critic in (None, each.provider) for each in done.get(path, ()))
         if answer.trial.key in wanted and not has_one:
-            number = _replies(record, provider, answer) + 1
-            calls += [side_call(answer, provider, number)] if number <= MOST_REPLIES else []
+            asking = _asked(record, provider, answer)
+            if asking.is_due:
+                calls.append(side_call(answer, provider, asking.number))
     return calls
 
 
-def overview(record: Record) -> list[Json]:
-    """For each answer: who has critiqued it, and what specialists have decided."""
+@dataclass(frozen=True)
+class AnswerRow:
+    """Who has critiqued an answer, and what specialists have decided."""
+
+    answer: str
+    claims: int
+    critics: list[str]
+    unusable_replies: int
+    acceptance: str
+
+
+def overview(record: Record) -> list[AnswerRow]:
     done, decided = critiques(record), decisions(record)
-    providers, rows = record.frozen.design.config.all_providers, []
-    for path, answer in answers(record).items():
-        used = done.get(path, [])
-        replies = sum(_replies(record, provider, answer) for provider in providers)
-        rows.append(
-            {
-                "answer": f"{answer.trial.provider}/{answer.trial.id}",
-                "claims": len(answer.claims),
-                "critics": [critique.review["critic"] for critique in used],
-                "unusable_replies": replies - sum(each.provider is not None for each in used),
-                "acceptance": standing(decided.get(path, [])),
-            }
+    providers = record.frozen.design.config.all_providers
+    return [
+        AnswerRow(
+            answer="/".join(answer.trial.key),
+            claims=len(answer.claims),
+            critics=[critique.critic for critique in done.get(path, [])],
+            unusable_replies=sum(_asked(record, name, answer).invalid for name in providers),
+            acceptance=standing(decided.get(path, [])),
         )
-    return rows
+        for path, answer in answers(record).items()
+    ]
 
 
 def _default_critic(record: Record, found: Collection[Answered]) -> str:
@@ -226,30 +232,28 @@ def _default_critic(record: Record, found: Collection[Answered]) -> str:
     return next((name for name in names if name in answering), names[0])
 
 
-def _replies(record: Record, critic: str, answer: Answered) -> int:
-    numbers = range(1, MOST_REPLIES + 1)
-    return sum(record.result((critic, call_id(answer, n))) is not None for n in numbers)
+def _asked(record: Record, critic: str, answer: Answered) -> Asking[Attempt]:
+    return recorded(record, critic, partial(call_id, answer), lambda reply: reply)
 
 
 def blank_form(record: Record) -> Json:
-    reviews = (spelt_out(review_form(answer)) for answer in _answers(record).values())
-    return whole(reviews, record.frozen.mode)
+    return dict(spelt_out(whole_form(_answers(record).values(), record.frozen.mode)))
 
 
 def export(record: Record, provider: str | None = None) -> tuple[Json, int]:
     """The form with each answer's last critique, or the provider's, and how many are left blank."""
     form, done = blank_form(record), critiques(record)
-    recorded = {
+    latest = {
         path: critique.review
         for path, found in done.items()
         for critique in found
         if provider in (None, critique.provider)
     }
-    if not recorded:
+    if not latest:
         whose = f" by {provider}" if provider else ""
         raise InputError(f"no critique{whose} is recorded; make one with --run, or use --form")
-    reviews = [recorded.get(review["answer"], review) for review in form["reviews"]]
-    return form | {"reviews": reviews}, len(reviews) - len(recorded)
+    reviews = [latest.get(review["answer"], review) for review in form["reviews"]]
+    return form | {"reviews": reviews}, len(reviews) - len(latest)
 
 
 def check_file(record: Record, file: Path) -> Json:

@@ -1,8 +1,11 @@
-"""The form of a critique: facts that must stay as the code gives them, and blanks for a critic."""
+"""The form of a critique: facts that must stay as the code gives them, and blanks for a critic.
+
+A form is a JSON Schema, so one description is sent to a model, spelt out for filling in elsewhere,
+and checked against what comes back.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -23,84 +26,93 @@ FINDINGS = ("unclear", "kept", "missed", "not_applicable")
 VERDICTS = ("unclear", "supported", "needs_qualification", "unsupported")
 _MOST_FAULTS = 20
 
-
-@dataclass(frozen=True)
-class Blank:
-    """A place for one of `choices`, or else for prose, which is never judged."""
-
-    choices: tuple[str, ...] = ()
-    optional: bool = False
-
-    def fault(self, value: object) -> str | None:
-        if self.choices:
-            return None if value in self.choices else f"give one of {', '.join(self.choices)}"
-        return None if isinstance(value, str) and (value.strip() or self.optional) else "give text"
-
-
+TEXT = {"type": "string", "pattern": r"\S"}
+OPTIONAL_TEXT = {"type": "string"}
 CLAIM_BLANKS = {
-    **dict.fromkeys(ASPECTS, Blank(FINDINGS)),
-    "verdict": Blank(VERDICTS),
-    "explanation": Blank(),
+    **{name: {"enum": list(FINDINGS)} for name in ASPECTS},
+    "verdict": {"enum": list(VERDICTS)},
+    "explanation": TEXT,
 }
-OBSERVATION = Blank(optional=True)
 
 
-def review_form(answer: Answered) -> Json:
-    claims = [claim | CLAIM_BLANKS for claim in answer.facts["claims"]]
-    return answer.facts | {"claims": claims, "critic": Blank(), "observation": OBSERVATION}
+def fields(facts: Json, **blanks: Json) -> Json:
+    """An object with these facts, these blanks and nothing else."""
+    properties = {name: fixed(value) for name, value in facts.items()} | blanks
+    closed = {"type": "object", "additionalProperties": False}
+    return closed | {"required": list(properties), "properties": properties}
 
 
-def whole(reviews: Iterable[Json], mode: str) -> Json:
-    return {"schema": SCHEMA, "labelled_by": "model", "mode": mode, "reviews": list(reviews)}
+def fixed(value: object) -> Json:
+    """Part by part, so that a fault is found at its own place."""
+    if isinstance(value, dict):
+        return fields(value)
+    return _items(map(fixed, value)) if isinstance(value, list) else {"const": value}
 
 
-def spelt_out(form: Any) -> Any:
+def _items(forms: Iterable[Json]) -> Json:
+    each = list(forms)
+    return {"type": "array", "minItems": len(each), "maxItems": len(each), "prefixItems": each}
+
+
+def whole_form(answers: Iterable[Answered], mode: str) -> Json:
+    head = {"schema": SCHEMA, "labelled_by": "model", "mode": mode}
+    return fields(head, reviews=_items(map(_review_form, answers)))
+
+
+def _review_form(answer: Answered) -> Json:
+    claims = _items(fields(claim, **CLAIM_BLANKS) for claim in answer.facts["claims"])
+    return fields(answer.facts, claims=claims, critic=TEXT, observation=OPTIONAL_TEXT)
+
+
+def spelt_out(form: Json) -> Any:
     """As plain JSON. No blank but an optional one verifies until it has been filled in."""
-    if isinstance(form, Blank):
-        return " | ".join(form.choices)
-    if isinstance(form, dict):
-        return {key: spelt_out(value) for key, value in form.items()}
-    return [spelt_out(item) for item in form] if isinstance(form, list) else form
+    if "properties" in form:
+        return {name: spelt_out(part) for name, part in form["properties"].items()}
+    if "prefixItems" in form:
+        return [spelt_out(item) for item in form["prefixItems"]]
+    return form.get("const", " | ".join(form.get("enum", ())))
 
 
-def check_critique(critique: object, covered: Mapping[str, Answered], mode: str, file: str) -> None:
+def check_critique(critique: Any, covered: Mapping[str, Answered], mode: str, file: str) -> None:
     """Raise VerificationError unless it is the form for exactly these answers, filled in."""
-    found = list(_coverage_faults(critique, covered))
-    if not found and isinstance(critique, dict):
-        reviews = (review_form(covered[review["answer"]]) for review in critique["reviews"])
-        found = list(islice(faults(critique, whole(reviews, mode)), _MOST_FAULTS))
-    if found:
-        raise VerificationError("\n".join(f"{file}: {fault}" for fault in found[:_MOST_FAULTS]))
+    _refuse(_coverage_faults(critique, covered), file)
+    in_its_order = (covered[review["answer"]] for review in critique["reviews"])
+    check_form(critique, whole_form(in_its_order, mode), file)
 
 
-def faults(value: object, form: object, place: str = "") -> Iterator[str]:
-    """Each place where a value departs from a form. Items of a list count from 1."""
-    if isinstance(form, Blank):
-        if fault := form.fault(value):
-            yield f"{place}: {fault}, not {_shown(value)}"
-    elif isinstance(form, dict) and isinstance(value, dict):
-        yield from _field_faults(value, form, f"{place}." if place else "")
-    elif isinstance(form, list) and isinstance(value, list):
-        if len(value) != len(form):
-            yield f"{place}: it has {len(value)} and the answer has {len(form)}; give each once"
-            return
-        for number, pair in enumerate(zip(value, form, strict=True), 1):
-            yield from faults(*pair, f"{place}[{number}]")
-    elif isinstance(form, dict | list):
-        yield f"{place or 'it'}: give {'an object' if isinstance(form, dict) else 'a list'}"
-    elif type(value) is not type(form) or value != form:
-        yield f"{place}: it is {_shown(value)}, but the record gives {_shown(form)}"
+def check_form(value: object, form: Json, file: str) -> None:
+    _refuse(misfits(value, form), file)
 
 
-def _field_faults(value: Json, form: Json, prefix: str) -> Iterator[str]:
-    for key in value:
-        if key not in form:
-            yield f"{prefix}{key}: the form has no such field; take it out"
-    for key, part in form.items():
-        if key in value:
-            yield from faults(value[key], part, prefix + key)
-        else:
-            yield f"{prefix}{key}: it is missing"
+def _refuse(faults: Iterable[str], file: str) -> None:
+    if lines := [f"{file}: {fault}" for fault in islice(faults, _MOST_FAULTS)]:
+        raise VerificationError("\n".join(lines))
+
+
+def misfits(value: object, form: Json) -> Iterator[str]:
+    """The place and cause of each error that jsonschema finds. Items of a list count from 1."""
+    from jsonschema import Draft202012Validator
+
+    for error in Draft202012Validator(form).iter_errors(value):
+        place = "".join(f".{at}" if isinstance(at, str) else f"[{at + 1}]" for at in error.path)
+        yield f"{place.lstrip('.') or 'at the top'}: {_cause(error)}"
+
+
+def _cause(error: Any) -> str:
+    """jsonschema's own words may quote a whole list, or leave out what was given."""
+    found, wanted = f"{error.instance!r:.100}", error.validator_value
+    match error.validator:
+        case "const":
+            return f"it is {found}, but the record gives {wanted!r:.100}"
+        case "enum":
+            return f"give one of {', '.join(wanted)}, not {found}"
+        case "type":
+            return f"give a JSON {wanted}, not {found}"
+        case "pattern":
+            return f"give text, not {found}"
+        case "minItems" | "maxItems":
+            return f"it has {len(error.instance)} and the answer has {wanted}; give each once"
+    return str(error.message)
 
 
 def _coverage_faults(critique: object, covered: Mapping[str, Answered]) -> Iterator[str]:
@@ -111,12 +123,7 @@ def _coverage_faults(critique: object, covered: Mapping[str, Answered]) -> Itera
     named = Counter(str(each.get("answer")) if isinstance(each, dict) else "" for each in reviews)
     for path, count in named.items():
         if path not in covered:
-            yield f"a review names {_shown(path)}, which is not an answer that it should cover"
+            yield f"a review names {path!r:.100}, which is not an answer that it should cover"
         elif count > 1:
             yield f"{path} has {count} reviews; give it one"
     yield from (f"{path} has no review; give it one" for path in covered if path not in named)
-
-
-def _shown(value: object) -> str:
-    text = repr(value)
-    return text if len(text) <= 100 else f"{text[:100]}..."

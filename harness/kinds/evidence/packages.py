@@ -4,13 +4,18 @@ import codecs
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
 
 from harness.canonical import Json, strict_loads
 from harness.errors import InputError, VerificationError
 from harness.files import same_but_for_line_endings
 from harness.kinds.evidence import PACKAGE, Evidence, built_package, package_of, settings_of
-from harness.settings import nearest
+from harness.kinds.evidence.compact import compress
+from harness.settings import load
 from harness.study.config import FILE, Config
 from harness.study.design import INPUTS, Design
 from harness.study.grid import Case
@@ -18,17 +23,47 @@ from harness.study.inputs import Inputs, working_copy
 from harness.study.manifest import folder_of
 
 UNKNOWN_TERM = "unknown-term"
-_NO_PACKAGES = (
-    f'{FILE}: no case has a package; add [evidence] with corpus = "FOLDER", or a `package` column'
-)
-STATUSES = ("sufficient", "insufficient", "conflicting")
-_WORDS = {
-    str: "text",
-    list: "a list",
-    dict: "an object",
-    bool: "true or false",
-    int: "a whole number",
-}
+
+
+class _Source(Struct):
+    url: str
+    locator: str
+
+
+class _Record(Struct):
+    id: str
+    text: str
+    kind: str | None = None
+    provenance: tuple[_Source, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind in (None, "evidence") and not self.provenance:
+            raise ValueError("provenance is missing; a citation needs a url and a locator")
+
+
+class _Selected(Struct):
+    record: _Record
+
+
+class _Budget(Struct):
+    truncated: bool
+    reached_depth: int | None = None
+
+
+class _Package(Struct):
+    """What the checks and the budget read. A package may hold anything else too."""
+
+    context_id: str
+    question: str
+    evidence_status: Literal["sufficient", "insufficient", "conflicting"]
+    budget: _Budget
+    selected: tuple[_Selected, ...]
+    relationships: tuple[object, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name, uses in Counter(item.record.id for item in self.selected).items():
+            if uses > 1:
+                raise ValueError(f"selected: {name!r} is used twice; give each record its own id")
 
 
 def gather_packages(
@@ -40,8 +75,6 @@ def gather_packages(
     }
     if not settings.declared and not named:
         return {}, {}
-    from harness.kinds.evidence.compact import compress
-
     packages = {case: inputs.read(name, f"case {case}") for case, name in named.items()}
     has_control = any(UNKNOWN_TERM in case.tags for case in cases.values())
     for case, name in named.items():
@@ -88,35 +121,54 @@ def write_packages(design: Design, root: Path) -> None:
         (root / name).write_bytes(data)
 
 
-def describe(design: Design) -> list[Json]:
-    """What each case's package holds and lacks, and its size in both forms."""
-    from harness.kinds.evidence.compact import compress
+@dataclass(frozen=True)
+class PackageRow:
+    """What one case's package holds and lacks, and its size in both forms."""
 
-    built, rows = built_packages(design), []
-    for case in design.cases.values():
-        if (data := package_of(design, case.id)) is not None:
-            package = json.loads(data)
-            own = (
-                None if case.id in built else _own_package(case, design.config, settings_of(design))
-            )
-            rows.append(
-                {
-                    "case": case.id,
-                    "file": own or built_package(case.id),
-                    "built": own is None,
-                    "status": package["evidence_status"],
-                    "records": len(package["selected"]),
-                    "bytes": len(data),
-                    "compact_bytes": len(compress(data)),
-                    "truncated": package["budget"]["truncated"],
-                    "omissions": declarations(package["budget"].get("omissions")),
-                    "missing_evidence": declarations(package.get("missing_evidence")),
-                    "conflicts": declarations(package.get("conflicts")),
-                }
-            )
-    if not rows:
-        raise InputError(_NO_PACKAGES)
-    return rows
+    case: str
+    file: str
+    built: bool
+    status: str
+    records: int
+    bytes: int
+    compact_bytes: int
+    truncated: bool
+    omissions: list[str]
+    missing_evidence: list[str]
+    conflicts: list[str]
+
+
+def describe(design: Design) -> list[PackageRow]:
+    return [_row(design, case, data) for case, data in _packages([design])]
+
+
+def _row(design: Design, case: str, data: bytes) -> PackageRow:
+    package, path = json.loads(data), design.resolved["packages"][case]
+    built = not path.startswith(INPUTS)
+    return PackageRow(
+        case=case,
+        file=built_package(case) if built else path.removeprefix(INPUTS),
+        built=built,
+        status=package["evidence_status"],
+        records=len(package["selected"]),
+        bytes=len(data),
+        compact_bytes=len(compress(data)),
+        truncated=package["budget"]["truncated"],
+        omissions=declarations(package["budget"].get("omissions")),
+        missing_evidence=declarations(package.get("missing_evidence")),
+        conflicts=declarations(package.get("conflicts")),
+    )
+
+
+def _packages(designs: Sequence[Design]) -> list[tuple[str, bytes]]:
+    """Each case that has a package, with it."""
+    every = ((case, package_of(design, case)) for design in designs for case in design.cases)
+    if found := [(case, data) for case, data in every if data]:
+        return found
+    raise InputError(
+        f'{FILE}: no case has a package; add [evidence] with corpus = "FOLDER", '
+        "or a `package` column"
+    )
 
 
 def declarations(listed: object) -> list[str]:
@@ -133,11 +185,7 @@ def declarations(listed: object) -> list[str]:
 
 def check(designs: Sequence[Design]) -> dict[str, int]:
     """Replay the packages of every manifest and expand their compact forms. Gives the counts."""
-    packages = sum(
-        package_of(design, case) is not None for design in designs for case in design.cases
-    )
-    if not packages:
-        raise InputError(_NO_PACKAGES)
+    packages = len(_packages(designs))
     replayed = expanded = 0
     for design in designs:
         try:
@@ -231,8 +279,7 @@ def admit(data: bytes, file: str, settings: Evidence) -> Json:
     """
     try:
         package = _parsed(data)
-        _check_shape(package)
-        _check_budget(package, len(data), settings)
+        _check_budget(load(_Package, package, file), len(data), settings)
     except ValueError as error:
         raise InputError(f"{file}: {error}") from None
     return package
@@ -250,48 +297,12 @@ def _parsed(data: bytes) -> Json:
     return package
 
 
-def _field(holder: object, place: str, key: str, kind: type, default: object = None) -> Any:
-    if not isinstance(holder, dict):
-        raise ValueError(f"{place.rstrip('.')} must be an object")
-    value = default if holder.get(key) is None else holder[key]
-    if value is None:
-        raise ValueError(f"{place}{key} is missing; add it")
-    if type(value) is not kind:
-        raise ValueError(f"{place}{key} must be {_WORDS[kind]}, not {repr(value)[:60]}")
-    return value
-
-
-def _check_shape(package: Json) -> None:
-    _field(package, "", "context_id", str)
-    _field(package, "", "question", str)
-    _field(_field(package, "", "budget", dict), "budget.", "truncated", bool)
-    status = _field(package, "", "evidence_status", str)
-    if status not in STATUSES:
-        raise ValueError(f"evidence_status: unknown value {status!r}; {nearest(status, STATUSES)}")
-    seen: set[str] = set()
-    for n, item in enumerate(_field(package, "", "selected", list)):
-        record, place = _field(item, f"selected[{n}].", "record", dict), f"selected[{n}].record."
-        if (name := _field(record, place, "id", str)) in seen:
-            raise ValueError(f"{place}id: {name!r} is used twice; give each record its own id")
-        seen.add(name)
-        _field(record, place, "text", str)
-        kind = _field(record, place, "kind", str, "evidence")
-        provenance = _field(record, place, "provenance", list, [])
-        if kind == "evidence" and not provenance:
-            raise ValueError(f"{place}provenance is missing; a citation needs a url and a locator")
-        for m, source in enumerate(provenance):
-            for key in ("url", "locator"):
-                _field(source, f"{place}provenance[{m}].", key, str)
-
-
-def _check_budget(package: Json, size: int, settings: Evidence) -> None:
-    relationships = _field(package, "", "relationships", list, [])
-    steps = _field(package["budget"], "budget.", "reached_depth", int, 0)
+def _check_budget(package: _Package, size: int, settings: Evidence) -> None:
     for what, used, limit in (
         ("bytes", size, settings.max_bytes),
-        ("records", len(package["selected"]), settings.max_records),
-        ("relationships", len(relationships), settings.max_relationships),
-        ("steps", steps, settings.max_steps),
+        ("records", len(package.selected), settings.max_records),
+        ("relationships", len(package.relationships or ()), settings.max_relationships),
+        ("steps", package.budget.reached_depth or 0, settings.max_steps),
     ):
         if used > limit:
             raise ValueError(

@@ -159,7 +159,7 @@ def test_windows_files_give_the_same_text(encoding):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.md": b"ok\ncaf\xe9"}, "c/a.md: line 2: not UTF-8"),
+        ({"a.md": b"ok\ncaf\xe9"}, "c/a.md, line 2: this is not UTF-8"),
         ({"a.pdf": b"%PDF"}, "c/a.pdf: this kind of file"),
         ({"a.md": " \n"}, "no evidence to read"),
         ({"r.jsonl": '\n{"id": '}, "r.jsonl: line 2: not valid JSON"),

@@ -211,7 +211,7 @@ def test_no_answer_makes_the_checks_raise(junk, key):
     ("change", "budget", "message"),
     [
         ({"evidence_status": "enough"}, {}, "evidence_status: unknown value"),
-        ({"budget": {"truncated": "no"}}, {}, "budget.truncated must be true or false"),
+        ({"budget": {"truncated": "no"}}, {}, "budget.truncated: expected true or false"),
         ({"selected": PACKAGE["selected"] * 2}, {}, "'fees' is used twice"),
         ({"selected": [{"record": {"id": "a", "text": "b"}}]}, {}, "provenance is missing"),
         ({}, {"max_bytes": 100}, "raise evidence.max_bytes"),

@@ -213,7 +213,7 @@ def test_a_resealed_reply_fails(answered):
     answer.write_bytes(data := pretty({"text": json.dumps(reply), "value": reply}))
     reseal(answered, receipt, lambda r: r["files"].update({"answer.json": sha256(data)}))
     for command in ([], ["--report"], ["--check-report"], ["evidence", "check"]):
-        assert "claims.2: it is missing" in answered(*command, expect=1).err
+        assert "claims: '2' is a required property" in answered(*command, expect=1).err
 
 
 def test_a_critique_whose_answer_has_gone_fails(answered):

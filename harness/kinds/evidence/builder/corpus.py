@@ -26,18 +26,13 @@ from harness.kinds.evidence.builder.records import (
 )
 from harness.kinds.evidence.builder.references import link_sections
 from harness.settings import nearest
+from harness.study.text import decode_unicode
 
 _READ = ("id", "text", "label", "kind", "url", "locator", "provenance", "relationships")
 _KINDS = ("evidence", "concept", "scope")
 _ROWS = (".jsonl", ".ndjson")
 _TEXT = (*MARKDOWN, ".txt", ".text", ".rst")
 _UNREADABLE = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".htm", ".html", ".epub")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NO_DOCUMENT = Document("")
 
 
@@ -196,17 +191,9 @@ def _decoded(file: str, data: bytes) -> str:
             f"{file}: this kind of file cannot be read; "
             "save it as Markdown or text, and move the original out of the corpus"
         )
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(
-            f"{file}: line {line}: not {encoding.upper()} text; save the file as UTF-8"
-        ) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{file}: line {line}: not text (a zero byte); save the file as UTF-8")
+    text = decode_unicode(data, file)
+    if not data.startswith(codecs.BOM_UTF8):  # converting to UTF-16 can leave a second mark
+        text = text.removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
