@@ -9,8 +9,8 @@ from harness.api.overview import report
 from harness.api.registry import REGISTRY, authorised, open_frozen
 from harness.errors import InputError
 from harness.files import is_litter
-from harness.judging.reviewers import review_calls
 from harness.judging.asking import HasSideCalls
+from harness.judging.reviewers import review_calls
 from harness.record.attempt import Attempt
 from harness.record.status import Status
 from harness.report.ledger import Reported

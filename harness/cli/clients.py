@@ -6,15 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import HERE, JsonOption, StudyOption, print_json, say
-from harness.cli.sweep import ProviderFilter
 
 
 def doctor(
     live: Annotated[
         bool, typer.Option("--live", help="Also make one tiny real call. This spends quota.")
     ] = False,
-    provider: ProviderFilter = None,
+    provider: flags.Providers = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:

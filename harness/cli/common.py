@@ -1,4 +1,4 @@
-"""Options that the commands share, and printing that keeps other people's text as text."""
+"""The two options of every command, and printing that keeps other people's text as text."""
 
 import contextlib
 import io
@@ -26,19 +26,6 @@ StudyOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RunOption = Annotated[bool, typer.Option("--run", help="Make the calls. This spends quota.")]
-ManifestOption = Annotated[
-    str | None,
-    typer.Option("--manifest-sha256", metavar="H", help="The digest of the latest manifest."),
-]
-CommitOption = Annotated[
-    str | None,
-    typer.Option("--commit", metavar="REV", help="Require each input to be as in this commit."),
-]
-KeepRawOption = Annotated[
-    Path | None,
-    typer.Option("--keep-raw", metavar="DIR", help="Keep raw output here, outside the study."),
-]
 
 REHEARSAL = "REHEARSAL: a script gave these answers, not a model."
 

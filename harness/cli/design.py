@@ -8,7 +8,6 @@ import typer
 
 from harness.cli.common import (
     HERE,
-    CommitOption,
     JsonOption,
     StudyOption,
     print_json,
@@ -22,7 +21,10 @@ from harness.cli.figures import print_power
 if TYPE_CHECKING:
     from harness.study.freeze import Registration
 
-
+CommitOption = Annotated[
+    str | None,
+    typer.Option("--commit", metavar="REV", help="Require each input to be as in this commit."),
+]
 ExampleOption = Annotated[
     str, typer.Option(metavar="NAME", help="basic, compare, evidence, telephone or readback.")
 ]

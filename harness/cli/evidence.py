@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import (
     HERE,
     REHEARSAL,
     JsonOption,
-    KeepRawOption,
-    ManifestOption,
-    RunOption,
     StudyOption,
     open_record,
     print_json,
@@ -19,28 +17,17 @@ from harness.cli.common import (
     say,
     warn,
 )
-from harness.cli.sweep import (
-    CaseFilter,
-    JobsOption,
-    MaxCallsOption,
-    RetryOption,
-    WaitOption,
-    run_work,
-)
+from harness.cli.sweep import run_work
 from harness.errors import InputError
 
 if TYPE_CHECKING:
+    from harness.kinds.evidence.critique import AnswerRow
+    from harness.kinds.evidence.packages import PackageRow
     from harness.record.record import Record
     from harness.run.call import SideCall
     from harness.run.start import Options
 
 app = typer.Typer(no_args_is_help=True, help="Evidence packages, and critiques of the claims.")
-
-AnswerArgument = Annotated[
-    str, typer.Argument(metavar="PROVIDER/TRIAL", help="As `harness evidence critique` lists it.")
-]
-ByOption = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who decides.")]
-WhyOption = Annotated[str, typer.Option("--why", metavar="TEXT", help="Their reason.")]
 
 
 @app.command()
@@ -58,24 +45,22 @@ def build(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
     for warning in draft.warnings:
         warn(f"warning: {warning}")
     if as_json:
-        print_json({"packages": rows})
+        print_json({"packages": [vars(row) for row in rows]})
         return
     print_table(("Case", "Status", "Records", "Bytes", "Compact form"), map(_package_row, rows))
     for row in rows:
-        for line in (*row["conflicts"], *row["missing_evidence"], *row["omissions"]):
-            say(f"{row['case']}: {line}")
-    if built := sum(row["built"] for row in rows):
+        for line in (*row.conflicts, *row.missing_evidence, *row.omissions):
+            say(f"{row.case}: {line}")
+    if built := sum(row.built for row in rows):
         step = 'amend --why "..."` if they have changed' if before else "freeze`"
         say(f"\nWrote {built:,} to {study / 'packages'}. Read them, then run `harness {step}.")
 
 
-def _package_row(row: dict[str, Any]) -> tuple[object, ...]:
-    status = row["status"] + (", truncated" if row["truncated"] else "")
-    change = row["compact_bytes"] / row["bytes"] - 1
-    compact = (
-        f"{row['compact_bytes']:,} ({abs(change):.0%} {'larger' if change > 0 else 'smaller'})"
-    )
-    return row["case"], status, row["records"], row["bytes"], compact
+def _package_row(row: "PackageRow") -> tuple[object, ...]:
+    status = row.status + (", truncated" if row.truncated else "")
+    change = row.compact_bytes / row.bytes - 1
+    compact = f"{row.compact_bytes:,} ({abs(change):.0%} {'larger' if change > 0 else 'smaller'})"
+    return row.case, status, row.records, row.bytes, compact
 
 
 @app.command()
@@ -87,16 +72,13 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild each package from the archived corpus, and verify the critiques. Offline."""
-    from harness.kinds.evidence import critique as exchange
-    from harness.kinds.evidence import critique as recorded
-    from harness.kinds.evidence import packages
-    from harness.kinds.evidence.critique import verify_critiques
+    from harness.kinds.evidence import acceptance, critique, packages
 
     record = open_record(study)
     found: dict[str, Any] = {"mode": record.frozen.mode, **packages.check(record.frozen.designs)}
-    verify_critiques(record)
-    found["reviews"] = sum(map(len, recorded.critiques(record).values()))
-    found["file_reviews"] = len(exchange.check_file(record, file)["reviews"]) if file else None
+    found["reviews"] = sum(map(len, critique.critiques(record).values()))
+    acceptance.decisions(record)  # reading them verifies them
+    found["file_reviews"] = len(critique.check_file(record, file)["reviews"]) if file else None
     if as_json:
         print_json(found)
         return
@@ -115,12 +97,12 @@ def check(
 
 @app.command()
 def critique(
-    run: RunOption = False,
-    manifest_sha256: ManifestOption = None,
+    run: flags.Run = False,
+    manifest_sha256: flags.Manifest = None,
     provider: Annotated[
         str | None, typer.Option(metavar="NAME", help="The critic; by default the study's first.")
     ] = None,
-    case: CaseFilter = None,
+    case: flags.Cases = None,
     form: Annotated[
         bool, typer.Option("--form", help="Print a form to fill in elsewhere.")
     ] = False,
@@ -130,18 +112,17 @@ def critique(
     export: Annotated[
         bool, typer.Option("--export", help="Print the recorded critique in that form.")
     ] = False,
-    jobs: JobsOption = 1,
-    max_calls: MaxCallsOption = None,
-    wait: WaitOption = False,
-    retry: RetryOption = None,
-    keep_raw: KeepRawOption = None,
+    jobs: flags.Jobs = 1,
+    max_calls: flags.MaxCalls = None,
+    wait: flags.Wait = False,
+    retry: flags.Retry = None,
+    keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Have a model review each claim against its package. Without --run, list what is due."""
     from harness.api.registry import authorised, held_record
-    from harness.kinds.evidence import critique as exchange
-    from harness.kinds.evidence.critique import critique_calls
+    from harness.kinds.evidence.critique import blank_form, critique_calls, export_form, import_file
     from harness.run.agenda import retry_statuses
     from harness.run.start import Options
 
@@ -155,13 +136,16 @@ def critique(
             _run(record, critique_calls(record.verify(), provider, case or ()), options, as_json)
     elif file:
         with held_record(study) as record:
-            path, is_new = exchange.import_file(record, file)
+            path, is_new = import_file(record, file)
         text = f"Added {path}, as model-labelled." if is_new else f"It is there already: {path}"
         _print_added({"path": path, "added": is_new}, text, as_json)
     elif form:
-        _print_form(exchange.blank_form(open_record(study)), 0)
+        print_json(blank_form(open_record(study)))
     elif export:
-        _print_form(*exchange.export(open_record(study), provider))
+        filled, blank = export_form(open_record(study), provider)
+        print_json(filled)
+        if blank:
+            warn(f"{blank:,} answer(s) have no such critique, so their reviews are left blank.")
     else:
         record = open_record(study)
         _list(record, critique_calls(record, provider, case or ()), options, as_json)
@@ -181,12 +165,6 @@ def _run(record: "Record", calls: list["SideCall"], options: "Options", as_json:
         raise typer.Exit(ending.exit_code or int(bool(unusable))) from None
 
 
-def _print_form(form: dict[str, Any], blank: int) -> None:
-    print_json(form)
-    if blank:
-        warn(f"{blank:,} answer(s) have no such critique, so their reviews are left blank.")
-
-
 def _list(record: "Record", calls: list["SideCall"], options: "Options", as_json: bool) -> None:
     from harness.kinds.evidence.critique import overview
     from harness.run.start import due_work
@@ -195,56 +173,44 @@ def _list(record: "Record", calls: list["SideCall"], options: "Options", as_json
     due, lost = waiting[: options.max_calls], len(calls) - len(waiting)
     if as_json:
         listed = [{"provider": each.provider, "trial": each.id} for each in due]
-        print_json({"mode": record.frozen.mode, "answers": rows, "due": listed, "lost": lost})
+        answers = [vars(row) for row in rows]
+        print_json({"mode": record.frozen.mode, "answers": answers, "due": listed, "lost": lost})
         return
     if record.frozen.mode == "rehearsal":
         say(REHEARSAL)
     if rows:
         header = ("Answer", "Claims", "Critique (model-labelled)", "Specialist")
-        print_table(
-            header, ((r["answer"], r["claims"], _critics(r), r["acceptance"]) for r in rows)
-        )
+        print_table(header, ((r.answer, r.claims, _critics(r), r.acceptance) for r in rows))
     step = f" To make them, add: --run --manifest-sha256 {record.frozen.sha256}"
     say(f"{len(due):,} call(s) to {due[0].provider} are due.{step}" if due else "No call is due.")
     if lost:
         say(f"{lost:,} call(s) were lost, and are redone only with --retry STATUS.")
 
 
-def _critics(row: dict[str, Any]) -> str:
-    unusable = f"; unusable replies: {row['unusable_replies']}" if row["unusable_replies"] else ""
-    return (", ".join(row["critics"]) or ("awaited" if row["claims"] else "-")) + unusable
+def _critics(row: "AnswerRow") -> str:
+    unusable = f"; unusable replies: {row.unusable_replies}" if row.unusable_replies else ""
+    return (", ".join(row.critics) or ("awaited" if row.claims else "-")) + unusable
 
 
-@app.command()
-def accept(
-    answer: AnswerArgument,
-    by: ByOption,
-    why: WhyOption = "",
+@app.command("reject", help="Record that a specialist rejects an answer.")
+@app.command("accept", help="Record that a specialist accepts an answer.")
+def decide(
+    context: typer.Context,
+    answer: Annotated[
+        str,
+        typer.Argument(metavar="PROVIDER/TRIAL", help="As `harness evidence critique` lists it."),
+    ],
+    by: Annotated[str, typer.Option(metavar="NAME", help="The person who decides.")],
+    why: Annotated[str, typer.Option(metavar="TEXT", help="Their reason.")] = "",
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Record that a specialist accepts an answer."""
-    _decide(study, answer, "accepted", by, why, as_json)
-
-
-@app.command()
-def reject(
-    answer: AnswerArgument,
-    by: ByOption,
-    why: WhyOption = "",
-    study: StudyOption = HERE,
-    as_json: JsonOption = False,
-) -> None:
-    """Record that a specialist rejects an answer."""
-    _decide(study, answer, "rejected", by, why, as_json)
-
-
-def _decide(study: Path, answer: str, decision: str, by: str, why: str, as_json: bool) -> None:
     from harness.api.registry import held_record
-    from harness.kinds.evidence.acceptance import decide
+    from harness.kinds.evidence import acceptance
 
+    decision = acceptance.ACCEPTED if context.info_name == "accept" else acceptance.REJECTED
     with held_record(study) as record:
-        made = decide(record, answer, decision, by, why)
+        made = acceptance.decide(record, answer, decision, by, why)
     _print_added(made, f"Added {made['path']}: {made['by']} has {decision} {answer}.", as_json)
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import (
     HERE,
     REHEARSAL,
@@ -15,15 +16,7 @@ from harness.cli.common import (
     warn,
 )
 from harness.cli.design import ExampleOption
-from harness.cli.sweep import (
-    BlockFilter,
-    CaseFilter,
-    JobsOption,
-    PhaseFilter,
-    ProviderFilter,
-    print_ending,
-    sweep_json,
-)
+from harness.cli.sweep import print_ending, sweep_json
 
 if TYPE_CHECKING:
     from harness.run.agenda import Selection
@@ -36,11 +29,11 @@ NoCliOption = Annotated[
 def rehearse(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the copy.")],
     no_cli: NoCliOption = False,
-    provider: ProviderFilter = None,
-    phase: PhaseFilter = None,
-    block: BlockFilter = None,
-    case: CaseFilter = None,
-    jobs: JobsOption = 1,
+    provider: flags.Providers = None,
+    phase: flags.Phases = None,
+    block: flags.Blocks = None,
+    case: flags.Cases = None,
+    jobs: flags.Jobs = 1,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:

@@ -3,29 +3,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import (
     HERE,
     REHEARSAL,
     JsonOption,
-    KeepRawOption,
-    ManifestOption,
-    RunOption,
     StudyOption,
     open_record,
     print_json,
     say,
     warn,
 )
-from harness.cli.sweep import (
-    JobsOption,
-    MaxCallsOption,
-    PhaseFilter,
-    ProviderFilter,
-    RetryOption,
-    WaitOption,
-    list_work,
-    run_work,
-)
+from harness.cli.sweep import list_work, run_work
 from harness.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,15 +26,15 @@ app = typer.Typer(help="Have models and people judge masked answers.", no_args_i
 
 @app.command()
 def run(
-    run: RunOption = False,
-    manifest_sha256: ManifestOption = None,
-    provider: ProviderFilter = None,
-    phase: PhaseFilter = None,
-    jobs: JobsOption = 1,
-    max_calls: MaxCallsOption = None,
-    wait: WaitOption = False,
-    retry: RetryOption = None,
-    keep_raw: KeepRawOption = None,
+    run: flags.Run = False,
+    manifest_sha256: flags.Manifest = None,
+    provider: flags.Providers = None,
+    phase: flags.Phases = None,
+    jobs: flags.Jobs = 1,
+    max_calls: flags.MaxCalls = None,
+    wait: flags.Wait = False,
+    retry: flags.Retry = None,
+    keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -87,7 +76,7 @@ def sheet(
     sample: Annotated[
         float, typer.Option(metavar="SHARE", min=0, max=1, help="A seeded share, such as 0.1.")
     ] = 1,
-    phase: PhaseFilter = None,
+    phase: flags.Phases = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:

@@ -5,19 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import (
     HERE,
     REHEARSAL,
     JsonOption,
-    KeepRawOption,
-    ManifestOption,
     StudyOption,
     open_record,
     print_json,
     say,
     tally,
 )
-from harness.errors import InputError
+from harness.errors import InputError, VerificationError
 
 
 def _option(text: str, panel: str, *names: str) -> Any:
@@ -46,8 +45,8 @@ def root(
     check_report: Annotated[
         bool, _option("Rebuild the ledger and compare.", _LEDGER, "--check-report")
     ] = False,
-    manifest_sha256: ManifestOption = None,
-    keep_raw: KeepRawOption = None,
+    manifest_sha256: flags.Manifest = None,
+    keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -94,11 +93,8 @@ def _check_digest(study: Path, digest: str | None) -> None:
     """Lets a reader tie a record to a digest that was published before it."""
     from harness.api.registry import open_frozen
 
-    if digest is not None:
-        from harness.errors import VerificationError
-
-        if digest.strip().lower() not in open_frozen(study).digests:
-            raise VerificationError("frozen/manifest.json: no manifest here has that digest")
+    if digest is not None and digest.strip().lower() not in open_frozen(study).digests:
+        raise VerificationError("frozen/manifest.json: no manifest here has that digest")
 
 
 def _run(

@@ -1,15 +1,13 @@
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import (
     HERE,
     REHEARSAL,
     JsonOption,
-    KeepRawOption,
-    ManifestOption,
-    RunOption,
     StudyOption,
     open_record,
     print_json,
@@ -24,41 +22,18 @@ if TYPE_CHECKING:
     from harness.run.start import Options, SweepResult
 
 
-def _only(what: str) -> Any:
-    return typer.Option(f"--{what}", metavar="NAME", help=f"Only this {what}; may be repeated.")
-
-
-ProviderFilter = Annotated[list[str] | None, _only("provider")]
-PhaseFilter = Annotated[list[str] | None, _only("phase")]
-BlockFilter = Annotated[list[str] | None, _only("block")]
-CaseFilter = Annotated[list[str] | None, _only("case")]
-JobsOption = Annotated[
-    int, typer.Option("--jobs", metavar="N", min=1, max=256, help="Calls at once, per provider.")
-]
-MaxCallsOption = Annotated[
-    int | None, typer.Option("--max-calls", metavar="N", min=0, help="Pause after N attempts.")
-]
-WaitOption = Annotated[
-    bool, typer.Option("--wait", help="At a usage limit, sleep until the reset and go on.")
-]
-RetryOption = Annotated[
-    list[str] | None,
-    typer.Option("--retry", metavar="STATUS", help="Also redo trials lost with this status."),
-]
-
-
 def sweep(
-    run: RunOption = False,
-    manifest_sha256: ManifestOption = None,
-    provider: ProviderFilter = None,
-    phase: PhaseFilter = None,
-    block: BlockFilter = None,
-    case: CaseFilter = None,
-    jobs: JobsOption = 1,
-    max_calls: MaxCallsOption = None,
-    wait: WaitOption = False,
-    retry: RetryOption = None,
-    keep_raw: KeepRawOption = None,
+    run: flags.Run = False,
+    manifest_sha256: flags.Manifest = None,
+    provider: flags.Providers = None,
+    phase: flags.Phases = None,
+    block: flags.Blocks = None,
+    case: flags.Cases = None,
+    jobs: flags.Jobs = 1,
+    max_calls: flags.MaxCalls = None,
+    wait: flags.Wait = False,
+    retry: flags.Retry = None,
+    keep_raw: flags.KeepRaw = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Call from a Dask cluster's workers.")
     ] = None,

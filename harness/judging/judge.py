@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import anyio
-from msgspec import convert, to_builtins
+from msgspec import convert
 
 from harness.canonical import Json
 from harness.drivers.protocol import Driver, Request, Turn, TurnVerdict
 from harness.drivers.streams.scrub import scrub
 from harness.errors import RefusedError
-from harness.record.receipt import JudgeClient
+from harness.judging.asking import Asking
+from harness.record.receipt import JudgeClient, JudgeFacts
 from harness.record.status import FAILS, Reason, Status
 from harness.run.call import total_usage
 from harness.study.checks import parse_json, schema_check
-from harness.judging.asking import Asking
 from harness.study.design import with_schema
 from harness.study.providers import Limits
 
@@ -33,14 +33,14 @@ class Judge:
         self.name, self._driver, self._slots = name, driver, slots
         # Direct mode, because no CLI can then refuse a schema in the middle of a dialogue.
         self._request = Request(SYSTEM, answer_mode="direct", limits=limits)
-        self._client: Json = {}
+        self._client: JudgeClient | None = None
         self.log: list[Json] = []
         self.turns: list[Turn] = []
         self.reasons: list[Reason] = []
 
     async def prepare(self, prompt: str = "Ready?") -> str | None:
         readiness = await self._driver.prepare(self._request, prompt)
-        self._client = to_builtins(convert(readiness.facts, JudgeClient, from_attributes=True))
+        self._client = convert(readiness.facts, JudgeClient, from_attributes=True)
         return readiness.forecast
 
     async def ask(self, prompt: str, schema: Json, turn: int) -> Any:
@@ -54,7 +54,7 @@ class Judge:
             grade, answer = check(verdict.text) if verdict.text else ({"passed": False}, {})
             value = answer["value"] if grade["passed"] else None
             asked = {"turn": turn, "prompt": sent, "text": verdict.text, "verdict": value}
-            self.log.append(asked | verdict_facts(verdict))
+            self.log.append(asked | verdict.facts())
             asking.hear(verdict.text if grade["passed"] else None)
             if verdict.status not in (Status.ACCEPTED, Status.NO_ANSWER):
                 break
@@ -79,18 +79,18 @@ class Judge:
         self.turns.append(replace(turn, verdict=verdict))
         return verdict
 
-    def facts(self) -> Json:
-        """The receipt's `judge`. Where it failed, `reasons` of the receipt say how."""
+    def facts(self) -> JudgeFacts:
+        assert self._client  # an attempt is claimed only once its judge has been prepared
         each = [turn.verdict for turn in self.turns]
         last = each[-1] if each else TurnVerdict()
-        return {
-            "provider": self.name,
-            "client": self._client,
-            "calls": len(each),
-            "failed": bool(self.reasons),
-            "model": next((verdict.model for verdict in reversed(each) if verdict.model), None),
-            "usage": vars(total_usage([verdict.usage for verdict in each])),
-            "flags": sorted({flag.value for verdict in each for flag in verdict.flags}),
-            "resets_at": last.resets_at,
-            "login_lost": last.login_lost,
-        }
+        return JudgeFacts(
+            provider=self.name,
+            client=self._client,
+            calls=len(each),
+            failed=bool(self.reasons),
+            model=next((verdict.model for verdict in reversed(each) if verdict.model), None),
+            usage=total_usage([verdict.usage for verdict in each]),
+            flags=tuple(sorted({flag.value for verdict in each for flag in verdict.flags})),
+            resets_at=last.resets_at,
+            login_lost=last.login_lost,
+        )

@@ -10,11 +10,11 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from harness.errors import VerificationError
+from harness.judging.asking import Asking, recorded
 from harness.judging.packets import Packet, PhaseReview, packets, plans
+from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import FAILS
-from harness.record.attempt import Attempt
-from harness.judging.asking import Asking, recorded
 from harness.study.grid import Key, Trial
 from harness.study.rubric import KEPT, fact_name
 

@@ -222,7 +222,7 @@ class Call:
         if dialogue and verdict.status is Status.ACCEPTED:
             facts["outcome"] = dialogue.outcome
         if dialogue and dialogue.judge:
-            facts["judge"] = dialogue.judge.facts()
+            facts["judge"] = to_builtins(dialogue.judge.facts())
             raw |= _raw(dialogue.judge.turns, "judge-")
         return Returned(facts, files, raw)
 

@@ -22,7 +22,7 @@ from harness.study.inputs import Inputs
 from harness.study.providers import ClientRules, Provider
 from harness.study.tables import column_name
 from harness.study.template import Template
-from harness.study.text import decode
+from harness.study.text import decode_frozen
 
 INPUTS = "inputs/"
 RESOLVED = "derived/design.json"
@@ -117,7 +117,7 @@ class Registry:
 
     def read(self, data: bytes) -> tuple[Config, tuple[Kind, ...]]:
         """The settings in `study.toml`, and the kinds that the study is of."""
-        keys = parse_toml(decode(data, FILE)[0], FILE)
+        keys = parse_toml(decode_frozen(data, FILE), FILE)
         found = (
             load(kind, keys.pop(kind.table), FILE, kind.table)
             if kind.table in keys
@@ -230,7 +230,7 @@ class Design:
         ]
 
     def text(self, file: str) -> str:
-        return decode(self.inputs[file], file)[0]
+        return decode_frozen(self.inputs[file], file)
 
     def template(self, file: str | None) -> Template:
         if file and file not in self._templates:

@@ -20,7 +20,7 @@ _UTF8_CHARACTER = re.compile(
     rb"|(?!\xe9\xa0)[\xe0-\xef][\x80-\xbf]{2}"
     rb"|\xf0[\x90-\xbf][\x80-\xbf]{2}"
 )
-_ACCENTED_RUN = re.compile(rb"[\xc0-\xff]{3,}")
+_ACCENTED_RUN = re.compile(rb"[\xc0-\xff]{4,}")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _SAVE = "Save it as UTF-8 text."
 
@@ -59,13 +59,13 @@ def _read(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
 
 
 def _refuse_other_scripts(data: bytes, file: str) -> None:
-    """Only the doubtful words are judged: a few in a long English table would go unnoticed."""
+    """Only doubtful passages are judged: a few in a long English table would go unnoticed."""
     doubtful = list(islice(_ACCENTED_RUN.finditer(data), 100))
     if not doubtful:
         return
     from charset_normalizer import from_bytes
 
-    sample = b" ".join(data[max(run.start() - 2, 0) : run.end() + 2] for run in doubtful)
+    sample = b" ".join(data[max(run.start() - 20, 0) : run.end() + 20] for run in doubtful)
     best = from_bytes(sample, cp_isolation=["cp1252", "cp1251"], threshold=1).best()
     if best and "cp1252" not in best.could_be_from_charset:
         line = _last_line(data[: doubtful[0].start()].decode("latin-1"))

@@ -35,6 +35,7 @@ def recorded(study):
     return {p: p.read_bytes() for p in (study / "attempts").rglob("*") if p.is_file()}
 
 
+@pytest.mark.browser
 def test_a_dispute_is_adjudicated_in_the_browser_with_both_reviews_intact(
     reviewed, browser, tmp_path
 ):
@@ -64,6 +65,7 @@ def test_a_dispute_is_adjudicated_in_the_browser_with_both_reviews_intact(
         assert part in shown
 
 
+@pytest.mark.browser
 def test_a_sheet_shows_text_as_text_and_saves_only_whole_verdicts(blank, browser, tmp_path):
     blank.capitals(f'if "The text to judge" not in seen.prompt:\n    return {HOSTILE!r}')
     blank.stage().sweep()

@@ -103,6 +103,7 @@ def test_survival_counts_a_disputed_fact_both_ways(pilot):
     assert facts["survival"][4]["lost"]["disputed"] == 1
 
 
+@pytest.mark.browser
 def test_the_page_folds_the_outcome_away_and_has_each_exact_prompt(pilot):
     study, _ = pilot
     with chromium() as browser, opened(browser, study / "ledger/report.html") as page:
@@ -144,6 +145,7 @@ def test_a_chain_that_fails_loses_its_facts_at_that_hop(blank):
     assert summary["review"]["phases"][0]["cells"][0]["failed"] == 1
 
 
+@pytest.mark.cli
 def test_through_the_real_clis_no_hop_sees_further_back_and_no_review_sees_an_arm(blank):
     """The whole pilot: Codex hands on, and both CLIs review the last hops."""
     blank.init("telephone").edit("study.toml", 'hops = "all"  #', 'hops = "final"  #')

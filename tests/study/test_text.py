@@ -5,9 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.errors import InputError
-from harness.study.text import decode
+from harness.study import text as reading
+from harness.study.text import decode, decode_frozen
+
+from studies import CLAUDE
 
 TEXT = "Café “naïve”\r\nZürich €5\rend\n"
+WESTERN = ["été, élève, à, créée", "Hyvää päivää, ääliö", "Hún þýðir æðið", "Type åäö or æøå"]
+RUSSIAN = "Какая столица Франции?"
 
 
 @pytest.mark.parametrize(
@@ -23,7 +28,9 @@ def test_unicode_is_read_with_its_line_endings(data):
     assert decode(data, "a.md") == (TEXT, ())
 
 
-@pytest.mark.parametrize("text", [TEXT, "„Gruß“", "«\xa0café\xa0»", "“CAFÉ”"])
+@pytest.mark.parametrize(
+    "text", [TEXT, "„Gruß“", "«\xa0café\xa0»", "“CAFÉ”", "£5", "½ ÷ ¾", *WESTERN]
+)
 def test_windows_1252_is_read_with_a_warning(text):
     read, (warning,) = decode(text.encode("cp1252"), "a.md")
     assert read == text
@@ -54,3 +61,31 @@ def test_binary_and_mixed_files_are_refused_at_their_line(data, message):
 )
 def test_any_marked_text_comes_back(text, encoding):
     assert decode(text.encode(encoding), "a.md") == (text, ())
+
+
+@pytest.mark.parametrize("english_rows", [0, 5000])
+def test_windows_1251_is_refused_however_little_of_the_file_it_is(english_rows):
+    padding = "a,What is the capital of France?\n" * english_rows
+    with pytest.raises(InputError, match=f"^a.csv, line {english_rows + 1}: .*Windows-1251"):
+        decode(f"{padding}b,{RUSSIAN}\n{padding * 2}".encode("cp1251"), "a.csv")
+
+
+def test_a_study_frozen_with_windows_1251_still_runs_and_verifies(study, monkeypatch):
+    question = RUSSIAN.encode("cp1251")
+    study.write("prompt.md", (study / "prompt.md").read_bytes() + question)
+    study.write("study.toml", (study / "study.toml").read_bytes() + b"\n# " + question)
+    assert "Windows-1251" in study("freeze", expect=2).err
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(reading, "_refuse_other_scripts", lambda data, file: None)
+        study.stage()
+    study.sweep()
+    study("--report")
+    study("--check-report")
+    assert question.decode("cp1252") in study("show", f"{CLAUDE}/canada").out
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_any_utf_8_text_comes_back(text):
+    assert decode(text.encode(), "a.md") == (text, ())
+    assert decode_frozen(text.encode(), "a.md") == text

@@ -12,7 +12,7 @@ from harness.settings import nearest
 
 ACCEPTANCE = "acceptance"
 ACCEPTED, REJECTED, DISPUTED, PENDING = "accepted", "rejected", "disputed", "pending"
-_BLANKS = {"by": TEXT, "decision": {"enum": [ACCEPTED, REJECTED]}, "why": OPTIONAL_TEXT}
+_DECISION = {"enum": [ACCEPTED, REJECTED]}
 
 
 class Decision(NamedTuple):
@@ -40,7 +40,8 @@ def decisions(record: Record) -> dict[str, list[Decision]]:
         answer = known.get(str(content.get("answer"))) if isinstance(content, dict) else None
         if answer is None:
             raise VerificationError(f"{addition.path}: it is not about an answer here")
-        check_form(content, fields(_about(answer), **_BLANKS), addition.path)
+        form = fields(_about(answer), by=TEXT, decision=_DECISION, why=OPTIONAL_TEXT)
+        check_form(content, form, addition.path)
         said = Decision(content["by"], content["decision"], content["why"])
         latest[answer.attempt.path][said.by] = said
     return {path: list(by_person.values()) for path, by_person in latest.items()}

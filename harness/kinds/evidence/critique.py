@@ -8,16 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.judging.asking import MOST_ASKS, Asking, recorded
 from harness.canonical import Json, sha256, strict_loads
 from harness.errors import InputError, VerificationError
+from harness.judging.asking import MOST_ASKS, Asking, recorded
 from harness.kinds.evidence.acceptance import decisions, standing
 from harness.kinds.evidence.answers import Answered, answers, with_claims
 from harness.kinds.evidence.form import (
     ASPECTS,
     CLAIM_BLANKS,
     OPTIONAL_TEXT,
-    check_critique, check_form, fields, fixed, misfits, spelt_out, whole_form,
+    check_critique,
+    check_form,
+    fields,
+    fixed,
+    misfits,
+    spelt_out,
+    whole_form,
 )
 from harness.record.attempt import ANSWER, RECEIPT, Attempt
 from harness.record.record import Record, add
@@ -240,7 +246,7 @@ def blank_form(record: Record) -> Json:
     return dict(spelt_out(whole_form(_answers(record).values(), record.frozen.mode)))
 
 
-def export(record: Record, provider: str | None = None) -> tuple[Json, int]:
+def export_form(record: Record, provider: str | None = None) -> tuple[Json, int]:
     """The form with each answer's last critique, or the provider's, and how many are left blank."""
     form, done = blank_form(record), critiques(record)
     latest = {

@@ -28,7 +28,7 @@ _MOST_FAULTS = 20
 
 TEXT = {"type": "string", "pattern": r"\S"}
 OPTIONAL_TEXT = {"type": "string"}
-CLAIM_BLANKS = {
+CLAIM_BLANKS: dict[str, Json] = {
     **{name: {"enum": list(FINDINGS)} for name in ASPECTS},
     "verdict": {"enum": list(VERDICTS)},
     "explanation": TEXT,

@@ -2,10 +2,10 @@
 
 import codecs
 import json
-from collections.abc import Mapping, Sequence
-from pathlib import Path
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct

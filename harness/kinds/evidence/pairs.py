@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from harness.canonical import Json
 from harness.kinds.evidence import package_of
-from harness.kinds.evidence.acceptance import decisions, standing
+from harness.kinds.evidence.acceptance import Decision, decisions, standing
 from harness.kinds.evidence.answers import Answered, answers
 from harness.kinds.evidence.critique import Critique, critiques
 from harness.kinds.evidence.form import ASPECTS
@@ -42,7 +42,7 @@ class Findings:
     def critiques(self, answer: Answered) -> list[Critique]:
         return self._critiques.get(answer.attempt.path, [])
 
-    def decisions(self, answer: Answered) -> list[Json]:
+    def decisions(self, answer: Answered) -> list[Decision]:
         return self._decisions.get(answer.attempt.path, [])
 
     def grade(self, answer: Answered) -> Json:

@@ -120,6 +120,7 @@ def test_a_pair_is_complete_only_with_both_answers_from_the_same_inputs(answered
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the published samples are not here")
 @pytest.mark.parametrize("mode", ["formatter", "direct"])
+@pytest.mark.cli
 def test_a_published_package_goes_through_both_real_clis(tmp_path, mode):
     package = (SAMPLES / "staff-012/context.reduced.json").read_bytes()
     answer = json.loads((SAMPLES / "staff-012/codex/answer.json").read_bytes())

@@ -157,6 +157,7 @@ def test_a_critic_need_not_take_any_trial(example):
     assert len(example.attempts("critic")) == 10 and listing(example)["due"] == []
 
 
+@pytest.mark.cli
 def test_each_real_cli_critiques_an_answer_without_being_told_its_author(example):
     model, shown = runpy.run_path(str(example / "study.py"))["model"], []
     example.edit("study.toml", 'controls = ["unknown-term"]\n', "").freeze()

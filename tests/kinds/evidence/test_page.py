@@ -34,6 +34,7 @@ def test_the_terminal_says_what_the_check_caught(example):
     assert [CODEX, "warning", "dropped-condition", "1"] in lines
 
 
+@pytest.mark.browser
 def test_the_page_marks_each_mistake_in_its_source(example, browser):
     done = rehearsed(example)
     done("evidence", "reject", f"{CODEX}/lost-pass", "--by", "A. Reader", "--why", "No theft.")
@@ -79,6 +80,7 @@ def test_the_summary_counts_and_a_public_section_has_only_counts(example):
         assert text in private and text not in public + json.dumps(summary)
 
 
+@pytest.mark.browser
 def test_hostile_text_stays_text(example, browser):
     example.edit("handbook/6-travel.md", "A lost Ferry", f"{HOSTILE} A lost Ferry")
     example.edit("cases.csv", "lost-pass,What", "<b>,<i> What")
