@@ -7,11 +7,15 @@ import json
 import os
 import stat
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import orjson
 
 from harness.canonical import Json, pretty
 from harness.errors import VerificationError
+
+T = TypeVar("T")
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
@@ -150,6 +154,14 @@ def unseal(data: bytes, name: str) -> Json:
             raise VerificationError(f"{name}: not valid JSON") from None
     del value["seal"]
     return value
+
+
+def unseal_as(kind: type[T], data: bytes, name: str) -> T:
+    """Raises msgspec.ValidationError if it is sealed, but no `kind`."""
+    if is_sealed(data):
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return msgspec.json.decode(data, type=kind)
+    return msgspec.convert(unseal(data, name), kind)
 
 
 def check_digest(data: bytes, expected: str, name: str) -> None:

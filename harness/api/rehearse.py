@@ -63,7 +63,7 @@ def rehearse(
     with drafted(root, REGISTRY, open_frozen(root).design if is_frozen(root) else None) as draft:
         selection.of(draft.design.grid)
         copy_files(draft.authored, out)
-        scripted = draft.design.code.one("scripted_model") is not None
+        scripted = draft.scripted
     registration = freeze(out, REGISTRY, mode="rehearsal", in_process=not cli)
     if not scripted:
         registration = _waive_controls(open_frozen(out), registration)

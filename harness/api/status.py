@@ -10,7 +10,7 @@ from harness.judging.reviewers import review_calls
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
 from harness.report.ledger import verify_ledger
-from harness.run import grading as regrade
+from harness.run import regrade
 from harness.run.agenda import Agenda, Standing
 from harness.run.binding import Bindings
 from harness.study.config import FILE
@@ -71,5 +71,5 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
         yield f"# the lost trials have used limits.max_attempts ({most}); an amendment may raise it"
     if any(agenda.standing(call) is Standing.DUE for call in review_calls(record)):
         yield f"harness review run {run}"
-    if regrade.is_due(record):
+    if regrade.is_due(record) or regrade.ungraded(record):
         yield "harness regrade"

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from harness.canonical import Json
 from harness.cli.common import console, plain, tally, warn
 from harness.record.attempt import Attempt
+from harness.record.receipt import Receipt
 from harness.run.lanes import Halt
 from harness.run.start import Observer
 
@@ -53,7 +53,7 @@ class Lines(Observer):
         for provider, count in due.items():
             self.rows.setdefault(provider, _Row(0)).due += count
 
-    def attempted(self, provider: str, attempt: Attempt, facts: Json) -> None:
+    def attempted(self, provider: str, attempt: Attempt, receipt: Receipt) -> None:
         row = self.rows[provider]
         row.statuses[attempt.status] += 1
         row.due = max(row.due, row.statuses.total())  # retries were not foreseen
@@ -62,10 +62,10 @@ class Lines(Observer):
             row.halt, row.since, row.done_since = "", time.monotonic(), 0
         if attempt.input_tokens is not None and attempt.output_tokens is not None:
             row.tokens = (row.tokens or 0) + attempt.input_tokens + attempt.output_tokens
-        if facts["plan_used_percent"] is not None:
-            row.plan_used_percent = facts["plan_used_percent"]
-        if self._every_attempt or facts["reasons"]:
-            cause = f": {facts['reasons'][0]['detail']}" if facts["reasons"] else ""
+        if receipt.plan_used_percent is not None:
+            row.plan_used_percent = receipt.plan_used_percent
+        if self._every_attempt or receipt.reasons:
+            cause = f": {receipt.reasons[0].detail}" if receipt.reasons else ""
             count = f"[{row.statuses.total()}/{row.due}]"
             warn(f"{count} {attempt.provider}/{attempt.trial} {attempt.status}{cause}")
 

@@ -138,12 +138,14 @@ def publish(
 def regrade(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
     """Run amended checks over stored answers, and add the grades beside the originals."""
     from harness.api.registry import held_record
-    from harness.run import grading as regrade
+    from harness.run import regrade
 
     with held_record(study, alone=True) as record:
         done = regrade.regrade(record)
     if as_json:
         print_json(vars(done))
         return
+    if done.graded_later:
+        say(f"Graded {done.graded_later:,} saved answer(s) for the first time, with no new call.")
     say(f"Graded {done.answers:,} attempts again; {done.changed:,} differ from their receipts.")
     say(f"Added {done.path}" if done.path else "There was nothing to add.")

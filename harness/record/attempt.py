@@ -8,21 +8,19 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import convert
+from msgspec import ValidationError, convert
 
 from harness.canonical import Json
 from harness.errors import VerificationError
-from harness.files import check_digest, is_litter, read_plain, unseal
-from harness.record.receipt import Receipt
+from harness.files import check_digest, is_litter, read_plain, unseal_as
+from harness.record.receipt import Receipt, Started, Ungraded
 from harness.record.status import COUNTS, Status
 
 ATTEMPTS = "attempts"
 STARTED, RECEIPT = "started.json", "receipt.json"
 ANSWER, TRANSCRIPT = "answer.json", "transcript.json"
 UNGRADED = "ungraded.json"
-"""A sound answer on which a check raised. It does not count, but it was paid for."""
-
-_STATUSES = {status.value: status for status in Status}
+"""A sound answer that awaits its checks. It stays only if they failed or were interrupted."""
 
 
 def attempt_name(number: int) -> str:
@@ -87,6 +85,19 @@ class Attempt:
         """`text`, and `value` where there is a schema. Only an accepted attempt has one."""
         return self._json(ANSWER) if self.status is Status.ACCEPTED else None
 
+    def ungraded(self) -> Ungraded | None:
+        """Its answer, if that was paid for and never graded."""
+        if self.status not in (Status.HARNESS_ERROR, Status.INTERRUPTED):
+            return None
+        try:
+            if (saved := self._json(UNGRADED)) is None:
+                return None
+            if "receipt" not in saved:  # format 1 kept the text alone, always beside a receipt
+                saved["receipt"] = self._json(RECEIPT)
+            return convert(saved, Ungraded)
+        except (ValueError, TypeError, ValidationError):
+            return None
+
     def transcript(self) -> Json | None:
         return self._json(TRANSCRIPT) if self.receipt_sha256 else None
 
@@ -104,28 +115,27 @@ def _shared(text: Any) -> Any:
     return text and sys.intern(text)
 
 
-def from_receipt(root: str, receipt: Json, digest: str) -> Attempt:
-    usage = receipt["usage"]
+def from_receipt(root: str, receipt: Receipt, digest: str) -> Attempt:
     return Attempt(
         root,
-        _shared(receipt["provider"]),
-        receipt["trial"],
-        _shared(receipt["attempt"]),
-        _STATUSES[receipt["status"]],
+        _shared(receipt.provider),
+        receipt.trial,
+        _shared(receipt.attempt),
+        receipt.status,
         digest,
-        _shared(receipt["manifest_sha256"]),
-        receipt["inputs_sha256"],
-        _shared(receipt["model"]),
-        _shared(receipt["client"].get("version")),
-        {name: grade["passed"] for name, grade in receipt["checks"].items()},
-        receipt["outcome"],
-        tuple(receipt["flags"]),
-        receipt["turns"],
-        receipt["words"],
-        usage["input_tokens"],
-        usage["output_tokens"],
-        usage["cost_microusd"],
-        receipt["timings"]["elapsed_ms"],
+        _shared(receipt.manifest_sha256),
+        receipt.inputs_sha256,
+        _shared(receipt.model),
+        _shared(receipt.client.version),
+        {name: grade["passed"] for name, grade in receipt.checks.items()},
+        receipt.outcome,
+        receipt.flags,
+        receipt.turns,
+        receipt.words,
+        receipt.usage.input_tokens,
+        receipt.usage.output_tokens,
+        receipt.usage.cost_microusd,
+        receipt.timings.elapsed_ms,
     )
 
 
@@ -140,11 +150,11 @@ def read_attempt(
         if RECEIPT not in files:
             return _unfinished(Attempt(root, *place), files, manifests)
         data = files.pop(RECEIPT)
-        receipt = unseal(data, f"{path}/{RECEIPT}")
+        receipt = unseal_as(Receipt, data, f"{path}/{RECEIPT}")
         _check_place(receipt, place, manifests, f"{path}/{RECEIPT}")
-        _check_files(receipt["files"], files, path)
+        _check_files(receipt.files, files, path)
         return from_receipt(root, receipt, hashlib.sha256(data).hexdigest())
-    except (KeyError, TypeError, AttributeError):
+    except (KeyError, ValidationError):
         raise VerificationError(f"{path}: its files are not in the record's format") from None
 
 
@@ -163,10 +173,10 @@ def _read_files(root: str, path: str) -> dict[str, bytes]:
     return files
 
 
-def _check_place(value: Json, place: Any, manifests: Collection[str], name: str) -> None:
-    if (value["provider"], value["trial"], value["attempt"]) != place:
+def _check_place(value: Started, place: object, manifests: Collection[str], name: str) -> None:
+    if (value.provider, value.trial, value.attempt) != place:
         raise VerificationError(f"{name}: it was written for another attempt")
-    if value["manifest_sha256"] not in manifests:
+    if value.manifest_sha256 not in manifests:
         raise VerificationError(f"{name}: it names a manifest that this study does not have")
 
 
@@ -186,8 +196,8 @@ def _unfinished(attempt: Attempt, files: dict[str, bytes], manifests: Collection
         name = f"{attempt.path}/{STARTED}"
         if STARTED not in files:
             raise VerificationError(f"{name}: it is missing")
-        started = unseal(files[STARTED], name)
+        started = unseal_as(Started, files[STARTED], name)
         _check_place(started, (attempt.provider, attempt.trial, attempt.name), manifests, name)
-        attempt.manifest_sha256 = started["manifest_sha256"]
+        attempt.manifest_sha256 = started.manifest_sha256
     attempt.loose_files = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     return attempt

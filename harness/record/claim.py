@@ -1,14 +1,26 @@
 """Writing one attempt: claim its folder, mark the start, and publish the receipt last."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness.canonical import Json, sha256
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from harness.canonical import sha256
 from harness.errors import RefusedError
 from harness.files import make_top_folder, publish, seal, sync_folder
-from harness.record.attempt import ATTEMPTS, RECEIPT, STARTED, Attempt, from_receipt
+from harness.record.attempt import (
+    ANSWER,
+    ATTEMPTS,
+    RECEIPT,
+    STARTED,
+    UNGRADED,
+    Attempt,
+    from_receipt,
+)
+from harness.record.receipt import Receipt, Started
 from harness.record.record import try_lock
 
 
@@ -17,22 +29,22 @@ class TakenError(RefusedError):
 
 
 class Claim:
-    """`start` and `finish` wait for the disk, and a sweep lets them block its event loop.
+    """Its methods wait for the disk, and a sweep lets them block its event loop.
 
     No cancellation can then come between two writes. A thread would cost more CPU than the writes
     themselves, and a CLI's output waits safely in a file.
     """
 
-    def __init__(self, root: Path, provider: str, trial: str, name: str) -> None:
-        self._root, self._place = root, {"provider": provider, "trial": trial, "attempt": name}
+    def __init__(self, root: Path, started: Started) -> None:
+        provider, trial, name = started.provider, started.trial, started.attempt
+        self._root, self.started = root, started
         self._trial = f"{root}/{ATTEMPTS}/{provider}/{trial}"
         self._folder = f"{self._trial}/{name}"
         self._label = f"{provider}/{trial}/{name}"
         self._lock: int | None = None
-        self._started: Json = {}
         self._digests: dict[str, str] = {}
 
-    def start(self, facts: Json, still_due: Callable[[], bool]) -> None:
+    def start(self, still_due: Callable[[], bool]) -> None:
         """Take the attempt, durably. Only after this may its process start.
 
         `still_due` is asked once no other process can be at work on the trial.
@@ -54,9 +66,8 @@ class Claim:
             os.mkdir(self._folder)
         except FileExistsError:
             raise TakenError(f"{self._label}: this attempt has been made already") from None
-        self._started = self._place | facts
         try:
-            self._publish(STARTED, seal(self._started))
+            self.keep(STARTED, seal(to_builtins(self.started)))
         except OSError:
             if not os.listdir(self._folder):
                 os.rmdir(self._folder)  # no call was made, so no attempt is used
@@ -64,17 +75,18 @@ class Claim:
         os.fsync(self._lock)
         sync_folder(provider)
 
-    def finish(self, facts: Json, files: Mapping[str, bytes]) -> Attempt:
-        for name, data in files.items():
-            self._publish(name, data)
-        receipt = {**self._started, **facts, "files": self._digests}
-        data = seal(receipt)
-        publish(self._folder, RECEIPT, data)
-        return from_receipt(str(self._root), receipt, sha256(data))
-
-    def _publish(self, name: str, data: bytes) -> None:
+    def keep(self, name: str, data: bytes) -> None:
         publish(self._folder, name, data)
         self._digests[name] = sha256(data)
+
+    def finish(self, receipt: Receipt) -> Attempt:
+        if ANSWER in self._digests and UNGRADED in self._digests:
+            del self._digests[UNGRADED]
+            os.unlink(f"{self._folder}/{UNGRADED}")  # no receipt or ledger has listed it yet
+        receipt = replace(receipt, files=self._digests)
+        data = seal(to_builtins(receipt))
+        publish(self._folder, RECEIPT, data)
+        return from_receipt(str(self._root), receipt, sha256(data))
 
     def release(self) -> None:
         if self._lock is not None:
@@ -82,8 +94,8 @@ class Claim:
 
 
 @contextmanager
-def claiming(root: Path, provider: str, trial: str, name: str) -> Iterator[Claim]:
-    claim = Claim(root, provider, trial, name)
+def claiming(root: Path, started: Started) -> Iterator[Claim]:
+    claim = Claim(root, started)
     try:
         yield claim
     finally:

@@ -109,3 +109,11 @@ class Receipt(Started, frozen=True, kw_only=True):
     words: int | None
     files: dict[str, str]
     """The digest of each other file in the attempt's folder."""
+
+
+class Ungraded(Struct, frozen=True):
+    """`ungraded.json`: all that it takes to finish an attempt with no new call."""
+
+    text: str
+    receipt: Receipt
+    """As it stood before the grading."""

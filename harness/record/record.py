@@ -22,6 +22,7 @@ from harness.files import (
     unseal,
 )
 from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
+from harness.record.receipt import Ungraded
 from harness.shipped import FORMAT
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
@@ -146,6 +147,11 @@ class Record:
 
     def result(self, key: Key) -> Attempt | None:
         return result_of(self.attempts(key))
+
+    def ungraded(self, key: Key) -> Ungraded | None:
+        """The answer that its next attempt will grade, in place of making a call."""
+        attempts = self.attempts(key)
+        return attempts[-1].ungraded() if attempts and not result_of(attempts) else None
 
     def previous(self, trial: Trial) -> Attempt | None:
         """The result of the hop before, if there is such a hop and it has one."""

@@ -1,120 +1,300 @@
-"""One attempt, from the last checks before its call to its receipt."""
+"""The life of an attempt: prepare, claim, converse, grade, seal."""
 
 import json
 import logging
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio.lowlevel
+from msgspec import to_builtins
+from msgspec.structs import asdict, replace
 
 from harness import shipped
-from harness.canonical import Json, sha256
+from harness.canonical import compact, pretty, sha256
 from harness.drivers.streams.scrub import scrub
-from harness.errors import InputError, RefusedError
-from harness.record.attempt import ANSWER, Attempt, attempt_name
+from harness.errors import InputError, RefusedError, UnsendableError
+from harness.record.attempt import ANSWER, TRANSCRIPT, UNGRADED, Attempt, attempt_name
 from harness.record.claim import Claim, claiming
+from harness.record.receipt import Receipt, Requested, Started, Timings, Ungraded
 from harness.record.record import Record
-from harness.record.status import Status
+from harness.record.status import FAILS, Flag, Reason, Status
 from harness.run.binding import Bindings
-from harness.run.call import Executor, Order, Prepared, Returned, Work, lost
+from harness.run.call import (
+    Executor,
+    Order,
+    Prepared,
+    Returned,
+    SideCall,
+    Work,
+    overall,
+    providers_of,
+)
+from harness.run.grading import BY_AMENDED, Graded, Grader
+from harness.study.checks import count_words
+from harness.study.code import StudyCodeError
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.manifest import utc_now
 
 _ROOM_BYTES = 1024 * 1024
+_STOPPED = Reason(Status.INTERRUPTED, "the harness was stopped")
+_ABOUT_A_TRIAL = ("case", "arm", "repeat", "hop", "phase", "block")
 
 
 class WithdrawnError(RefusedError):
     pass
 
 
-@dataclass(frozen=True)
-class Made:
+class Made(NamedTuple):
     attempt: Attempt
-    facts: Json
-    """The receipt's account of the call."""
+    receipt: Receipt
 
 
 class Attempter:
-    def __init__(self, record: Record, executor: Executor, keep_raw: Path | None) -> None:
-        self._record, self._frozen, self._executor = record, record.frozen, executor
+    def __init__(
+        self, record: Record, executor: Executor, grader: Grader, keep_raw: Path | None
+    ) -> None:
+        self._record, self._frozen = record, record.frozen
+        self.executor, self._grader = executor, grader
         self._bindings = Bindings(record.frozen)
         self._keep_raw = keep_raw and _raw_folder(keep_raw, record.frozen.root)
 
-    async def attempt(self, work: Work, wanted: Callable[[], bool] = lambda: True) -> Made:
+    async def attempt(
+        self,
+        work: Work,
+        wanted: Callable[[], bool] = lambda: True,
+        on_saved: Callable[[Receipt], None] = lambda _: None,
+    ) -> Made:
         """Make the next attempt. RefusedError means that no call was made and none is used up.
 
-        `wanted` is asked just before the call, since the checks can take seconds. If it is
-        cancelled during the call, the receipt says `interrupted`.
+        `wanted` is asked just before the call, since preparing can take seconds. `on_saved` is told
+        when an answer is on disk and its checks may take a while. If this is cancelled once it has
+        claimed the attempt, the receipt says `interrupted`.
         """
-        frozen, earlier = self._frozen, list(self._record.attempts(work.key))
-        source = frozen.source(work) if isinstance(work, Trial) else frozen.design
-        async with self._executor.prepare(self._order(work)) as prepared:
+        earlier, source = list(self._record.attempts(work.key)), self._source(work)
+        try:
+            await self._grader.warm_up(work)
+        except InputError as error:
+            raise RefusedError(str(error)) from None
+        if saved := self._record.ungraded(work.key):
+            return await self._grade_later(work, saved, earlier)
+        order = self._order(work)
+        async with self.executor.prepare(order) as prepared:
             for name, forecast in prepared.forecasts.items():
                 self._bindings.check(name, source, forecast)
             await anyio.lowlevel.checkpoint_if_cancelled()  # or the attempt is used for nothing
             if not wanted():
                 raise WithdrawnError("the call is no longer wanted")
-            with claiming(frozen.root, *work.key, attempt_name(len(earlier) + 1)) as claim:
-                self._start(claim, prepared, work, earlier)
-                try:
-                    result = await prepared.perform()
-                except Exception as error:
-                    result = Returned(lost(Status.HARNESS_ERROR, scrub(repr(error))))
-                except BaseException:
-                    self._finish(
-                        claim, Returned(lost(Status.INTERRUPTED, "the harness was stopped"))
-                    )
-                    raise
-                attempt = self._finish(claim, result)
-        if attempt.counts:
-            self._bind(attempt, source, prepared, result.facts["judge"])
-        return Made(attempt, result.facts)
+            with self._claim(self._started(work, prepared, earlier), earlier) as claim:
+                receipt, text, transcript = await self._converse(claim, prepared, order)
+                if receipt.status in FAILS:
+                    receipt = replace(receipt, checks=self._grader.failures(work, receipt.status))
+                elif text is not None:
+                    answer = Ungraded(text, receipt)
+                    receipt = await self._grade(claim, work, answer, transcript, on_saved)
+                made = self._seal(claim, receipt)
+        self._bind(made, source, prepared.forecasts)
+        return made
+
+    def _source(self, work: Work) -> Design:
+        return self._frozen.source(work) if isinstance(work, Trial) else self._frozen.design
 
     def _order(self, work: Work) -> Order:
         previous = self._record.previous(work) if isinstance(work, Trial) else None
         data = previous.read(ANSWER) if previous else None
         return Order(work, json.loads(data)["text"], sha256(data)) if data else Order(work)
 
-    def _start(self, claim: Claim, prepared: Prepared, work: Work, earlier: list[Attempt]) -> None:
-        frozen = self._frozen
-        facts = prepared.facts | {
-            "format": shipped.FORMAT,
-            "mode": frozen.mode,
-            "manifest_sha256": frozen.sha256,
-            "started_at": utc_now(),
-        }
-        disk = os.statvfs(frozen.root)
+    def _started(self, work: Work, prepared: Prepared, earlier: list[Attempt]) -> Started:
+        frozen, source = self._frozen, self._source(work)
+        name = providers_of(frozen, work)[0]
+        provider = frozen.provider(name, source)
+        if isinstance(work, SideCall):
+            role, about = work.role, work.about
+        else:
+            role, about = "trial", {field: getattr(work, field) for field in _ABOUT_A_TRIAL}
+        return Started(
+            format=shipped.FORMAT,
+            mode=frozen.mode,
+            manifest_sha256=frozen.sha256,
+            provider=work.provider,
+            trial=work.id,
+            attempt=attempt_name(len(earlier) + 1),
+            role=role,
+            about=about,
+            answered_by=name,
+            billing=source.client(name).billing,
+            client=prepared.client,
+            requested=Requested(provider.model, provider.effort),
+            inputs=prepared.inputs,
+            inputs_sha256=sha256(compact(prepared.inputs)),
+            started_at=utc_now(),
+        )
+
+    @contextmanager
+    def _claim(self, started: Started, earlier: list[Attempt]) -> Iterator[Claim]:
+        root, key = self._frozen.root, (started.provider, started.trial)
+        disk = os.statvfs(root)
         if disk.f_blocks and disk.f_bavail * disk.f_frsize < _ROOM_BYTES:
             raise RefusedError("the study's disk is too full to keep an answer; free some space")
+        with claiming(root, started) as claim:
+            try:
+                claim.start(lambda: not earlier or self._record.reread(key) == earlier)
+            except OSError as error:
+                raise RefusedError(f"attempts/ cannot be written: {error.strerror}") from None
+            yield claim
+
+    async def _converse(
+        self, claim: Claim, prepared: Prepared, order: Order
+    ) -> tuple[Receipt, str | None, bytes | None]:
+        """The receipt without its grades, the answer if there is one, and any transcript."""
+        work, source = order.work, self._source(order.work)
         try:
-            claim.start(facts, lambda: not earlier or self._record.reread(work.key) == earlier)
-        except OSError as error:
-            raise RefusedError(f"attempts/ cannot be written: {error.strerror}") from None
-
-    def _finish(self, claim: Claim, result: Returned) -> Attempt:
-        attempt = claim.finish(result.facts, result.files)
-        self._record.remember(attempt)
+            returned = await prepared.converse()
+        except Exception as error:
+            returned = Returned(reasons=[Reason(Status.HARNESS_ERROR, scrub(repr(error)))])
+        except BaseException:
+            self._seal(claim, _receipt(claim.started, Returned(reasons=[_STOPPED]))[0])
+            raise
+        if returned.transcript:
+            claim.keep(TRANSCRIPT, returned.transcript)
         if self._keep_raw:
-            _write_raw(self._keep_raw / attempt.provider / attempt.trial / attempt.name, result)
-        return attempt
+            _write_raw(self._keep_raw.joinpath(*work.key, claim.started.attempt), returned)
+        receipt, text = _receipt(claim.started, returned)
+        if isinstance(work, Trial):
+            for kind in source.kinds:
+                receipt = _flagged(receipt, *kind.flags(source, work, order.previous_text))
+        return receipt, text, returned.transcript
 
-    def _bind(self, attempt: Attempt, source: Design, prepared: Prepared, judge: Json) -> None:
-        models = {judge["provider"]: judge["model"]} if judge else {}
-        for name, model in (models | {prepared.facts["answered_by"]: attempt.model}).items():
-            if model:
-                self._bindings.note(name, source, model, prepared.forecasts[name], attempt.path)
+    async def _grade(
+        self,
+        claim: Claim,
+        work: Work,
+        answer: Ungraded,
+        transcript: bytes | None,
+        on_saved: Callable[[Receipt], None],
+    ) -> Receipt:
+        """The answer was paid for, so it is on disk before any check that could hang or fail."""
+        if not (graded := self._grader.at_once(work, answer.text, transcript)):
+            claim.keep(UNGRADED, pretty(to_builtins(answer)))
+            on_saved(answer.receipt)
+            try:
+                graded = await self._grader.patiently(work, answer.text, transcript)
+            except Exception as error:
+                return _lost(answer.receipt, Reason(Status.HARNESS_ERROR, _cause(error)))
+            except BaseException:
+                self._seal(claim, _lost(answer.receipt, _STOPPED))
+                raise
+        claim.keep(ANSWER, graded.answer)
+        return _accepted(answer, graded)
+
+    async def _grade_later(self, work: Work, saved: Ungraded, earlier: list[Attempt]) -> Made:
+        """An attempt that makes no call: it repeats the facts of the last, and adds the grades."""
+        transcript = earlier[-1].read(TRANSCRIPT)
+        try:
+            graded = await self._grader.patiently(work, saved.text, transcript)
+        except Exception as error:
+            raise UnsendableError(
+                f"The answer in {earlier[-1].path} is kept, but still cannot be graded: "
+                f'{_cause(error)}. Mend the check, and run `harness amend --why "..."`'
+            ) from None
+        receipt = replace(
+            _flagged(_accepted(saved, graded), Flag.GRADED_LATER),
+            format=shipped.FORMAT,
+            manifest_sha256=self._frozen.sha256,
+            attempt=attempt_name(len(earlier) + 1),
+        )
+        started = Started(**{name: getattr(receipt, name) for name in Started.__struct_fields__})
+        with self._claim(started, earlier) as claim:
+            if transcript:
+                claim.keep(TRANSCRIPT, transcript)
+            claim.keep(ANSWER, graded.answer)
+            made = self._seal(claim, receipt)
+        audit = receipt.client.preflight
+        self._bind(made, self._source(work), {receipt.answered_by: audit.model if audit else None})
+        return made
+
+    def _seal(self, claim: Claim, receipt: Receipt) -> Made:
+        self._record.remember(attempt := claim.finish(receipt))
+        return Made(attempt, receipt)
+
+    def _bind(self, made: Made, source: Design, forecasts: Mapping[str, str | None]) -> None:
+        attempt, receipt = made
+        models = {receipt.judge.provider: receipt.judge.model} if receipt.judge else {}
+        for name, model in (models | {receipt.answered_by: receipt.model}).items():
+            if model and attempt.counts:
+                self._bindings.note(name, source, model, forecasts.get(name), attempt.path)
 
 
-def _write_raw(folder: Path, result: Returned) -> None:
+def _receipt(started: Started, returned: Returned) -> tuple[Receipt, str | None]:
+    """Every receipt is built here. With it comes the answer, if the call was sound."""
+    turns = returned.turns
+    verdict = overall(turns, returned.reasons)
+    receipt = Receipt(
+        **asdict(started),
+        status=verdict.status,
+        reasons=verdict.reasons,
+        flags=tuple(sorted(flag.value for flag in verdict.flags)),
+        tools=verdict.tools,
+        offered_tools=verdict.offered,
+        model=verdict.model,
+        accounting_models=verdict.accounting_models,
+        events=dict(verdict.events),
+        unknown_fields=verdict.unknown_fields,
+        usage=verdict.usage,
+        resets_at=verdict.resets_at,
+        plan_used_percent=verdict.plan_used_percent,
+        login_lost=verdict.login_lost,
+        turns=len(turns) or None,
+        exit_code=turns[-1].exit_code if turns else None,
+        stdout_sha256=sha256(b"".join(turn.stdout for turn in turns)) if turns else None,
+        timings=Timings(utc_now(), returned.elapsed_ms),
+        outcome=None if verdict.reasons else returned.outcome,
+        judge=returned.judge,
+        checks={},
+        words=None,
+        files={},
+    )
+    return receipt, verdict.text
+
+
+def _accepted(answer: Ungraded, graded: Graded) -> Receipt:
+    checks, words = graded.checks, count_words(answer.text)
+    receipt = replace(
+        answer.receipt, status=Status.ACCEPTED, reasons=(), checks=checks, words=words
+    )
+    amended = any(BY_AMENDED in grade for grade in checks.values())
+    return _flagged(receipt, Flag.AMENDED_CHECK) if amended else receipt
+
+
+def _lost(receipt: Receipt, reason: Reason) -> Receipt:
+    return replace(receipt, status=reason.status, reasons=(reason,), outcome=None)
+
+
+def _flagged(receipt: Receipt, *flags: str) -> Receipt:
+    return replace(receipt, flags=tuple(sorted({*receipt.flags, *map(str, flags)})))
+
+
+def _cause(error: Exception) -> str:
+    return scrub(str(error) if isinstance(error, StudyCodeError) else repr(error))
+
+
+def _write_raw(folder: Path, returned: Returned) -> None:
+    raw: dict[str, bytes] = {}
+    for prefix, turns in (("", returned.turns), ("judge-", returned.judge_turns)):
+        for number, turn in enumerate(turns, 1):
+            name = prefix + (f"turn-{number:02}." if len(turns) > 1 else "")
+            raw |= {f"{name}stdout.jsonl": turn.stdout, f"{name}stderr.txt": turn.stderr}
+            if turn.rollout:
+                raw[f"{name}rollout.jsonl"] = turn.rollout
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, data in result.raw.items():
+        for name, data in raw.items():
             (folder / name).touch(mode=0o600)
             (folder / name).write_bytes(data)
-    except OSError as error:  # the attempt itself is safely recorded
+    except OSError as error:  # the attempt itself can still be recorded
         logging.getLogger("harness").warning("--keep-raw: %s: %s", folder, error.strerror)
 
 

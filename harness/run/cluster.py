@@ -11,18 +11,18 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anyio
 
-from harness.drivers.pool import Drivers
 from harness.errors import HarnessError, RefusedError, UnsendableError
 from harness.files import read_recorded
-from harness.record.status import Status
-from harness.run.call import Local, Order, Prepared, Returned, lost, providers_of
+from harness.record.status import Reason, Status
+from harness.run.call import Order, Prepared, Returned, providers_of
+from harness.run.local import Local
 from harness.study.design import Registry
 from harness.study.freeze import copy_files
 from harness.study.frozen import Frozen
@@ -81,14 +81,14 @@ class Cluster:
             seat = await self._take_seat(provider)
             try:
                 try:
-                    facts, forecasts = await self._ask(seat[0], prepare, ticket, order)
+                    client, inputs, forecasts = await self._ask(seat[0], prepare, ticket, order)
                 except UnsendableError:
                     raise
                 except RefusedError as error:  # no call was made, so another worker may take it
                     self._refused[seat] = str(error)
                     _log.warning("The worker %s takes no more calls to %s: %s", *seat, error)
                     continue
-                yield Prepared(facts, forecasts, partial(self._perform, seat, ticket))
+                yield Prepared(client, inputs, forecasts, partial(self._perform, seat, ticket))
                 return
             finally:
                 await self._tell(seat[0], drop, ticket)
@@ -114,7 +114,9 @@ class Cluster:
         try:
             result: Returned = await self._ask(seat[0], perform, ticket)
         except _WorkerLostError:
-            return Returned(lost(Status.INTERRUPTED, "its worker was lost during the call"))
+            return Returned(
+                reasons=[Reason(Status.INTERRUPTED, "its worker was lost during the call")]
+            )
         self._proven.add(seat)
         return result
 
@@ -178,10 +180,10 @@ class _JoinedSweep:
             copy_files(files, root)
             frozen = Frozen(root, registry)
             frozen.authorise(manifest_sha256)  # with this machine's own harness source
-            script = None if frozen.mode == "live" else frozen.design.code.one("scripted_model")
-            self.local = Local(frozen, stack.enter_context(Drivers(frozen, script)), jobs)
+            self.local = stack.enter_context(Local(frozen, jobs))
             self.close = stack.pop_all().close
         self.prepared: dict[int, Prepared] = {}
+        self.held: dict[int, AsyncExitStack] = {}
         self.running: dict[int, anyio.CancelScope] = {}
 
 
@@ -199,38 +201,44 @@ async def join(
 
 
 async def prepare(sweep: str, ticket: int, order: Order) -> bytes:
-    post = _joined[sweep]
+    joined = _joined[sweep]
     try:
-        async with post.local.prepare(order) as prepared:
-            post.prepared[ticket] = prepared
+        held = joined.held[ticket] = AsyncExitStack()
+        prepared = joined.prepared[ticket] = await held.enter_async_context(
+            joined.local.prepare(order)
+        )
     except HarnessError as error:
         return pickle.dumps(error)
-    return pickle.dumps((prepared.facts, prepared.forecasts))
+    return pickle.dumps((prepared.client, prepared.inputs, prepared.forecasts))
 
 
 async def perform(sweep: str, ticket: int) -> bytes:
-    post = _joined[sweep]
-    prepared = post.prepared.pop(ticket)  # so a message delivered twice cannot call twice
-    with anyio.CancelScope() as post.running[ticket]:
+    joined = _joined[sweep]
+    prepared = joined.prepared.pop(ticket)  # so a message delivered twice cannot call twice
+    with anyio.CancelScope() as joined.running[ticket]:
         try:
-            return pickle.dumps(await prepared.perform())
+            return pickle.dumps(await prepared.converse())
         finally:
-            del post.running[ticket]
+            del joined.running[ticket]
     return pickle.dumps(None)
 
 
 async def drop(sweep: str, ticket: int) -> bytes:
     """Forget an order, and end its call if that is under way."""
-    post = _joined[sweep]
-    post.prepared.pop(ticket, None)
-    if scope := post.running.get(ticket):
+    joined = _joined[sweep]
+    joined.prepared.pop(ticket, None)
+    if scope := joined.running.get(ticket):
         scope.cancel()
+    while ticket in joined.running:
+        await anyio.sleep(0.05)
+    if held := joined.held.pop(ticket, None):
+        await held.aclose()
     return pickle.dumps(None)
 
 
 async def leave(sweep: str) -> bytes:
-    post = _joined.pop(sweep)
-    while post.running:
+    joined = _joined.pop(sweep)
+    while joined.running:
         await anyio.sleep(0.05)
-    post.close()
+    joined.close()
     return pickle.dumps(None)

@@ -8,21 +8,21 @@ import subprocess
 import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from typing import TypeVar
 
 import anyio
+from anyio.from_thread import start_blocking_portal
 
-from harness.drivers.pool import Drivers
 from harness.guard import reusing_guards
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.run.attempt import Attempter
-from harness.run.call import Executor, Local, Work
+from harness.run.call import Work
+from harness.run.grading import Grader
+from harness.run.local import Local
 from harness.run.start import Observer, Options, SweepResult
 from harness.run.sweep import Sweep
-from harness.study.frozen import Frozen
 
 T = TypeVar("T")
 
@@ -31,8 +31,7 @@ def attempt_one(record: Record, work: Work, options: Options) -> Attempt:
     """Ctrl-C ends the call, records it as interrupted, and raises KeyboardInterrupt."""
 
     async def main() -> Attempt | None:
-        async with _executor(record.frozen, options) as executor:
-            attempter = Attempter(record, executor, options.keep_raw)
+        async with _attempter(record, options) as attempter:
             with anyio.CancelScope() as scope, _on_signal(lambda _: scope.cancel()):
                 return (await attempter.attempt(work)).attempt
         return None
@@ -48,8 +47,8 @@ def sweep_all(
     """The first Ctrl-C lets running calls finish. A second, or SIGTERM or SIGHUP, ends them."""
 
     async def main() -> SweepResult:
-        async with _executor(record.frozen, options) as executor:
-            sweep = Sweep(record, due, executor, options, observer)
+        async with _attempter(record, options) as attempter:
+            sweep = Sweep(record, due, attempter, options, observer)
 
             def interrupt(number: int) -> None:
                 at_once = sweep.result.interrupted or number != signal.SIGINT
@@ -67,16 +66,18 @@ def sweep_all(
 
 
 @asynccontextmanager
-async def _executor(frozen: Frozen, options: Options) -> AsyncIterator[Executor]:
-    if options.scheduler:
+async def _attempter(record: Record, options: Options) -> AsyncIterator[Attempter]:
+    """Wherever the calls are made, answers are saved and graded here."""
+    frozen = record.frozen
+    with reusing_guards(), Local(frozen, options.jobs) as local:
+        grader = Grader(frozen, local.workers)
+        if not options.scheduler:
+            yield Attempter(record, local, grader, options.keep_raw)
+            return
         from harness.run.cluster import connect
 
         async with connect(options.scheduler, frozen, options.jobs) as cluster:
-            yield cluster
-    else:
-        script = None if frozen.mode == "live" else frozen.design.code.one("scripted_model")
-        with reusing_guards(), Drivers(frozen, script) as drivers:
-            yield Local(frozen, drivers, options.jobs)
+            yield Attempter(record, cluster, grader, options.keep_raw)
 
 
 def _run(main: Callable[[], Awaitable[T]]) -> T:
@@ -84,9 +85,10 @@ def _run(main: Callable[[], Awaitable[T]]) -> T:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
-    else:  # a notebook, whose own loop holds this thread
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(anyio.run, main).result()
+    else:
+        # A notebook, whose own loop holds this thread. Its Ctrl-C arrives here, and ends the calls.
+        with start_blocking_portal() as portal:
+            return portal.call(main)
     return anyio.run(main)
 
 

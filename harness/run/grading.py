@@ -1,26 +1,40 @@
-"""Grading an answer, at its attempt or later from the record."""
+"""Grading an answer, at its attempt or later from the record.
+
+Built-in checks take microseconds, and run at once. A check in `study.py` runs in a worker; so does
+a pattern or a schema that turns out to be slow on some answer, since only there can it be stopped.
+"""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import signal
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from harness.canonical import Json, pretty
-from harness.record.attempt import TRANSCRIPT, Attempt
-from harness.record.record import Record, add
-from harness.study.checks import SCHEMA_CHECK, Answer, run_check, schema_check
-from harness.study.code import StudyCodeError
+from harness.record.receipt import Grades
+from harness.run.call import SideCall, Work
+from harness.study.checks import SCHEMA_CHECK, Answer, Check, schema_check
+from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.design import Design
 from harness.study.frozen import Frozen
 from harness.study.grid import Case, Trial
-from harness.study.time_limit import time_limit
+from harness.study.worker import Workers, off_loop
 
 BY_AMENDED = "by_amended_check"
 _UNREADABLE = {"passed": False, "detail": "the answer does not fit the schema"}
-REGRADE = "regrade"
+_QUICK_CPU_SECONDS = 0.1
+
+Run = Callable[..., Any]
+"""`Worker.run`, or what stands in for it."""
 
 
-@dataclass(frozen=True)
-class _Subject:
+class Graded(NamedTuple):
+    checks: Grades
+    answer: bytes
+    """`answer.json`."""
+
+
+class _Subject(NamedTuple):
     """An answer that awaits its checks."""
 
     trial: Trial
@@ -30,21 +44,22 @@ class _Subject:
     transcript: bytes | None
     fits_schema: bool
 
-    def grade(self, name: str, design: Design, case: Case) -> Json:
+    def grade(self, name: str, design: Design, case: Case, run: Run) -> Json:
         check = next((each for each in design.config.checks if each.name == name), None)
         needs_value = check is None or (check.reads_json and check.applies(case.cells))
         if needs_value and not self.fits_schema:
             return _UNREADABLE
-        answer = self._answer(case)
+        answer, what = self.answer(case), f"the check {name}"
         if check is None:
-            grade: Json = design.code.call(run_check, design.code.all("check")[name], answer)
-            return grade
+            return dict(run(what, design.code, run_check, name, answer))
+        if check.kind == "regex":
+            return dict(run(what, None, _built_in, check, answer))
         for kind in self.source.kinds:
             if check.kind in kind.check_kinds:
                 return kind.grade(check.kind, self.source, self.trial, answer)
         return check.grade(answer)
 
-    def _answer(self, case: Case) -> Answer:
+    def answer(self, case: Case) -> Answer:
         """A copy for each check, so that none can alter what the next one sees."""
         value = None if self.source.schema is None else json.loads(self.stored)["value"]
         told = json.loads(self.transcript) if self.transcript else None
@@ -57,10 +72,9 @@ class Grader:
     With `amended`, it uses the latest checks instead.
     """
 
-    def __init__(self, frozen: Frozen, *, amended: bool = False) -> None:
-        self._frozen, self._amended = frozen, amended
-        self._seconds = frozen.design.config.limits.timeout_seconds
-        self._schema_checks: dict[int, Callable[[str], tuple[Json, Json]]] = {}
+    def __init__(self, frozen: Frozen, workers: Workers, *, amended: bool = False) -> None:
+        self._frozen, self._workers, self._amended = frozen, workers, amended
+        self._loaded: set[int] = set()
 
     def _basis(self, trial: Trial) -> tuple[Design, Case]:
         if self._amended:
@@ -68,53 +82,73 @@ class Grader:
         source = self._frozen.source(trial)
         return source, source.cases[trial.case]
 
-    def warm_up(self, trial: Trial) -> None:
+    async def warm_up(self, work: Work) -> None:
         """Load now whatever could fail to load, while no call depends on it."""
-        source = self._frozen.source(trial)
-        if source.schema is not None and source.number not in self._schema_checks:
-            self._schema_checks[source.number] = schema_check(source.schema)
-        self._basis(trial)[0].code.all("check")
+        if isinstance(work, SideCall):
+            schema_check(work.schema)
+        elif (design := self._basis(work)[0]).number not in self._loaded:
+            if design.schema is not None:
+                schema_check(design.schema)
+            if design.code_checks:
+                with self._workers.lent() as worker:
+                    await off_loop(worker.run, CODE_FILE, design.code, Hooks.names)
+            self._loaded.add(design.number)
 
-    def failures(self, trial: Trial, status: str) -> Json:
+    def failures(self, work: Work, status: str) -> Grades:
         """For a trial that counts with no answer: every check that its case could have passed."""
-        design, case = self._basis(trial)
+        if isinstance(work, SideCall):
+            return {SCHEMA_CHECK: {"passed": False, "detail": status}}
+        design, case = self._basis(work)
         idle = {check.name for check in design.config.checks if not check.applies(case.cells)}
         return {
             name: {"passed": None if name in idle else False, "detail": status}
             for name in design.check_names
         }
 
-    def grade(self, trial: Trial, text: str, transcript: bytes | None) -> tuple[Json, bytes]:
-        """The grades and `answer.json`. Raises StudyCodeError if a check does, or never ends."""
-        self.warm_up(trial)
-        (design, case), source = self._basis(trial), self._frozen.source(trial)
-        grades: Json = {}
-        stored: Json = {"text": text}
-        if source.schema is not None:
-            with time_limit(self._seconds, SCHEMA_CHECK):
-                grades[SCHEMA_CHECK], stored = self._schema_checks[source.number](text)
+    def at_once(self, work: Work, text: str, transcript: bytes | None) -> Graded | None:
+        """None if it takes a worker, or fails in any way, which `patiently` will explain."""
+        if isinstance(work, Trial) and self._basis(work)[0].code_checks:
+            return None
+        try:
+            return self.grade(work, text, transcript, _run_briefly)
+        except Exception:
+            return None
+
+    async def patiently(self, work: Work, text: str, transcript: bytes | None) -> Graded:
+        with self._workers.lent() as worker:
+            return await off_loop(self.grade, work, text, transcript, worker.run)
+
+    def grade(self, work: Work, text: str, transcript: bytes | None, run: Run) -> Graded:
+        """Raises StudyCodeError if a check does, or never ends."""
+        schema = work.schema if isinstance(work, SideCall) else self._frozen.source(work).schema
+        grades: Grades = {}
+        stored = {"text": text}
+        if schema is not None:
+            grades[SCHEMA_CHECK], stored = run("the check schema", None, _fit, schema, text)
+        data = pretty(stored)
+        if isinstance(work, SideCall):
+            return Graded(grades, data)
+        (design, case), source = self._basis(work), self._frozen.source(work)
+        fits = schema is None or grades[SCHEMA_CHECK]["passed"]
+        subject = _Subject(work, source, text, data, transcript, fits)
         for kind in design.kinds:
             for name in kind.own_checks():
-                grades[name] = kind.grade(name, source, trial, Answer(text, {}))
-        data = pretty(stored)
-        sound = SCHEMA_CHECK not in grades or grades[SCHEMA_CHECK]["passed"]
-        subject = _Subject(trial, source, text, data, transcript, sound)
+                grades[name] = kind.grade(name, source, work, subject.answer(case))
         for name in _authored_checks(design):
-            grades[name] = self._run(subject, name, design, case)
-        return grades, data
+            grades[name] = self._check(subject, name, design, case, run)
+        return Graded(grades, data)
 
-    def _run(self, subject: _Subject, name: str, design: Design, case: Case) -> Json:
+    def _check(self, subject: _Subject, name: str, design: Design, case: Case, run: Run) -> Json:
         """Where a check raises, its amended form stands in: otherwise it could never be mended."""
         latest = self._frozen.design
         try:
-            with time_limit(self._seconds, name):
-                return subject.grade(name, design, case)
+            return subject.grade(name, design, case, run)
         except StudyCodeError:
             if design is latest:
                 raise
         mended: Json = {"passed": None}
         if name in _authored_checks(latest):
-            mended = self._run(subject, name, latest, self._frozen.amended_case(subject.trial))
+            mended = subject.grade(name, latest, self._frozen.amended_case(subject.trial), run)
         return mended | {BY_AMENDED: True}
 
 
@@ -122,48 +156,26 @@ def _authored_checks(design: Design) -> list[str]:
     return [*(check.name for check in design.config.checks), *design.code_checks]
 
 
-@dataclass(frozen=True)
-class Regraded:
-    answers: int
-    changed: int
-    """How many answers have grades that differ from their receipts."""
-    path: str | None
-    """The addition, unless there was nothing to add."""
+def _built_in(_: object, check: Check, answer: Answer) -> Json:
+    return check.grade(answer)
 
 
-def regrade(record: Record) -> Regraded:
-    frozen = record.frozen
-    frozen.authorise(frozen.sha256)
-    grader, grades, changed = Grader(frozen, amended=True), {}, 0
-    for trial, attempt in _counted(record):
-        grades[attempt.path] = new = _grade(grader, trial, attempt)
-        changed += {name: grade["passed"] for name, grade in new.items()} != attempt.checks
-    earlier = record.additions.get(REGRADE, [])
-    is_new = grades != earlier[-1].content["checks"] if earlier else changed
-    path = add(frozen, REGRADE, {"checks": grades}).path if is_new or is_due(record) else None
-    return Regraded(len(grades), changed, path)
+def _fit(_: object, schema: Json, text: str) -> tuple[Json, Json]:
+    return schema_check(schema)(text)
 
 
-def is_due(record: Record) -> bool:
-    """Whether a check has been amended, and some answer has not been graded with it."""
-    frozen, done = record.frozen, record.additions.get(REGRADE, [])
-    changes = (number for number, each in enumerate(frozen.amendments, 1) if each.post_hoc_checks)
-    if not (last := max(changes, default=0)):
-        return False
-    is_recent = done and done[-1].manifest_sha256 in frozen.digests[last:]
-    graded = done[-1].content["checks"] if is_recent else {}
-    return any(t.source < last and each.path not in graded for t, each in _counted(record))
-
-
-def _counted(record: Record) -> Iterator[tuple[Trial, Attempt]]:
-    for key, trial in record.frozen.trials.items():
-        yield from ((trial, attempt) for attempt in record.attempts(key) if attempt.counts)
-
-
-def _grade(grader: Grader, trial: Trial, attempt: Attempt) -> Json:
-    if not (answer := attempt.answer()):
-        return grader.failures(trial, attempt.status)
+def _run_briefly(what: str, code: None, job: Callable[..., Any], *arguments: object) -> Any:
+    """Raises TimeoutError if the job is slow, or where no signal could tell, as in a notebook."""
+    if threading.current_thread() is not threading.main_thread():
+        raise TimeoutError
+    before = signal.signal(signal.SIGVTALRM, _give_up)
     try:
-        return grader.grade(trial, answer["text"], attempt.read(TRANSCRIPT))[0]
-    except StudyCodeError as error:
-        raise StudyCodeError(f"{error}, on {attempt.path}; nothing was recorded") from None
+        signal.setitimer(signal.ITIMER_VIRTUAL, _QUICK_CPU_SECONDS)
+        return job(None, *arguments)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before or signal.SIG_DFL)
+
+
+def _give_up(*_: object) -> None:
+    raise TimeoutError

@@ -5,12 +5,14 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Literal
 
-from msgspec import to_builtins
-
-from harness.canonical import Json
+from harness.record.receipt import JudgeFacts, Receipt
 from harness.record.record import Record
 from harness.record.status import COUNTS, STOPS, Flag, Status, deciding
 from harness.run.call import Work
+from harness.study.grid import Key
+
+Account = Receipt | JudgeFacts
+"""The facts of one provider's calls in an attempt."""
 
 MOST_LOSSES = 3
 _UNKNOWN_RESET_SECONDS = 15 * 60
@@ -33,12 +35,14 @@ class Halt:
 class Lane:
     queue: deque[Work] = field(default_factory=deque)
     running: int = 0
+    grading: set[Key] = field(default_factory=set)
+    """Those of them whose call is over, and whose checks are slow."""
     proven: bool = False
     """Until a call has counted, calls go one at a time: a login may need a refresh."""
     losses: int = 0
     halt: Halt | None = None
 
-    def take_in(self, account: Json, reasons: dict[Status, str]) -> Halt | None:
+    def take_in(self, account: Account, reasons: dict[Status, str]) -> Halt | None:
         """Note this provider's part in an attempt, and say if that halts it."""
         if deciding(reasons) in COUNTS:
             self.proven, self.losses = True, 0
@@ -47,7 +51,7 @@ class Lane:
         for status, detail in reasons.items():
             if status in STOPS:
                 return Halt("stopped", f"{status}: {detail}")
-        if account["login_lost"]:
+        if account.login_lost:
             return Halt("stopped", "the login was lost; log in with the CLI, and run this again")
         halt = spent_plan(account, reasons, max(self.losses, 1))
         if self.losses < MOST_LOSSES:
@@ -57,11 +61,11 @@ class Lane:
         return Halt("paused", f"{MOST_LOSSES} attempts in a row were lost")
 
 
-def spent_plan(account: Json, reasons: dict[Status, str], tries: int = 1) -> Halt | None:
-    resets_at = account["resets_at"]
+def spent_plan(account: Account, reasons: dict[Status, str], tries: int = 1) -> Halt | None:
+    resets_at = account.resets_at
     left = resets_at - time.time() + _MARGIN_SECONDS if resets_at else 0
     wait = min(left, _LONGEST_WAIT_SECONDS) if left > 0 else None
-    if Flag.OVERAGE in account["flags"]:  # with no reset to wait for, each try would be paid for
+    if Flag.OVERAGE in account.flags:  # with no reset to wait for, each try would be paid for
         return Halt("paused", "on paid overage, so further calls cost money", resets_at, wait)
     if Status.USAGE_LIMIT in reasons:
         return Halt(
@@ -70,17 +74,17 @@ def spent_plan(account: Json, reasons: dict[Status, str], tries: int = 1) -> Hal
     return None
 
 
-def accounts(name: str, facts: Json) -> list[tuple[str, Json, dict[Status, str]]]:
+def accounts(receipt: Receipt) -> list[tuple[str, Account, dict[Status, str]]]:
     """Each provider in a receipt, with the facts of its own calls and what it did wrong."""
-    reasons = {Status(reason["status"]): reason["detail"] for reason in facts["reasons"]}
-    judge = facts["judge"]
-    if not (judge and (judge["calls"] or judge["failed"])):
-        return [(name, facts, reasons)]
-    parts = [(name, facts), (judge["provider"], judge)]
-    (sound, its_account), (blamed, account) = parts if judge["failed"] else parts[::-1]
+    reasons = {reason.status: reason.detail for reason in receipt.reasons}
+    name, judge = receipt.answered_by, receipt.judge
+    if not (judge and (judge.calls or judge.failed)):
+        return [(name, receipt, reasons)]
+    parts: list[tuple[str, Account]] = [(name, receipt), (judge.provider, judge)]
+    (sound, its_account), (blamed, account) = parts if judge.failed else parts[::-1]
     found = [(blamed, account, reasons)]
     # One provider in both parts must not have its run of losses wiped by its own sound part.
-    if sound != blamed or Flag.OVERAGE in its_account["flags"]:
+    if sound != blamed or Flag.OVERAGE in its_account.flags:
         found.append((sound, its_account, {}))
     return found
 
@@ -93,13 +97,13 @@ def spent_plans(record: Record, *, may_probe: bool) -> dict[str, Halt]:
     """
     attempts = list(record.every_attempt())
     suspects = (a for a in attempts if a.status is Status.USAGE_LIMIT or Flag.OVERAGE in a.flags)
-    if not any(_spent(receipt) for a in suspects if (receipt := to_builtins(a.receipt()))):
+    if not any(_spent(receipt) for a in suspects if (receipt := a.receipt())):
         return {}
-    runs: dict[str, list[tuple[Json, Halt]]] = defaultdict(list)
-    receipts = filter(None, (to_builtins(attempt.receipt()) for attempt in attempts))
-    for receipt in sorted(receipts, key=lambda each: each["started_at"]):
+    runs: dict[str, list[tuple[Receipt, Halt]]] = defaultdict(list)
+    receipts = filter(None, (attempt.receipt() for attempt in attempts))
+    for receipt in sorted(receipts, key=lambda each: each.started_at):
         spent = _spent(receipt)
-        for name, _, reasons in accounts(receipt["answered_by"], receipt):
+        for name, _, reasons in accounts(receipt):
             if name in spent:
                 runs[name].append((receipt, spent[name]))
             elif not reasons and runs[name] and _began_after(receipt, runs[name][0][0]):
@@ -111,13 +115,13 @@ def spent_plans(record: Record, *, may_probe: bool) -> dict[str, Halt]:
     }
 
 
-def _spent(receipt: Json) -> dict[str, Halt]:
+def _spent(receipt: Receipt) -> dict[str, Halt]:
     return {
         name: halt
-        for name, account, reasons in accounts(receipt["answered_by"], receipt)
+        for name, account, reasons in accounts(receipt)
         if (halt := spent_plan(account, reasons)) and (halt.resets_at or 0) > time.time()
     }
 
 
-def _began_after(receipt: Json, earlier: Json) -> bool:
-    return bool(receipt["started_at"] > earlier["timings"]["finished_at"])
+def _began_after(receipt: Receipt, earlier: Receipt) -> bool:
+    return receipt.started_at > earlier.timings.finished_at

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.canonical import Json
 from harness.errors import InputError, RefusedError
 from harness.record.attempt import Attempt, attempt_name
 from harness.record.ledger import check_nothing_deleted
+from harness.record.receipt import Receipt
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.run.agenda import Agenda, Standing
@@ -38,8 +38,7 @@ class Observer:
     def began(self, due: Counter[str]) -> None:
         """`due` counts the work by provider."""
 
-    def attempted(self, provider: str, attempt: Attempt, facts: Json) -> None:
-        """`facts` is the receipt's account of the call."""
+    def attempted(self, provider: str, attempt: Attempt, receipt: Receipt) -> None: ...
 
     def halted(self, provider: str, halt: Halt, waiting: bool) -> None: ...
 
@@ -84,7 +83,7 @@ def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = Non
         raise RefusedError(f"{label}/{name} has been made already, and is never replaced")
     if number > made + 1:
         raise RefusedError(f"{label}: the next attempt is {attempt_name(made + 1)}")
-    if number > most:
+    if number > most and not record.ungraded(trial.key):
         raise RefusedError(f"{label}: limits.max_attempts allows {most} attempt(s) at a trial")
     agenda = Agenda(record)
     if agenda.standing(trial) is Standing.NOT_NEEDED:

@@ -8,16 +8,18 @@ import anyio
 
 from harness.errors import HarnessError, RefusedError, UnsendableError
 from harness.record.claim import TakenError
+from harness.record.receipt import Receipt
 from harness.record.record import Record
-from harness.record.status import Status
+from harness.record.status import Flag, Status
 from harness.run.agenda import Agenda, Standing
 from harness.run.attempt import Attempter, Made, WithdrawnError
 from harness.run.binding import ModelChangedError
-from harness.run.call import Executor, Work, providers_of
-from harness.run.lanes import Halt, Lane, accounts, spent_plans
+from harness.run.call import Work, providers_of
+from harness.run.lanes import Halt, Lane, accounts, spent_plan, spent_plans
 from harness.run.start import Observer, Options, SweepResult
 from harness.study.grid import Key, Trial
 
+_QUICK_CHECK_SECONDS = 1.0
 _SEVERITY = {"paused": 0, "refused": 1, "stopped": 2}
 
 
@@ -28,13 +30,12 @@ class Sweep:
         self,
         record: Record,
         due: Sequence[Work],
-        executor: Executor,
+        attempter: Attempter,
         options: Options,
         observer: Observer,
     ) -> None:
         self._record, self._options, self._observer = record, options, observer
-        self._executor = executor
-        self._attempter = Attempter(record, executor, options.keep_raw)
+        self._attempter = attempter
         self._agenda = Agenda(record, options.retry)
         self._lanes: dict[str, Lane] = defaultdict(Lane)
         self._next_hop: dict[Key, Work] = {}
@@ -87,8 +88,11 @@ class Sweep:
         return [halt for name in self._providers(work) if (halt := self._lanes[name].halt)]
 
     def _dispatch(self, name: str, lane: Lane) -> None:
-        most = self._options.jobs * self._executor.width if lane.proven else 1
-        while lane.queue and lane.running < most and self._may_call():
+        most = self._options.jobs * self._attempter.executor.width if lane.proven else 1
+        spare = most if lane.proven else 0
+        while (
+            lane.queue and lane.running - min(len(lane.grading), spare) < most and self._may_call()
+        ):
             work = lane.queue[0]
             if self._agenda.standing(work) is not Standing.DUE:
                 lane.queue.popleft()
@@ -103,8 +107,13 @@ class Sweep:
         def wanted() -> bool:
             return not (self.result.interrupted or self._halts_on(work))
 
+        def on_saved(receipt: Receipt) -> None:
+            if not any(spent_plan(account, {}) for _, account, _ in accounts(receipt)):
+                self._tasks.start_soon(self._make_room, lane, work, over)
+
+        lane, over = self._lanes[name], anyio.Event()
         try:
-            self._take_in(name, work, await self._attempter.attempt(work, wanted))
+            self._take_in(name, work, await self._attempter.attempt(work, wanted, on_saved))
         except RefusedError as refusal:
             self._calls -= 1
             self._take_refusal(name, work, refusal)
@@ -112,7 +121,17 @@ class Sweep:
             self._record.reread(work.key)
             self._halt(name, Halt("stopped", f"the record could not be kept: {error}"))
         finally:
-            self._lanes[name].running -= 1
+            over.set()
+            lane.grading.discard(work.key)
+            lane.running -= 1
+            self._changed.set()
+
+    async def _make_room(self, lane: Lane, work: Work, over: anyio.Event) -> None:
+        """A slow check lets the next call start. A quick one is awaited, in case it fails."""
+        with anyio.move_on_after(_QUICK_CHECK_SECONDS):
+            await over.wait()
+        if not over.is_set():
+            lane.grading.add(work.key)
             self._changed.set()
 
     def _take_refusal(self, name: str, work: Work, refusal: RefusedError) -> None:
@@ -129,11 +148,11 @@ class Sweep:
                 self._halt(name, Halt("refused", str(refusal)))
 
     def _take_in(self, name: str, work: Work, made: Made) -> None:
-        facts = made.facts
         self.result.statuses[made.attempt.status] += 1
         self.result.latest[work.key] = made.attempt.status
-        self._observer.attempted(name, made.attempt, facts)
-        for provider, account, reasons in accounts(name, facts):
+        self._observer.attempted(name, *made)
+        called = Flag.GRADED_LATER not in made.receipt.flags
+        for provider, account, reasons in accounts(made.receipt) if called else ():
             if halt := self._lanes[provider].take_in(account, reasons):
                 self._halt(provider, halt)
         accepted = made.attempt.status is Status.ACCEPTED

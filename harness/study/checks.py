@@ -43,7 +43,7 @@ class Answer:
     """A dialogue's `transcript.json`."""
 
 
-def run_check(check: Callable[[Answer], Any], answer: Answer) -> Json:
+def plain_grade(check: Callable[[Answer], Any], answer: Answer) -> Json:
     """The grade that a study's own check gives, as plain JSON. Raises if it gives none."""
     result = check(answer)
     grade = result if isinstance(result, dict) else {"passed": result}

@@ -12,9 +12,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from harness.canonical import Json
 from harness.errors import InputError
+from harness.study.checks import Answer, plain_grade
 from harness.study.hooks import ROLE
 
 CODE_FILE = "study.py"
@@ -27,24 +29,42 @@ Hook = Callable[..., Any]
 class StudyCodeError(InputError):
     """Study code raised, or returned something that it may not."""
 
+    cause = "an error"
+    """What it raised, without the place."""
 
-class Code:
-    """The hooks of one version of `study.py`.
 
-    `folder` holds the same files on disk, so that `Path(__file__)` leads to frozen data.
-    """
+class StudyCode(NamedTuple):
+    """One version of a study's Python, not yet run."""
 
-    def __init__(self, sources: Mapping[str, bytes], folder: Path) -> None:
-        self._sources, self._folder = sources, folder.absolute()
+    modules: Mapping[str, bytes]
+    folder: Path
+    """It holds the same files on disk, so that `Path(__file__)` leads to frozen data."""
+
+    @classmethod
+    def among(cls, inputs: Mapping[str, bytes], folder: Path) -> "StudyCode":
+        return cls({n: data for n, data in inputs.items() if n.endswith(".py")}, folder.absolute())
+
+
+class Hooks:
+    """The functions of one version of `study.py`. Making one runs it, so only a worker does."""
+
+    def __init__(self, code: StudyCode) -> None:
+        self._sources, self._folder = code
         self._modules: dict[str, ModuleType] = {}
         self._package = f"harness_study_{next(_loaded)}"
         self._hooks: dict[str, dict[str, Hook]] = {}
-        if CODE_FILE in sources:
+        self.kept: Any = None
+        """What one job leaves for the next, such as the scene of a dialogue."""
+        if CODE_FILE in self._sources:
             self.call(self._module, "study")
         for module in self._modules.values():
             for value in list(vars(module).values()):
                 if callable(value) and isinstance(role := getattr(value, ROLE, None), str):
                     self._register(role, value)
+
+    def names(self) -> dict[str, list[str]]:
+        """Of the functions in each role."""
+        return {role: list(hooks) for role, hooks in self._hooks.items()}
 
     def _register(self, role: str, hook: Hook) -> None:
         hooks = self._hooks.setdefault(role, {})
@@ -67,7 +87,7 @@ class Code:
         try:
             with confined():
                 return hook(*arguments)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise self.blame(error) from error
 
     def blame(self, error: BaseException) -> StudyCodeError:
@@ -79,16 +99,17 @@ class Code:
         cause = str(error).replace(f"{self._folder}/", "")
         if isinstance(error, FileNotFoundError | ModuleNotFoundError):
             cause += " (study code sees only the modules beside it and what `files` lists)"
-        return StudyCodeError(f"{place}: {type(error).__name__}: {cause}")
+        blamed = StudyCodeError(f"{place}: {type(error).__name__}: {cause}")
+        blamed.cause = f"{type(error).__name__}: {cause}"
+        return blamed
 
     def _module(self, name: str) -> ModuleType:
         # Not through sys.path: two versions may be in use at once, and neither may leave a .pyc
         # in the record or be replaced by a working copy.
         if name not in self._modules:
             module = self._modules[name] = ModuleType(f"{self._package}_{name}")
-            own = {"__import__": self._import, "print": _print_aside}
             module.__file__ = str(self._folder / f"{name}.py")
-            vars(module)["__builtins__"] = vars(builtins) | own
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
             sys.modules[module.__name__] = module  # dataclasses look their module up
             tree = parse(self._sources[f"{name}.py"], f"{name}.py")
             exec(compile(tree, f"{name}.py", "exec", dont_inherit=True), vars(module))
@@ -100,9 +121,9 @@ class Code:
         return builtins.__import__(name, *arguments, **keywords)
 
 
-def _print_aside(*values: object, file: Any = None, **options: Any) -> None:
-    """Standard output is for digests, JSON and exact prompts."""
-    print(*values, file=file or sys.stderr, **options)
+def run_check(hooks: Hooks, name: str, answer: Answer) -> Json:
+    grade: Json = hooks.call(plain_grade, hooks.all("check")[name], answer)
+    return grade
 
 
 def parse(source: bytes, file: str) -> ast.Module:

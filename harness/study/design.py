@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
 from harness.settings import Settings, load, nearest, parse_toml
 from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, Answer
-from harness.study.code import Code
+from harness.study.code import StudyCode
 from harness.study.config import FILE, Config, Hop
 from harness.study.grid import Case, Key, Trial, build_grid
 from harness.study.inputs import Inputs
@@ -23,6 +23,9 @@ from harness.study.providers import ClientRules, Provider
 from harness.study.tables import column_name
 from harness.study.template import Template
 from harness.study.text import decode_frozen
+
+if TYPE_CHECKING:
+    from harness.study.worker import Worker
 
 INPUTS = "inputs/"
 RESOLVED = "derived/design.json"
@@ -48,7 +51,7 @@ class Kind(Settings, frozen=True):
     """A kind of trial, whose fields are its table in `study.toml`.
 
     Each answer here is that of a single call, so a kind overrides only where it differs. To play
-    a trial in its own way it also fits `run.call.Played`, and `report.section.HasSection` to have
+    a trial in its own way it also fits `run.local.Played`, and `report.section.HasSection` to have
     a part of the page.
     """
 
@@ -83,7 +86,7 @@ class Kind(Settings, frozen=True):
     def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
         return Gathered()
 
-    def vet(self, design: "Design") -> None:
+    def vet(self, design: "Design", worker: "Worker") -> None:
         """Before a freeze: raise InputError, or ValueError for a fault in the study file."""
 
     def placeholders(self, design: "Design", trial: Trial, previous: str | None) -> dict[str, str]:
@@ -207,8 +210,8 @@ class Design:
         return list({(t.phase, t.case, t.arm, t.hop): t for t in self.grid.values()}.values())
 
     @cached_property
-    def code(self) -> Code:
-        return Code(self.inputs, self.folder / INPUTS)
+    def code(self) -> StudyCode:
+        return StudyCode.among(self.inputs, self.folder / INPUTS)
 
     @cached_property
     def schema(self) -> Json | None:

@@ -3,17 +3,17 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from harness.canonical import pretty
 from harness.errors import InputError, RefusedError
 from harness.files import same_but_for_line_endings
-from harness.study import code as study_code
 from harness.study import manifest
-from harness.study.code import Code
+from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
 from harness.study.design import INPUTS, RESOLVED, Design, Registry
 from harness.study.frozen import check_no_record, is_frozen
@@ -23,6 +23,11 @@ from harness.study.tables import column_name, read_table
 from harness.study.template import Template
 from harness.study.text import decode
 from harness.study.vetting import vet
+from harness.study.worker import Worker
+
+T = TypeVar("T")
+Cells = dict[str, str]
+ByPhaseAndArm = dict[str, dict[str, Cells]]
 
 _ALREADY = 'this study is frozen already; record a change with `harness amend --why "..."`'
 
@@ -30,6 +35,8 @@ _ALREADY = 'this study is frozen already; record a change with `harness amend --
 @dataclass(frozen=True)
 class Draft:
     design: Design
+    scripted: bool
+    """Whether it has a scripted model."""
     authored: dict[str, bytes]
     """The inputs that come from the working folder, not from the harness."""
     warnings: tuple[str, ...]
@@ -57,17 +64,20 @@ def drafted(
             inputs.read(name, f"{FILE}: files")
     if config.cases:
         inputs.read(config.cases, f"{FILE}: cases")
-    with tempfile.TemporaryDirectory(prefix="harness-") as scratch:
+    seconds = config.limits.timeout_seconds
+    with tempfile.TemporaryDirectory(prefix="harness-") as scratch, Worker(seconds) as worker:
         folder = Path(scratch)
-        if study_code.CODE_FILE in inputs.files:
+        if CODE_FILE in inputs.files:
             copy_files(inputs.files, folder / INPUTS)
-        code = Code(dict(inputs.files), folder / INPUTS)
-        cases = _read_cases(inputs, config, code, placeholders, warnings)
+        code = StudyCode.among(inputs.files, folder / INPUTS)
+        roles = worker.run(CODE_FILE, code, Hooks.names)
+        made, variables = _run_hooks(config, code, roles, worker)
+        cases = _read_cases(inputs, config, made, placeholders, warnings)
         gathered = [kind.gather(inputs, config, cases) for kind in kinds]
         resolved = {
             "cases": [case.cells for case in cases.values()],
-            "checks": list(code.all("check")),
-            "variables": _resolve_variables(config, code),
+            "checks": roles.get("check", []),
+            "variables": variables,
         }
         every_input = inputs.read_client_data() | inputs.files
         files = {INPUTS + name: data for name, data in every_input.items()}
@@ -76,9 +86,8 @@ def drafted(
             resolved |= each.resolved
         files[RESOLVED] = pretty(resolved)
         design = Design(files, folder, before.number + 1 if before else 0, registry)
-        design.code = code
-        warnings += vet(design)
-        yield Draft(design, inputs.files, tuple(dict.fromkeys(warnings)))
+        warnings += vet(design, worker)
+        yield Draft(design, "scripted_model" in roles, inputs.files, tuple(dict.fromkeys(warnings)))
 
 
 def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
@@ -106,7 +115,7 @@ def _read_texts(inputs: Inputs, config: Config, warnings: list[str]) -> set[str]
 
 
 def _read_cases(
-    inputs: Inputs, config: Config, code: Code, placeholders: set[str], warnings: list[str]
+    inputs: Inputs, config: Config, made: list[Cells], placeholders: set[str], warnings: list[str]
 ) -> dict[str, Case]:
     rows: list[tuple[str, Mapping[str, str]]] = []
     if file := config.cases:
@@ -114,9 +123,7 @@ def _read_cases(
         table = read_table(inputs.files[file], file, sheet=config.sheet, expect=expect)
         warnings += table.warnings
         rows += [(row.place, row.cells) for row in table.rows]
-    if generate := code.one("cases"):
-        made = code.call(lambda: [_as_cells(case) for case in generate()])
-        rows += [(f"{study_code.CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]
+    rows += [(f"{CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]
     if not rows:
         raise InputError(f'{FILE}: there are no cases; name a file with rows in cases = "..."')
     return identify(rows)
@@ -125,7 +132,7 @@ def _read_cases(
 def _as_cells(values: Mapping[str, object]) -> dict[str, str]:
     """Cells are text, wherever they come from: anything else becomes its JSON."""
     cells = {
-        column_name(name): value
+        column_name(name): str.__str__(value)  # a subclass would not exist outside the worker
         if isinstance(value, str)
         else json.dumps(value, ensure_ascii=False)
         for name, value in values.items()
@@ -135,17 +142,50 @@ def _as_cells(values: Mapping[str, object]) -> dict[str, str]:
     return cells
 
 
-def _resolve_variables(config: Config, code: Code) -> dict[str, dict[str, dict[str, str]]]:
-    """By phase and arm. The study's own come first, then the phase's, the arm's and the code's."""
-    derive = code.one("variables")
+def _run_hooks(
+    config: Config, code: StudyCode, roles: Mapping[str, list[str]], worker: Worker
+) -> tuple[list[Cells], ByPhaseAndArm]:
+    """The cases that study code makes, and the variables with any that it adds."""
+    arms = [(name, arm.variables) for name, arm in config.arms.items()] or [("", {})]
+    declared = {
+        name: {arm: _as_cells({**config.variables, **phase.variables, **own}) for arm, own in arms}
+        for name, phase in config.phases.items()
+    }
+    with Worker(config.limits.timeout_seconds) as witness:
 
-    def resolve(phase: str, arm: str | None) -> dict[str, str]:
-        own = config.arms[arm].variables if arm else {}
-        values = _as_cells(config.variables | config.phases[phase].variables | own)
-        return values | (code.call(lambda: _as_cells(derive(arm, dict(values)))) if derive else {})
+        def repeatably(role: str, job: Callable[..., T], given: T) -> T:
+            """Or `plan` would show one prompt and the freeze send another, past any amendment."""
+            if role not in roles:
+                return given
+            what = f"{CODE_FILE}: the @harness.{role} function {roles[role][0]}"
+            first, second = (each.run(what, code, job, given) for each in (worker, witness))
+            if first != second:
+                raise InputError(
+                    f"{what} gave different results in two runs. Seed any randomness, as in "
+                    "random.Random(1), sort any set, and read no clock"
+                )
+            return first
 
-    arms: list[str | None] = [*config.arms] or [None]
-    return {phase: {arm or "": resolve(phase, arm) for arm in arms} for phase in config.phases}
+        none: list[Cells] = []
+        return repeatably("cases", _cases, none), repeatably("variables", _variables, declared)
+
+
+def _cases(hooks: Hooks, before: list[Cells]) -> list[Cells]:
+    (generate,) = hooks.all("cases").values()
+    made: list[Cells] = hooks.call(lambda: [_as_cells(case) for case in generate()])
+    return before + made
+
+
+def _variables(hooks: Hooks, declared: ByPhaseAndArm) -> ByPhaseAndArm:
+    (derive,) = hooks.all("variables").values()
+
+    def added(arm: str, values: Cells) -> Cells:
+        return values | _as_cells(derive(arm or None, dict(values)))
+
+    return {
+        phase: {arm: hooks.call(added, arm, values) for arm, values in by_arm.items()}
+        for phase, by_arm in declared.items()
+    }
 
 
 @dataclass(frozen=True)

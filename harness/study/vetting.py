@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from harness.canonical import sha256
 from harness.errors import InputError
 from harness.settings import check_known, nearest
-from harness.study.checks import Answer, run_check
-from harness.study.code import StudyCodeError
+from harness.study.checks import Answer
+from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.config import (
     FILE,
     Block,
@@ -26,18 +26,18 @@ from harness.study.hypotheses import (
 )
 from harness.study.schema import read_schema, vet_schema
 from harness.study.tables import column_name
-from harness.study.time_limit import time_limit
+from harness.study.worker import Worker
 
 
-def vet(design: Design) -> list[str]:
+def vet(design: Design, worker: Worker) -> list[str]:
     """Raise InputError at the first fault, or give what deserves a warning."""
     try:
         _vet_selections(design)
         _vet_controls(design)
-        _vet_kinds(design)
+        _vet_kinds(design, worker)
         _vet_schema(design)
         vet_messages(design)
-        warnings = [*doubts(design), *_vet_checks(design), *_try_code_checks(design)]
+        warnings = [*doubts(design), *_vet_checks(design), *_try_code_checks(design, worker)]
         _vet_registered_analysis(design)
         return warnings
     except ValueError as error:
@@ -98,13 +98,14 @@ def _vet_controls(design: Design) -> None:
                 )
 
 
-def _vet_kinds(design: Design) -> None:
+def _vet_kinds(design: Design, worker: Worker) -> None:
+    roles = worker.run(CODE_FILE, design.code, Hooks.names)
     for kind in design.registry.kinds:
         for role in kind.hooks:
-            if design.code.all(role) and design.kind(kind) is None:
+            if role in roles and design.kind(kind) is None:
                 raise ValueError(f"study.py has a @harness.{role}, so add a [{kind.table}] table")
     for each in design.kinds:
-        each.vet(design)
+        each.vet(design, worker)
 
 
 def _vet_schema(design: Design) -> None:
@@ -138,16 +139,15 @@ def _vet_checks(design: Design) -> Iterator[str]:
             yield f"{FILE}: {key} does not apply to {len(blank)} blank case(s), such as {blank[0]}"
 
 
-def _try_code_checks(design: Design) -> Iterator[str]:
+def _try_code_checks(design: Design, worker: Worker) -> Iterator[str]:
     """A check that raises costs a call, and a model can say anything."""
     if design.config.schema or design.converses:
         return
     trial = next(iter(design.grid.values()))
     answer = Answer("I cannot say.", design.cases[trial.case].cells, trial.arm, trial.hop)
-    for name, check in design.code.all("check").items():
+    for name in design.code_checks:
         try:
-            with time_limit(design.config.limits.timeout_seconds, name):
-                design.code.call(run_check, check, answer)
+            worker.run(f"the check {name}", design.code, run_check, name, answer)
         except StudyCodeError as error:
             yield f"the check {name} would lose a call that answers {answer.text!r}: {error}"
 

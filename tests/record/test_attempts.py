@@ -4,9 +4,11 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from msgspec import to_builtins
 from record.shelf import CHAIN, TEXT, Shelf, fails
 
 from harness.canonical import sha256
+from harness.files import seal
 from harness.record.attempt import ANSWER, RECEIPT, STARTED, TRANSCRIPT, UNGRADED, Attempt
 from harness.record.record import add, additions
 
@@ -25,7 +27,7 @@ def test_an_attempt_is_read_as_it_was_written(shelf):
         *(shelf.frozen.sha256, "1" * 64, "model-1", "1.2.3", {"c": True}, "won", ("f",)),
         *(1, 2, 3, 4, 5, 6),
     )
-    assert made.receipt() == json.loads(receipt)
+    assert seal(to_builtins(made.receipt())) == receipt
     assert (made.answer(), made.transcript()) == ({"text": "Paris"}, {"turns": []})
     assert shelf.attempt(model=None).transcript() is None
 

@@ -5,22 +5,29 @@ import os
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
+from msgspec import convert
+from record.shelf import STARTED
 
 from harness.api.overview import report
 from harness.errors import RefusedError
 from harness.record import ledger
 from harness.record.claim import TakenError, claiming
+from harness.record.receipt import Started
 from harness.record.record import add, locked
 
 
+def started(name):
+    return convert(STARTED | {"attempt": name}, Started)
+
+
 def start(root, name="attempt-01", due=True):
-    with claiming(root, "p", "t", name) as claim:
-        claim.start({}, lambda: due)
+    with claiming(root, started(name)) as claim:
+        claim.start(lambda: due)
 
 
 def test_a_trial_has_one_claim_at_a_time_and_an_attempt_is_made_once(tmp_path):
-    with claiming(tmp_path, "p", "t", "attempt-01") as claim:
-        claim.start({}, lambda: True)
+    with claiming(tmp_path, started("attempt-01")) as claim:
+        claim.start(lambda: True)
         with pytest.raises(TakenError, match="at work on this trial"):
             start(tmp_path, "attempt-02")
     with pytest.raises(TakenError, match="made already"):
@@ -33,8 +40,8 @@ def test_a_trial_has_one_claim_at_a_time_and_an_attempt_is_made_once(tmp_path):
 
 def test_a_trial_is_running_while_it_is_claimed(shelf):
     record = shelf.record()
-    with claiming(shelf.root, "p", "t", "attempt-01") as claim:
-        claim.start({}, lambda: True)
+    with claiming(shelf.root, started("attempt-01")) as claim:
+        claim.start(lambda: True)
         assert record.is_running(("p", "t"))
     assert not record.is_running(("p", "t"))
     start(shelf.root, "attempt-02")

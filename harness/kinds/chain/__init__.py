@@ -4,7 +4,7 @@ Every hop is a trial of its own, so a chain is attempted, retried and resumed ho
 """
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from harness.canonical import Json
 from harness.errors import InputError
@@ -15,6 +15,9 @@ from harness.study.config import Config, Hop
 from harness.study.design import Design, Kind
 from harness.study.grid import Trial
 from harness.study.tables import column_name
+
+if TYPE_CHECKING:
+    from harness.study.worker import Worker
 
 PREVIOUS, WORD_LIMIT_CHECK = "previous", "word_limit"
 
@@ -36,7 +39,7 @@ class Chain(Kind, frozen=True):
         named = {hop.provider for hop in self.hops if hop.provider}
         check_known("chain.hops", sorted(named), config.all_providers)
 
-    def vet(self, design: Design) -> None:
+    def vet(self, design: Design, worker: "Worker") -> None:
         for trial in design.distinct_trials:
             cells = design.cases[trial.case].cells
             check_known("chain.source", [column_name(self.source)], cells)

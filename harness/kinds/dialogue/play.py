@@ -1,118 +1,208 @@
 """One dialogue: the model and the study's counterpart take turns, with tools between them."""
 
+import json
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import anyio.from_thread
-import anyio.to_thread
+import msgspec
 
 from harness.canonical import Json, pretty
-from harness.drivers.protocol import Session, Turn
+from harness.conversation import ToolCall, ToolResult, ToolSpec
+from harness.drivers.protocol import Request, Session, Turn
 from harness.drivers.streams.scrub import scrub
+from harness.errors import UnsendableError
 from harness.judging.judge import Judge, NoVerdict
-from harness.kinds.dialogue import Dialogue
-from harness.kinds.dialogue.scene import (
-    StudyToolbox,
-    disagreements,
-    load_tools,
-    no_judge,
-    set_scene,
-    snapshot,
-)
+from harness.kinds.dialogue import Dialogue, scene
+from harness.kinds.dialogue.scene import Snapshot, log_entry
+from harness.record.receipt import JudgeFacts
 from harness.record.status import Reason, Status
-from harness.study.code import CODE_FILE, StudyCodeError
+from harness.run.call import Returned
+from harness.run.local import Local, Play
+from harness.study.code import CODE_FILE, StudyCode, StudyCodeError
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.hooks import End
+from harness.study.worker import Worker, off_loop
 
-ANSWERED, TURN_CAP = "answered", "turn-cap"
+TURN_CAP = "turn-cap"
 
 
-class Conversation:
-    """Making one runs the study's setup, so a fault there is found before the call."""
-
-    def __init__(self, design: Design, trial: Trial, judge: Judge | None) -> None:
-        self._code, self.judge = design.code, judge
-        self._settings = design.kind(Dialogue) or Dialogue()
-        self._scene = set_scene(design, trial, self._ask_judge)
-        self._workspace = dict(self._scene.files)
-        self.toolbox = StudyToolbox(load_tools(design), self._scene, self._code)
-        self._exchanges: list[Json] = []
-        self._between_turns = False
-        self.turns: list[Turn] = []
-        self.reasons: list[Reason] = []
-        self.outcome: str | None = None
-
-    async def play(self, session: Session, prompt: str) -> None:
+@asynccontextmanager
+async def conversation(
+    settings: Dialogue, local: Local, design: Design, trial: Trial
+) -> AsyncIterator[Play]:
+    """The study's setup runs now, so that a fault there is found before the call."""
+    judge = None
+    if name := settings.judge:
+        limits = local.frozen.design.config.limits
+        judge = Judge(name, local.drivers.get(name, design), limits, local.slots[name])
+    with local.workers.lent() as worker:
+        await off_loop(settings.load_tools, design, worker)  # a fault here is every trial's
         try:
-            for number in range(1, self._settings.max_turns + 1):
-                reply = await self._take_turn(session, number, prompt)
-                if reply is None:
-                    return
-                move = await self._counter(reply)
-                if isinstance(move, End):
-                    self.outcome = move.outcome
-                    return
-                prompt = move
-            self.outcome = TURN_CAP
+            specs, opening = await off_loop(settings.set_scene, design, trial, worker)
         except StudyCodeError as error:
-            self.reasons.append(Reason(Status.HARNESS_ERROR, scrub(str(error))))
-        except NoVerdict:
-            self.reasons += self.judge.reasons if self.judge else []
+            raise UnsendableError(str(error)) from None
+        yield Conversation(settings, StudyToolbox(specs, worker, design.code), opening, judge)
 
-    async def _take_turn(self, session: Session, number: int, prompt: str) -> str | None:
-        self._scene.turn = number
-        self.turns.append(turn := await session.send(prompt))
-        verdict, calls = turn.verdict, self.toolbox.calls_in(number)
-        self.reasons += self.toolbox.faults()
+
+class StudyToolbox:
+    """One attempt's tools, and the log of their use that is graded."""
+
+    def __init__(self, specs: Sequence[ToolSpec], worker: Worker, code: StudyCode) -> None:
+        self.specs, self.worker, self.code = specs, worker, code
+        self.turn = 0
+        self.log: list[Json] = []
+        self.fault: str | None = None
+        self.unfinished: str | None = None
+        """The tool that is running, or that was when it was ended."""
+
+    def call(self, call: ToolCall) -> ToolResult:
+        result = ToolResult("The tool is broken. Stop here.", is_error=True)
+        if not (self.fault or self.unfinished):
+            self.unfinished = what = f"the tool {call.name}"
+            try:
+                result = self.worker.run(what, self.code, scene.use_tool, call, self.turn)
+            except StudyCodeError as error:
+                self.fault = str(error)
+            self.unfinished = None
+        self.log.append(log_entry(self.turn, call, result))
+        return result
+
+
+class Conversation(Play):
+    def __init__(
+        self, settings: Dialogue, toolbox: StudyToolbox, opening: Snapshot, judge: Judge | None
+    ) -> None:
+        self._settings, self._toolbox, self._judge = settings, toolbox, judge
+        self._workspace = opening.files
+        self._system = ""
+        self._exchanges: list[Json] = []
+        self._turns: list[Turn] = []
+        self._reasons: list[Reason] = []
+
+    async def prepare(self, request: Request) -> tuple[Request, dict[str, str | None]]:
+        self._system, toolbox = request.system, self._toolbox if self._toolbox.specs else None
+        forecasts = {self._judge.name: await self._judge.prepare()} if self._judge else {}
+        return replace(request, toolbox=toolbox, dialogue=True), forecasts
+
+    async def converse(self, session: Session, prompt: str) -> Returned:
+        outcome, judge = None, self._judge
+        try:
+            outcome = await self._play(session, prompt)
+        except StudyCodeError as error:
+            self._reasons.append(Reason(Status.HARNESS_ERROR, scrub(str(error))))
+        return Returned(
+            self._turns,
+            self._reasons + (judge.reasons if judge else []),
+            outcome=outcome,
+            transcript=await self._transcript(outcome),
+            judge=msgspec.convert(judge.facts(), JudgeFacts) if judge else None,
+            judge_turns=judge.turns if judge else (),
+        )
+
+    async def _play(self, session: Session, prompt: str) -> str | None:
+        """The outcome, unless something went wrong."""
+        toolbox = self._toolbox
+        counter = partial(toolbox.worker.run, answer=self._ask_judge)
+        for toolbox.turn in range(1, self._settings.max_turns + 1):
+            if (reply := await self._take_turn(session, prompt)) is None:
+                return None
+            told = reply, toolbox.turn, self._judge is not None
+            move = await off_loop(counter, "the counterpart", toolbox.code, scene.counter, *told)
+            if not isinstance(move, str):
+                return move.outcome if isinstance(move, End) else None
+            prompt = move
+        return TURN_CAP
+
+    async def _take_turn(self, session: Session, prompt: str) -> str | None:
+        turn, toolbox = await session.send(prompt), self._toolbox
+        verdict, fault = turn.verdict, toolbox.fault
+        if tool := toolbox.unfinished:
+            toolbox.worker.interrupt()
+            fault = (
+                f"{tool} did not finish within its turn; mend it, or raise limits.timeout_seconds"
+            )
+        if fault:  # it is then the study's code that used up the time, and not the model
+            own = tuple(each for each in verdict.reasons if each.status is not Status.TIMEOUT)
+            turn = replace(turn, verdict=replace(verdict, reasons=own))
+            self._reasons.append(Reason(Status.HARNESS_ERROR, scrub(fault)))
+        self._turns.append(turn)
+        calls = [entry for entry in toolbox.log if entry["turn"] == toolbox.turn]
         if not verdict.reasons:
-            self.reasons += disagreements(calls, verdict.calls)
+            self._reasons += disagreements(calls, verdict.calls)
         said = {"prompt": prompt, "reply": verdict.text, "usage": vars(verdict.usage)}
         self._exchanges.append(said | {"calls": calls})
-        return None if self.reasons else verdict.text
+        return None if self._reasons else verdict.text
 
-    async def _counter(self, reply: str) -> str | End:
-        if not (counterpart := self._code.one("counterpart")):
-            return End(ANSWERED)
-        arguments = (counterpart, self._scene, reply)
-        if self.judge:  # In a thread, so that plain study code can wait for the verdict.
-            self._between_turns = True
-            move = await anyio.to_thread.run_sync(self._code.call, *arguments)
-            self._between_turns = False
-        else:
-            move = self._code.call(*arguments)
-        snapshot(self._scene)
-        said = move.outcome if isinstance(move, End) else move
-        if not (isinstance(said, str) and said.strip()):
-            raise StudyCodeError(
-                f"{CODE_FILE}: the counterpart must return a message or End(outcome)"
-            )
-        return move if isinstance(move, End) else said
-
-    def _ask_judge(self, prompt: str, schema: Json) -> Any:
-        if not (self.judge and self._between_turns):
-            return no_judge(prompt, schema)
-        return anyio.from_thread.run(self.judge.ask, prompt, schema, self._scene.turn)
-
-    def transcript(self, system: str) -> bytes:
-        """All that regrading and a second reading need."""
+    def _ask_judge(self, question: tuple[str, Json]) -> list[Any]:
+        """In the thread that waits for the counterpart. The list is empty if no verdict came."""
+        assert self._judge
         try:
-            final = snapshot(self._scene)
+            return [anyio.from_thread.run(self._judge.ask, *question, self._toolbox.turn)]
+        except NoVerdict:
+            return []
+
+    async def _transcript(self, outcome: str | None) -> bytes:
+        """All that regrading and a second reading need."""
+        toolbox = self._toolbox
+        try:
+            final = await off_loop(toolbox.worker.run, CODE_FILE, toolbox.code, scene.snapshot)
         except StudyCodeError:  # `reasons` has it already, or the turn was lost anyway
-            final = {"state": None, "files": {}}
-        verdicts = self.judge.log if self.judge else []
+            final = Snapshot(None, {})
+        verdicts = self._judge.log if self._judge else []
         turns = [
             exchange | {"judgements": [entry for entry in verdicts if entry["turn"] == number]}
             for number, exchange in enumerate(self._exchanges, 1)
         ]
-        written = {n: text for n, text in final["files"].items() if self._workspace.get(n) != text}
+        written = {n: text for n, text in final.files.items() if self._workspace.get(n) != text}
         return pretty(
             {
-                "system": system,
-                "tools": [vars(spec) for spec in self.toolbox.specs],
+                "system": self._system,
+                "tools": [vars(spec) for spec in toolbox.specs],
                 "workspace": self._workspace,
                 "turns": turns,
                 "written": written,
-                "state": final["state"],
-                "outcome": self.outcome,
+                "state": final.state,
+                "outcome": outcome,
             }
         )
+
+
+def disagreements(
+    logged: Sequence[Json], shown: Sequence[tuple[ToolCall, ToolResult]]
+) -> Iterator[Reason]:
+    """Where the harness's log and the client's stream tell different stories of one turn."""
+    unmatched = list(shown)  # in any order, since a model may call several tools at once
+    for entry in logged:
+        same = [pair for pair in unmatched if _is_same_call(entry, *pair)]
+        whole = [pair for pair in same if _arrived(entry, pair[1])]
+        if same:
+            unmatched.remove((whole or same)[0])
+        if not whole:
+            fault = "its result did not arrive whole" if same else "the stream does not show it"
+            yield Reason(Status.HARNESS_ERROR, f"a call to {entry['name']} was served, but {fault}")
+    for call, _ in unmatched:
+        yield Reason(Status.HARNESS_ERROR, f"a call to {call.name} never reached the tool server")
+
+
+def _is_same_call(entry: Json, call: ToolCall, shown: ToolResult) -> bool:
+    """Claude Code reshapes arguments that are no object, so a refusal is known by its words too."""
+    if call.name != entry["name"]:
+        return False
+    same_refusal = entry["is_error"] and _arrived(entry, shown)
+    return same_refusal or _well_formed(call.arguments) == _well_formed(entry["arguments"])
+
+
+def _well_formed(arguments: Json) -> object:
+    """With each lone surrogate replaced, as a CLI does on the way to the tool server."""
+    data = json.dumps(arguments, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return json.loads(data.decode("utf-16", "replace"))
+
+
+def _arrived(entry: Json, shown: ToolResult) -> bool:
+    """A CLI may put words around a result, but a success must not reach the model as an error."""
+    return entry["result"].strip() in shown.text and (entry["is_error"] or not shown.is_error)

@@ -25,6 +25,7 @@ from harness.study.text import decode
 if TYPE_CHECKING:
     from harness.record.record import Record
     from harness.run.call import SideCall
+    from harness.study.worker import Worker
 
 PACKAGE = "package"
 
@@ -68,7 +69,7 @@ class Evidence(Kind, frozen=True):
         paths, derived = gather_packages(inputs, config, self, cases)
         return Gathered(derived, {"packages": paths})
 
-    def vet(self, design: Design) -> None:
+    def vet(self, design: Design, worker: "Worker") -> None:
         for check in design.config.checks:
             if check.kind in self.check_kinds and design.config.schema:
                 for case in (case for case in design.cases if package_of(design, case) is None):

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.conversation import ToolCall, ToolResult
-from harness.kinds.dialogue.scene import disagreements
+from harness.kinds.dialogue.play import disagreements
 
 from studies import CLAUDE, CODEX
 
@@ -207,7 +207,7 @@ def test_the_log_is_compared_with_the_stream(logged, shown, said):
 
 def test_a_log_that_disagrees_with_the_stream_loses_the_attempt(vault, monkeypatch):
     monkeypatch.setattr(
-        "harness.kinds.dialogue.scene.StudyToolbox.call", lambda self, call: ToolResult("Open.")
+        "harness.kinds.dialogue.play.StudyToolbox.call", lambda self, call: ToolResult("Open.")
     )
     receipt, _ = play(vault, ToolCall("unlock", {"code": 4}), expect=1)
     assert receipt["status"] == "harness-error"

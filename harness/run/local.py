@@ -1,0 +1,111 @@
+"""Making calls from this process: from frozen inputs to a conversation. It touches no record."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Protocol, runtime_checkable
+
+import anyio
+
+from harness.canonical import compact, sha256
+from harness.conversation import Reply, Seen
+from harness.drivers.pool import Drivers
+from harness.drivers.protocol import Driver, Request, Session
+from harness.errors import InputError, RefusedError
+from harness.run.call import Order, Prepared, Returned, SideCall, providers_of
+from harness.study.design import Design, with_schema
+from harness.study.frozen import Frozen
+from harness.study.grid import Trial
+from harness.study.worker import Workers
+
+
+class Play:
+    """How one attempt is played. This one sends its prompt, and takes the reply."""
+
+    async def prepare(self, request: Request) -> tuple[Request, dict[str, str | None]]:
+        """The request to make, and the forecast model of each further provider that it calls."""
+        return request, {}
+
+    async def converse(self, session: Session, prompt: str) -> Returned:
+        return Returned([await session.send(prompt)])
+
+
+@runtime_checkable
+class Played(Protocol):
+    """A kind of trial that is more than a prompt and its reply."""
+
+    def play(
+        self, local: "Local", design: Design, trial: Trial
+    ) -> AbstractAsyncContextManager[Play]: ...
+
+
+class Local(ExitStack):
+    """An executor. Leaving its block ends its workers and any loopback service."""
+
+    width = 1
+
+    def __init__(self, frozen: Frozen, jobs: int) -> None:
+        super().__init__()
+        self.frozen = frozen
+        self.workers = self.enter_context(Workers(frozen.design.config.limits.timeout_seconds))
+        self._script_worker = self.workers.new()  # one for all, since a script may count its calls
+        self.drivers = self.enter_context(Drivers(frozen, self._script))
+        self.slots: dict[str, anyio.Semaphore] = defaultdict(lambda: anyio.Semaphore(jobs))
+        """By provider: `jobs` also bounds the calls that attempts make in their course."""
+        self._played = [
+            next((kind for kind in design.kinds if isinstance(kind, Played)), None)
+            for design in frozen.designs
+        ]
+
+    def _script(self, seen: Seen) -> Reply:
+        from harness.run.script import reply_to  # a live sweep needs none of what this imports
+
+        code = self.frozen.design.code
+        return self._script_worker.run("the scripted model", code, reply_to, seen)
+
+    @asynccontextmanager
+    async def prepare(self, order: Order) -> AsyncIterator[Prepared]:
+        frozen, work = self.frozen, order.work
+        source = frozen.source(work) if isinstance(work, Trial) else frozen.design
+        name, kind = providers_of(frozen, work)[0], self._played[source.number]
+        playing = kind.play(self, source, work) if kind and isinstance(work, Trial) else None
+        try:
+            async with playing or nullcontext(Play()) as play:
+                request, prompt, inputs = self._request(order, source)
+                request, others = await play.prepare(request)
+                driver = self.drivers.get(name, source)
+                ready = await driver.prepare(request, prompt)
+                converse = partial(_converse, driver, play, request, prompt)
+                yield Prepared(ready.facts, inputs, {name: ready.forecast} | others, converse)
+        except InputError as error:
+            raise RefusedError(str(error)) from None
+
+    def _request(self, order: Order, source: Design) -> tuple[Request, str, dict[str, str]]:
+        """With its first prompt, and the digests of both."""
+        work, limits, config = order.work, self.frozen.design.config.limits, source.config
+        digests: dict[str, str] = {}
+        if isinstance(work, SideCall):
+            system, prompt = work.system, with_schema(work.prompt, work.schema)
+            request = Request(system, work.schema, "direct", limits=limits)
+        else:
+            system, prompt = source.message(work, order.previous_text)
+            tries = config.formatter_tries
+            request = Request(system, source.schema, config.answer_mode, tries, limits)
+            for kind in source.kinds:
+                digests |= kind.digests(source, work)
+        if order.previous_sha256:
+            digests["previous_answer"] = order.previous_sha256
+        if request.schema is not None:
+            digests["schema"] = sha256(compact(request.schema))
+        return request, prompt, digests | {"system": sha256(system), "prompt": sha256(prompt)}
+
+
+async def _converse(driver: Driver, play: Play, request: Request, prompt: str) -> Returned:
+    began = time.monotonic()
+    async with driver.open(request) as session:
+        returned = await play.converse(session, prompt)
+        reasons = [*returned.reasons, *await session.finish()]
+    return replace(returned, reasons=reasons, elapsed_ms=round((time.monotonic() - began) * 1000))
