@@ -118,7 +118,10 @@ def test_a_check_that_raises_can_be_mended_in_a_started_phase(study):
     study.edit("study.py", "<= 20", "<= 1 / 0").stage().run(expect=1)
     study.edit("study.py", "1 / 0", "20").amend().run(attempt=2)
     receipt = study.read("receipt", attempt=2)
-    assert (receipt["checks"]["brief"]["passed"], receipt["flags"]) == (True, ["amended-check"])
+    assert (receipt["checks"]["brief"]["passed"], receipt["flags"]) == (
+        True,
+        ["amended-check", "graded-later"],
+    )
     measures = study("--report", "--json").json["measures"]
     assert [measure["post_hoc"] for measure in measures] == [None, "check-changed"]
 

@@ -117,7 +117,10 @@ def test_a_pattern_that_never_ends_is_stopped_and_can_be_mended(study):
     assert study.read("ungraded")["text"].endswith("Ottawa !")
     study.edit("study.toml", "([a-z]+ ?)+", "[a-z ]+").amend().run(attempt=2)
     receipt = study.read("receipt", attempt=2)
-    assert (receipt["checks"]["words"]["passed"], receipt["flags"]) == (False, ["amended-check"])
+    assert (receipt["checks"]["words"]["passed"], receipt["flags"]) == (
+        False,
+        ["amended-check", "graded-later"],
+    )
 
 
 def test_a_check_cannot_turn_its_time_limit_into_a_grade(study):
