@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import anyio.from_thread
-import msgspec
 
 from harness.canonical import Json, pretty
 from harness.conversation import ToolCall, ToolResult, ToolSpec
@@ -18,7 +17,6 @@ from harness.errors import UnsendableError
 from harness.judging.judge import Judge, NoVerdict
 from harness.kinds.dialogue import Dialogue, scene
 from harness.kinds.dialogue.scene import Snapshot, log_entry
-from harness.record.receipt import JudgeFacts
 from harness.record.status import Reason, Status
 from harness.run.call import Returned
 from harness.run.local import Local, Play
@@ -100,7 +98,7 @@ class Conversation(Play):
             self._reasons + (judge.reasons if judge else []),
             outcome=outcome,
             transcript=await self._transcript(outcome),
-            judge=msgspec.convert(judge.facts(), JudgeFacts) if judge else None,
+            judge=judge.facts() if judge else None,
             judge_turns=judge.turns if judge else (),
         )
 
