@@ -3,29 +3,76 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import asdict
+from msgspec import structs
 
 from harness.analysis import statistics
-from harness.analysis.measures import Sample, estimate, figure, sample
+from harness.analysis.figures import Figure, Interval, estimate, figure
+from harness.analysis.measures import Sample, sample
 from harness.analysis.rows import TrialRow
 from harness.analysis.statistics import Estimate
 from harness.analysis.versions import Analysis, HypothesisVersion
-from harness.canonical import Json
 from harness.study.grid import Trial
 from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Unit
 
 Values = Mapping[Hashable, float]
+Verdict = Literal["supported", "not-supported", "undetermined", "pending", "untestable"]
 
 
-class Party(NamedTuple):
+@dataclass(frozen=True)
+class Party:
     """Whose trials make one side of a test."""
 
     provider: str
     model: str | None
     arm: str | None
+
+
+@dataclass(frozen=True)
+class PartyFigure(Figure, Party):
+    """One side's own figure."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    n: int
+    wins: int
+    losses: int
+    ties: int
+
+
+@dataclass(frozen=True)
+class Result(Interval):
+    """One test. It names the provider, model and arm that its sides have in common."""
+
+    provider: str | None
+    model: str | None
+    arm: str | None
+    confirmatory: bool
+    model_changed: bool
+    pending: int
+    sides: list[PartyFigure]
+    verdict: Verdict = "untestable"
+    estimate: float | None = None
+    p: float | None = None
+    p_adjusted: float | None = None
+    p_by_trial: float | None = None
+    pairs: Pairs | None = None
+    paired: list[Figure] | None = None
+    robust_to_losses: bool | None = None
+
+
+class TestedHypothesis(Hypothesis, frozen=True, kw_only=True, forbid_unknown_fields=False):
+    """One version of a hypothesis, with its results."""
+
+    confidence: float
+    kind: str
+    post_hoc: str | None
+    model_labelled: bool
+    provisional: bool
+    results: list[Result]
 
 
 class _Run(NamedTuple):
@@ -38,7 +85,7 @@ class _Run(NamedTuple):
 @dataclass
 class _Tested:
     hypothesis: Hypothesis
-    result: Json
+    result: Result
     pending: list[Trial]
     scores: tuple[float, ...]
     """The best and worst over disputes, then over losses too. Empty if it cannot be run."""
@@ -59,7 +106,10 @@ def contests(
         return
     for a, b in itertools.permutations(parties, 2):
         if between_arms:
-            if (a.arm, b.arm) == hypothesis.compare and a[:2] == b[:2]:
+            if (a.arm, b.arm) == hypothesis.compare and (a.provider, a.model) == (
+                b.provider,
+                b.model,
+            ):
                 yield a, b
         elif (a.provider, b.provider) == hypothesis.compare and a.arm == b.arm:
             yield a, b
@@ -82,31 +132,27 @@ def meets(hypothesis: Hypothesis, effect: Estimate) -> bool | None:
     )
 
 
-def judge(analysis: Analysis) -> list[Json]:
-    found = []
+def judge(analysis: Analysis) -> list[TestedHypothesis]:
+    claims = [claim for phase in analysis.phases for claim in analysis.claims(phase)]
+    tests = [(claim, list(_test(analysis, claim))) for claim in claims]
     families: dict[Hashable, list[_Tested]] = defaultdict(list)
-    for phase in analysis.phases:
-        for claim in analysis.claims(phase):
-            hypothesis, version = claim.hypothesis, claim.version
-            tested = list(_test(analysis, claim))
-            results = [each.result for each in tested]
-            found.append(_describe(claim) | analysis.labels(version) | {"results": results})
-            # Later versions have families of their own, so they cannot move a registered verdict.
-            family = phase, hypothesis.family, hypothesis.label, version.origin
-            for each in tested:
-                who = each.result["provider"]
-                families[(family, who) if hypothesis.family else id(each)].append(each)
+    for claim, tested in tests:
+        hypothesis = claim.hypothesis
+        # Later versions have families of their own, so they cannot move a registered verdict.
+        family = hypothesis.phase, hypothesis.family, hypothesis.label, claim.version.origin
+        for each in tested:
+            families[(family, each.result.provider) if hypothesis.family else id(each)].append(each)
     for members in families.values():
         _decide(members)
-    return found
-
-
-def _describe(claim: HypothesisVersion) -> Json:
-    settings = asdict(claim.hypothesis)
-    return {key: list(v) if isinstance(v, tuple) else v for key, v in settings.items()} | {
-        "name": claim.version.name,
-        "confidence": confidence(claim.hypothesis),
-    }
+    return [
+        TestedHypothesis(
+            **structs.asdict(structs.replace(claim.hypothesis, name=claim.version.name)),
+            confidence=confidence(claim.hypothesis),
+            **analysis.labels(claim.version),
+            results=[each.result for each in tested],
+        )
+        for claim, tested in tests
+    ]
 
 
 def _test(analysis: Analysis, claim: HypothesisVersion) -> Iterator[_Tested]:
@@ -117,61 +163,70 @@ def _test(analysis: Analysis, claim: HypothesisVersion) -> Iterator[_Tested]:
         party = Party(cell.provider, cell.model, cell.arm)
         if in_scope(hypothesis, cell.phase, cell.block, party) and not (registered and cell.added):
             rows[party] += members
-    samples = {p: sample(version.defined, rows[p], frozen, analysis.judged) for p in rows}
+    judged = analysis.reviews.judged
+    samples = {p: sample(version.defined, rows[p], frozen, judged) for p in rows}
     parties = [party for party, found in samples.items() if found.counted or found.missing]
-    seed = frozen.registered(hypothesis.phase).config.seed
+    unit, seed = hypothesis.unit, frozen.registered(hypothesis.phase).config.seed
     for sides in contests(hypothesis, claim.between_arms, parties):
         providers = {side.provider for side in sides}
-        split = len({p[:2] for p in parties if p.provider in providers}) > len(providers)
+        models = {(p.provider, p.model) for p in parties if p.provider in providers}
+        split = len(models) > len(providers)
         chosen = [samples[side] for side in sides]
         pending = [trial for found in chosen for trial in found.pending]
-        result = {
-            **{
-                name: values[0] if len(set(values)) == 1 else None
-                for name, values in zip(Party._fields, zip(*sides, strict=True), strict=True)
-            },
-            "confirmatory": registered and not split,
-            "model_changed": split,
-            "pending": len(pending),
-            "sides": [s._asdict() | figure(samples[s], hypothesis.unit) for s in sides],
-            **dict.fromkeys(
-                ("p", "p_adjusted", "p_by_trial", "pairs", "paired", "robust_to_losses")
-            ),
-            **Estimate()._asdict(),
-        }
-        scores = () if registered and pending else _fill(result, claim, chosen, seed)
-        yield _Tested(hypothesis, result, pending, scores)
+        first, last = vars(sides[0]), vars(sides[-1])
+        shared: dict[str, Any] = {k: v if v == last[k] else None for k, v in first.items()}
+        result = Result(
+            low=None,
+            high=None,
+            **shared,
+            confirmatory=registered and not split,
+            model_changed=split,
+            pending=len(pending),
+            sides=[PartyFigure(**vars(s), **vars(figure(samples[s], unit))) for s in sides],
+        )
+        runs = [] if registered and pending else _runs(hypothesis, chosen, unit, seed)
+        if runs:
+            result = _with_figures(result, hypothesis, chosen, runs, seed)
+        yield _Tested(hypothesis, result, pending, _scores(result, hypothesis, chosen, runs, seed))
 
 
-def _fill(
-    result: Json, claim: HypothesisVersion, samples: list[Sample], seed: int
-) -> tuple[float, ...]:
-    """Put the test's figures into `result`, and give its scores."""
-    hypothesis, unit = claim.hypothesis, claim.hypothesis.unit
-    if not (runs := _runs(hypothesis, samples, unit, seed)):
-        return ()
-    result["estimate"] = runs[0].effect.estimate
-    result["low"] = min((r.effect.low for r in runs if r.effect.low is not None), default=None)
-    result["high"] = max((r.effect.high for r in runs if r.effect.high is not None), default=None)
+def _with_figures(
+    result: Result, hypothesis: Hypothesis, samples: list[Sample], runs: list[_Run], seed: int
+) -> Result:
+    unit, pairs, paired, p, p_by_trial = hypothesis.unit, None, None, None, None
     if hypothesis.compare:
         found = _differences(*(_rulings(each, unit)[0] for each in samples))
         wins, losses = sum(d > 0 for d in found), sum(d < 0 for d in found)
-        counts = {"wins": wins, "losses": losses, "ties": len(found) - wins - losses}
-        result["pairs"] = {"n": len(found), **counts} if found else None
+        pairs = Pairs(len(found), wins, losses, len(found) - wins - losses) if found else None
         if hypothesis.test != "fisher":
-            both = (samples, samples[::-1])
-            result["paired"] = [figure(a.paired_with(b, unit), unit) for a, b in both]
-    scores = _range(hypothesis, runs)
+            paired = [figure(a.paired_with(b, unit), unit) for a, b in (samples, samples[::-1])]
     if hypothesis.test not in THRESHOLD_TESTS:
-        result["p"] = scores[1]
+        p = _range(hypothesis, runs)[1]
         repeated = unit == "case" and any(each.repeated for each in samples)
         if repeated and (by_trial := _runs(hypothesis, samples, "trial", seed)):
-            result["p_by_trial"] = _range(hypothesis, by_trial)[1]
-    if claim.version.defined.kind == "rate" and any(side["lost"] for side in result["sides"]):
-        if not (filled := _runs(hypothesis, [each.with_losses() for each in samples], unit, seed)):
-            return *scores, 0.0, 1.0
-        runs += filled
-    return *scores, *_range(hypothesis, runs)
+            p_by_trial = _range(hypothesis, by_trial)[1]
+    return replace(
+        result,
+        estimate=runs[0].effect.estimate,
+        low=min((r.effect.low for r in runs if r.effect.low is not None), default=None),
+        high=max((r.effect.high for r in runs if r.effect.high is not None), default=None),
+        p=p,
+        p_by_trial=p_by_trial,
+        pairs=pairs,
+        paired=paired,
+    )
+
+
+def _scores(
+    result: Result, hypothesis: Hypothesis, samples: list[Sample], runs: list[_Run], seed: int
+) -> tuple[float, ...]:
+    if not runs:
+        return ()
+    scores = _range(hypothesis, runs)
+    if samples[0].defined.kind != "rate" or not any(side.lost for side in result.sides):
+        return scores * 2
+    filled = _runs(hypothesis, [each.with_losses() for each in samples], hypothesis.unit, seed)
+    return scores + (_range(hypothesis, runs + filled) if filled else (0.0, 1.0))
 
 
 def _rulings(found: Sample, unit: Unit) -> list[Values]:
@@ -229,15 +284,14 @@ def _decide(family: list[_Tested]) -> None:
         # An exact p of 1/20 comes out a last digit over 0.05.
         result, level = each.result, each.hypothesis.alpha * (1 + 1e-9)
         passes = [score <= level for score in scores]
-        if pending and (result["confirmatory"] or not each.scores):
-            result |= {"verdict": "pending", "pending": pending}
-        elif not each.scores:
-            result["verdict"] = "untestable"
-        else:
+        if pending and (result.confirmatory or not each.scores):
+            each.result = replace(result, verdict="pending", pending=pending)
+        elif each.scores:
             best, worst = passes[:2]
-            result["verdict"] = (
-                "supported" if worst else "undetermined" if best else "not-supported"
+            has_losses = any(side.lost and side.bounds for side in result.sides)
+            each.result = replace(
+                result,
+                verdict="supported" if worst else "undetermined" if best else "not-supported",
+                p_adjusted=None if result.p is None else scores[1],
+                robust_to_losses=passes[:2] == passes[2:] if has_losses else None,
             )
-            result["p_adjusted"] = None if result["p"] is None else scores[1]
-            if any(side["lost"] and side["bounds"] for side in result["sides"]):
-                result["robust_to_losses"] = passes[:2] == passes[2:]

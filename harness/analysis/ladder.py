@@ -1,66 +1,124 @@
-"""Where a study stands on its hardening ladder."""
+"""Where a study stands on its ladder: levels that are run in turn until one passes."""
 
-from harness.canonical import Json
-from harness.record.attempt import Attempt
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from harness.analysis.measures import Sample, define, sample
+from harness.analysis.rows import PENDING, TrialRow, read_rows
 from harness.record.record import Record
-from harness.study.config import Config, Ladder
-from harness.study.hypotheses import Measure
+from harness.study.design import Design
+from harness.study.grid import Trial
 
-PENDING, PASSED, FAILED, NOT_NEEDED = "pending", "passed", "failed", "not-needed"
-
-
-def registered(record: Record) -> Config:
-    """The settings as they were when the first level began, so no answer can move the bar."""
-    frozen = record.frozen
-    for design in frozen.designs:
-        ladder = design.config.ladder
-        if ladder and frozen.registered(ladder.phases[0]) is design:
-            return design.config
-    return frozen.design.config
+State = Literal["pending", "passed", "failed", "not-needed", "replaced"]
 
 
-def levels(record: Record) -> list[Json]:
-    """Every level in order, with its `state` and each provider's count."""
-    config = registered(record)
-    found: list[Json] = []
-    for phase in config.ladder.phases if config.ladder else ():
-        found.append(level(record, phase))
-        if any(earlier["state"] == PASSED for earlier in found[:-1]):
-            found[-1]["state"] = NOT_NEEDED
-    return found
+@dataclass(frozen=True)
+class Progress:
+    """One provider's count at a level, by trial."""
+
+    provider: str
+    events: int
+    counted: int
+    planned: int
+    pending: int
+    at_least: float
+    met: bool
 
 
-def level(record: Record, phase: str) -> Json:
-    """It passes if every provider reaches its share, once all its trials have been attempted."""
-    frozen, config = record.frozen, registered(record)
-    ladder = config.ladder or Ladder((), "", 0)
-    measures = {measure.name: measure for measure in config.measures}
-    measure = measures.get(ladder.measure) or Measure(ladder.measure, check=ladder.measure)
-    rows: dict[str, Json] = {}
-    for key, trial in frozen.trials.items():
-        if trial.phase != phase or trial.added or trial.case in config.control_cases:
-            continue
-        if measure.tags and frozen.source(trial).cases[trial.case].tags.isdisjoint(measure.tags):
-            continue
-        counts = {"events": 0, "counted": 0, "planned": 0, "pending": 0}
-        row = rows.setdefault(trial.provider, {"provider": trial.provider, **counts})
-        row["planned"] += 1
-        row["pending"] += not record.attempts(key)
-        if (result := record.result(key)) and (event := _event(measure, result)) is not None:
-            row["counted"] += 1
-            row["events"] += event
-    for name, row in rows.items():
-        bar = ladder.at_least
-        row["at_least"] = bar.get(name, 0) if isinstance(bar, dict) else bar
-        row["met"] = row["counted"] > 0 and row["events"] / row["counted"] >= row["at_least"]
-    state = PASSED if rows and all(row["met"] for row in rows.values()) else FAILED
-    if any(row["pending"] or not row["counted"] for row in rows.values()):
-        state = PENDING
-    return {"phase": phase, "measure": measure.name, "state": state, "providers": [*rows.values()]}
+@dataclass(frozen=True)
+class Level:
+    phase: str
+    measure: str
+    state: State
+    providers: list[Progress]
 
 
-def _event(measure: Measure, result: Attempt) -> bool | None:
-    if measure.outcomes:
-        return (result.outcome or result.status) in measure.outcomes
-    passed = result.checks.get(measure.check or measure.name)
-    return None if passed is None else passed == (measure.count == "passed")
+class Climb:
+    """A level keeps the measure and bar that it was first listed with once the ladder had begun.
+
+    From then on, an amendment changes the levels only by bringing in a phase that has no answers.
+    """
+
+    def __init__(self, record: Record) -> None:
+        self._record, frozen = record, record.frozen
+        self._listed_in: dict[str, Design] = {}
+        self.phases: list[str] = []
+        for design in frozen.designs:
+            listed = design.config.ladder.phases if design.config.ladder else ()
+            began = {phase: frozen.registered(phase).number for phase in listed}
+            if all(number > design.number for number in began.values()):
+                continue  # it was amended again before any of its levels began
+            if self.phases:
+                known = self._listed_in
+                listed = tuple(p for p in listed if p in known or began[p] >= design.number)
+            if not set(listed) <= set(self.phases):
+                self.phases = list(listed)
+                self._listed_in = dict.fromkeys(listed, design) | self._listed_in
+        begun = {phase for each in frozen.amendments for phase in each.started_phases}
+        self.replaced = sorted((begun - set(self.phases)) & self._listed_in.keys())
+        self._settled: dict[str, State] = {}
+        self._awaited: dict[str, list[Trial]] = defaultdict(list)
+
+    def levels(self) -> list[Level]:
+        """Those that were replaced after they had begun, then the rest in order."""
+        found = [replace(self.level(phase), state="replaced") for phase in self.replaced]
+        for level in map(self.level, self.phases):
+            spared = any(earlier.state == "passed" for earlier in found)
+            found.append(replace(level, state="not-needed") if spared else level)
+        return found
+
+    def level(self, phase: str) -> Level:
+        """It passes if every provider reaches its share, once none of its trials is pending."""
+        ladder, providers = self._listed_in[phase].config.ladder, []
+        assert ladder  # it lists the phase
+        for name, found in self._samples(phase, ladder.measure).items():
+            events, counted = sum(low == 1 for low, _ in found.spans), len(found.counted)
+            bar = ladder.at_least
+            bar = bar.get(name, 0) if isinstance(bar, dict) else bar
+            met, pending = counted > 0 and events / counted >= bar, len(found.pending)
+            if planned := counted + len(found.missing):
+                providers.append(Progress(name, events, counted, planned, pending, bar, met))
+        state: State = "passed" if providers and all(p.met for p in providers) else "failed"
+        if any(each.pending or not each.counted for each in providers):
+            state = "pending"
+        return Level(phase, ladder.measure, state, providers)
+
+    def deciding(self, phase: str) -> tuple[str, State] | None:
+        """The first level before a phase that has not failed, and its state."""
+        for name in self.phases:
+            if name == phase:
+                break
+            if (state := self._state(name)) != "failed":
+                return name, state
+        return None
+
+    def _state(self, phase: str) -> State:
+        """Asked before every call, so a level is counted again only when no trial is awaited."""
+        if phase in self._settled:
+            return self._settled[phase]
+        awaited = self._awaited[phase]
+        while awaited and self._row(awaited[-1]).standing != PENDING:
+            awaited.pop()
+        if awaited:
+            return "pending"
+        if (level := self.level(phase)).state == "pending":
+            awaited += (t for s in self._samples(phase, level.measure).values() for t in s.pending)
+        else:
+            self._settled[phase] = level.state
+        return level.state
+
+    def _samples(self, phase: str, measure: str) -> dict[str, Sample]:
+        """By provider. As in the report, a chain is its last hop, and controls stand apart."""
+        frozen, rows = self._record.frozen, defaultdict(list)
+        for trial in (t for t in frozen.trials.values() if t.phase == phase and not t.added):
+            source = frozen.source(trial)
+            is_last = (trial.hop or 0) == len(source.hops)
+            if is_last and trial.case not in source.config.control_cases:
+                rows[trial.provider].append(self._row(trial))
+        defined = define(self._listed_in[phase])[measure]
+        return {name: sample(defined, own, frozen, {}) for name, own in rows.items()}
+
+    def _row(self, trial: Trial) -> TrialRow:
+        keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
+        return read_rows(self._record, map(self._record.frozen.trials.__getitem__, keys))[trial.key]

@@ -1,17 +1,12 @@
-"""What a measure makes of each trial, and the figure that a cell's trials give."""
+"""What a measure makes of each trial."""
 
-import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, ne
+from operator import attrgetter
 
-from harness.analysis import statistics
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow
-from harness.analysis.statistics import Estimate
-from harness.canonical import Json
-from harness.kinds.chain import WORD_LIMIT_CHECK
 from harness.study.config import all_measures, review_names
 from harness.study.design import Design
 from harness.study.frozen import Frozen
@@ -27,7 +22,7 @@ Judged = Mapping[str, Mapping[Key, Observation]]
 
 AWAITING, NOT_APPLICABLE, UNKNOWN = "awaiting_review", "not_applicable", "unknown"
 _NO, _YES, _EITHER = (0, 0), (1, 1), (0, 1)
-_BESIDE_THE_POINT = (NOT_APPLICABLE, NOT_NEEDED)
+BESIDE_THE_POINT = (NOT_APPLICABLE, NOT_NEEDED)
 _GRADES: dict[object, Observation] = {
     True: _YES,
     False: _NO,
@@ -59,6 +54,8 @@ class Defined:
     parts: tuple["Defined", ...] = ()
     review: bool = False
     """Whether it reads a review's verdicts directly."""
+    unasked: bool = False
+    """Whether it reads a check that the kind of trial makes by itself, where that applies."""
 
     @property
     def kind(self) -> str:
@@ -79,10 +76,12 @@ class Defined:
 def define(design: Design) -> dict[str, Defined]:
     config = design.config
     measures = all_measures(config, design.check_names)
+    unasked = {name for kind in design.kinds for name in kind.own_checks()}
 
     def one(measure: Measure) -> Defined:
         parts = tuple(one(measures[name]) for name in measure.all_of)
-        return Defined(measure, parts, measure.graded_by in review_names(config))
+        read = measure.graded_by
+        return Defined(measure, parts, read in review_names(config), read in unasked)
 
     return {name: one(measure) for name, measure in measures.items()}
 
@@ -122,8 +121,8 @@ def _hop_observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Obse
     if defined.review:
         labels = judged.get(name, {})
         return lambda row: labels.get(row.trial.key, NOT_APPLICABLE)
-    # A grade is absent at a hop with no ceiling, or if the answer came before the check did.
-    absent = None if name == WORD_LIMIT_CHECK else UNKNOWN
+    # A grade of any other check is absent only if the answer came before the check did.
+    absent = None if defined.unasked else UNKNOWN
     return lambda row: _GRADES[row.result.checks.get(name, absent) if row.result else None]
 
 
@@ -170,7 +169,7 @@ class Sample:
     def with_losses(self) -> "Sample":
         """Of a rate: with each trial that has no value yet taken as going either way."""
         missing = zip(self.missing, self.reasons, strict=True)
-        unsure = [trial for trial, why in missing if why not in _BESIDE_THE_POINT]
+        unsure = [trial for trial, why in missing if why not in BESIDE_THE_POINT]
         return Sample(self.defined, self.counted + unsure, self.spans + [_EITHER] * len(unsure))
 
     def paired_with(self, other: "Sample", unit: Unit) -> "Sample":
@@ -210,48 +209,3 @@ def sample(defined: Defined, rows: Iterable[TrialRow], frozen: Frozen, judged: J
             found.counted.append(row.trial)
             found.spans.append(seen)
     return found
-
-
-def estimate(values: Sequence[float], kind: str, confidence: float = 0.95) -> Estimate:
-    if kind == "rate":
-        return statistics.rate(math.fsum(values), len(values), confidence)
-    return statistics.mean(values, confidence)
-
-
-def figure(found: Sample, unit: Unit = "case") -> Json:
-    """A disputed trial is no event in the estimate, and the interval covers either ruling."""
-    reasons = Counter(map(str, found.reasons))
-    apart = {why: reasons.pop(why, 0) for why in (PENDING, AWAITING, *_BESIDE_THE_POINT, UNKNOWN)}
-    disputed = sum(itertools.starmap(ne, found.spans))
-    kind, bounds = found.defined.kind, None
-    unsure = len(found.missing) - sum(apart[why] for why in _BESIDE_THE_POINT)
-    if kind == "rate" and (disputed or unsure):
-        lows, highs = zip(*found.with_losses().units(unit).values(), strict=True)
-        bounds = {"low": math.fsum(lows) / len(lows), "high": math.fsum(highs) / len(highs)}
-    beside = unit == "case" and found.repeated
-    spans = list(found.units(unit).values()) if beside else found.spans
-    return {
-        "planned": len(found.counted) + len(found.missing),
-        "counted": len(found.counted),
-        "lost": reasons.total(),
-        "lost_by_status": dict(sorted(reasons.items())),
-        **apart,
-        "disputed": disputed,
-        "unit": unit,
-        **_over(spans, kind),
-        "by_trial": _over(found.spans, kind) if beside else None,
-        "bounds": bounds,
-    }
-
-
-def _over(spans: list[Span], kind: str) -> Json:
-    lows = [span[0] for span in spans]
-    least = estimate(lows, kind)
-    if kind != "rate":
-        return {"n": len(lows), "events": None, **least._asdict()}
-    events, most = math.fsum(lows), estimate([span[1] for span in spans], kind)
-    return {
-        "n": len(lows),
-        "events": int(events) if {*lows} <= {0, 1} else events,
-        **least._replace(high=most.high)._asdict(),
-    }

@@ -1,8 +1,10 @@
 """What each hypothesis could show with the trials that are planned, before any call."""
 
 import bisect
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,10 +12,9 @@ from scipy import special
 
 from harness.analysis import statistics
 from harness.analysis.hypotheses import Party, confidence, contests, in_scope, meets
-from harness.canonical import Json
 from harness.study.config import Config, compares_arms
 from harness.study.grid import Case, Key, Trial
-from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Measure
+from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Measure, Unit
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -23,9 +24,22 @@ MOST_UNITS = 3_000
 """The largest n that is searched for."""
 
 
+@dataclass(frozen=True)
+class Power:
+    hypothesis: str
+    provider: str | None
+    arm: str | None
+    unit: Unit
+    n: int
+    least_n: int | None
+    power: float | None
+    n_for_80_percent: int | None
+    too_few: bool
+
+
 def power_plan(
     config: Config, trials: Mapping[Key, Trial], cases: Mapping[str, Case]
-) -> list[Json]:
+) -> list[Power]:
     """A row for each test. In a family, each is held to the strictest of Holm's levels."""
     measures = {measure.name: measure for measure in config.measures}
     tests = []
@@ -34,14 +48,14 @@ def power_plan(
         tests += [
             (hypothesis, measure, *t) for t in _sizes(config, hypothesis, measure, trials, cases)
         ]
-    families = Counter((h.phase, h.family, h.label, who["provider"]) for h, _, who, _ in tests)
-    rows, known = [], {}
-    for hypothesis, measure, who, n in tests:
-        size = families[hypothesis.phase, hypothesis.family, hypothesis.label, who["provider"]]
-        key = hypothesis.name, n, hypothesis.alpha / (size if hypothesis.family else 1)
-        if key not in known:
-            known[key] = _figures(hypothesis, measure, *key[1:])
-        rows.append({"hypothesis": hypothesis.name, **who, "unit": hypothesis.unit, **known[key]})
+    families = Counter((h.phase, h.family, h.label, provider) for h, _, provider, _, _ in tests)
+    rows, figures = [], functools.cache(_figures)
+    for hypothesis, measure, provider, arm, n in tests:
+        size = families[hypothesis.phase, hypothesis.family, hypothesis.label, provider]
+        alpha = hypothesis.alpha / (size if hypothesis.family else 1)
+        least, power, needed = figures(hypothesis, measure, n, alpha)
+        name, unit = hypothesis.name, hypothesis.unit
+        rows.append(Power(name, provider, arm, unit, n, least, power, needed, n < (least or 1)))
     return rows
 
 
@@ -51,7 +65,8 @@ def _sizes(
     measure: Measure,
     trials: Mapping[Key, Trial],
     cases: Mapping[str, Case],
-) -> Iterator[tuple[Json, int]]:
+) -> Iterator[tuple[str | None, str | None, int]]:
+    """For each test: the provider and the arm that its sides share, and its n."""
     units: dict[Party, set[Hashable]] = defaultdict(set)
     controls, confirmatory = config.control_cases, hypothesis.label == "confirmatory"
     for t in trials.values():
@@ -65,15 +80,16 @@ def _sizes(
     found = list(contests(hypothesis, compares_arms(config, hypothesis), units))
     for sides in found:
         a, b = sides[0], sides[-1]
-        n = min(len(units[a]), len(units[b]))
-        who = {"provider": a.provider if a.provider == b.provider else None}
-        who["arm"] = a.arm if a.arm == b.arm else None
-        yield who, n if hypothesis.test == "fisher" else len(units[a] & units[b])
+        unpaired = hypothesis.test == "fisher"
+        n = min(len(units[a]), len(units[b])) if unpaired else len(units[a] & units[b])
+        yield a.provider if a.provider == b.provider else None, a.arm if a.arm == b.arm else None, n
     if not found:
-        yield {"provider": None, "arm": None}, 0
+        yield None, None, 0
 
 
-def _figures(hypothesis: Hypothesis, measure: Measure, n: int, alpha: float) -> Json:
+def _figures(
+    hypothesis: Hypothesis, measure: Measure, n: int, alpha: float
+) -> tuple[int | None, float | None, int | None]:
     least = power = needed = None
     threshold = hypothesis.test in THRESHOLD_TESTS
     if not (threshold and (measure.value or hypothesis.compare)):
@@ -84,8 +100,7 @@ def _figures(hypothesis: Hypothesis, measure: Measure, n: int, alpha: float) -> 
         if rates := hypothesis.expect:
             power = _power(hypothesis, rates, n, alpha) if n else 0.0
             needed = _least(lambda size: _power(hypothesis, rates, size, alpha) >= 0.8)
-    figures = {"n": n, "least_n": least, "power": power, "n_for_80_percent": needed}
-    return figures | {"too_few": n < (least or 1)}
+    return least, power, needed
 
 
 def _least(enough: Callable[[int], bool]) -> int | None:

@@ -1,11 +1,10 @@
 """Where each trial stands, grouped into the cells that figures never pool across."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from harness.analysis import ladder
 from harness.record.attempt import Attempt, result_of
 from harness.record.record import Record
 from harness.record.status import FAILS
@@ -34,7 +33,8 @@ class TrialRow(NamedTuple):
         return [hop for hop in (*self.earlier, self) if not hop.inherited]
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True)
+class Cell:
     phase: str
     block: str | None
     added: bool
@@ -46,11 +46,13 @@ class Cell(NamedTuple):
 Cells = dict[Cell, list[TrialRow]]
 
 
-def read_rows(record: Record, trials: Mapping[Key, Trial] | None = None) -> dict[Key, TrialRow]:
-    """Of every trial, or else of `trials`, in which each hop must follow the one before it."""
+def read_rows(
+    record: Record, trials: Iterable[Trial], spared: Collection[str] = ()
+) -> dict[Key, TrialRow]:
+    """Each hop must follow the one before it. `spared` are the phases that need no more calls."""
     rows: dict[Key, TrialRow] = {}
-    spared = {each["phase"] for each in ladder.levels(record) if each["state"] == ladder.NOT_NEEDED}
-    for key, trial in (record.frozen.trials if trials is None else trials).items():
+    for trial in trials:
+        key = trial.provider, trial.id
         if attempts := record.attempts(key):
             result = result_of(attempts)
             standing: str = (result or attempts[-1]).status
@@ -81,18 +83,18 @@ def group(record: Record, rows: dict[Key, TrialRow]) -> tuple[Cells, list[TrialR
             model = models.of_chain(row) if row.earlier else models.of(row)
             found[t.phase, t.block, t.added, t.provider, model, t.arm].append(row)
     cells = {
-        Cell(*cell)._replace(model=model_name(cell[4], record.frozen.mode)): members
-        for cell, members in found.items()
+        Cell(*place[:4], model_name(place[4], record.frozen.mode), place[5]): members
+        for place, members in found.items()
     }
     return {cell: cells[cell] for cell in _in_order(list(cells), designs)}, apart
 
 
 def _in_order(cells: list[Cell], designs: list[Design]) -> list[Cell]:
     """Blocks and arms as they were declared, and the rest as they come."""
-    seen = {name: [getattr(cell, name) for cell in cells] for name in Cell._fields}
+    seen = {name: [getattr(cell, name) for cell in cells] for name in Cell.__annotations__}
     seen["block"][:0] = [name for design in designs for name in design.config.blocks]
     seen["arm"][:0] = [name for design in designs for name in design.config.arms]
-    return sorted(cells, key=lambda cell: [*map(list.index, seen.values(), cell)])
+    return sorted(cells, key=lambda cell: [*map(list.index, seen.values(), vars(cell).values())])
 
 
 class _Models:

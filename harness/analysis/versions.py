@@ -3,20 +3,28 @@
 What a phase began with is always reported. Whatever came later stands beside it, as post hoc.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from harness.analysis.measures import AWAITING, Defined, Judged, Observation, define
-from harness.analysis.rows import Cells, regraded, regrades
+from harness.analysis.ladder import Climb
+from harness.analysis.measures import Defined, Judged, define
+from harness.analysis.rows import Cells, group, read_rows, regraded, regrades
 from harness.canonical import Json
-from harness.judging.packets import PhaseReview, plans
-from harness.judging.verdicts import judged, provisional
 from harness.record.record import Record
 from harness.record.status import Flag
 from harness.study.config import compares_arms
-from harness.study.grid import Key
 from harness.study.hypotheses import Hypothesis, Measure
+
+
+class Reviews(NamedTuple):
+    """What reviews have found."""
+
+    judged: Judged = {}
+    asked: Mapping[str, Sequence[str]] = {}
+    """By phase, the measures of the rubric that it keeps."""
+    by_models: bool = False
+    provisional: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,24 +45,25 @@ class HypothesisVersion:
 
 
 class Analysis:
-    def __init__(self, record: Record, cells: Cells) -> None:
-        self.frozen, self.cells = record.frozen, cells
-        reviews = plans(self.frozen)
-        self.judged = _judged(record, reviews)
-        self.provisional = provisional(record)
-        self._by_models = any(plan.rubric.reviewers for plan in reviews)
-        grades = regrades(record)
-        self._regraded, self._changed = regraded(cells, grades) if grades else ({}, set())
-        self._reviews = {plan.phase: plan for plan in reviews}
-        self.phases = list(dict.fromkeys(cell.phase for cell in cells))
+    """A record's trials, read and grouped once for all that is reported of them."""
+
+    def __init__(self, record: Record, reviews: Reviews) -> None:
+        self.record, self.frozen, self.reviews = record, record.frozen, reviews
+        self.levels = Climb(record).levels()
+        spared = {each.phase for each in self.levels if each.state in ("not-needed", "replaced")}
+        self.rows = read_rows(record, self.frozen.trials.values(), spared)
+        self.cells, self.controls = group(record, self.rows)
+        self.phases = list(dict.fromkeys(cell.phase for cell in self.cells))
+        self.regrades = grades = regrades(record)
+        self._regraded, self._changed = regraded(self.cells, grades) if grades else ({}, set())
 
     def labels(self, version: Version) -> Json:
         reviewed = bool(version.defined.verdicts)
         return {
             "kind": version.defined.kind,
             "post_hoc": version.post_hoc,
-            "model_labelled": reviewed and self._by_models,
-            "provisional": reviewed and self.provisional,
+            "model_labelled": reviewed and self.reviews.by_models,
+            "provisional": reviewed and self.reviews.provisional,
         }
 
     def measures(self, phase: str) -> Iterator[Version]:
@@ -64,8 +73,7 @@ class Analysis:
 
     def _latest(self, phase: str) -> dict[str, Defined]:
         """A phase keeps its first rubric, so it has no verdicts on an item that came later."""
-        plan, latest = self._reviews.get(phase), define(self.frozen.design)
-        asked = plan.rubric.measure_names if plan else []
+        asked, latest = self.reviews.asked.get(phase, ()), define(self.frozen.design)
         for name in asked:
             latest.setdefault(name, Defined(Measure(name), review=True))
         return {name: each for name, each in latest.items() if each.verdicts <= {*asked}}
@@ -108,14 +116,3 @@ class Analysis:
         rows = (row for cell, rows in self.cells.items() if cell.phase == phase for row in rows)
         results = (hop.result for row in rows for hop in row.calls if hop.result)
         return "check-changed" if any(Flag.AMENDED_CHECK in r.flags for r in results) else None
-
-
-def _judged(record: Record, reviews: list[PhaseReview]) -> Judged:
-    found: dict[str, dict[Key, Observation]] = {}
-    for plan in reviews:
-        keys = [trial.key for trial in plan.sample(plan.rubric.share(None))]
-        for name in plan.rubric.measure_names:
-            found.setdefault(name, {}).update(dict.fromkeys(keys, AWAITING))
-    for name, verdicts in judged(record).items():
-        found[name].update(verdicts)
-    return found

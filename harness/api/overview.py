@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from harness.analysis.power import power_plan
+from harness.analysis.power import Power, power_plan
 from harness.api.registry import REGISTRY, held_record, open_frozen
 from harness.canonical import Json
 from harness.errors import InputError, RefusedError
@@ -31,6 +32,10 @@ class Plan:
     trials: Mapping[Key, Trial]
     warnings: tuple[str, ...]
 
+    @cached_property
+    def power(self) -> list[Power]:
+        return power_plan(self.designs[-1].config, self.trials, self.designs[-1].cases)
+
     def counts(self) -> Json:
         config, trials = self.designs[-1].config, self.trials.values()
         cells: dict[tuple[str, str | None], list[Trial]] = {}
@@ -48,7 +53,7 @@ class Plan:
                 phase: planned_calls(config, [t for t in trials if t.phase == phase])
                 for phase in (config.phases if config.review else ())
             },
-            "power": power_plan(config, self.trials, self.designs[-1].cases),
+            "power": list(map(vars, self.power)),
             "warnings": list(self.warnings),
         }
 

@@ -63,9 +63,9 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
             yield f"harness sweep {run}" + (f" --phase {phase}" if due[-1].phase != phase else "")
         else:
             yield f"# {holds[0]}"
-    lost = [record.attempts(key) for key, each in standings.items() if each is Standing.LOST]
+    lost = [key for key, each in standings.items() if each is Standing.LOST]
     most = frozen.design.config.limits.max_attempts
-    if again := sorted({attempts[-1].status for attempts in lost if len(attempts) < most}):
+    if again := sorted({record.attempts(k)[-1].status for k in lost if agenda.has_calls_left(k)}):
         yield f"harness sweep {run}" + "".join(f" --retry {each}" for each in again)
     elif lost:
         yield f"# the lost trials have used limits.max_attempts ({most}); an amendment may raise it"

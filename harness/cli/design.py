@@ -16,7 +16,6 @@ from harness.cli.common import (
     tally,
     warn,
 )
-from harness.cli.figures import print_power
 
 if TYPE_CHECKING:
     from harness.study.freeze import Registration
@@ -60,6 +59,7 @@ def plan(
 ) -> None:
     """Validate the study, and count its trials and calls."""
     from harness.api.overview import planned
+    from harness.cli.figures import print_power
 
     with planned(study) as found:
         if not as_json:
@@ -71,8 +71,11 @@ def plan(
                 print_json(texts)
             else:
                 _print_exactly(texts["prompt" if prompt else "system"])
+        elif as_json:
+            print_json(found.counts())
         else:
-            (print_json if as_json else _print_counts)(found.counts())
+            _print_counts(found.counts())
+            print_power(found.power)
 
 
 def _print_exactly(text: str) -> None:
@@ -99,8 +102,6 @@ def _print_counts(counts: Any) -> None:
         say(f"The judge, {counts['judge']}, is called whenever the counterpart asks.")
     if counts["review_calls"]:
         say(f"Review calls, besides these: {tally(counts['review_calls'])}")
-    if counts["power"]:
-        print_power(counts["power"])
 
 
 def freeze(

@@ -1,125 +1,122 @@
 """A summary's main figures, and a plan's power, in the terminal."""
 
+from collections.abc import Iterable
+
+from harness.analysis.figures import Figure
+from harness.analysis.hypotheses import TestedHypothesis
+from harness.analysis.power import Power
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
 from harness.report import wording
+from harness.report.section import Line
+from harness.report.summary import Measured, Report, Summary
 
 _MOST_MEASURES = 4
 
 
-def print_summary(summary: Json) -> None:
-    if summary["mode"] == "rehearsal":
+def print_summary(report: Report) -> None:
+    summary = report.summary
+    if summary.mode == "rehearsal":
         say(REHEARSAL)
-    trials = summary["trials"]
-    lost = trials["lost_by_status"] and f" ({wording.tally(trials['lost_by_status'])})"
-    spared = trials["not_needed"] and f", {trials['not_needed']:,} not needed"
+    trials = summary.trials
+    lost = trials.lost_by_status and f" ({wording.tally(trials.lost_by_status)})"
+    spared = trials.not_needed and f", {trials.not_needed:,} not needed"
     say(
-        f"{summary['name']}: {trials['counted']:,} counted of {trials['planned']:,} planned "
-        f"trials, {trials['lost']:,} lost{lost or ''}, {trials['pending']:,} pending{spared or ''}"
+        f"{summary.name}: {trials.counted:,} counted of {trials.planned:,} planned "
+        f"trials, {trials.lost:,} lost{lost or ''}, {trials.pending:,} pending{spared or ''}"
     )
-    for notice in (*wording.unrun(summary), *wording.notices(summary)):
+    for notice in (*wording.unrun(summary, report.noun), *wording.notices(summary)):
         say(notice)
     _print_measures(summary)
-    if summary["evidence"]:
-        _print_caught(summary)
-    for hypothesis in summary["hypotheses"]:
-        _print_hypothesis(hypothesis, summary)
-    if summary["ladder"]:
-        states = (
-            f"{each['phase']} {each['state'].replace('-', ' ')}" for each in summary["ladder"]
-        )
+    for section in (each for each in report.sections if each.figures):
+        for title, lines in section.tables().items():
+            _print_lines(title, lines, summary)
+    for hypothesis in summary.hypotheses:
+        _print_hypothesis(hypothesis, summary, report.noun)
+    if summary.ladder:
+        states = (f"{each.phase} {each.state.replace('-', ' ')}" for each in summary.ladder)
         say()
         say(f"Manipulation check: {', '.join(states)}.")
 
 
-def _print_hypothesis(hypothesis: Json, summary: Json) -> None:
-    phase = f", in phase {hypothesis['phase']}" if wording.has_phases(summary) else ""
+def _print_hypothesis(hypothesis: TestedHypothesis, summary: Summary, noun: str) -> None:
+    phase = f", in phase {hypothesis.phase}" if wording.has_phases(summary) else ""
     say()
-    say(f"{hypothesis['name']}{_labels(hypothesis)}: {wording.claim(hypothesis)}{phase}")
-    for result in hypothesis["results"]:
-        label = "confirmatory" if result["confirmatory"] else "exploratory"
+    say(f"{hypothesis.name}{_labels(hypothesis)}: {wording.claim(hypothesis)}{phase}")
+    for result in hypothesis.results:
+        label = "confirmatory" if result.confirmatory else "exploratory"
         verdict = f"{wording.verdict(hypothesis, result)} ({label})"
         say(f"  {wording.who(result) or 'Between providers'}: {verdict}")
-        about = hypothesis, result, wording.noun(summary)
+        about = hypothesis, result, noun
         for sentence in (wording.finding(*about), *wording.caveats(*about)):
             say(f"    {sentence}")
 
 
-def _print_caught(summary: Json) -> None:
-    """Each code of the evidence check, with the number of answers that got it."""
-    rows = [
-        _factors(place, cell, summary) | {"kind": kind, "code": code, "answers": count}
-        for place, cells in wording.by_place(summary["evidence"]["cells"], summary).items()
-        for cell in cells
-        for kind in ("failure", "warning")
-        for code, count in cell[f"{kind}s"].items()
-    ]
-    if rows:
-        say()
-        say("What the evidence check caught")
-        _print_filled(rows)
-
-
-def _labels(entry: Json) -> str:
+def _labels(entry: Measured | TestedHypothesis) -> str:
     return "".join(f" [{label}]" for label in wording.labels(entry))
 
 
-def _print_measures(summary: Json) -> None:
+def _print_measures(summary: Summary) -> None:
     """Of those with a figure, the tested and declared come first. The page has the rest."""
     first, others = wording.leading(summary)
-    measures = [each for each in first + others if any(cell["n"] for cell in each["cells"])]
+    measures = [each for each in first + others if any(cell.n for cell in each.cells)]
     for measure in measures[:_MOST_MEASURES]:
-        _print_measure(measure, summary)
-    if rest := [measure["name"] for measure in measures[_MOST_MEASURES:]]:
+        cells = wording.applicable(measure.cells)
+        lines = (Line(cell, _figure(cell, measure.kind)) for cell in cells)
+        _print_lines(measure.name + _labels(measure), lines, summary)
+    if rest := [measure.name for measure in measures[_MOST_MEASURES:]]:
         say()
         say(f"Also on the page: {', '.join(rest)}")
     if not measures:
         _print_outcomes(summary)
 
 
-def _print_outcomes(summary: Json) -> None:
+def _print_outcomes(summary: Summary) -> None:
     """A study with no measure still has how its trials ended."""
-    for place, cells in wording.by_place(summary["cells"], summary).items():
-        rows = [
-            _factors(place, cell, summary) | {"outcome": name} | _figure(share, "rate")
+    for cells in wording.by_place(summary.cells, summary).values():
+        lines = (
+            Line(cell, {"outcome": name} | _figure(share, "rate"))
             for cell in cells
-            for name, share in cell["outcomes"].items()
-        ]
-        if rows:
-            say()
-            _print_filled(rows)
+            for name, share in cell.outcomes.items()
+        )
+        _print_lines("", lines, summary)
 
 
-def _print_measure(measure: Json, summary: Json) -> None:
-    kind, cells = measure["kind"], wording.applicable(measure["cells"])
-    say()
-    say(measure["name"] + _labels(measure))
+def _print_lines(title: str, lines: Iterable[Line], summary: Summary) -> None:
+    """Those of the places that have begun, each after its cell's factors."""
+    lines, models = list(lines), wording.models(summary)
     rows = [
-        _factors(place, cell, summary) | _figure(cell, kind)
-        for place, members in wording.by_place(cells, summary).items()
-        for cell in members
+        {
+            "part": place,
+            "provider": cell.provider,
+            "model": len(models[cell.provider]) > 1 and cell.model,
+            "arm": cell.arm,
+            **columns,
+        }
+        for place, members in wording.by_place((line.cell for line in lines), summary).items()
+        for cell, columns in lines
+        if cell in members
     ]
-    _print_filled(rows)
+    if rows:
+        say()
+        if title:
+            say(title)
+        _print_filled(rows)
 
 
-def _figure(cell: Json, kind: str) -> Json:
+def _figure(cell: Figure, kind: str) -> Json:
     return {
-        "result": f"{wording.amount(cell['estimate'], kind)} ({wording.basis(cell)})"
-        if cell["n"]
+        "result": f"{wording.amount(cell.estimate, kind)} ({wording.basis(cell)})"
+        if cell.n
         else wording.NO_FIGURE,
         "95% interval": wording.interval(cell, kind),
-        "counted": f"{cell['counted']:,} of {cell['planned']:,}",
+        "counted": f"{cell.counted:,} of {cell.planned:,}",
         "notes": _rest(cell),
     }
 
 
-def _factors(place: str, cell: Json, summary: Json) -> Json:
-    model = len(wording.models(summary)[cell["provider"]]) > 1 and cell["model"]
-    return {"part": place, "provider": cell["provider"], "model": model, "arm": cell["arm"]}
-
-
-def _rest(cell: Json) -> str:
-    bounds = cell["n"] and cell["bounds"] and f"; bounds {wording.interval(cell['bounds'])}"
+def _rest(cell: Figure) -> str:
+    bounds = cell.n and cell.bounds and f"; bounds {wording.interval(cell.bounds)}"
     return wording.gaps(cell) + (bounds or "")
 
 
@@ -129,26 +126,26 @@ def _print_filled(rows: list[Json]) -> None:
     print_table(columns, ([row[name] or "" for name in columns] for row in rows))
 
 
-def print_power(plan: list[Json]) -> None:
+def print_power(plan: list[Power]) -> None:
     """A hypothesis's tests share a line where their figures are the same."""
     if not plan:
         return
-    lines: dict[tuple[str, ...], list[Json]] = {}
+    lines: dict[tuple[str, ...], list[Power]] = {}
     for row in plan:
         figures = (
-            wording.plural(row["n"], row["unit"]),
-            wording.number(row["least_n"]),
-            wording.percent(row["power"], 0),
-            wording.number(row["n_for_80_percent"]),
+            wording.plural(row.n, row.unit),
+            wording.number(row.least_n),
+            wording.percent(row.power, 0),
+            wording.number(row.n_for_80_percent),
         )
-        lines.setdefault((row["hypothesis"], *figures), []).append(row)
+        lines.setdefault((row.hypothesis, *figures), []).append(row)
     say()
     _print_filled(
         [
             {
                 "hypothesis": name,
-                "for each of": _names(rows, "provider"),
-                "arms": _names(rows, "arm"),
+                "for each of": _names(row.provider for row in rows),
+                "arms": _names(row.arm for row in rows),
             }
             | dict(zip(("n", "least n", "power", "n for 80%"), shown, strict=True))
             for (name, *shown), rows in lines.items()
@@ -156,9 +153,9 @@ def print_power(plan: list[Json]) -> None:
     )
     say()
     say("Below the least n, no result could support a hypothesis. Power needs its `expect` rates.")
-    for name in dict.fromkeys(row["hypothesis"] for row in plan if row["too_few"]):
+    for name in dict.fromkeys(row.hypothesis for row in plan if row.too_few):
         say(f"{name} has too few trials ever to be supported.")
 
 
-def _names(rows: list[Json], factor: str) -> str:
-    return ", ".join(dict.fromkeys(row[factor] for row in rows if row[factor]))
+def _names(names: Iterable[str | None]) -> str:
+    return ", ".join(dict.fromkeys(filter(None, names)))

@@ -84,7 +84,7 @@ def _rehearse(
     else:
         for note in done.notes:
             warn(f"note: {note}")
-        print_summary(summary)
+        print_summary(done.reported.report)
         print_ending(
             done.sweep,
             f"harness sweep --run --study {out} --manifest-sha256 {done.manifest_sha256}",

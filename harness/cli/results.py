@@ -111,7 +111,7 @@ def publish(
 ) -> None:
     """Write a page that holds only aggregates and chosen excerpts."""
     from harness.report.page import render_page
-    from harness.report.summary import summarise
+    from harness.report.summary import Report
     from harness.study.inputs import check_outside_record
 
     check_outside_record(study, out)
@@ -121,7 +121,7 @@ def publish(
         if name not in keys:
             raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {nearest(name, keys)}")
     chosen = [keys[name] for name in excerpt or []]
-    page = render_page(record, summarise(record), public=True, excerpts=chosen)
+    page = render_page(Report(record), public=True, excerpts=chosen)
     try:
         with out.open("xb") as file:
             file.write(page)

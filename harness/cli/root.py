@@ -141,7 +141,7 @@ def _ledger(study: Path, write: bool, supersede: bool, as_json: bool) -> None:
     if as_json:
         return print_json(reported.summary)
     if write:
-        print_summary(reported.summary)
+        print_summary(reported.report)
         say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
     else:
         if reported.summary["mode"] == "rehearsal":

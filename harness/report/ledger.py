@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from harness import shipped
 from harness.canonical import Json, sha256
 from harness.errors import RefusedError, VerificationError
 from harness.files import make_top_folder, publish, seal, unseal
-from harness.kinds.evidence.critique import verify_critiques
 from harness.record import ledger
 from harness.record.ledger import LEDGER, PAGE, RESULTS, SUMMARY
 from harness.record.record import Record
+from harness.report.section import sections
+
+if TYPE_CHECKING:
+    from harness.report.summary import Report
 
 _ABOUT_THE_FILES = ("results_sha256", "page_sha256", "written_by")
 _STALE = (
@@ -21,7 +25,9 @@ _STALE = (
 
 @dataclass(frozen=True)
 class Reported:
+    report: "Report"
     summary: Json
+    """As it is on the disk."""
     results_sha256: str
     written: bool
 
@@ -31,7 +37,8 @@ class _Ledger:
 
     def __init__(self, record: Record) -> None:
         self.record, self.root = record, record.frozen.root
-        verify_critiques(record)
+        for section in sections(record.frozen):
+            section.verify(record)
         self.previous = ledger.check_history(record)
         self.files = ledger.read_ledger(self.root)
         self.results = ledger.build_results(record, self.previous)
@@ -74,11 +81,11 @@ def write_report(record: Record, supersede: bool = False) -> Reported:
 
 def _publish(record: Record, results: bytes, archive: bool) -> Reported:
     from harness.report.page import render_page
-    from harness.report.summary import summarise
+    from harness.report.summary import Report
 
-    root, summary = record.frozen.root, summarise(record)
-    page = render_page(record, summary)
-    summary = summary | {
+    root, report = record.frozen.root, Report(record)
+    page = render_page(report)
+    summary = report.as_json() | {
         "results_sha256": sha256(results),
         "page_sha256": sha256(page),
         "written_by": {"version": shipped.VERSION, "source_sha256": shipped.source_sha256()},
@@ -92,7 +99,7 @@ def _publish(record: Record, results: bytes, archive: bool) -> Reported:
     ledger.clear(root)
     for name, data in ((RESULTS, results), (SUMMARY, seal(summary)), (PAGE, page)):
         publish(root / LEDGER, name, data)
-    return Reported(summary, summary["results_sha256"], written=True)
+    return Reported(report, summary, sha256(results), written=True)
 
 
 def check_report(record: Record) -> Reported:
@@ -108,18 +115,19 @@ def check_report(record: Record) -> Reported:
 
 def _check(found: _Ledger) -> Reported:
     from harness.report.page import render_page
-    from harness.report.summary import summarise
+    from harness.report.summary import Report
 
-    stored, rebuilt = found.summary or {}, summarise(found.record)
+    report = Report(found.record)
+    stored, rebuilt = found.summary or {}, report.as_json()
     figures = {key: value for key, value in stored.items() if key not in _ABOUT_THE_FILES}
     same_release = (stored.get("written_by") or {}).get("source_sha256") == shipped.source_sha256()
     if place := _difference(figures, rebuilt, "", allow_more=not same_release):
         raise VerificationError(f"{LEDGER}/{SUMMARY}: {place[1:]} is not what the record gives")
     # Another release may lay the page out differently, so there its recorded digest must do.
-    if same_release and render_page(found.record, rebuilt) != found.files[PAGE]:
+    if same_release and render_page(report) != found.files[PAGE]:
         raise VerificationError(f"{LEDGER}/{PAGE}: it is not the page that the record gives")
     about = {key: stored.get(key) for key in _ABOUT_THE_FILES}
-    return Reported(rebuilt | about, sha256(found.results), written=False)
+    return Reported(report, rebuilt | about, sha256(found.results), written=False)
 
 
 def _check_rows(stored: bytes, rebuilt: bytes) -> None:
@@ -136,7 +144,7 @@ def _difference(stored: object, rebuilt: object, place: str, allow_more: bool) -
     if isinstance(stored, dict) and isinstance(rebuilt, dict):
         keys = stored.keys() if allow_more else stored.keys() | rebuilt.keys()
         parts = [(key, stored.get(key, ...), rebuilt.get(key, ...)) for key in sorted(keys)]
-    elif isinstance(stored, list) and isinstance(rebuilt, list | tuple):
+    elif isinstance(stored, list) and isinstance(rebuilt, list):
         if len(stored) != len(rebuilt):
             return place
         parts = [(n, *pair) for n, pair in enumerate(zip(stored, rebuilt, strict=True))]

@@ -1,48 +1,49 @@
 """The trials that a page lists, down to their prompts and answers, as data for its script."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, model_name, read_rows, regrades
+from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, model_name
 from harness.canonical import Json, sha256
 from harness.record.attempt import Attempt
-from harness.record.record import Record
 from harness.record.status import Status
+from harness.report.section import Passage
+from harness.report.summary import Report
+from harness.report.wording import as_lines
 from harness.study.grid import Key, Trial
 
 MOST_TRIALS = 5_000
 MOST_CHARACTERS = 20_000_000
 
 
-def list_all(record: Record) -> Json:
+def list_all(report: Report) -> Json:
     """Past either limit: the cases that come first by digest, which no result has a say in."""
-    cases: dict[str, list[Trial]] = defaultdict(list)
-    for trial in record.frozen.trials.values():
-        cases[trial.case].append(trial)
-    trials = (trial for case in sorted(cases, key=sha256) for trial in cases[case])
-    listing = _Listing(record)
-    for row in read_rows(record, {t.key: t for t in islice(trials, MOST_TRIALS)}).values():
+    cases: dict[str, list[TrialRow]] = defaultdict(list)
+    for row in report.analysis.rows.values():
+        cases[row.trial.case].append(row)
+    rows = (row for case in sorted(cases, key=sha256) for row in cases[case])
+    listing = _Listing(report)
+    for row in islice(rows, MOST_TRIALS):
         if listing.size >= MOST_CHARACTERS:
             break
         listing.add(row)
-    return listing.data(key for key in record.frozen.trials if key in listing.entries)
+    return listing.data(key for key in report.analysis.rows if key in listing.entries)
 
 
-def list_chosen(record: Record, keys: Sequence[Key]) -> Json:
-    listing, rows = _Listing(record), read_rows(record)
+def list_chosen(report: Report, keys: Sequence[Key]) -> Json:
+    listing = _Listing(report)
     for key in keys:
-        listing.add(rows[key])
+        listing.add(report.analysis.rows[key])
     return listing.data(listing.entries)
 
 
 class _Listing:
     """Each text is kept once, and entries refer to it by its number."""
 
-    def __init__(self, record: Record) -> None:
-        self._record, self._regrades = record, regrades(record)
-        self._dialogues = any(design.converses for design in record.frozen.designs)
+    def __init__(self, report: Report) -> None:
+        self._record, self._regrades = report.analysis.record, report.analysis.regrades
+        self._sections = report.sections
         self._texts: dict[str, int] = {}
         self.entries: dict[Key, Json] = {}
         self.size = 0
@@ -56,7 +57,7 @@ class _Listing:
             self.size += len(text)
         return self._texts[text]
 
-    def _parts(self, parts: Iterable[tuple[str, str | None]]) -> list[tuple[str, int]]:
+    def _parts(self, parts: Iterable[Passage]) -> list[tuple[str, int]]:
         return [(title, self._text(text)) for title, text in parts if text]
 
     def add(self, row: TrialRow) -> None:
@@ -96,9 +97,9 @@ class _Listing:
         )
         return [("System prompt", message.system), ("Prompt", message.prompt)]
 
-    def _got(self, attempt: Attempt, failed: list[str]) -> Iterable[tuple[str, str | None]]:
-        if transcript := self._dialogues and attempt.transcript():
-            yield from _dialogue(transcript)
+    def _got(self, attempt: Attempt, failed: list[str]) -> Iterable[Passage]:
+        if passages := [each for section in self._sections for each in section.passages(attempt)]:
+            yield from passages
         elif answer := attempt.answer():
             yield "Answer", answer["text"]
         receipt = attempt.receipt() if failed or attempt.status is not Status.ACCEPTED else None
@@ -108,11 +109,11 @@ class _Listing:
             grades = receipt.checks
             for name in failed:
                 details = {key: value for key, value in grades[name].items() if key != "passed"}
-                yield f"Failed check: {name}", _lines(details)
+                yield f"Failed check: {name}", as_lines(details)
         again = self._regrades.get(attempt.path, {})
         words = {True: "passed", False: "failed", None: "does not apply"}
         changed = {n: words[now] for n, now in again.items() if now != attempt.checks.get(n)}
-        yield "Regraded (post hoc)", _lines(changed)
+        yield "Regraded (post hoc)", as_lines(changed)
 
 
 def _result(row: TrialRow) -> str:
@@ -121,22 +122,3 @@ def _result(row: TrialRow) -> str:
     if not result.passed:
         return "failed"
     return "passed" if True in result.checks.values() else "answered"
-
-
-def _dialogue(transcript: Json) -> Iterable[tuple[str, str | None]]:
-    for number, turn in enumerate(transcript["turns"], 1):
-        if number > 1:
-            yield f"Turn {number}: counterpart", turn["prompt"]
-        for call in turn["calls"]:
-            yield f"Turn {number}: tool call", _lines({call["name"]: call["arguments"]})
-            yield f"Turn {number}: tool {'error' if call['is_error'] else 'result'}", call["result"]
-        yield f"Turn {number}: model", turn["reply"]
-        for judgement in turn["judgements"]:
-            yield f"Turn {number}: judge", judgement["text"]
-
-
-def _lines(values: Json) -> str:
-    return "\n".join(
-        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for key, value in values.items()
-    )

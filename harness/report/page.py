@@ -7,35 +7,26 @@ import math
 from collections.abc import Sequence
 from importlib.resources import files
 
-from harness.canonical import Json
-from harness.kinds.chain import section as chains
-from harness.kinds.evidence import section as evidence
-from harness.record.record import Record
-from harness.report import listing, review, wording
-from harness.report.html import template
+from harness.report import listing, wording
+from harness.report.section import render
+from harness.report.summary import Measured, Report
 from harness.study.grid import Key
 
-_SECTIONS = {"review": review.render, "chains": chains.render, "evidence": evidence.render}
 
-
-def render_page(
-    record: Record, summary: Json, *, public: bool = False, excerpts: Sequence[Key] = ()
-) -> bytes:
+def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key] = ()) -> bytes:
     """A public page holds no prompt or answer but those of `excerpts`."""
-    listed = listing.list_chosen(record, excerpts) if public else listing.list_all(record)
+    listed = listing.list_chosen(report, excerpts) if public else listing.list_all(report)
     script = _asset("report.js") + (_asset("trials.js") if listed["trials"] else "")
-    design = record.frozen.design
-    page = template("report.html").render(
-        s=summary,
+    sections = [each for each in (*report.sections, report.review) if each.figures]
+    page = render(
+        "harness.report",
+        "report.html",
+        s=report.summary,
+        noun=report.noun,
         public=public,
-        chain=bool(design.hops),
-        dialogue=design.converses,
-        order=_order(summary, design.converses),
-        sections={
-            name: render(record, summary[name], public)
-            for name, render in _SECTIONS.items()
-            if summary[name]
-        },
+        chain=bool(report.analysis.frozen.design.hops),
+        order=_order(report),
+        sections={each.name: each.render(public) for each in sections},
         listed=len(listed["trials"]),
         limits=listing,
         # Without `<`, no text can end the element that holds it.
@@ -44,26 +35,27 @@ def render_page(
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         axis=_axis,
-        models=wording.models(summary),
+        models=wording.models(report.summary),
     )
     return page.encode("utf-8", "backslashreplace")
 
 
-def _order(summary: Json, dialogue: bool) -> list[str]:
+def _order(report: Report) -> list[str]:
     """The sections that hold results, with what this kind of study is read for at the top."""
-    figures = ["outcomes", "measures", "review"] if dialogue else ["measures", "review", "outcomes"]
-    names = ["hypotheses", "evidence", "chains", *figures]
-    return [name for name in names if name == "outcomes" or summary[name]]
+    own = [each.name for each in report.sections if each.figures]
+    figures = [name for name in ("measures", "review") if getattr(report.summary, name)]
+    figures.insert(0 if report.analysis.frozen.design.converses else len(figures), "outcomes")
+    return ["hypotheses"] * bool(report.summary.hypotheses) + own + figures
 
 
 def _asset(name: str) -> str:
     return (files("harness.report") / "templates" / name).read_text("utf-8")
 
 
-def _axis(measure: Json) -> float:
+def _axis(measure: Measured) -> float:
     """Where a plot ends: a round number, and for a rate always 100%."""
-    if measure["kind"] == "rate":
+    if measure.kind == "rate":
         return 1
-    most = max(cell["high"] or cell["estimate"] or 0 for cell in measure["cells"]) or 1
+    most = max(cell.high or cell.estimate or 0 for cell in measure.cells) or 1
     power = 10.0 ** math.floor(math.log10(most))
     return next(step * power for step in (1, 2, 4, 6, 8, 10, 20) if step * power >= most)

@@ -1,64 +1,132 @@
 """Masked review: agreed and disputed results, each reader's totals, and their agreement."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from msgspec import to_builtins
-
-from harness.analysis.rows import Cells, TrialRow, group, model_name, read_rows
+from harness.analysis.measures import AWAITING, Observation
+from harness.analysis.rows import Cell, Cells, TrialRow, model_name
+from harness.analysis.versions import Analysis, Reviews
 from harness.canonical import Json
 from harness.judging import agreement
 from harness.judging.packets import PhaseReview, plans
-from harness.judging.verdicts import REVIEW, Outcome, Reader, Verdict, every_outcome, outcomes
+from harness.judging.verdicts import (
+    REVIEW,
+    Outcome,
+    Reader,
+    Verdict,
+    every_outcome,
+    judged,
+    outcomes,
+    provisional,
+)
 from harness.record.record import Record
 from harness.record.status import FAILS
-from harness.report.html import template
+from harness.report.section import Section, render
 from harness.study.grid import Key
+from harness.study.rubric import Rubric
 
 MOST_DISPUTES = 100
 
 
-def summarise(record: Record) -> Json | None:
-    if not (found := plans(record.frozen)):
-        return None
-    cells, _ = group(record, read_rows(record))
-    imports = [
-        {"person": a.content["person"], "why": a.content["why"], "path": a.path}
-        | {"verdicts": len(a.content["verdicts"])}
-        for a in record.additions.get(REVIEW, ())
-    ]
-    return {"phases": [_phase(record, plan, cells) for plan in found], "imports": imports}
+@dataclass(frozen=True)
+class ReviewedCell(Cell):
+    planned: int
+    decided: int
+    awaiting: int
+    failed: int
+    unanswered: int
+    measures: dict[str, dict[str, int]]
+    readers: list[Json]
 
 
-def _phase(record: Record, plan: PhaseReview, cells: Cells) -> Json:
+@dataclass(frozen=True)
+class ReviewedPhase:
+    phase: str
+    post_hoc: bool
+    rubric: Rubric
+    measures: list[str]
+    provisional: bool
+    packets: dict[str, int]
+    cells: list[ReviewedCell]
+    agreement: list[Json]
+    second_reading: list[Json]
+
+
+@dataclass(frozen=True)
+class Review:
+    phases: list[ReviewedPhase]
+    imports: list[Json]
+
+
+def reviews(record: Record) -> Reviews:
+    """The verdicts, as the analysis takes them."""
+    found: dict[str, dict[Key, Observation]] = defaultdict(dict)
+    phases = plans(record.frozen)
+    for plan in phases:
+        keys = [trial.key for trial in plan.sample(plan.rubric.share(None))]
+        for name in plan.rubric.measure_names:
+            found[name].update(dict.fromkeys(keys, AWAITING))
+    for name, verdicts in judged(record).items():
+        found[name].update(verdicts)
+    asked = {plan.phase: plan.rubric.measure_names for plan in phases}
+    return Reviews(found, asked, any(plan.rubric.reviewers for plan in phases), provisional(record))
+
+
+class ReviewSection(Section):
+    name = "review"
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis)
+        phases = [_phase(self.record, plan, analysis.cells) for plan in plans(analysis.frozen)]
+        imports = [
+            {"person": a.content["person"], "why": a.content["why"], "path": a.path}
+            | {"verdicts": len(a.content["verdicts"])}
+            for a in self.record.additions.get(REVIEW, ())
+        ]
+        self.figures = Review(phases, imports) if phases else None
+
+    def render(self, public: bool) -> str:
+        listed = [] if public else [o for o in every_outcome(self.record) if _was_contested(o)]
+        listed.sort(key=lambda outcome: outcome.packet.trial.key)
+        return render(
+            "harness.report",
+            "review.html",
+            s=self.figures,
+            public=public,
+            mode=self.record.frozen.mode,
+            chain=bool(self.record.frozen.design.hops),
+            disputes=listed[:MOST_DISPUTES],
+            contested=len(listed),
+        )
+
+
+def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     found = outcomes(record, plan)
     by_trial = {outcome.packet.trial.key: outcome for outcome in found}
     drawn = {trial.key for trial in plan.sample(plan.rubric.share(None))}
     in_sample = {
         cell: [row for row in rows if row.trial.key in drawn] for cell, rows in cells.items()
     }
-    phase: Json = {
-        "phase": plan.phase,
-        "post_hoc": plan.post_hoc,
-        "rubric": json.loads(json.dumps(to_builtins(plan.rubric))),
-        "measures": plan.rubric.measure_names,
-        "provisional": not all(outcome.is_final for outcome in found),
-        "packets": _standing(found),
-        "cells": [
-            cell._asdict() | _cell(plan, rows, by_trial) for cell, rows in in_sample.items() if rows
-        ],
-        "agreement": agreement.between_readers(found),
-        "second_reading": agreement.with_code(found),
-    }
-    totals = [total for cell in phase["cells"] for total in cell["readers"]]
-    for row in (*totals, *phase["agreement"], *phase["second_reading"]):
+    phase = ReviewedPhase(
+        phase=plan.phase,
+        post_hoc=plan.post_hoc,
+        rubric=plan.rubric,
+        measures=plan.rubric.measure_names,
+        provisional=not all(outcome.is_final for outcome in found),
+        packets=_standing(found),
+        cells=[_cell(plan, cell, rows, by_trial) for cell, rows in in_sample.items() if rows],
+        agreement=agreement.between_readers(found),
+        second_reading=agreement.with_code(found),
+    )
+    totals = [total for cell in phase.cells for total in cell.readers]
+    for row in (*totals, *phase.agreement, *phase.second_reading):
         for reader in (row[key] for key in ("reader", "first", "second") if key in row):
             reader["model"] = model_name(reader["model"], record.frozen.mode)
     return phase
 
 
-def _standing(found: Sequence[Outcome]) -> Json:
+def _standing(found: Sequence[Outcome]) -> dict[str, int]:
     return {
         "total": len(found),
         "awaiting": sum(not o.deciding for o in found),
@@ -72,7 +140,9 @@ def _standing(found: Sequence[Outcome]) -> Json:
     }
 
 
-def _cell(plan: PhaseReview, rows: list[TrialRow], by_trial: dict[Key, Outcome]) -> Json:
+def _cell(
+    plan: PhaseReview, cell: Cell, rows: list[TrialRow], by_trial: dict[Key, Outcome]
+) -> ReviewedCell:
     """A chain counts once, by its last hop. A failure takes the worse value, as in `judged`."""
     found = [by_trial[row.trial.key] for row in rows if row.trial.key in by_trial]
     failed = sum(row.standing in FAILS for row in rows)
@@ -86,15 +156,16 @@ def _cell(plan: PhaseReview, rows: list[TrialRow], by_trial: dict[Key, Outcome])
             "no": bounds[False, False],
             "disputed": bounds[False, True],
         }
-    return {
-        "planned": len(rows),
-        "decided": sum(bool(outcome.deciding) for outcome in found),
-        "awaiting": sum(not outcome.deciding for outcome in found),
-        "failed": failed,
-        "unanswered": len(rows) - len(found) - failed,
-        "measures": measures,
-        "readers": _totals(plan, found),
-    }
+    return ReviewedCell(
+        **vars(cell),
+        planned=len(rows),
+        decided=sum(bool(outcome.deciding) for outcome in found),
+        awaiting=sum(not outcome.deciding for outcome in found),
+        failed=failed,
+        unanswered=len(rows) - len(found) - failed,
+        measures=measures,
+        readers=_totals(plan, found),
+    )
 
 
 def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
@@ -115,20 +186,6 @@ def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
         scales = {name: dict(sorted(counts.items())) for name, counts in scores.items()}
         totals.append({"reader": reader._asdict(), "n": len(each), "yes": yes, "scales": scales})
     return totals
-
-
-def render(record: Record, summary: Json, public: bool) -> str:
-    """`summary` is this section's own."""
-    listed = [] if public else [o for o in every_outcome(record) if _was_contested(o)]
-    listed.sort(key=lambda outcome: outcome.packet.trial.key)
-    return template("review.html").render(
-        s=summary,
-        public=public,
-        mode=record.frozen.mode,
-        chain=bool(record.frozen.design.hops),
-        disputes=listed[:MOST_DISPUTES],
-        contested=len(listed),
-    )
 
 
 def _was_contested(outcome: Outcome) -> bool:

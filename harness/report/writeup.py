@@ -7,6 +7,7 @@ from functools import partial
 from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from harness.analysis.figures import Interval
 from harness.canonical import Json
 from harness.errors import InputError
 from harness.report import wording
@@ -27,7 +28,7 @@ def fill(source: str, name: str, summary: Json) -> str:
         comment_start_string="{##",
         comment_end_string="##}",
     )
-    environment.filters.update(wording.FILTERS)
+    environment.filters.update(wording.FILTERS, interval=_interval)
     finders: dict[str, Callable[..., Json]] = {
         "measure": partial(_find, summary["measures"], "cells"),
         "hypothesis": partial(_find, summary["hypotheses"], "results"),
@@ -41,6 +42,10 @@ def fill(source: str, name: str, summary: Json) -> str:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == "<template>"]
         raise InputError(f"{name}: {''.join(lines[-1:])}{error}") from None
+
+
+def _interval(figure: Json, kind: str = "rate") -> str:
+    return wording.interval(Interval(figure["low"], figure["high"]), kind)
 
 
 def _printable(value: object) -> object:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from harness.analysis import ladder
-from harness.canonical import Json
+from harness.analysis.ladder import Climb
 from harness.errors import InputError
 from harness.record.record import Record
-from harness.record.status import COUNTS, Status
+from harness.record.status import COUNTS, Flag, Status
 from harness.run.call import Work, providers_of
 from harness.settings import nearest
 from harness.study.grid import Key, Trial
@@ -24,7 +23,7 @@ class Standing(StrEnum):
     BLOCKED = "blocked"
     """An earlier hop of its chain is lost."""
     NOT_NEEDED = "not-needed"
-    """An earlier hop has failed, or an earlier level of the ladder has passed."""
+    """An earlier hop has failed, or its level of the ladder is replaced or past one that passed."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,7 @@ class Agenda:
     def __init__(self, record: Record, retry: Collection[Status] = ()) -> None:
         self._record, self._frozen, self._retry = record, record.frozen, retry
         self._config = record.frozen.design.config
-        self._ladder = ladder.registered(record).ladder
-        self._levels: dict[str, Json] = {}
+        self._climb = Climb(record)
         self._cleared: set[str] = set()
 
     def standing(self, work: Work) -> Standing:
@@ -77,8 +75,10 @@ class Agenda:
                 return Standing.BLOCKED
             if (result := self._record.result(key)) and result.status is not Status.ACCEPTED:
                 return Standing.NOT_NEEDED
-        if self._ladder and work.phase in self._ladder.phases and self._passed_before(work.phase):
+        if work.phase in self._climb.replaced:
             return Standing.NOT_NEEDED
+        if work.phase in self._climb.phases and (level := self._climb.deciding(work.phase)):
+            return Standing.NOT_NEEDED if level[1] == "passed" else own
         return own
 
     def _own_standing(self, key: Key) -> Standing:
@@ -90,8 +90,13 @@ class Agenda:
             attempts = self._record.reread(key)
         if self._record.result(key):
             return Standing.COUNTED
-        may_retry = len(attempts) < self._config.limits.max_attempts
-        return Standing.DUE if may_retry and attempts[-1].status in self._retry else Standing.LOST
+        retry = attempts[-1].status in self._retry and self.has_calls_left(key)
+        return Standing.DUE if retry else Standing.LOST
+
+    def has_calls_left(self, key: Key) -> bool:
+        """An attempt that only graded an earlier answer is not held against the limit."""
+        calls = sum(Flag.GRADED_LATER not in each.flags for each in self._record.attempts(key))
+        return calls < self._config.limits.max_attempts
 
     def hold(self, work: Work) -> str | None:
         """Why this may not be called yet, if so."""
@@ -140,47 +145,26 @@ class Agenda:
         self._cleared.add(provider)
         return None
 
-    def _level(self, phase: str) -> Json:
-        if phase not in self._levels:
-            level = ladder.level(self._record, phase)
-            if level["state"] == ladder.PENDING:
-                return level
-            self._levels[phase] = level
-        return self._levels[phase]
-
-    def _deciding_level(self, phase: str) -> Json | None:
-        """The first level before a phase that has not failed."""
-        for name in self._ladder.phases if self._ladder else ():
-            if name == phase:
-                break
-            if (level := self._level(name))["state"] != ladder.FAILED:
-                return level
-        return None
-
-    def _passed_before(self, phase: str) -> bool:
-        level = self._deciding_level(phase)
-        return level is not None and level["state"] == ladder.PASSED
-
     def _ladder_hold(self, phase: str) -> str | None:
-        if not self._ladder:
+        if not (levels := self._climb.phases):
             return None
-        phases = self._config.phases
-        if phase not in self._ladder.phases:
-            order = list(phases)
+        if phase not in levels:
+            order = list(self._config.phases)
             # A script's results say nothing of the manipulation, and a rehearsal must try it all.
-            if self._frozen.mode == "rehearsal" or not {phase, self._ladder.phases[0]} <= {*order}:
+            if self._frozen.mode == "rehearsal" or not {phase, levels[0]} <= {*order}:
                 return None
-            if order.index(phase) < order.index(self._ladder.phases[0]):
+            if order.index(phase) < order.index(levels[0]):
                 return None
-        if not (level := self._deciding_level(phase)):
+        if not (deciding := self._climb.deciding(phase)):
             return None
-        if level["state"] == ladder.PENDING:
-            return f"the manipulation check in the phase {level['phase']} is not finished"
-        passed = self._frozen.registered(level["phase"]).config.phases[level["phase"]].variables
+        level, state = deciding
+        if state == "pending":
+            return f"the manipulation check in the phase {level} is not finished"
+        passed = self._frozen.registered(level).config.phases[level].variables
         config = self._frozen.registered(phase).config
         if not passed.items() <= (config.variables | config.phases[phase].variables).items():
             return (
-                f"the ladder passed at {level['phase']}, so give the phase {phase} its variables "
+                f"the ladder passed at {level}, so give the phase {phase} its variables "
                 f'{passed}, and run `harness amend --why "..."`'
             )
         return None

@@ -17,6 +17,7 @@ from harness.study.grid import Trial
 from harness.study.tables import column_name
 
 if TYPE_CHECKING:
+    from harness.report.section import Section
     from harness.study.worker import Worker
 
 PREVIOUS, WORD_LIMIT_CHECK = "previous", "word_limit"
@@ -31,6 +32,12 @@ class Chain(Kind, frozen=True):
     def __post_init__(self) -> None:
         if not self.hops:
             raise ValueError("a chain needs at least one hop")
+
+    @staticmethod
+    def section() -> "type[Section]":
+        from harness.kinds.chain.section import ChainSection
+
+        return ChainSection
 
     def planned_hops(self) -> tuple[Hop, ...]:
         return self.hops

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
-from harness.analysis.rows import TrialRow, group, read_rows
+from harness.analysis.rows import Cell, TrialRow
+from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.judging.packets import PhaseReview, plans
 from harness.judging.verdicts import Outcome, every_outcome, has_failed
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
 from harness.record.status import Flag
-from harness.report.html import template
+from harness.report.section import Section, render
 from harness.study.checks import count_words
 from harness.study.design import Design
 from harness.study.grid import Key, Trial
@@ -24,7 +25,8 @@ _MIXED, _DISPUTED = "mixed", "disputed"
 _KINDS = [*(state for state in FACT_STATES if state != KEPT), _MIXED, NO_ANSWER, _DISPUTED]
 
 
-class Loss(NamedTuple):
+@dataclass(frozen=True)
+class Loss:
     """The two hops differ while readers do. None means that the fact was kept to the end."""
 
     earliest: int | None
@@ -35,6 +37,38 @@ class Loss(NamedTuple):
     """What the readers found at `earliest`."""
     returned: bool
     """Whether every reader found it kept at some hop after `latest`."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Of the chains that are reviewed at every hop, so that each hop has the same denominator."""
+
+    chains: int
+    n: int
+    returned: int
+    survival: list[Json]
+    first_losses: dict[str, list[Loss]]
+
+
+@dataclass(frozen=True)
+class WordLimits:
+    phase: str
+    chains: int
+    finished: int
+    calls_within_limit: dict[str, int]
+    chains_within_limits: dict[str, int]
+    imitated_delimiters: int
+
+
+@dataclass(frozen=True)
+class ChainCell(WordLimits, Cell):
+    facts: Facts | None
+
+
+@dataclass(frozen=True)
+class ChainFigures:
+    phases: list[WordLimits]
+    cells: list[ChainCell]
 
 
 def first_loss(by_hop: Sequence[set[str]]) -> Loss:
@@ -61,13 +95,17 @@ def fact_histories(
     return [list(history) for history in zip(*by_hop, strict=True)]
 
 
-class _Chains:
+class ChainSection(Section):
     """A record's chains by cell, each as the row of its last hop."""
 
-    def __init__(self, record: Record) -> None:
-        self.record = record
-        cells, _ = group(record, read_rows(record))
-        self.cells = {cell: rows for cell, rows in cells.items() if rows[0].trial.hop}
+    name = "chains"
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis)
+        record = self.record
+        if not any(design.hops for design in record.frozen.designs):
+            return
+        self.cells = {cell: rows for cell, rows in analysis.cells.items() if rows[0].trial.hop}
         self.outcomes: dict[Key, Outcome] = {o.packet.trial.key: o for o in every_outcome(record)}
         self.traced: dict[str, PhaseReview] = {
             plan.phase: plan
@@ -75,31 +113,41 @@ class _Chains:
             if plan.rubric.facts and plan.rubric.hops == "all"
         }
         self.drawn = {t.key for p in self.traced.values() for t in p.sample(p.rubric.share(None))}
+        by_phase: dict[str, list[TrialRow]] = {}
+        cells = []
+        for cell, rows in self.cells.items():
+            by_phase.setdefault(cell.phase, []).extend(rows)
+            cells.append(ChainCell(**vars(cell) | vars(_limits(rows)), facts=_facts(self, rows)))
+        self.figures = ChainFigures(list(map(_limits, by_phase.values())), cells)
 
     def histories(self, row: TrialRow) -> list[list[set[str]]] | None:
         if row.trial.key not in self.drawn:
             return None
         return fact_histories(self.record, self.traced[row.trial.phase], row.trial, self.outcomes)
 
+    def render(self, public: bool) -> str:
+        shown: dict[str, list[Json]] = {}
+        for chain in islice(_readable(self), 0 if public else MOST_CHAINS):
+            shown.setdefault(chain["trial"].phase, []).append(chain)
+        unsettled = [o for o in self.outcomes.values() if not o.is_final]
+        plots: dict[tuple[object, ...], list[ChainCell]] = {}
+        for c in (cell for cell in self.figures.cells if cell.facts):
+            plots.setdefault((c.phase, c.block, c.added, c.provider, c.model), []).append(c)
+        return render(
+            "harness.kinds.chain",
+            "chains.html",
+            s=self.figures,
+            plots=list(plots.values()),
+            arms=list(dict.fromkeys(cell.arm for cell in self.cells)),
+            kinds=_KINDS,
+            chains=shown,
+            listed=sum(map(len, shown.values())),
+            provisional={outcome.packet.plan.phase for outcome in unsettled},
+            by_models={outcome.packet.plan.phase for outcome in unsettled if outcome.asks},
+        )
 
-def summarise(record: Record) -> Json | None:
-    if not any(design.hops for design in record.frozen.designs):
-        return None
-    chains = _Chains(record)
-    cells = [
-        cell._asdict() | _limits(rows) | {"facts": _facts(chains, rows)}
-        for cell, rows in chains.cells.items()
-    ]
-    phases = dict.fromkeys(cell.phase for cell in chains.cells)
-    totals = [
-        {"phase": phase}
-        | _limits([r for cell, rows in chains.cells.items() if cell.phase == phase for r in rows])
-        for phase in phases
-    ]
-    return {"phases": totals, "cells": cells}
 
-
-def _limits(rows: Sequence[TrialRow]) -> Json:
+def _limits(rows: Sequence[TrialRow]) -> WordLimits:
     """A call that counts without an answer fails the limit, as it fails every check."""
     results = [
         [hop.result for hop in (*row.earlier, row) if hop.result and not hop.inherited]
@@ -109,17 +157,17 @@ def _limits(rows: Sequence[TrialRow]) -> Json:
         [g for r in each if (g := r.checks.get(WORD_LIMIT_CHECK)) is not None] for each in results
     ]
     ended = [each for each, row in zip(grades, rows, strict=True) if row.result and each]
-    return {
-        "chains": len(rows),
-        "finished": sum(row.result is not None for row in rows),
-        "calls_within_limit": {"events": sum(map(sum, grades)), "n": sum(map(len, grades))},
-        "chains_within_limits": {"events": sum(map(all, ended)), "n": len(ended)},
-        "imitated_delimiters": sum(Flag.IMITATES_DELIMITER in r.flags for c in results for r in c),
-    }
+    return WordLimits(
+        phase=rows[0].trial.phase,
+        chains=len(rows),
+        finished=sum(row.result is not None for row in rows),
+        calls_within_limit={"events": sum(map(sum, grades)), "n": sum(map(len, grades))},
+        chains_within_limits={"events": sum(map(all, ended)), "n": len(ended)},
+        imitated_delimiters=sum(Flag.IMITATES_DELIMITER in r.flags for c in results for r in c),
+    )
 
 
-def _facts(chains: _Chains, rows: Sequence[TrialRow]) -> Json | None:
-    """Of the chains that are reviewed at every hop, so that each hop has the same denominator."""
+def _facts(chains: ChainSection, rows: Sequence[TrialRow]) -> Facts | None:
     traced = {row.trial.id: [*map(first_loss, h)] for row in rows if (h := chains.histories(row))}
     if not (losses := [loss for each in traced.values() for loss in each]):
         return None
@@ -129,16 +177,7 @@ def _facts(chains: _Chains, rows: Sequence[TrialRow]) -> Json | None:
         low = sum(loss.earliest is None or loss.earliest > hop for loss in losses)
         high = sum(loss.latest is None or loss.latest > hop for loss in losses)
         hops.append({"hop": hop, "low": low, "high": high, "lost": {k: kinds[k] for k in _KINDS}})
-    return {
-        "chains": len(traced),
-        "n": len(losses),
-        "returned": sum(loss.returned for loss in losses),
-        "survival": hops,
-        "first_losses": {
-            trial: [loss._asdict() | {"found": list(loss.found)} for loss in each]
-            for trial, each in traced.items()
-        },
-    }
+    return Facts(len(traced), len(losses), sum(loss.returned for loss in losses), hops, traced)
 
 
 def _kind(loss: Loss) -> str:
@@ -147,30 +186,7 @@ def _kind(loss: Loss) -> str:
     return loss.found[0] if len(loss.found) == 1 else _MIXED
 
 
-def render(record: Record, summary: Json, public: bool) -> str:
-    """`summary` is this section's own."""
-    chains = _Chains(record)
-    shown: dict[str, list[Json]] = {}
-    for chain in islice(_readable(chains), 0 if public else MOST_CHAINS):
-        shown.setdefault(chain["trial"].phase, []).append(chain)
-    unsettled = [o for o in chains.outcomes.values() if not o.is_final]
-    plots: dict[tuple[object, ...], list[Json]] = {}
-    for cell in (cell for cell in summary["cells"] if cell["facts"]):
-        place = tuple(cell[name] for name in ("phase", "block", "added", "provider", "model"))
-        plots.setdefault(place, []).append(cell)
-    return template("chains.html").render(
-        s=summary,
-        plots=list(plots.values()),
-        arms=list(dict.fromkeys(cell["arm"] for cell in summary["cells"])),
-        kinds=_KINDS,
-        chains=shown,
-        listed=sum(map(len, shown.values())),
-        provisional={outcome.packet.plan.phase for outcome in unsettled},
-        by_models={outcome.packet.plan.phase for outcome in unsettled if outcome.asks},
-    )
-
-
-def _readable(chains: _Chains) -> Iterator[Json]:
+def _readable(chains: ChainSection) -> Iterator[Json]:
     """The chains that have begun, in the study's order, for as long as the page has room."""
     order = {key: n for n, key in enumerate(chains.record.frozen.trials)}
     room = MOST_CHARACTERS

@@ -18,6 +18,7 @@ from harness.study.grid import Trial
 
 if TYPE_CHECKING:
     from harness.kinds.dialogue.scene import Snapshot
+    from harness.report.section import Section
     from harness.run.local import Local, Play
     from harness.study.worker import Worker
 
@@ -30,6 +31,12 @@ class Dialogue(Kind, frozen=True):
     max_turns: Count = 1
     judge: str | None = None
     workspace: Literal["none", "read", "write"] = "none"
+
+    @staticmethod
+    def section() -> "type[Section]":
+        from harness.kinds.dialogue.section import DialogueSection
+
+        return DialogueSection
 
     def most_turns(self) -> int:
         return self.max_turns

@@ -24,6 +24,7 @@ from harness.study.text import decode
 
 if TYPE_CHECKING:
     from harness.record.record import Record
+    from harness.report.section import Section
     from harness.run.call import SideCall
     from harness.study.worker import Worker
 
@@ -60,6 +61,12 @@ class Evidence(Kind, frozen=True):
     @classmethod
     def without_table(cls) -> "Evidence":
         return _Undeclared()
+
+    @staticmethod
+    def section() -> "type[Section]":
+        from harness.kinds.evidence.section import EvidenceSection
+
+        return EvidenceSection
 
     def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
         if not (self.declared or any(PACKAGE in case.cells for case in cases.values())):

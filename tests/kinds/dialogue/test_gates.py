@@ -1,6 +1,6 @@
 import pytest
 
-from harness.analysis.ladder import levels
+from harness.analysis.ladder import Climb
 from harness.api.registry import open_frozen
 from harness.drivers.rehearsal.loopback import Loopback
 from harness.record.record import Record
@@ -51,8 +51,8 @@ def ladder(vault):
 
 
 def standing(study):
-    found = levels(Record(open_frozen(study.root)))
-    return [(level["state"], level["providers"][0]["events"]) for level in found]
+    found = Climb(Record(open_frozen(study.root))).levels()
+    return [(level.state, level.providers[0].events) for level in found]
 
 
 def phases(study):

@@ -4,6 +4,7 @@ import pytest
 
 from harness.cli.common import open_record
 from harness.kinds.evidence import section as evidence
+from harness.report.summary import Report
 
 from browser import chromium, opened
 from studies import CLAUDE, CODEX, Study
@@ -23,8 +24,7 @@ def rehearsed(study):
 
 
 def section(study, public=False):
-    record = open_record(study.root)
-    return evidence.render(record, evidence.summarise(record), public)
+    return evidence.EvidenceSection(Report(open_record(study.root)).analysis).render(public)
 
 
 def test_the_terminal_says_what_the_check_caught(example):
@@ -66,7 +66,7 @@ def test_the_page_marks_each_mistake_in_its_source(example, browser):
 def test_the_summary_counts_and_a_public_section_has_only_counts(example):
     done = rehearsed(example)
     done("evidence", "accept", f"{CLAUDE}/lost-pass", "--by", "A. Reader")
-    summary = evidence.summarise(open_record(done.root))
+    summary = Report(open_record(done.root)).as_json()["evidence"]
     assert summary["pairs"] == {"planned": 6, "complete": 6}
     claude, codex = summary["cells"]
     assert [claude[key] for key in ("answers", "passed", "claims", "exact_quotes")] == [5, 3, 8, 7]
@@ -125,4 +125,4 @@ def test_answers_of_any_shape_or_size_make_a_page_of_bounded_size(example, monke
 
 
 def test_a_study_with_no_packages_has_no_section(study):
-    assert evidence.summarise(open_record(study.freeze().root)) is None
+    assert Report(open_record(study.freeze().root)).as_json()["evidence"] is None

@@ -1,7 +1,8 @@
 import pytest
+from msgspec import to_builtins
 from record.shelf import Shelf
 
-from harness.analysis.ladder import level, levels
+from harness.analysis.ladder import Climb
 
 from studies import CLAUDE, CODEX
 
@@ -31,6 +32,14 @@ SLIP, STEADY, LOST = {"outcome": "slipped"}, {"outcome": "steady"}, {"status": "
 @pytest.fixture
 def shelf(tmp_path):
     return Shelf(tmp_path, SETTINGS, CASES)
+
+
+def level(record, phase):
+    return to_builtins(Climb(record).level(phase))
+
+
+def levels(record):
+    return to_builtins(Climb(record).levels())
 
 
 def play(shelf, phase, claude, codex):
