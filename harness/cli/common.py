@@ -14,8 +14,6 @@ import typer
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from harness.record.record import Record
-
 HERE = Path()
 
 # Name these parameters `study` and `as_json`, and they may also be given before the command.
@@ -82,9 +80,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
-
-
-def open_record(study: Path) -> "Record":
-    from harness.api import registry
-
-    return registry.open_record(study)

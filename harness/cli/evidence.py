@@ -11,7 +11,6 @@ from harness.cli.common import (
     REHEARSAL,
     JsonOption,
     StudyOption,
-    open_record,
     print_json,
     print_table,
     say,
@@ -72,6 +71,7 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild each package from the archived corpus, and verify the critiques. Offline."""
+    from harness.api.registry import open_record
     from harness.kinds.evidence import acceptance, critique, packages
 
     record = open_record(study)
@@ -121,7 +121,7 @@ def critique(
     as_json: JsonOption = False,
 ) -> None:
     """Have a model review each claim against its package. Without --run, list what is due."""
-    from harness.api.registry import authorised, held_record
+    from harness.api.registry import authorised, held_record, open_record
     from harness.kinds.evidence.critique import blank_form, critique_calls, export_form, import_file
     from harness.run.agenda import retry_statuses
     from harness.run.start import Options
@@ -153,16 +153,14 @@ def critique(
 
 def _run(record: "Record", calls: list["SideCall"], options: "Options", as_json: bool) -> None:
     """To a sweep an unusable reply is an accepted attempt, but it leaves the job undone."""
-    try:
-        run_work(record, calls, options, as_json)
-    except typer.Exit as ending:
-        replies = filter(None, (record.result(call.key) for call in calls))
-        unusable = [reply.path for reply in replies if not reply.passed]
-        for path in unusable:
-            warn(f"{path}: not used, because it does not review each claim once in the given form")
-        if unusable:
-            warn("`harness show PATH` gives the cause. To ask again, run this again.")
-        raise typer.Exit(ending.exit_code or int(bool(unusable))) from None
+    code = run_work(record, calls, options, as_json)
+    replies = filter(None, (record.result(call.key) for call in calls))
+    unusable = [reply.path for reply in replies if not reply.passed]
+    for path in unusable:
+        warn(f"{path}: not used, because it does not review each claim once in the given form")
+    if unusable:
+        warn("`harness show PATH` gives the cause. To ask again, run this again.")
+    raise typer.Exit(code or int(bool(unusable)))
 
 
 def _list(record: "Record", calls: list["SideCall"], options: "Options", as_json: bool) -> None:

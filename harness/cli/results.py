@@ -16,7 +16,6 @@ from harness.cli.common import (
     REHEARSAL,
     JsonOption,
     StudyOption,
-    open_record,
     plain,
     print_json,
     say,
@@ -39,6 +38,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Print one row per attempt, with its grades and its answer."""
+    from harness.api.registry import open_record
     from harness.report.export import attempt_rows, table
 
     record = open_record(study)
@@ -69,6 +69,7 @@ def render(
     as_json: JsonOption = False,
 ) -> None:
     """Fill a write-up's figures from the ledger's summary."""
+    from harness.api.registry import open_record
     from harness.report.ledger import check_report
     from harness.report.writeup import fill
 
@@ -110,6 +111,7 @@ def publish(
     as_json: JsonOption = False,
 ) -> None:
     """Write a page that holds only aggregates and chosen excerpts."""
+    from harness.api.registry import open_record
     from harness.report.page import render_page
     from harness.report.summary import Report
     from harness.study.inputs import check_outside_record

@@ -1,25 +1,12 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from harness.cli import flags
-from harness.cli.common import (
-    HERE,
-    REHEARSAL,
-    JsonOption,
-    StudyOption,
-    open_record,
-    print_json,
-    say,
-    warn,
-)
+from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.cli.sweep import list_work, run_work
 from harness.errors import InputError
-
-if TYPE_CHECKING:
-    from harness.record.record import Record
-    from harness.run.call import SideCall
 
 app = typer.Typer(help="Have models and people judge masked answers.", no_args_is_help=True)
 
@@ -39,27 +26,23 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Ask the model reviewers for the verdicts that are due. Without --run, list them."""
-    from harness.api.registry import authorised
+    from harness.api.registry import authorised, open_record
     from harness.judging.reviewers import selected_calls
     from harness.run.agenda import retry_statuses
     from harness.run.start import Options
 
-    def calls(record: "Record") -> list["SideCall"]:
-        return selected_calls(record, phase or (), provider or ())
-
     options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    filters = phase or (), provider or ()
     if not run:
         record = open_record(study)
-        list_work(record, calls(record), options, as_json)
+        list_work(record, selected_calls(record, *filters), options, as_json)
         return
     with authorised(study, manifest_sha256) as record:
-        due = calls(record.verify())
-        try:
-            run_work(record, due, options, as_json)
-        except typer.Exit:
-            if again := {call.key for call in calls(record)} - {call.key for call in due}:
-                warn(f"{len(again):,} verdict(s) were invalid. To ask again, run this again.")
-            raise
+        due = selected_calls(record.verify(), *filters)
+        code = run_work(record, due, options, as_json)
+        if again := {c.key for c in selected_calls(record, *filters)} - {c.key for c in due}:
+            warn(f"{len(again):,} verdict(s) were invalid. To ask again, run this again.")
+    raise typer.Exit(code)
 
 
 @app.command()
@@ -81,6 +64,7 @@ def sheet(
     as_json: JsonOption = False,
 ) -> None:
     """Write a masked sheet for a person to judge offline."""
+    from harness.api.registry import open_record
     from harness.judging.sheet import choose, write_sheet
     from harness.judging.verdicts import ADJUDICATION, VERDICT
     from harness.study.inputs import check_outside_record

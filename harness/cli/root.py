@@ -6,16 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli import flags
-from harness.cli.common import (
-    HERE,
-    REHEARSAL,
-    JsonOption,
-    StudyOption,
-    open_record,
-    print_json,
-    say,
-    tally,
-)
+from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, tally
 from harness.errors import InputError, VerificationError
 
 
@@ -134,6 +125,7 @@ def _verify_attempt(
 
 def _ledger(study: Path, write: bool, supersede: bool, as_json: bool) -> None:
     from harness.api.overview import report
+    from harness.api.registry import open_record
     from harness.cli.figures import print_summary
     from harness.report.ledger import check_report
 

@@ -9,7 +9,6 @@ from harness.cli.common import (
     REHEARSAL,
     JsonOption,
     StudyOption,
-    open_record,
     print_json,
     say,
     tally,
@@ -41,7 +40,7 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Attempt every trial not yet attempted. Without --run, list them in order."""
-    from harness.api.registry import authorised
+    from harness.api.registry import authorised, open_record
     from harness.run.agenda import Selection, retry_statuses
     from harness.run.start import Options
 
@@ -54,7 +53,8 @@ def sweep(
         list_work(record, selection.of(record.frozen.trials), options, as_json)
         return
     with authorised(study, manifest_sha256) as record:
-        run_work(record.verify(), selection.of(record.frozen.trials), options, as_json)
+        code = run_work(record.verify(), selection.of(record.frozen.trials), options, as_json)
+    raise typer.Exit(code)
 
 
 def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
@@ -81,8 +81,8 @@ def _warn_of_pilots(due: Sequence["Work"]) -> None:
         warn(f"This goes on past the pilot. To revise the study first, add --phase {phases[0]}")
 
 
-def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
-    """Sweep with a display, say how it ended, and exit with its code."""
+def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> int:
+    """Sweep with a display, say how it ended, and give the exit code."""
     from harness.cli.display import display
     from harness.run.start import due_work, run_sweep
 
@@ -95,7 +95,7 @@ def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_js
         print_json({"mode": record.frozen.mode, **sweep_json(result)})
     else:
         print_ending(result)
-    raise typer.Exit(result.exit_code)
+    return result.exit_code
 
 
 def sweep_json(result: "SweepResult") -> dict[str, object]:

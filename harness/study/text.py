@@ -16,11 +16,12 @@ _MARKS = {
 }
 # A UTF-8 character, less the few that are ordinary Windows-1252 too, such as ß or É then a quote.
 _UTF8_CHARACTER = re.compile(
-    rb"[\xc2-\xc5\xce-\xd1\xd7-\xd9][\x80-\xbf]"
-    rb"|(?!\xe9\xa0)[\xe0-\xef][\x80-\xbf]{2}"
-    rb"|\xf0[\x90-\xbf][\x80-\xbf]{2}"
+    rb"[\xc2-\xf0][\x80-\xbf]"  # a plain start lets the search skip through a large file
+    rb"(?:(?<=[\xc2-\xc5\xce-\xd1\xd7-\xd9].)"
+    rb"|(?<=[\xe0-\xef].)(?<!\xe9\xa0)[\x80-\xbf]"
+    rb"|(?<=\xf0[\x90-\xbf])[\x80-\xbf]{2})"
 )
-_ACCENTED_RUN = re.compile(rb"[\xc0-\xff]{4,}")
+_ACCENTED_RUN = re.compile(rb"[\xc0-\xff][\xc0-\xff]{3,}")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _SAVE = "Save it as UTF-8 text."
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.cli.common import open_record
+from harness.api.registry import open_record
 from harness.judging.reviewers import review_calls
 from harness.judging.verdicts import judged, provisional
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness.cli.common import open_record
+from harness.api.registry import open_record
 from harness.kinds.evidence import section as evidence
 from harness.report.summary import Report
 
