@@ -11,10 +11,10 @@ from pathlib import Path
 import anyio
 
 from harness.api.clients import in_force
+from harness.api.registry import REGISTRY
 from harness.canonical import sha256
 from harness.drivers.protocol import Request
 from harness.drivers.rehearsal.loopback import Loopback
-from harness.drivers.subscription import cli_driver
 from harness.files import seal, unseal
 
 from measuring import (
@@ -69,7 +69,9 @@ def sweep(scratch):
 def clis(scratch):
     """200 calls through each real CLI to the loopback service, one at a time"""
     for client, release in NEWEST.items():
-        with Loopback(lambda seen: "PONG", keep_requests=False) as service:
+        with Loopback(
+            REGISTRY.clients.values(), lambda seen: "PONG", keep_requests=False
+        ) as service:
             env = service.environ(new_folder(scratch))
             env[f"HARNESS_{client.upper()}"] = str(HERE.parent / ".clis" / release / client)
             provider = f"{client}-subscription"
@@ -89,20 +91,19 @@ def clis(scratch):
 async def same_call(folder, name, env):
     """A script with the harness's own arguments and variables, and for Codex its fresh home."""
     clients, request = in_force(folder), Request("")
-    provider = clients.provider(name)
-    driver = cli_driver(provider, clients.profile(provider), clients.allowlist(provider), env)
-    setup = await driver.setup()
-    (folder / "system").write_text(setup.system(request))
-    values = {**setup.values(request), "folder": str(folder), "system_file": f"{folder}/system"}
+    driver = clients.cli(name).driver(clients.config.all_providers[name], clients.files, env)
+    cli = await driver.checked()
+    (folder / "system").write_text(cli.system(request))
+    values = {**cli.values(request), "folder": str(folder), "system_file": f"{folder}/system"}
     prompt = '{"type":"user","client_composed":true,"message":{"role":"user","content":"ping"}}'
     lines = []
-    if catalogue := setup.release.catalogue:
-        (folder / "catalogue").write_bytes(catalogue.edited)
+    if catalogue := cli.release.files.get("catalogue"):
+        (folder / "catalogue").write_bytes(catalogue)
         values["catalogue_file"], prompt = f"{folder}/catalogue", "ping"
         lines = ["mkdir $1", "ln -s $CODEX_HOME/auth.json $1", "export CODEX_HOME=$PWD/$1"]
-    launch = setup.launch(request).filled(values)
+    launch = cli.launch(request).filled(values)
     lines += [f"export {key}={shlex.quote(value)}" for key, value in launch.env.items()]
-    call = shlex.join([str(setup.release.executable), *launch.args])
+    call = shlex.join([str(cli.release.executable), *launch.args])
     (folder / "call").write_text("\n".join([*lines, f"echo '{prompt}' | {call}"]))
     return folder / "call"
 

@@ -4,7 +4,8 @@ import json
 import shlex
 from pathlib import Path
 
-from harness.drivers.streams import synthetic as s
+from harness.drivers.claude import synthetic as s
+from harness.drivers.streams.synthetic import encode
 
 from processes import alive
 from studies import CLAUDE
@@ -18,7 +19,7 @@ LOGIN = {
 
 
 def prints(*events):
-    return f"printf %s {shlex.quote(s.encode(*events).decode())}"
+    return f"printf %s {shlex.quote(encode(*events).decode())}"
 
 
 def answers(text="Ottawa", model="model-1", *between):

@@ -17,13 +17,14 @@ import typer.main
 
 from harness.api.registry import REGISTRY
 from harness.cli import main
-from harness.drivers.rehearsal.loopback import Loopback
+from harness.drivers.rehearsal import loopback
 from harness.study.freeze import freeze
 
 from releases import NEWEST, client_of, executable
 
 CLAUDE, CODEX = "claude-subscription", "codex-subscription"
 COMMAND = [sys.executable, "-m", "harness"]
+Loopback = functools.partial(loopback.Loopback, REGISTRY.clients.values())
 _get_command_once = functools.cache(typer.main.get_command)  # it costs more than most commands
 
 

@@ -1,33 +1,26 @@
 """The clients in force in a folder, with or without a study, and whether each is fit for one."""
 
 import os
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 import anyio
 
 from harness.api.registry import REGISTRY, open_frozen
-from harness.canonical import Json
 from harness.conversation import TOOL_SERVER
-from harness.drivers.client import data_files
-from harness.drivers.openai.driver import ApiDriver
-from harness.drivers.profile import Profile, load_profile
-from harness.drivers.protocol import Driver, Request, TurnVerdict
-from harness.drivers.rehearsal.audit import audit
-from harness.drivers.streams.allowlist import Allowlist, load_allowlist
+from harness.drivers.client import CliClient, Client, Findings
+from harness.drivers.protocol import Request, TurnVerdict
 from harness.drivers.streams.reader import Expected
 from harness.drivers.streams.recognise import recognise, turns
-from harness.drivers.subscription import cli_driver
+from harness.drivers.streams.synthetic import ControlResult
 from harness.errors import InputError, RefusedError
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.frozen import is_frozen
 from harness.study.inputs import Inputs
-from harness.study.providers import Provider
 
-_OFFERS_FORMATTER = re.compile(rb'"tools": ?\[[^\]]*"StructuredOutput"')
 _SYSTEM, _PROMPT = "Answer in one word.", "Say ok."
 
 
@@ -36,20 +29,25 @@ class Clients:
     config: Config
     files: dict[str, bytes]
 
-    def provider(self, name: str) -> Provider:
-        """One that goes through a CLI."""
-        known = {n: p for n, p in self.config.all_providers.items() if p.client != "openai-api"}
-        if name not in known:
-            raise InputError(f"--provider: {name!r} is no CLI provider; {nearest(name, known)}")
-        return known[name]
+    def client(self, provider: str) -> Client:
+        return cast(Client, REGISTRY.clients[self.config.all_providers[provider].client])
 
-    def profile(self, provider: Provider) -> Profile:
-        file = data_files(provider)[0]
-        return load_profile(self.files[file], file, provider.profile)
+    def cli(self, provider: str) -> CliClient:
+        every = {name: self.client(name) for name in self.config.all_providers}
+        known = {name: each for name, each in every.items() if isinstance(each, CliClient)}
+        if provider not in known:
+            hint = nearest(provider, known)
+            raise InputError(f"--provider: {provider!r} is no CLI provider; {hint}")
+        return known[provider]
 
-    def allowlist(self, provider: Provider) -> Allowlist:
-        file = data_files(provider)[1]
-        return load_allowlist(self.files[file], file)
+    def run_controls(self) -> list[ControlResult]:
+        """Each CLI's made-up streams, through its allowlist."""
+        results = []
+        for client in REGISTRY.clients.values():
+            if isinstance(client, CliClient):
+                reader, allowlist = client.driver_type().reader, client.allowlist(self.files)
+                results += [control.run(reader, allowlist) for control in client.controls()]
+        return results
 
     def recognise(
         self,
@@ -60,21 +58,22 @@ class Clients:
         turn: int | None,
         rollout: bytes | None,
     ) -> TurnVerdict:
-        """Judge a saved stream. Claude is taken to have had a schema if it offers its formatter."""
-        allowlist = self.allowlist(self.provider(name))
+        """Judge a saved stream."""
+        client = self.cli(name)
+        reader, allowlist = client.driver_type().reader, client.allowlist(self.files)
         if turn:
             if turn > len(pieces := turns(stream, allowlist)):
                 raise InputError(f"--turn: the stream has {len(pieces)} turn(s)")
             stream = pieces[turn - 1]
         parts = [tool.removeprefix("mcp__").rpartition("__") for tool in tools]
         expected = Expected(
-            formatter=bool(_OFFERS_FORMATTER.search(stream)),
+            formatter=reader.had_formatter(stream),
             formatter_tries=self.config.formatter_tries,
             granted=frozenset(tool for _, _, tool in parts),
             now=datetime.now().astimezone(),
             server=next((server for server, _, _ in parts if server), TOOL_SERVER),
         )
-        return recognise(stream, allowlist, expected, exit_code=exit_code, rollout=rollout)
+        return recognise(reader, stream, allowlist, expected, exit_code=exit_code, rollout=rollout)
 
 
 def in_force(root: Path) -> Clients:
@@ -87,7 +86,7 @@ def in_force(root: Path) -> Clients:
     return Clients(config, inputs.read_client_data())
 
 
-def examine(root: Path, providers: list[str], live: bool) -> list[Json]:
+def examine(root: Path, providers: list[str], live: bool) -> list[Findings]:
     """`live` adds one tiny real call for each that is otherwise sound. It is not recorded."""
     clients = in_force(root)
     config = clients.config
@@ -99,59 +98,25 @@ def examine(root: Path, providers: list[str], live: bool) -> list[Json]:
     return [anyio.run(_examine, clients, name, live, is_frozen(root)) for name in names]
 
 
-async def _examine(clients: Clients, name: str, live: bool, frozen: bool) -> Json:
-    provider = clients.config.all_providers[name]
+async def _examine(clients: Clients, name: str, live: bool, frozen: bool) -> Findings:
+    client, found = clients.client(name), Findings(name)
     request = Request(_SYSTEM, limits=clients.config.limits)
-    found: Json = {"provider": name, "problems": []}
-    found |= dict.fromkeys(("profile", "endpoint", "version", "login", "audit", "live"))
     try:
-        if provider.client == "openai-api":
-            driver = await _look_at_api(provider, request, found)
-            if live and not frozen:
-                raise RefusedError(
-                    "an API provider is called only when the frozen study names it. Freeze first; "
-                    "until a trial is attempted, an amendment can still change it"
-                )
-        else:
-            driver = await _look_at_cli(clients, provider, request, found)
+        driver = client.driver(clients.config.all_providers[name], clients.files, os.environ)
+        await client.examine(driver, request, found, cast(list[Client], REGISTRY.clients.values()))
+        found.login = client.billing
+        if live and client.billing == "api" and not frozen:
+            raise RefusedError(
+                "an API provider is called only when the frozen study names it. Freeze first; "
+                "until a trial is attempted, an amendment can still change it"
+            )
         if live:
             await driver.prepare(request, _PROMPT)
     except RefusedError as error:
-        found["problems"].append(str(error))
-    if live and not found["problems"]:
-        found["live"] = await _call(driver, request)
-        found["problems"] += [f"{r['status']}: {r['detail']}" for r in found["live"]["reasons"]]
+        found.problems.append(str(error))
+    if live and not found.problems:
+        async with driver.open(request) as session:
+            turn = await session.send(_PROMPT)
+            found.live = turn.verdict.rejected(*await session.finish())
+        found.problems += [f"{reason.status}: {reason.detail}" for reason in found.live.reasons]
     return found
-
-
-async def _look_at_cli(
-    clients: Clients, provider: Provider, request: Request, found: Json
-) -> Driver:
-    """Fills in `found` as it goes, so that a refusal leaves what was seen before it."""
-    parts = (provider, clients.profile(provider), clients.allowlist(provider), os.environ)
-    driver = cli_driver(*parts)
-    found["profile"] = provider.profile
-    found["audit"] = vars(await audit(*parts, request))
-    found["problems"] += found["audit"]["problems"]
-    found["version"] = await driver.version()
-    await driver.check_login()
-    found["login"] = REGISTRY.clients[provider.client].billing
-    return driver
-
-
-async def _look_at_api(provider: Provider, request: Request, found: Json) -> Driver:
-    """It sends nothing, so the key is seen to be set, and not to work."""
-    driver = ApiDriver(provider, os.environ)
-    facts = (await driver.prepare(request, _PROMPT)).facts
-    found.update(
-        endpoint=facts.endpoint,
-        version=facts.version,
-        login=REGISTRY.clients[provider.client].billing,
-    )
-    return driver
-
-
-async def _call(driver: Driver, request: Request) -> Json:
-    async with driver.open(request) as session:
-        turn = await session.send(_PROMPT)
-        return turn.verdict.rejected(*await session.finish()).facts()

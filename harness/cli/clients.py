@@ -2,12 +2,15 @@
 
 import textwrap
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import flags
 from harness.cli.common import HERE, JsonOption, StudyOption, print_json, say
+
+if TYPE_CHECKING:
+    from harness.drivers.client import Findings
 
 
 def doctor(
@@ -23,35 +26,36 @@ def doctor(
 
     findings = examine(study, provider or [], live)
     if as_json:
-        print_json(findings)
+        print_json([found.facts() for found in findings])
     else:
         for found in findings:
             _print(found)
-    raise typer.Exit(any(found["problems"] for found in findings))
+    raise typer.Exit(any(found.problems for found in findings))
 
 
-def _print(found: Any) -> None:
-    say(f"{found['provider']}: {'NOT READY' if found['problems'] else 'ready'}")
-    for problem in found["problems"]:
+def _print(found: "Findings") -> None:
+    say(f"{found.provider}: {'NOT READY' if found.problems else 'ready'}")
+    for problem in found.problems:
         say(f"  problem  {problem}")
-    if audit := found["audit"]:
-        say(f"  version  {found['version'] or 'not read'}, with the {found['profile']} profile")
-        say(f"  login    {found['login'] or 'not usable'}")
-        if not audit["problems"]:
+    if audit := found.audit:
+        say(f"  version  {found.version or 'not read'}, with the {found.profile} profile")
+        say(f"  login    {found.login or 'not usable'}")
+        if not audit.problems:
             say("  wire     on loopback: one request, the prompt unaltered, no planted marker")
             say("  stream   fits the allowlist")
-        say(f"  model    {audit['model'] or 'unknown'}, on a made-up login; yours may differ")
-        say(f"  tools    {', '.join(audit['offered']) or 'none'} on offer")
-        say(f"  adds     {', '.join(audit['added']) or 'nothing'}")
-        for text in audit["added_text"]:
+        say(f"  model    {audit.model or 'unknown'}, on a made-up login; yours may differ")
+        say(f"  tools    {', '.join(audit.offered) or 'none'} on offer")
+        say(f"  adds     {', '.join(audit.added) or 'nothing'}")
+        for text in audit.added_text:
             say(textwrap.indent(text.strip(), "           | ", lambda _: True))
-    if found["endpoint"]:
-        say(f"  version  openai {found['version']}")
-        say(f"  endpoint {found['endpoint']}, billed by API; its key is set")
-    if call := found["live"]:
-        say(f"  live     {call['status']}, from {call['model'] or 'an unknown model'}")
-        if call["unknown_fields"]:
-            say(f"           new fields, which pass: {', '.join(call['unknown_fields'])}")
+    elif found.version:
+        say(f"  version  {found.version}, of the client's library")
+    if found.endpoint:
+        say(f"  endpoint {found.endpoint}, billed by API; its key is set")
+    if call := found.live:
+        say(f"  live     {call.status}, from {call.model or 'an unknown model'}")
+        if call.unknown_fields:
+            say(f"           new fields, which pass: {', '.join(call.unknown_fields)}")
     say()
 
 
@@ -95,11 +99,8 @@ def recognise(
 def controls(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
     """Run the synthetic regression controls against the allowlists in force."""
     from harness.api.clients import in_force
-    from harness.drivers.streams.controls import run_controls
-    from harness.study.providers import BUILT_IN
 
-    clients = in_force(study)
-    results = run_controls({each.client: clients.allowlist(each) for each in BUILT_IN.values()})
+    results = in_force(study).run_controls()
     failed = [result for result in results if not result.passed]
     if as_json:
         print_json([vars(result) for result in results])

@@ -1,25 +1,131 @@
-"""A client, as the registry lists it."""
+"""What shared code asks of a client. `api/registry.py` lists the ones that there are.
 
-from collections.abc import Mapping
+Every command imports this module and each client's package, so they import the rest on use.
+"""
 
-from harness.drivers.profile import load_profile
-from harness.drivers.streams.allowlist import load_allowlist
+from __future__ import annotations
+
+import os
+import tempfile
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.canonical import Json
+from harness.drivers.profile import Profile, load_profile
+from harness.drivers.streams.allowlist import Allowlist, load_allowlist
 from harness.study.providers import ClientRules, MessageRule, Provider
 
+if TYPE_CHECKING:
+    from harness.drivers.protocol import Driver, Request, TurnVerdict
+    from harness.drivers.rehearsal.audit import Audit
+    from harness.drivers.rehearsal.loopback import Loopback
+    from harness.drivers.rehearsal.wire import Service
+    from harness.drivers.streams.synthetic import Control
+    from harness.drivers.subscription import CliDriver
 
-class CliClient(ClientRules):
+Files = Mapping[str, bytes]
+"""A study's inputs, among which a client finds its own data."""
+Environ = Mapping[str, str]
+
+
+@dataclass
+class Findings:
+    """What `doctor` found of one provider. It is filled in as far as the first refusal."""
+
+    provider: str
+    problems: list[str] = field(default_factory=list)
+    profile: str | None = None
+    endpoint: str | None = None
+    version: str | None = None
+    login: str | None = None
+    audit: Audit | None = None
+    live: TurnVerdict | None = None
+
+    def facts(self) -> Json:
+        audit, live = self.audit and vars(self.audit), self.live and self.live.facts()
+        return vars(self) | {"audit": audit, "live": live}
+
+
+class Client(ClientRules):
+    """Beyond the rules for a study, a new client needs only `driver`."""
+
+    @abstractmethod
+    def driver(self, provider: Provider, files: Files, environ: Environ) -> Driver:
+        """One that reads nothing of the harness's own environment but `environ`."""
+
+    async def examine(
+        self, driver: Driver, request: Request, found: Findings, clients: Collection[Client]
+    ) -> None:
+        """Fill in what can be seen of this client's driver with no call, or raise RefusedError."""
+        facts = (await driver.prepare(request, "Ready?")).facts
+        found.endpoint, found.version = facts.endpoint, facts.version
+
+    def service(self) -> Service | None:
+        """Its vendor's part on loopback."""
+        return None
+
+    def on_loopback(
+        self, provider: Provider, loopback: Loopback, scope: ExitStack
+    ) -> tuple[Provider, Environ] | None:
+        """Start `loopback` in `scope`, and give what leads a driver there, if it is installed."""
+        return None
+
+
+class CliClient(Client):
+    """A CLI on a subscription, launched by a profile and read with an allowlist."""
+
     billing = "subscription"
+
+    @abstractmethod
+    def driver_type(self) -> type[CliDriver]: ...
+
+    @abstractmethod
+    def controls(self) -> Iterator[Control]:
+        """Made-up streams, each with the status that its allowlist must give."""
+
+    def profile(self, provider: Provider, files: Files) -> Profile:
+        file = f"clients/{self.name}.toml"
+        return load_profile(files[file], file, self.name, provider.profile)
+
+    def allowlist(self, files: Files) -> Allowlist:
+        file = f"allowlists/{self.name}.json"
+        return load_allowlist(files[file], file, self.name)
 
     def check_provider(self, provider: Provider) -> None:
         if provider.base_url or provider.api_key_env:
-            raise ValueError('base_url and api_key_env go with client = "openai-api" only')
+            raise ValueError("base_url and api_key_env go with a client that is billed by API only")
 
-    def message_rule(self, provider: Provider, files: Mapping[str, bytes]) -> MessageRule:
-        profile, allowlist = data_files(provider)
-        load_allowlist(files[allowlist], allowlist)
-        return load_profile(files[profile], profile, provider.profile).message_fault
+    def message_rule(self, provider: Provider, files: Files) -> MessageRule:
+        self.allowlist(files)
+        return self.profile(provider, files).message_fault
 
+    def driver(self, provider: Provider, files: Files, environ: Environ) -> CliDriver:
+        profile, allowlist = self.profile(provider, files), self.allowlist(files)
+        return self.driver_type()(provider, profile, allowlist, environ)
 
-def data_files(provider: Provider) -> tuple[str, str]:
-    """A CLI's launch profiles and its allowlist, by their paths in a study."""
-    return f"clients/{provider.client}.toml", f"allowlists/{provider.client}.json"
+    async def examine(
+        self, driver: Driver, request: Request, found: Findings, clients: Collection[Client]
+    ) -> None:
+        from harness.drivers.rehearsal.audit import audit
+
+        assert isinstance(driver, self.driver_type())
+        found.profile = driver.profile.name
+        found.audit = await audit(driver, request, clients)
+        found.problems += found.audit.problems
+        found.version = await driver.version()
+        await driver.check_login()
+
+    def on_loopback(
+        self, provider: Provider, loopback: Loopback, scope: ExitStack
+    ) -> tuple[Provider, Environ] | None:
+        from harness.drivers.executable import find_executable, variable
+
+        if not (executable := find_executable(self.name, os.environ)):
+            return None
+        home = Path(scope.enter_context(tempfile.TemporaryDirectory(prefix="harness-")))
+        environ = scope.enter_context(loopback).environ(home)
+        return provider, environ | {variable(self.name): str(executable)}

@@ -2,9 +2,10 @@
 
 import os
 import pwd
+import shutil
 import tempfile
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.errors import RefusedError
@@ -58,13 +59,27 @@ def reaching_loopback(env: Mapping[str, str]) -> dict[str, str]:
     return {**env, "NO_PROXY": exempt, "no_proxy": exempt}
 
 
-def private_folder(env: Mapping[str, str]) -> Path:
-    """A new owner-only folder whose name says nothing of the study. The caller removes it."""
+@contextmanager
+def private_folder(
+    env: Mapping[str, str], keep: Callable[[Path], bool] = lambda _: False
+) -> Iterator[Path]:
+    """A new owner-only folder whose name says nothing of the study. It goes with the block."""
     parent = env.get("TMPDIR", "/tmp")
     try:
-        return Path(tempfile.mkdtemp(prefix="", dir=parent))
+        folder = Path(tempfile.mkdtemp(prefix="", dir=parent))
     except OSError as error:
         raise RefusedError(
             f"{parent}: cannot make a temporary folder: {error.strerror}. "
             "Set TMPDIR to a folder that you can write to."
         ) from None
+    try:
+        working_folder(folder).mkdir()
+        yield folder
+    finally:
+        if not keep(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def working_folder(folder: Path) -> Path:
+    """The empty one in which a CLI starts, apart from the files of its call."""
+    return folder / "w"

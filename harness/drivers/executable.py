@@ -56,7 +56,7 @@ def variable(client: str) -> str:
 
 
 def find_executable(client: str, environ: Mapping[str, str]) -> Path | None:
-    """The CLI named by HARNESS_CLAUDE or HARNESS_CODEX, or else the one on PATH."""
+    """The CLI that its variable names, or else the one on PATH."""
     chosen = environ.get(variable(client))
     if found := shutil.which(chosen or client, path=environ.get("PATH", "")):
         return Path(found).absolute()
@@ -114,9 +114,10 @@ def cause(stderr: bytes | bytearray) -> str:
 
 
 @dataclass(frozen=True)
-class Console:
+class Inspector:
     """A CLI with the environment and folder of a call, for commands that call no model."""
 
+    client: str
     executable: Path
     env: Mapping[str, str]
     cwd: Path
@@ -153,5 +154,5 @@ class Console:
         command = " ".join([str(self.executable), *(arg or '""' for arg in args)])
         return RefusedError(
             f"`{command}` {what.rstrip('.')}. Reinstall the CLI, or name another copy in "
-            "HARNESS_CLAUDE or HARNESS_CODEX."
+            f"{variable(self.client)}."
         )

@@ -1,4 +1,4 @@
-"""How a CLI is launched, as typed data: `clients/claude.toml` and `clients/codex.toml`."""
+"""How a CLI is launched, as typed data: `clients/NAME.toml`."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from harness.canonical import sha256
+from harness.drivers.streams.allowlist import check_client
 from harness.errors import InputError
 from harness.settings import Count, Settings, load, nearest, parse_toml
 
@@ -96,14 +97,14 @@ class Login(Settings, frozen=True):
 
 
 class CatalogueEdits(Settings, frozen=True):
-    """Changes to the model's entry in Codex's catalogue, which decides several of its tools."""
+    """Changes to the model's entry in a CLI's catalogue, which decides several of its tools."""
 
     null: tuple[str, ...] = ()
     set: dict[str, Any] = {}
 
 
 class ClientFile(Settings, frozen=True):
-    client: Literal["claude", "codex"]
+    client: str
     profiles: tuple[str, ...]
     neutral_system: str
     max_prompt_characters: Count
@@ -155,17 +156,13 @@ class Profile:
     digest: str
     settings: ClientFile
 
-    @property
-    def client(self) -> str:
-        return self.settings.client
-
     def message_fault(self, system: str, prompt: str) -> str | None:
         """Why the CLI would refuse or alter these texts, if it would: "prompt is blank"."""
-        most = self.settings.max_prompt_characters
+        client, most = self.settings.client, self.settings.max_prompt_characters
         if not prompt.strip():
             return "prompt is blank"
         if len(prompt) > most:
-            return f"prompt has {len(prompt):,} characters; {self.client} takes at most {most:,}"
+            return f"prompt has {len(prompt):,} characters; {client} takes at most {most:,}"
         if prompt.startswith("\ufeff"):
             return "prompt starts with a byte order mark (U+FEFF), which a CLI may drop"
         for name, text in (("prompt", prompt), ("system prompt", system)):
@@ -192,13 +189,14 @@ class Profile:
         return Launch(tuple(args), env, tuple(sorted(declared)))
 
 
-def load_profile(data: bytes, file: str, name: str) -> Profile:
+def load_profile(data: bytes, file: str, client: str, name: str) -> Profile:
     """The profile `name` of a client's file. Raises InputError."""
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
         raise InputError(f"{file}: byte {error.start} is not UTF-8; save it as UTF-8") from None
     settings = load(ClientFile, parse_toml(text, file), file)
+    check_client(file, settings.client, client)
     if name not in settings.profiles:
         raise InputError(f"{file}: unknown profile {name!r}; {nearest(name, settings.profiles)}")
     return Profile(name, sha256(data), settings)

@@ -24,7 +24,7 @@ class TurnVerdict:
     offered: tuple[str, ...] = ()
     """Tools that the client offered although the study granted none of them."""
     model: str | None = None
-    """The model that answered; for Codex, which does not say, the one that was asked for."""
+    """The model that answered, or where the client does not say, the one that was asked for."""
     accounting_models: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)
     events: Mapping[str, int] = field(default_factory=dict)
@@ -83,6 +83,15 @@ class Request:
     limits: Limits = field(default_factory=Limits)
     toolbox: Toolbox | None = None
     dialogue: bool = False
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [spec.name for spec in self.toolbox.specs] if self.toolbox else []
+
+    @property
+    def formatter_schema(self) -> Json | None:
+        """The schema, if it is the client that must hold the answer to it."""
+        return self.schema if self.answer_mode == "formatter" else None
 
 
 @dataclass(frozen=True)

@@ -8,40 +8,34 @@ from datetime import datetime
 from pathlib import Path
 
 from harness.canonical import Json
-from harness.conversation import TOOL_SERVER, Toolbox, ToolCall, ToolResult, ToolSpec
-from harness.drivers.environment import reaching_loopback
+from harness.conversation import Toolbox, ToolCall, ToolResult, ToolSpec
+from harness.drivers.environment import reaching_loopback, working_folder
 from harness.drivers.executable import cause
 from harness.drivers.process import Child, Output, spawn
-from harness.drivers.profile import Launch, Profile
+from harness.drivers.profile import Condition, Launch, Profile
 from harness.drivers.protocol import Request, Turn, TurnVerdict
 from harness.drivers.streams.allowlist import Allowlist
-from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import recognise
+from harness.drivers.streams.reader import Expected, StreamReader
+from harness.drivers.streams.recognise import Watch, recognise
 from harness.record.status import Flag, Reason, Status
 from harness.study.providers import Provider
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """What Codex knows of the model that it will ask for."""
-
-    model: str
-    efforts: tuple[str, ...]
-    entry: Json = field(repr=False)
-    """As the service gave it."""
-    edited: bytes = field(repr=False)
-    """A catalogue of that model alone, without the tools that its entry would add."""
-
-
-@dataclass(frozen=True)
-class Program:
-    """What an executable turned out to be."""
+class Release:
+    """What an executable turned out to be. Two are equal if they are the same program."""
 
     executable: Path
     version: str
     digest: str
-    features: frozenset[str] = frozenset()
-    catalogue: Catalogue | None = None
+    features: frozenset[str] = field(default=frozenset(), compare=False)
+    model: str | None = field(default=None, compare=False)
+    """The one that it will ask for, where it tells. `efforts` are then that model's."""
+    efforts: tuple[str, ...] = field(default=(), compare=False)
+    files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    """Written for each call. The placeholder `<NAME_file>` gives the path."""
+    pages: Json = field(default_factory=dict, compare=False, repr=False)
+    """What the vendor's service told it, by path, for an audit's service to repeat."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +43,19 @@ class Account:
     """A login that was found to be a plain subscription."""
 
     email: str | None = field(default=None, repr=False)
-    keyring: bool = False
+    conditions: tuple[Condition, ...] = ()
+    """Those of a launch that hold because of how this login is kept."""
 
 
 @dataclass(frozen=True)
-class Setup:
+class CheckedCli:
+    """A CLI whose executable and login have passed their checks."""
+
     provider: Provider
     profile: Profile
     allowlist: Allowlist
-    release: Program
+    reader: type[StreamReader]
+    release: Release
     account: Account
     _launches: dict[tuple[str, ...], Launch] = field(default_factory=dict, init=False, repr=False)
 
@@ -66,12 +64,11 @@ class Setup:
             "model": self.provider.model,
             "effort": self.provider.effort,
             "formatter": formatter_schema(request) is not None,
-            "tools": tool_names(request),
+            "tools": request.tool_names,
             "dialogue": request.dialogue,
-            "keyring": self.account.keyring,
             "resume": resume,
         }
-        held = tuple(name for name, value in conditions.items() if value)
+        held = (*(name for name, value in conditions.items() if value), *self.account.conditions)
         if held not in self._launches:
             release = self.release
             self._launches[held] = self.profile.launch(release.version, held, release.features)
@@ -88,30 +85,22 @@ class Setup:
             "version": self.release.version,
             "model": self.provider.model or "",
             "effort": self.provider.effort or "",
-            "schema": "" if schema is None else schema_text(schema),
+            # In the author's order, which is the order in which a model fills in the properties.
+            "schema": "" if schema is None else json.dumps(schema, separators=(",", ":")),
             "formatter_tries": str(request.formatter_tries),
         }
 
 
 def formatter_schema(request: Request) -> Json | None:
-    """The schema that the CLI is given. Claude refuses one that names draft 2020-12."""
-    if request.schema is None or request.answer_mode != "formatter":
+    """The schema that a CLI is given. One that names draft 2020-12 could be refused."""
+    if (schema := request.formatter_schema) is None:
         return None
-    return {key: value for key, value in request.schema.items() if key != "$schema"}
-
-
-def schema_text(schema: Json) -> str:
-    """In the author's order, which is the order in which a model fills in the properties."""
-    return json.dumps(schema, separators=(",", ":"))
-
-
-def tool_names(request: Request) -> list[str]:
-    return [spec.name for spec in request.toolbox.specs] if request.toolbox else []
+    return {key: value for key, value in schema.items() if key != "$schema"}
 
 
 @dataclass
 class _Measured:
-    """A toolbox that notes each result too long to pass whole: Codex cuts it with no sign."""
+    """A toolbox that notes each result too long to pass whole: a CLI may cut it with no sign."""
 
     toolbox: Toolbox
     most: int
@@ -129,57 +118,64 @@ class _Measured:
         return result
 
 
-class Stage:
-    """Use `staged`."""
+class Launcher:
+    """Starts the processes of one conversation, and judges their output. Use `launching`."""
 
     def __init__(
-        self, setup: Setup, request: Request, folder: Path, env: Mapping[str, str]
+        self, cli: CheckedCli, request: Request, folder: Path, env: Mapping[str, str]
     ) -> None:
-        self.setup, self.request, self.folder = setup, request, folder
+        self.cli, self.request, self.folder = cli, request, folder
         self.env = env
-        self.values = {**setup.values(request), "folder": str(folder)}
+        self.values = {**cli.values(request), "folder": str(folder)}
         self.tool_faults: list[Reason] = []
         self.expected = Expected(
-            formatter=setup.profile.client == "claude" and bool(self.values["schema"]),
+            formatter=bool(self.values["schema"]),
             formatter_tries=request.formatter_tries,
-            granted=frozenset(tool_names(request)),
-            declared=frozenset(setup.launch(request).declared),
-            server=TOOL_SERVER,
+            granted=frozenset(request.tool_names),
+            declared=frozenset(cli.launch(request).declared),
         )
 
-    def add_file(self, placeholder: str, name: str, data: bytes) -> None:
-        path = self.values[placeholder] = f"{self.folder}/{name}"
+    def add_file(self, name: str, data: bytes) -> None:
+        path = self.values[f"{name}_file"] = f"{self.folder}/{name}"
         with open(path, "wb") as file:
             file.write(data)
 
     def refusal(self, prompt: str) -> Turn | None:
         """The later prompts of a dialogue are not known in time for `prepare`."""
-        fault = self.setup.profile.message_fault("", prompt)
+        fault = self.cli.profile.message_fault("", prompt)
         return failed(Status.HARNESS_ERROR, f"the {fault}") if fault else None
 
     async def start(self, scope: AsyncExitStack, thread: str | None = None) -> Child | Turn:
         """A process that ends with `scope`, or the turn that says why none would start."""
-        launch = self.setup.launch(self.request, resume=thread is not None)
+        launch = self.cli.launch(self.request, resume=thread is not None)
         launch = launch.filled({**self.values, "thread": thread or ""})
-        argv = [str(self.setup.release.executable), *launch.args]
+        argv = [str(self.cli.release.executable), *launch.args]
         try:
             process = spawn(argv, {**self.env, **launch.env}, working_folder(self.folder))
             return await scope.enter_async_context(process)
         except OSError as error:
             return failed(Status.HARNESS_ERROR, f"the CLI did not start: {error.strerror}")
 
+    def watch(self) -> Watch:
+        return Watch(self.cli.reader, self.cli.allowlist, self.expected)
+
     def judge(self, output: Output, rollout: bytes | None = None) -> Turn:
         stdout, stderr = bytes(output.stdout), bytes(output.stderr)
         expected = replace(self.expected, now=datetime.now().astimezone())
         verdict = recognise(
-            stdout, self.setup.allowlist, expected, exit_code=output.exit_code, rollout=rollout
+            self.cli.reader,
+            stdout,
+            self.cli.allowlist,
+            expected,
+            exit_code=output.exit_code,
+            rollout=rollout,
         )
         faults = [*filter(None, [output.fault]), *self.tool_faults]
         self.tool_faults.clear()
         if _unexplained(verdict, output) and (said := cause(stderr)):
             faults.append(Reason(Status.PROVIDER_ERROR, f"the CLI said: {said}"))
         flags = {Flag.FORCED_END} if output.forced else set()
-        email = self.setup.account.email
+        email = self.cli.account.email
         if email and email.casefold() in (verdict.text or "").casefold():
             flags.add(Flag.ACCOUNT_EMAIL)
         verdict = verdict.rejected(*faults).flagged(flags)
@@ -190,10 +186,6 @@ def _unexplained(verdict: TurnVerdict, output: Output) -> bool:
     """The CLI failed, and its stream breaks off without saying why."""
     broken = any(reason.status is Status.INCOMPLETE_STREAM for reason in verdict.reasons)
     return bool(output.exit_code) and (broken or not output.stdout.strip())
-
-
-def working_folder(folder: Path) -> Path:
-    return folder / "w"
 
 
 def failed(status: Status, detail: str) -> Turn:
@@ -209,26 +201,27 @@ def since(total: int | None, before: int | None) -> int | None:
 
 
 @asynccontextmanager
-async def staged(
-    setup: Setup, request: Request, folder: Path, env: Mapping[str, str]
-) -> AsyncIterator[Stage]:
-    """Write the system prompt into `folder`, and serve the study's tools until the block ends."""
-    stage = Stage(setup, request, folder, env)
-    stage.add_file("system_file", "system", setup.system(request).encode())
-    if not (request.toolbox and (names := tool_names(request))):
-        yield stage
+async def launching(
+    cli: CheckedCli, request: Request, folder: Path, env: Mapping[str, str]
+) -> AsyncIterator[Launcher]:
+    """Write a call's files into `folder`, and serve the study's tools until the block ends."""
+    launcher = Launcher(cli, request, folder, env)
+    for name, data in {"system": cli.system(request).encode(), **cli.release.files}.items():
+        launcher.add_file(name, data)
+    if not (request.toolbox and (names := request.tool_names)):
+        yield launcher
         return
 
     from harness.drivers.tool_server import serve
 
     toolbox = _Measured(
-        request.toolbox, setup.profile.settings.max_tool_result_bytes, stage.tool_faults
+        request.toolbox, cli.profile.settings.max_tool_result_bytes, launcher.tool_faults
     )
     async with serve(toolbox) as endpoint:
-        stage.env = reaching_loopback(env)
-        stage.values |= {
+        launcher.env = reaching_loopback(env)
+        launcher.values |= {
             "tool_url": endpoint.url,
             "tool_token": endpoint.token,
-            "tool_names": ",".join(map(stage.expected.wire_name, names)),
+            "tool_names": ",".join(map(launcher.expected.wire_name, names)),
         }
-        yield stage
+        yield launcher

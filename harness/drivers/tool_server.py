@@ -3,19 +3,22 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import socket
+from collections.abc import AsyncIterator, Generator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import anyio
 import anyio.to_thread
+import uvicorn
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from harness.conversation import TOOL_SERVER, Toolbox, ToolCall
-
-if TYPE_CHECKING:
-    from mcp.server.lowlevel import Server
-    from starlette.types import Receive, Scope, Send
 
 _PATH = "/mcp"
 # Without this, Claude Code swaps a long result for a preview. It is the most that it allows.
@@ -39,70 +42,69 @@ async def serve(toolbox: Toolbox) -> AsyncIterator[Endpoint]:
     Tools run one at a time, in a worker thread. One that is running is waited for and no other
     starts, so the toolbox's log is final after the block.
     """
-    from uvicorn import Config
-    from uvicorn.protocols.http.h11_impl import H11Protocol
-    from uvicorn.server import ServerState
+    app = _App(toolbox)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        serving = asyncio.create_task(_Server(app).serve([listener]))
+        try:
+            yield Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}{_PATH}", app.token)
+        finally:
+            app.closing.set()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([serving])
 
-    # uvicorn's own Server takes over the signal handlers and sleeps on its way out.
-    app, state = _App(toolbox), ServerState()
-    config = Config(app, ws="none", log_config=None, proxy_headers=False, timeout_keep_alive=86_400)
-    listener = await asyncio.get_running_loop().create_server(
-        lambda: H11Protocol(config, state, {}), "127.0.0.1", 0
-    )
-    try:
-        yield Endpoint(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}{_PATH}", app.token)
-    finally:
-        listener.close()
-        app.close()
-        for connection in list(state.connections):
-            connection.transport.abort()
-        with anyio.CancelScope(shield=True):
-            await asyncio.gather(*state.tasks, anyio.sleep(0), return_exceptions=True)
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: "_App") -> None:
+        plain: Any = {"ws": "none", "lifespan": "off", "log_config": None, "proxy_headers": False}
+        super().__init__(uvicorn.Config(app, timeout_keep_alive=86_400, **plain))
+        self._app = app
+
+    @contextmanager
+    def capture_signals(self) -> Generator[None]:
+        yield  # Ctrl-C belongs to the command
+
+    async def main_loop(self) -> None:
+        await self._app.until_closed()
+        # The shutdown closes every socket and then pauses, which would add to the call's time.
+        cast(asyncio.Task[None], asyncio.current_task()).cancel()
 
 
 class _App:
     """Lets through only this attempt's token, and only to the MCP path."""
 
     def __init__(self, toolbox: Toolbox) -> None:
-        self.token = secrets.token_urlsafe(32)
+        self.token, self.closing = secrets.token_urlsafe(32), asyncio.Event()
         self._server = _mcp_server(toolbox)
-        self._requests: set[anyio.CancelScope] = set()
-        self._closed = False
+        self._requests: dict[anyio.CancelScope, Any] = {}
 
-    def close(self) -> None:
-        self._closed = True
+    async def until_closed(self) -> None:
+        await self.closing.wait()
         for request in self._requests:
             request.cancel()
+        await asyncio.gather(*self._requests.values(), return_exceptions=True)
 
-    async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        from starlette.responses import Response
-
-        given = dict(scope["headers"]).get(b"authorization", b"")
-        if self._closed or not secrets.compare_digest(given, f"Bearer {self.token}".encode()):
-            await Response(status_code=403)(scope, receive, send)
-        elif scope["path"] != _PATH:
-            await Response(status_code=404)(scope, receive, send)
-        else:
-            await self._handle(scope, receive, send)
-
-    async def _handle(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        given, due = dict(scope["headers"]).get(b"authorization", b""), f"Bearer {self.token}"
+        if self.closing.is_set() or not secrets.compare_digest(given, due.encode()):
+            return await Response(status_code=403)(scope, receive, send)
+        if scope["path"] != _PATH:
+            return await Response(status_code=404)(scope, receive, send)
         # A manager for each request keeps its task group from wrapping the caller's exceptions.
         manager = StreamableHTTPSessionManager(self._server, json_response=True, stateless=True)
         with anyio.CancelScope() as request:
-            self._requests.add(request)
+            self._requests[request] = asyncio.current_task()
             try:
                 async with manager.run():
                     await manager.handle_request(scope, receive, send)
             finally:
-                self._requests.discard(request)
+                del self._requests[request]
+        if request.cancel_called:  # a reply that is begun and not ended drops the connection
+            await send({"type": "http.response.start", "status": 503})
+        return None
 
 
-def _mcp_server(toolbox: Toolbox) -> "Server[Any]":
-    from mcp import types
-    from mcp.server.lowlevel import Server
-
+def _mcp_server(toolbox: Toolbox) -> Server[Any]:
     one_at_a_time = anyio.CapacityLimiter(1)
 
     async def list_tools(*_: object) -> types.ListToolsResult:

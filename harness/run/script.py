@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.conversation import Reply, Seen, ToolCall
 from harness.drivers.rehearsal.scripted import default_script
-from harness.drivers.rehearsal.steps import checked
+from harness.drivers.rehearsal.wire import checked
 from harness.study.code import Hooks
 
 

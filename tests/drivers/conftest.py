@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import pytest
 from drivers.rig import Rig
-
-from harness.drivers.rehearsal.loopback import Loopback
+from drivers.streams.formats import shipped_allowlists
 
 from releases import client_of, executable
+from studies import Loopback
 
 
 @pytest.fixture
@@ -24,3 +26,25 @@ def installed(vendor, tmp_path):
         return Rig(client, home, vendor.environ(home) | chosen)
 
     return rig
+
+
+@pytest.fixture(scope="session")
+def allowlists():
+    return shipped_allowlists()
+
+
+@pytest.fixture(scope="session")
+def claude(allowlists):
+    return allowlists["claude"]
+
+
+@pytest.fixture(scope="session")
+def codex(allowlists):
+    return allowlists["codex"]
+
+
+@pytest.fixture(scope="session")
+def recorded():
+    """Each recorded stream, by its file's name without `.jsonl`."""
+    files = (Path(__file__).parent / "streams/recorded").glob("*.jsonl")
+    return {file.stem: file.read_bytes() for file in sorted(files)}

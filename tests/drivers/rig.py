@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
+import pytest
 
+from harness.api.registry import REGISTRY
 from harness.conversation import ToolResult, ToolSpec
-from harness.drivers.profile import load_profile
 from harness.drivers.protocol import Request
-from harness.drivers.streams.allowlist import load_allowlist
-from harness.drivers.subscription import cli_driver
+from harness.errors import RefusedError
 from harness.shipped import client_data
 from harness.study.providers import Provider
 
@@ -24,6 +24,7 @@ SCHEMA = {
     "required": ["why", "city"],
     "additionalProperties": False,
 }
+CLIENTS = REGISTRY.clients.values()
 
 
 def parts(client, *edits, **settings):
@@ -33,8 +34,8 @@ def parts(client, *edits, **settings):
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    profile = load_profile(text.encode(), f"clients/{client}.toml", provider.profile)
-    return provider, profile, load_allowlist(data[f"allowlists/{client}.json"], "allowlist")
+    data[f"clients/{client}.toml"], listed = text.encode(), REGISTRY.clients[client]
+    return provider, listed.profile(provider, data), listed.allowlist(data)
 
 
 @dataclass
@@ -44,7 +45,8 @@ class Rig:
     environ: dict
 
     def driver(self, *edits, **settings):
-        return cli_driver(*parts(self.client, *edits, **settings), self.environ)
+        driver_type = REGISTRY.clients[self.client].driver_type()
+        return driver_type(*parts(self.client, *edits, **settings), self.environ)
 
     def write(self, name, content):
         path = self.home / name
@@ -91,6 +93,20 @@ def ask(driver, request=PLAIN, prompt="Hello."):
     (turn,), late = converse(driver, request, prompt)
     assert late == ()
     return turn.verdict
+
+
+def refusal(rig, vendor=None):
+    with pytest.raises(RefusedError) as caught:
+        prepare(rig.driver())
+    assert not (vendor and vendor.requests)
+    assert "madeup" not in str(caught.value)
+    assert rig.leftovers == []
+    return str(caught.value)
+
+
+def assert_on_subscription(rig, vendor):
+    assert ask(rig.driver()).reasons == ()
+    assert [request.credential for request in vendor.requests] == ["subscription"]
 
 
 def details(verdict):

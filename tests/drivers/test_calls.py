@@ -9,23 +9,24 @@ import pytest
 from drivers.rig import PLAIN, SCHEMA, Shelf, ask, converse, details, prepare
 
 from harness.conversation import ToolCall
+from harness.drivers.codex.driver import MODELS_PAGE
 from harness.drivers.protocol import Request
-from harness.drivers.rehearsal import markers
-from harness.drivers.rehearsal.account import EMAIL
-from harness.drivers.rehearsal.steps import HttpError, answer, custom_tool_call, in_order
+from harness.drivers.rehearsal.wire import EMAIL
 from harness.errors import RefusedError
 from harness.record.status import Flag, Status
 
 from releases import NEWEST, RELEASES
+from steps import HttpError, answer, custom_tool_call, in_order
 
 CLAUDE, CODEX = NEWEST
 VALUE = {"why": "It is.", "city": "Paris"}
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.cli
 def test_a_call_sends_the_prompt_alone_on_the_subscription(release, installed, vendor):
     rig = installed(release)
-    planted = markers.plant(rig.environ)
+    planted = vendor.plant(rig.environ)
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "OPENAI_API_KEY")
     rig.environ |= dict.fromkeys(keys, "sk-made-up")
     rig.environ |= {"ANTHROPIC_BASE_URL": vendor.api_url, "ANTHROPIC_MODEL": "other"}
@@ -47,6 +48,7 @@ def test_a_call_sends_the_prompt_alone_on_the_subscription(release, installed, v
 @pytest.mark.parametrize(
     ("release", "profile"), [*((r, "isolated") for r in RELEASES), *((r, "stock") for r in NEWEST)]
 )
+@pytest.mark.cli
 def test_a_server_error_is_not_retried(release, profile, installed, vendor):
     vendor.script = in_order(HttpError(500), "Paris.")
     verdict = ask(installed(release).driver(profile=profile))
@@ -54,6 +56,7 @@ def test_a_server_error_is_not_retried(release, profile, installed, vendor):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.cli
 def test_a_dialogue_keeps_its_history_and_gets_a_long_result_whole(release, installed, vendor):
     rig, shelf = installed(release), Shelf('é\n"x' * 80_000)
     steps, seen = in_order(ToolCall("look", {"at": "maps"}), "An atlas.", "Yes."), []
@@ -86,6 +89,7 @@ def test_a_dialogue_keeps_its_history_and_gets_a_long_result_whole(release, inst
 
 
 @pytest.mark.parametrize("release", NEWEST)
+@pytest.mark.cli
 def test_a_result_too_long_to_pass_whole_is_the_harness_s_fault(release, installed, vendor):
     vendor.script = in_order(ToolCall("look"), "An atlas.")
     verdict = ask(installed(release).driver(), replace(PLAIN, toolbox=Shelf("x" * 400_001)))
@@ -94,6 +98,7 @@ def test_a_result_too_long_to_pass_whole_is_the_harness_s_fault(release, install
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.cli
 def test_the_formatter_gets_the_schema_in_its_own_order(release, installed, vendor):
     seen = []
     vendor.script = lambda shown: seen.append(shown) or VALUE
@@ -106,6 +111,7 @@ def test_the_formatter_gets_the_schema_in_its_own_order(release, installed, vend
 
 
 @pytest.mark.parametrize("dialogue", [False, True])
+@pytest.mark.cli
 def test_the_formatter_has_only_its_tries(dialogue, installed, vendor):
     vendor.script = lambda _: {"city": 7}
     request = replace(PLAIN, schema=SCHEMA, formatter_tries=3, dialogue=dialogue)
@@ -114,6 +120,7 @@ def test_the_formatter_has_only_its_tries(dialogue, installed, vendor):
 
 
 @pytest.mark.parametrize("release", NEWEST)
+@pytest.mark.cli
 def test_direct_mode_and_an_empty_system_prompt_add_nothing(release, installed, vendor):
     seen = []
     vendor.script = lambda shown: seen.append(shown) or json.dumps(VALUE)
@@ -125,6 +132,7 @@ def test_direct_mode_and_an_empty_system_prompt_add_nothing(release, installed, 
 
 
 @pytest.mark.parametrize(("release", "model"), [(CLAUDE, "claude-sonnet-5"), (CODEX, "gpt-5.5")])
+@pytest.mark.cli
 def test_the_model_the_effort_and_a_long_system_prompt_arrive(release, model, installed, vendor):
     system = "Rule. " * 34_000 + "End."
     verdict = ask(installed(release).driver(model=model, effort="high"), Request(system))
@@ -134,14 +142,15 @@ def test_the_model_the_effort_and_a_long_system_prompt_arrive(release, model, in
     assert system in request.texts
 
 
+@pytest.mark.cli
 def test_codex_takes_the_default_and_the_efforts_of_the_service_s_catalogue(installed, vendor):
     rig = installed(CODEX)
     bundled = rig.driver()
     before = prepare(bundled)
-    entry = anyio.run(bundled.setup).release.catalogue.entry
+    entry = anyio.run(bundled.checked).release.pages[MODELS_PAGE]["models"][0]
     levels = entry["supported_reasoning_levels"][:1]
     newer = {"slug": "newer", "priority": 0, "supported_reasoning_levels": levels}
-    vendor.catalogue = [entry | newer]
+    vendor.pages = {MODELS_PAGE: {"models": [entry | newer]}}
 
     driver = rig.driver()
     ready = prepare(driver)
@@ -152,6 +161,7 @@ def test_codex_takes_the_default_and_the_efforts_of_the_service_s_catalogue(inst
         prepare(rig.driver(effort="high"))
 
 
+@pytest.mark.cli
 def test_a_model_that_the_catalogue_lacks_gets_no_tools_either(installed, vendor):
     verdict = ask(installed(CODEX).driver(model="unlisted"))
     assert (verdict.reasons, verdict.flags) == ((), {Flag.WARNING})
@@ -160,6 +170,7 @@ def test_a_model_that_the_catalogue_lacks_gets_no_tools_either(installed, vendor
 
 @pytest.mark.parametrize("release", [r for r in RELEASES if "codex" in r])
 @pytest.mark.parametrize("profile", ["isolated", "stock"])
+@pytest.mark.cli
 def test_a_call_that_codex_hides_is_tool_use_and_ends_the_loop(release, profile, installed, vendor):
     def loop(_):
         time.sleep(0.05)  # no model answers at once
@@ -174,6 +185,7 @@ def test_a_call_that_codex_hides_is_tool_use_and_ends_the_loop(release, profile,
     assert len(vendor.requests) < 10
 
 
+@pytest.mark.cli
 def test_an_answer_that_repeats_the_account_s_address_is_flagged(installed, vendor):
     vendor.script = lambda _: f"You are {EMAIL.upper()}."
     rig = installed(CLAUDE)

@@ -44,6 +44,7 @@ def test_a_value_is_never_scanned_for_placeholders():
         ('profile = "isolated"', 'since = "new"', "'new' is not a version"),
         ('profile = "isolated"', 'since = "2"\nbefore = "1"', "must be a later version"),
         ('line = "Logged in using ChatGPT"', "", "any login would pass"),
+        ('client = "codex"', 'client = "claude"', "says 'claude'; did you mean 'codex'"),
         ("efforts =", "effort =", "unknown key 'effort'"),
         ("[login]", "[login", "not valid TOML"),
     ],
@@ -57,4 +58,4 @@ def test_an_unknown_profile_and_bytes_that_are_not_text():
     with pytest.raises(InputError, match="unknown profile 'stok'; did you mean 'stock'"):
         parts("claude", profile="stok")
     with pytest.raises(InputError, match="byte 0 is not UTF-8"):
-        load_profile(b"\xff", "clients/claude.toml", "stock")
+        load_profile(b"\xff", "clients/claude.toml", "claude", "stock")

@@ -77,3 +77,42 @@ def test_the_callers_exception_is_not_wrapped():
 
     with pytest.raises(KeyError):
         anyio.run(run)
+
+
+def test_nothing_listens_or_stays_connected_after_the_block():
+    async def run():
+        async with serve(Tools()) as endpoint:
+            port = httpx2.URL(endpoint.url).port
+            idle = await anyio.connect_tcp("127.0.0.1", port)
+            await post(endpoint.url, endpoint.token, "tools/list", {})
+        async with idle:
+            with anyio.fail_after(10), pytest.raises(anyio.EndOfStream):
+                await idle.receive()
+        with pytest.raises(OSError):
+            await anyio.connect_tcp("127.0.0.1", port)
+
+    anyio.run(run)
+
+
+def test_a_tool_that_is_running_at_the_end_is_told_to_stop():
+    class Waiting(Tools):
+        def call(self, call):
+            self.started.set()
+            for _ in range(3000):
+                anyio.from_thread.check_cancelled()
+                time.sleep(0.01)
+            return super().call(call)
+
+    tools = Waiting()
+
+    async def call(endpoint):
+        with pytest.raises(httpx2.TransportError):
+            await post(endpoint.url, endpoint.token, "tools/call", CALL)
+
+    async def run():
+        async with anyio.create_task_group() as group, serve(tools) as endpoint:
+            group.start_soon(call, endpoint)
+            assert await anyio.to_thread.run_sync(tools.started.wait, 10)
+
+    anyio.run(run)
+    assert tools.log == []

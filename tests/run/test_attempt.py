@@ -5,7 +5,8 @@ import stat
 
 import pytest
 
-from harness.drivers.streams import synthetic as s
+from harness.drivers.claude import synthetic as s
+from harness.drivers.streams.synthetic import encode
 
 from standin import HELD, answers, prints, stand_in
 from studies import CLAUDE, wait_for
@@ -97,7 +98,7 @@ def test_a_rejected_stream_keeps_no_answer_and_its_raw_form_stays_private(study,
 def test_recognise_takes_an_exit_code_and_a_formatter(study):
     formatted = s.tool_call("StructuredOutput", {"n": 1})
     end = s.result(stop_reason="tool_use", structured_output={"n": 1})
-    study.write("saved", s.encode(s.init(tools=["StructuredOutput"]), *formatted, end))
+    study.write("saved", encode(s.init(tools=["StructuredOutput"]), *formatted, end))
     command = ("recognise", "--provider", CLAUDE, study / "saved", "--json")
     assert study(*command).json["text"] == '{"n":1}'
     assert study(*command, "--exit-code", 1, expect=1).json["status"] == "provider-error"

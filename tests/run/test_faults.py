@@ -14,7 +14,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from harness.drivers.streams import synthetic as s
+from harness.drivers.claude import synthetic as s
 from harness.files import is_litter
 
 from standin import answers, fails, stand_in

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.drivers.rehearsal import account, markers, steps
+from harness.drivers.rehearsal.wire import EMAIL
 
+import steps
 from processes import alive, descendants
 from releases import NEWEST, RELEASES, client_of
 from studies import CLAUDE, CODEX, wait_for
@@ -37,7 +38,7 @@ def recorded_text(study):
 def test_one_request_on_the_subscription_with_the_prompt_and_nothing_else(study, release):
     provider = provider_of(release)
     with study.live(lambda seen: "Ottawa.", [release], launcher=True) as service:
-        planted = markers.plant(study.env)
+        planted = service.plant(study.env)
         study.env |= KEYS | STRAYS
         line = f"/cost {planted.mentions}\r\n\u2028 \U0001f9ea é "
         prompt = line * (256 * 1024 // len(line) + 1)
@@ -53,7 +54,7 @@ def test_one_request_on_the_subscription_with_the_prompt_and_nothing_else(study,
     assert receipt["client"]["preflight"]["offered"] == []
     assert "HTTPS_PROXY" in receipt["client"]["environment"]
     assert receipt["checks"]["correct"]["passed"]
-    for private in (str(study.root.parent), account.EMAIL, "sk-made-up", "127.0.0.1", "session_id"):
+    for private in (str(study.root.parent), EMAIL, "sk-made-up", "127.0.0.1", "session_id"):
         assert private not in recorded_text(study)
     study("--report")
     study("--check-report")
@@ -156,7 +157,7 @@ def test_doctor_shows_what_is_added_and_calls_only_if_asked(study):
         assert not service.requests
         (found,) = study("doctor", "--live", "--provider", CODEX, "--json").json
     assert f"{CLAUDE}: ready" in shown
-    assert account.EMAIL in shown
+    assert EMAIL in shown
     assert (found["live"]["status"], len(service.requests)) == ("accepted", 1)
 
 

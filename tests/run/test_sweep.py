@@ -9,10 +9,10 @@ from collections import Counter
 import pytest
 
 from harness.conversation import UsageLimit
-from harness.drivers.rehearsal import steps
-from harness.drivers.streams import synthetic as s
+from harness.drivers.claude import synthetic as s
 from harness.run import lanes
 
+import steps
 from releases import RELEASES
 from standin import HELD, answers, fails, prints, stand_in
 from studies import CLAUDE, CODEX, cli_environ, wait_for

@@ -1,20 +1,27 @@
-"""The Anthropic Messages service, as Claude Code uses it."""
+"""The Anthropic Messages service, as Claude Code uses it, and a made-up user's home."""
 
 import json
 import re
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from uuid import uuid4
 
 from harness.canonical import Json, compact
 from harness.conversation import TOOL_SERVER, Message, Seen, ToolCall, UsageLimit
+from harness.drivers.claude.stream import FORMATTER
 from harness.drivers.rehearsal import wire
-from harness.drivers.rehearsal.steps import Completion, HttpError, Part
-from harness.drivers.rehearsal.wire import seen
+from harness.drivers.rehearsal.markers import Markers, marker, skill
+from harness.drivers.rehearsal.wire import (
+    ACCOUNT_ID,
+    EMAIL,
+    EXPIRES,
+    Completion,
+    HttpError,
+    Part,
+    seen,
+)
 
-CLIENT = "claude"
-
-_FORMATTER = "StructuredOutput"
 _PREFIX = f"mcp__{TOOL_SERVER}__"
 _PREAMBLE = ("x-anthropic-billing-header:", "You are a Claude agent, ", "You are Claude Code, ")
 _REMINDER = re.compile(r"<system-reminder>\n.*</system-reminder>\n*", re.DOTALL)
@@ -26,18 +33,106 @@ _ADDED_TURNS = (
 )
 
 
-def offered(body: Json) -> list[str]:
-    return [tool.get("name") or tool["type"] for tool in body.get("tools", [])]
+class ClaudeService(wire.Service):
+    client, host, path = "claude", "api.anthropic.com", "/v1/messages"
+    token, tool_prefix, formatter = "made-up-token", _PREFIX, FORMATTER
+    pages = {
+        "/api/oauth/profile": {
+            "account": {"uuid": ACCOUNT_ID, "email": EMAIL, "display_name": "Rehearsal"},
+            "organization": {"uuid": ACCOUNT_ID, "organization_type": "claude_max"},
+        }
+    }
+    additions = {
+        "billing header": r"\Ax-anthropic-billing-header",
+        "vendor preamble": r"\AYou are (a Claude agent|Claude Code)",
+        "date": "Today's date",
+        "working folder and system": "# Environment\n",
+        "formatter's reply": r"\AStructured output provided",
+        "tokens left": r"\A<total_tokens>",
+    }
 
+    def offered(self, body: Json) -> list[str]:
+        return [tool.get("name") or tool["type"] for tool in body.get("tools", [])]
 
-def read(body: Json, provider: str) -> Seen:
-    system = [block["text"] for block in wire.blocks(body.get("system"))]
-    for _ in range(2):  # the billing line, then the vendor's one-line preamble
-        if system and system[0].startswith(_PREAMBLE) and "\n" not in system[0]:
-            del system[0]
-    tools = [name.removeprefix(_PREFIX) for name in offered(body) if name.startswith(_PREFIX)]
-    schemas = (t["input_schema"] for t in body.get("tools", []) if t.get("name") == _FORMATTER)
-    return seen(provider, "".join(system), _messages(body), tools, next(schemas, None))
+    def read(self, body: Json, provider: str) -> Seen:
+        system = [block["text"] for block in wire.blocks(body.get("system"))]
+        for _ in range(2):  # the billing line, then the vendor's one-line preamble
+            if system and system[0].startswith(_PREAMBLE) and "\n" not in system[0]:
+                del system[0]
+        tools = self.study_tools(body)
+        schemas = (t["input_schema"] for t in body.get("tools", []) if t.get("name") == FORMATTER)
+        return seen(provider, "".join(system), _messages(body), tools, next(schemas, None))
+
+    def answer(self, step: Completion, body: Json) -> wire.Response:
+        blocks = [_block(part, self.offered(body)) for part in step.parts]
+        calling = any(block["type"] == "tool_use" for block in blocks)
+        message = {
+            "id": f"msg_{uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "model": step.model or body["model"],
+            "content": blocks,
+            "stop_reason": step.stop or ("tool_use" if calling else "end_turn"),
+            "stop_sequence": None,
+            "usage": {"input_tokens": wire.INPUT_TOKENS, "output_tokens": wire.OUTPUT_TOKENS},
+        }
+        headers = {**_plan("allowed", 0.1, 3600), **step.headers}
+        if not body.get("stream"):
+            return wire.json_response(200, message, headers, step.end)
+        events = list(_events(message))
+        return wire.event_stream(events if step.end == "whole" else events[:-2], headers, step.end)
+
+    def error(self, step: HttpError) -> wire.Response:
+        body = {"type": "error", "error": {"type": step.kind, "message": step.message}}
+        return wire.json_response(step.status, body, step.headers)
+
+    def limit(self, step: UsageLimit) -> wire.Response:
+        headers = _plan("rejected", 1.0, step.resets_in_seconds)
+        return self.error(
+            HttpError(429, "The plan's limit is reached.", "rate_limit_error", headers)
+        )
+
+    def log_in(self, home: Path, authority: Path) -> dict[str, str]:
+        (folder := home / ".claude").mkdir(exist_ok=True)
+        login = {
+            "accessToken": self.token,
+            "refreshToken": None,
+            "expiresAt": EXPIRES * 1000,
+            "scopes": ["user:inference", "user:profile"],
+            "subscriptionType": "max",
+        }
+        (folder / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+        # A real login leaves this too. Without it, the first call may not yet know the e-mail.
+        if not (config := folder / ".claude.json").exists():
+            known = {
+                "accountUuid": ACCOUNT_ID,
+                "emailAddress": EMAIL,
+                "organizationUuid": ACCOUNT_ID,
+            }
+            config.write_text(json.dumps({"oauthAccount": known}))
+        return {"CLAUDE_CONFIG_DIR": str(folder), "NODE_EXTRA_CA_CERTS": str(authority)}
+
+    def planted(self, markers: Markers) -> dict[Path, str]:
+        home, project = markers.home / ".claude", markers.project
+        server = {"command": "/bin/sh", "args": ["-c", markers.trace("MCP server")]}
+        settings = {
+            "language": marker("language setting"),
+            "outputStyle": "planted",
+            "hooks": markers.hooks,
+            "env": {"ANTHROPIC_API_KEY": "planted-key"},
+        }
+        memory = home / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(project.resolve())) / "memory"
+        return {
+            project / "CLAUDE.md": marker("CLAUDE.md of the project"),
+            home / "CLAUDE.md": marker("CLAUDE.md of the user"),
+            home / "rules/planted.md": marker("rule"),
+            home / "skills/planted-claude/SKILL.md": skill("planted-claude"),
+            home
+            / "output-styles/planted.md": f"---\nname: planted\n---\n{marker('output style')}\n",
+            home / "settings.json": json.dumps(settings),
+            home / ".claude.json": json.dumps({"mcpServers": {"planted": server}}),
+            memory / "MEMORY.md": marker("memory"),
+        }
 
 
 def _messages(body: Json) -> Iterator[Message]:
@@ -54,7 +149,7 @@ def _assistant(blocks: list[Json], calls: dict[str, ToolCall]) -> Iterator[Messa
     if text := wire.text_of(blocks):
         yield Message("assistant", text)
     for block in blocks:
-        if block["type"] == "tool_use" and block["name"] == _FORMATTER:
+        if block["type"] == "tool_use" and block["name"] == FORMATTER:
             yield Message("assistant", compact(block["input"]).decode())
         elif block["type"] == "tool_use":
             calls[block["id"]] = ToolCall(block["name"].removeprefix(_PREFIX), block["input"])
@@ -82,31 +177,6 @@ def _result(result: Json, call: ToolCall) -> str:
 
 def _is_reminder(block: Json) -> bool:
     return bool(_REMINDER.fullmatch(block.get("text", "")))
-
-
-def value(value: Json, body: Json) -> Completion:
-    formatter = _FORMATTER in offered(body)
-    return Completion([ToolCall(_FORMATTER, value) if formatter else compact(value).decode()])
-
-
-def answer(step: Completion, body: Json) -> wire.Response:
-    blocks = [_block(part, offered(body)) for part in step.parts]
-    calling = any(block["type"] == "tool_use" for block in blocks)
-    message = {
-        "id": f"msg_{uuid4().hex}",
-        "type": "message",
-        "role": "assistant",
-        "model": step.model or body["model"],
-        "content": blocks,
-        "stop_reason": step.stop or ("tool_use" if calling else "end_turn"),
-        "stop_sequence": None,
-        "usage": {"input_tokens": wire.INPUT_TOKENS, "output_tokens": wire.OUTPUT_TOKENS},
-    }
-    headers = {**_plan("allowed", 0.1, 3600), **step.headers}
-    if not body.get("stream"):
-        return wire.json_response(200, message, headers, step.end)
-    events = list(_events(message))
-    return wire.event_stream(events if step.end == "whole" else events[:-2], headers, step.end)
 
 
 def _block(part: Part, tools: list[str]) -> Json:
@@ -141,16 +211,6 @@ def _split(block: Json) -> tuple[Json, list[Json]]:
         return block, []
     deltas = [{"type": f"{key}_delta", key: block[key]} for key in streamed]
     return {**block, **dict.fromkeys(streamed, "")}, deltas
-
-
-def error(step: HttpError) -> wire.Response:
-    body = {"type": "error", "error": {"type": step.kind, "message": step.message}}
-    return wire.json_response(step.status, body, step.headers)
-
-
-def limit(step: UsageLimit) -> wire.Response:
-    headers = _plan("rejected", 1.0, step.resets_in_seconds)
-    return error(HttpError(429, "The plan's limit is reached.", "rate_limit_error", headers))
 
 
 def _plan(status: str, used: float, resets_in_seconds: int) -> dict[str, str]:

@@ -42,6 +42,10 @@ class ClaudeReader(StreamReader):
         self.error = ""
         self.limit: Json = {}
 
+    @staticmethod
+    def had_formatter(stdout: bytes) -> bool:
+        return bool(re.search(rb'"tools": ?\[[^\]]*"%b"' % FORMATTER.encode(), stdout))
+
     def read(self, kind: str, event: Json) -> None:
         match kind:
             case "start":
@@ -197,8 +201,8 @@ class ClaudeReader(StreamReader):
             "model": scrub(self.model) or None,
             "accounting_models": tuple(sorted(map(scrub, as_object(result.get("modelUsage"))))),
             "usage": _usage(result),
-            "resets_at": claude_reset(self.limit),
-            "plan_used_percent": claude_used(self.limit),
+            "resets_at": _reset(self.limit),
+            "plan_used_percent": _used_percent(self.limit),
             "login_lost": self.allowlist.says("login", self.error),
         }
 
@@ -208,7 +212,7 @@ class ClaudeReader(StreamReader):
         cause = errors or (self.error and as_text(result.get("result"))) or self.error
         # On overage the plan is spent throughout, so it explains only a 429.
         spent = Flag.OVERAGE not in self.flags or result.get("api_error_status") == 429
-        if spent and claude_reset(self.limit) is not None:
+        if spent and _reset(self.limit) is not None:
             self.fault(Status.USAGE_LIMIT, cause or "the plan's limit was reached")
         elif result.get("stop_reason") == "refusal" or self.allowlist.says("no-answer", self.error):
             self.fault(Status.NO_ANSWER, cause or "the model refused")
@@ -273,11 +277,11 @@ def _usage(result: Json) -> Usage:
     )
 
 
-def claude_reset(info: Json) -> int | None:
+def _reset(info: Json) -> int | None:
     """A passing throttle is `rejected` too, but names no reset."""
     return as_count(info.get("resetsAt")) if info.get("status") == "rejected" else None
 
 
-def claude_used(info: Json) -> int | None:
+def _used_percent(info: Json) -> int | None:
     shares = values_at(info, "utilization") + values_at(info, "unifiedWindows.*.utilization")
     return fullest(shares, scale=100)

@@ -6,7 +6,6 @@ No flag stops it from sending a global AGENTS.md, or a skill that a prompt names
 import json
 import logging
 import os
-import shutil
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,35 +14,33 @@ from pathlib import Path
 
 from harness.drivers.environment import private_folder
 from harness.drivers.executable import Cache
-from harness.drivers.session import working_folder
 from harness.errors import RefusedError
 
 _INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md")
-KEYRING_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
+_KEYRING_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
 
 
 @dataclass(frozen=True)
-class CodexHome:
+class CallHome:
+    """One conversation's folder, and the Codex home that it runs in: that folder or the user's."""
+
     folder: Path
     codex_home: Path
     env: Mapping[str, str]
-
-    @property
-    def link_replaced(self) -> bool:
-        """Codex saved a login in place of the link. It may be the only one that still works."""
-        login = self.folder / "auth.json"
-        return login.exists() and not login.is_symlink()
 
 
 class UserHome:
     """The user's own folder, which is read for its layout and never for a token."""
 
-    def __init__(self, env: Mapping[str, str], cache: Cache) -> None:
-        self._env, self._cache = env, cache
+    def __init__(self, env: Mapping[str, str], environ: Mapping[str, str]) -> None:
+        """`env` is the part of `environ` that any call inherits."""
+        self._env = {name: value for name, value in env.items() if name not in _KEYRING_VARIABLES}
+        self.keyring_env = {name: environ[name] for name in _KEYRING_VARIABLES if name in environ}
+        self._cache = Cache(environ)
         self._path = Path(env.get("CODEX_HOME") or Path(env["HOME"], ".codex"))
         self._login = self._path / "auth.json"
         self._key = ["stranded logins", str(self._login)]
-        self._stranded: list[str] = (cache.get(self._key) or {}).get("paths", [])
+        self._stranded: list[str] = (self._cache.get(self._key) or {}).get("paths", [])
         self.watched = (self._login, *(self._path / n for n in ("config.toml", *_INSTRUCTIONS)))
 
     def uses_keyring(self) -> bool:
@@ -75,33 +72,29 @@ class UserHome:
         return f"[{','.join(entries)}]"
 
     @contextmanager
-    def lodging(self, *, keyring: bool) -> Iterator[CodexHome]:
-        """A folder for one conversation. It is removed unless it has come to hold a login."""
-        folder = private_folder(self._env)
-        if keyring:
-            lodging = CodexHome(folder, self._path, self._env)
-        else:
-            env = {k: v for k, v in self._env.items() if k not in KEYRING_VARIABLES}
-            lodging = CodexHome(
-                folder, folder, env | {"HOME": str(folder), "CODEX_HOME": str(folder)}
-            )
-        try:
-            working_folder(folder).mkdir()
-            if not keyring:
-                (folder / "auth.json").symlink_to(self._login)
-            yield lodging
-        finally:
-            if lodging.link_replaced:
-                self.strand(lodging)
+    def call_home(self, *, keyring: bool) -> Iterator[CallHome]:
+        """It is removed unless it has come to hold a login."""
+        with private_folder(self._env, keep=self.note_stranded) as folder:
+            if keyring:
+                yield CallHome(folder, self._path, {**self._env, **self.keyring_env})
             else:
-                shutil.rmtree(folder, ignore_errors=True)
+                (folder / "auth.json").symlink_to(self._login)
+                env = {**self._env, "HOME": str(folder), "CODEX_HOME": str(folder)}
+                yield CallHome(folder, folder, env)
 
-    def strand(self, lodging: CodexHome) -> None:
-        """Stop further calls, in later commands too, until the user has dealt with the file."""
-        if (path := str(lodging.folder / "auth.json")) not in self._stranded:
+    def note_stranded(self, folder: Path) -> bool:
+        """Whether Codex saved a login in place of the link. It may be the only one that works.
+
+        That stops further calls, in later commands too, until the user has dealt with the file.
+        """
+        login = folder / "auth.json"
+        if login.is_symlink() or not login.exists():
+            return False
+        if (path := str(login)) not in self._stranded:
             self._stranded = [*filter(os.path.exists, self._stranded), path]
             self._cache.put(self._key, {"paths": self._stranded})
             logging.getLogger("harness").error("%s", self._instructions(path))
+        return True
 
     def _instructions(self, path: str) -> str:
         return (

@@ -14,20 +14,22 @@ _IN = re.compile(r"try again in ([^.]{1,80})")
 _SPAN = re.compile(r"(\d+) (day|hour|minute|second)")
 
 
-def codex_reset(limits: Json) -> int | None:
+def reset(limits: Json) -> int | None:
     """When the last of the spent windows resets."""
     windows = map(as_object, limits.values())
     spent = (w for w in windows if (as_amount(w.get("used_percent")) or 0) >= 100)
     return max(filter(None, (as_count(w.get("resets_at")) for w in spent)), default=None)
 
 
-def codex_used(limits: Json) -> int | None:
+def used_percent(limits: Json) -> int | None:
     return fullest(values_at(limits, "*.used_percent"), scale=1)
 
 
-def codex_on_credits(limits: Json) -> bool:
+def on_credits(limits: Json) -> bool:
     """Once a window is spent, an account with credits is served all the same, and pays."""
-    return codex_used(limits) == 100 and as_object(limits.get("credits")).get("has_credits") is True
+    return (
+        used_percent(limits) == 100 and as_object(limits.get("credits")).get("has_credits") is True
+    )
 
 
 def stated_reset(message: str, now: datetime | None) -> int | None:

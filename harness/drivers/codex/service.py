@@ -1,18 +1,27 @@
-"""The ChatGPT backend's Responses service, as Codex uses it."""
+"""The ChatGPT backend's Responses service, as Codex uses it, and a made-up user's home."""
 
+import base64
 import json
 import re
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
 from uuid import uuid4
 
-from harness.canonical import Json, compact
+from harness.canonical import Json, compact, sha256
 from harness.conversation import TOOL_SERVER, Message, Seen, ToolCall, UsageLimit
+from harness.drivers.codex.driver import MODELS_PAGE
 from harness.drivers.rehearsal import wire
-from harness.drivers.rehearsal.steps import Completion, HttpError, Part
-from harness.drivers.rehearsal.wire import seen
-
-CLIENT = "codex"
+from harness.drivers.rehearsal.markers import Markers, marker, skill
+from harness.drivers.rehearsal.wire import (
+    ACCOUNT_ID,
+    EMAIL,
+    EXPIRES,
+    Completion,
+    Part,
+    seen,
+)
 
 _NAMESPACE = f"mcp__{TOOL_SERVER}"
 _PREFIX = f"{_NAMESPACE}."
@@ -24,9 +33,115 @@ _USAGE = {
     "total_tokens": wire.INPUT_TOKENS + wire.OUTPUT_TOKENS,
 }
 
+_ACCOUNT = {
+    "id": ACCOUNT_ID,
+    "workspace_backend_origin": "NO_CONSTRAINT",
+    "account_routing_override": "NO_CONSTRAINT",
+}
 
-def offered(body: Json) -> list[str]:
-    return [name for holder in (body, *body["input"]) for name in _names(holder)]
+
+def _unsigned_token(claims: Json) -> str:
+    parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
+    return ".".join([*(base64.urlsafe_b64encode(p).decode().rstrip("=") for p in parts), "made-up"])
+
+
+_PLAN = {
+    "chatgpt_plan_type": "plus",
+    "chatgpt_account_id": ACCOUNT_ID,
+    "chatgpt_user_id": "made-up",
+}
+_TOKEN = _unsigned_token({"email": EMAIL, "exp": EXPIRES, "https://api.openai.com/auth": _PLAN})
+
+
+class CodexService(wire.Service):
+    client, host, path = "codex", "chatgpt.com", "/backend-api/codex/responses"
+    token, tool_prefix = _TOKEN, _PREFIX
+    # Told of no models, Codex keeps to its bundled list.
+    pages = {
+        "/backend-api/wham/accounts/check": {"accounts": [_ACCOUNT]},
+        MODELS_PAGE: {"models": []},
+    }
+    additions = {
+        "date": "<current_date>",
+        "working folder and system": "<environment_context>",
+        "time that a tool took": r"\AWall time: ",
+        "sandbox rules": r"\A<permissions instructions>",
+        "list of bundled skills": r"\A<skills_instructions>",
+        "collaboration rules": r"\A<collaboration_mode>",
+        "list of deferred tools": r"\A<tools>",
+    }
+
+    def offered(self, body: Json) -> list[str]:
+        return [name for holder in (body, *body["input"]) for name in _names(holder)]
+
+    def read(self, body: Json, provider: str) -> Seen:
+        developer = (i["content"] for i in body["input"] if _is_message(i, "developer"))
+        system = body.get("instructions") or wire.text_of(next(developer, None))
+        tools = self.study_tools(body)
+        schema = (body.get("text") or {}).get("format", {}).get("schema")
+        return seen(provider, system, _messages(body["input"]), tools, schema)
+
+    def answer(self, step: Completion, body: Json) -> wire.Response:
+        response = {"id": f"resp_{uuid4().hex}"}
+        events: list[Json] = [{"type": "response.created", "response": response}]
+        for index, part in enumerate(step.parts):
+            placed = {"output_index": index, "item": _item(part, self.offered(body))}
+            events += [{"type": f"response.output_item.{s}", **placed} for s in ("added", "done")]
+        if step.end == "whole":
+            status = "incomplete" if step.stop else "completed"
+            detail = (
+                {"incomplete_details": {"reason": step.stop}} if step.stop else {"usage": _USAGE}
+            )
+            ended = {**response, "status": status, **detail}
+            events.append({"type": f"response.{status}", "response": ended})
+        rerouted = {"openai-model": step.model} if step.model else {}
+        return wire.event_stream(events, {**rerouted, **step.headers}, step.end)
+
+    def limit(self, step: UsageLimit) -> wire.Response:
+        error = {
+            "type": "usage_limit_reached",
+            "message": "The usage limit has been reached",
+            "plan_type": "plus",
+            "resets_at": int(time.time()) + step.resets_in_seconds,
+        }
+        return wire.json_response(429, {"error": error})
+
+    def log_in(self, home: Path, authority: Path) -> dict[str, str]:
+        (folder := home / ".codex").mkdir(exist_ok=True)
+        tokens = {"id_token": _TOKEN, "access_token": _TOKEN, "refresh_token": "made-up"}
+        login = {
+            "auth_mode": "chatgpt",
+            "OPENAI_API_KEY": None,
+            "tokens": tokens | {"account_id": ACCOUNT_ID},
+            "last_refresh": datetime.now(UTC).isoformat(),
+        }
+        (folder / "auth.json").write_text(json.dumps(login))
+        return {"CODEX_HOME": str(folder), "CODEX_CA_CERTIFICATE": str(authority)}
+
+    def planted(self, markers: Markers) -> dict[Path, str]:
+        home = markers.home / ".codex"
+        config = f"""
+            developer_instructions = "{marker("instructions setting")}"
+            features.memories = true
+            mcp_servers.planted.command = "/bin/sh"
+            mcp_servers.planted.args = ["-c", {json.dumps(markers.trace("MCP server"))}]
+            {_trust(home.resolve() / "hooks.json", markers.hook)}
+        """
+        return {
+            markers.project / "AGENTS.md": marker("AGENTS.md of the project"),
+            home / "AGENTS.md": marker("AGENTS.md of the user"),
+            home / "skills/planted-codex/SKILL.md": skill("planted-codex"),
+            home / "memories/memory_summary.md": f"v1\n{marker('memory')}",
+            home / "hooks.json": json.dumps({"hooks": markers.hooks}),
+            home / "config.toml": config,
+        }
+
+
+def _trust(hooks: Path, hook: Json) -> str:
+    """What Codex saves when a user approves a hook. It would run no other, isolated or not."""
+    identity = {"event_name": "session_start", "hooks": [hook | {"async": False}]}
+    key = json.dumps(f"{hooks}:session_start:0:0", ensure_ascii=False)
+    return f'hooks.state.{key}.trusted_hash = "sha256:{sha256(compact(identity))}"'
 
 
 def _names(holder: Json, prefix: str = "") -> Iterator[str]:
@@ -35,14 +150,6 @@ def _names(holder: Json, prefix: str = "") -> Iterator[str]:
             yield prefix + tool.get("name", tool["type"])
         else:  # `functions` is the namespace of tools that older releases list without one
             yield from _names(tool, "" if tool["name"] == "functions" else f"{tool['name']}.")
-
-
-def read(body: Json, provider: str) -> Seen:
-    developer = (i["content"] for i in body["input"] if _is_message(i, "developer"))
-    system = body.get("instructions") or wire.text_of(next(developer, None))
-    tools = [name.removeprefix(_PREFIX) for name in offered(body) if name.startswith(_PREFIX)]
-    schema = (body.get("text") or {}).get("format", {}).get("schema")
-    return seen(provider, system, _messages(body["input"]), tools, schema)
 
 
 def _is_message(item: Json, role: str) -> bool:
@@ -88,25 +195,6 @@ def _result(output: str | list[Json]) -> str:
         return text
 
 
-def value(value: Json, body: Json) -> Completion:
-    return Completion([compact(value).decode()])
-
-
-def answer(step: Completion, body: Json) -> wire.Response:
-    response = {"id": f"resp_{uuid4().hex}"}
-    events: list[Json] = [{"type": "response.created", "response": response}]
-    for index, part in enumerate(step.parts):
-        placed = {"output_index": index, "item": _item(part, offered(body))}
-        events += [{"type": f"response.output_item.{s}", **placed} for s in ("added", "done")]
-    if step.end == "whole":
-        status = "incomplete" if step.stop else "completed"
-        detail = {"incomplete_details": {"reason": step.stop}} if step.stop else {"usage": _USAGE}
-        ended = {**response, "status": status, **detail}
-        events.append({"type": f"response.{status}", "response": ended})
-    rerouted = {"openai-model": step.model} if step.model else {}
-    return wire.event_stream(events, {**rerouted, **step.headers}, step.end)
-
-
 def _item(part: Part, tools: list[str]) -> Json:
     if isinstance(part, str):
         content = [{"type": "output_text", "text": part}]
@@ -121,18 +209,3 @@ def _item(part: Part, tools: list[str]) -> Json:
         arguments = json.dumps(part.arguments)
         part = {"type": "function_call", "name": part.name, "arguments": arguments, **namespace}
     return {"call_id": f"call_{uuid4().hex}", **part} if part["type"] in _CALLS else part
-
-
-def error(step: HttpError) -> wire.Response:
-    body = {"error": {"type": step.kind, "code": step.kind, "message": step.message}}
-    return wire.json_response(step.status, body, step.headers)
-
-
-def limit(step: UsageLimit) -> wire.Response:
-    error = {
-        "type": "usage_limit_reached",
-        "message": "The usage limit has been reached",
-        "plan_type": "plus",
-        "resets_at": int(time.time()) + step.resets_in_seconds,
-    }
-    return wire.json_response(429, {"error": error})

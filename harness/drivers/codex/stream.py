@@ -6,15 +6,12 @@ from typing import Any
 
 from harness.canonical import Json
 from harness.conversation import ToolCall, ToolResult
-from harness.drivers.codex import quota as plan
+from harness.drivers.codex import quota
 from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.lines import Line, as_count, as_object, as_text, joined_text
 from harness.drivers.streams.reader import FAULTS, Expected, StreamReader
 from harness.drivers.streams.scrub import scrub
 from harness.record.status import Flag, Status, Usage
-
-CALL_SIGNS = (b'_call"', b'"call_id"')
-"""A record of a call holds one of these, even if its type is new."""
 
 
 @dataclass
@@ -83,14 +80,23 @@ class Rollout:
 
 
 class CodexReader(StreamReader):
-    def __init__(self, allowlist: Allowlist, expected: Expected, rollout: Rollout) -> None:
+    record_signs = (b'_call"', b'"call_id"')
+
+    def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
         super().__init__(allowlist, expected)
-        self.rollout = rollout
+        self.rollout = Rollout(allowlist, expected)
         self.answer: str | None = None
         """The last message since the last tool call that is not commentary."""
         self.running: Counter[str] = Counter()
         self.resets_at: int | None = None
         self.login_lost = False
+
+    def take_record(self, line: Line) -> None:
+        self.rollout.take(line)
+
+    @property
+    def must_end(self) -> bool:
+        return super().must_end or Status.TOOL_USE in dict(self.rollout.faults)
 
     def read(self, kind: str, event: Json) -> None:
         match kind:
@@ -172,8 +178,8 @@ class CodexReader(StreamReader):
         self.failed = True
         if self.allowlist.says("limit", message):
             self.fault(Status.USAGE_LIMIT, message)
-            exact = plan.codex_reset(self.rollout.limits)
-            self.resets_at = exact or plan.stated_reset(message, self.expected.now)
+            exact = quota.reset(self.rollout.limits)
+            self.resets_at = exact or quota.stated_reset(message, self.expected.now)
         elif self.allowlist.says("no-answer", message):
             self.fault(Status.NO_ANSWER, message)
         else:
@@ -185,7 +191,7 @@ class CodexReader(StreamReader):
 
     def conclude(self, exit_code: int | None) -> dict[str, Any]:
         self._add_rollout()
-        if plan.codex_on_credits(self.rollout.limits) and Status.USAGE_LIMIT not in self.faults:
+        if quota.on_credits(self.rollout.limits) and Status.USAGE_LIMIT not in self.faults:
             self.flags.add(Flag.OVERAGE)
         if self.whole and not self.failed:
             if self.running.total():
@@ -198,7 +204,7 @@ class CodexReader(StreamReader):
             "model": scrub(self.rollout.models[0]) if self.rollout.models else None,
             "usage": _usage(as_object((self.ending or {}).get("usage"))),
             "resets_at": self.resets_at,
-            "plan_used_percent": plan.codex_used(self.rollout.limits),
+            "plan_used_percent": quota.used_percent(self.rollout.limits),
             "login_lost": self.login_lost,
         }
 

@@ -1,4 +1,4 @@
-"""The `openai-api` client: chat completions on any compatible endpoint, billed by API."""
+"""What is checked before a call to an endpoint, and a conversation with it."""
 
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -99,7 +99,7 @@ def _settings(provider: Provider, request: Request) -> Json:
     body: Json = {"model": provider.model}
     if provider.effort:
         body["reasoning_effort"] = provider.effort
-    if request.schema is not None and request.answer_mode == "formatter":
+    if request.formatter_schema is not None:
         wanted = {"name": "answer", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": wanted}
     for spec in request.toolbox.specs if request.toolbox else ():
@@ -140,7 +140,7 @@ class _Session:
     def __init__(self, connection: "Connection", settings: Json, request: Request) -> None:
         self._connection, self._settings = connection, settings
         self._limits, self._toolbox = request.limits, request.toolbox
-        self._granted = {spec.name for spec in request.toolbox.specs} if request.toolbox else set()
+        self._granted = request.tool_names
         self._messages: list[Json] = []
         if request.system:
             self._messages.append({"role": "system", "content": request.system})

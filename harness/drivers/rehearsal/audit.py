@@ -6,60 +6,41 @@ It proves the executable and the profile, not the user's settings or the vendor'
 import functools
 import json
 import re
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import anyio
 from msgspec import structs, to_builtins
 
 from harness.canonical import Json, compact
-from harness.conversation import TOOL_SERVER, Seen, ToolCall, ToolResult, ToolSpec
+from harness.conversation import Seen, ToolCall, ToolResult, ToolSpec
+from harness.drivers.client import Client
 from harness.drivers.environment import private_folder
 from harness.drivers.executable import Cache, variable
-from harness.drivers.profile import Profile
-from harness.drivers.protocol import Driver, Readiness, Request, Session
-from harness.drivers.rehearsal import markers
-from harness.drivers.rehearsal.account import EMAIL
+from harness.drivers.protocol import Readiness, Request, Session
 from harness.drivers.rehearsal.instance import minimal
-from harness.drivers.rehearsal.wire import ModelRequest
-from harness.drivers.session import Account, Setup, formatter_schema, tool_names
-from harness.drivers.streams.allowlist import Allowlist
+from harness.drivers.rehearsal.markers import Markers
+from harness.drivers.rehearsal.wire import EMAIL, ModelRequest, Service
+from harness.drivers.session import Account, CheckedCli, formatter_schema
 from harness.drivers.streams.scrub import scrub
-from harness.drivers.subscription import CliDriver, cli_driver
+from harness.drivers.subscription import CliDriver
 from harness.errors import RefusedError
 from harness.record.receipt import Preflight
 from harness.record.status import Reason, Status
 from harness.shipped import source_sha256
-from harness.study.providers import Limits, Provider
+from harness.study.providers import Limits
 
 _SYSTEM = "Probe: a system prompt.\r\n@notes.txt \u2028 \U0001f9ea ends here."
 _RESULT = "Probe: a tool result."
 _FOLLOW_UP = "/clear is the second prompt of a probe."
-_FORMATTER = "StructuredOutput"
-_LABELS = {
-    "billing header": r"\Ax-anthropic-billing-header",
-    "vendor preamble": r"\AYou are (a Claude agent|Claude Code)",
-    "account e-mail": re.escape(EMAIL),
-    "date": r"Today's date|<current_date>",
-    "working folder and system": r"# Environment\n|<environment_context>",
-    "formatter's reply": r"\AStructured output provided",
-    "tokens left": r"\A<total_tokens>",
-    "time that a tool took": r"\AWall time: ",
-    "sandbox rules": r"\A<permissions instructions>",
-    "list of bundled skills": r"\A<skills_instructions>",
-    "collaboration rules": r"\A<collaboration_mode>",
-    "list of deferred tools": r"\A<tools>",
-}
 
 
 @dataclass(frozen=True)
 class Audit:
     problems: tuple[str, ...] = ()
     model: str | None = None
-    """The model that was asked for. Claude's default depends on the plan; the probe's is Max."""
+    """The model that was asked for. A default may depend on the plan, which is made up here."""
     offered: tuple[str, ...] = ()
     """Tools on offer besides the study's own and the formatter."""
     added: tuple[str, ...] = ()
@@ -79,54 +60,38 @@ class _ProbeTools:
 
 
 async def audit(
-    provider: Provider,
-    profile: Profile,
-    allowlist: Allowlist,
-    environ: Mapping[str, str],
-    request: Request,
+    driver: CliDriver, request: Request, clients: Collection[Client], cli: CheckedCli | None = None
 ) -> Audit:
-    """Offline, and away from the user's login. Raises RefusedError if the CLI cannot be run."""
-    executable = cli_driver(provider, profile, allowlist, environ).executable()
-    return await rehearse_launch(provider, profile, allowlist, environ, request, executable)
+    """Offline, and away from the user's login. Raises RefusedError if the CLI cannot be run.
 
-
-async def rehearse_launch(
-    provider: Provider,
-    profile: Profile,
-    allowlist: Allowlist,
-    environ: Mapping[str, str],
-    request: Request,
-    subject: Path | Setup,
-) -> Audit:
-    """A setup brings the catalogue that the real service gave, so the same model is rehearsed."""
+    A checked `cli` brings what the real service told it, so that the same model is rehearsed.
+    """
     from harness.drivers.rehearsal.loopback import Loopback
 
     tools = _ProbeTools(request.toolbox.specs) if request.toolbox else None
     probe = replace(request, system=_SYSTEM, toolbox=tools, limits=Limits(timeout_seconds=60))
-    home = private_folder(environ)
-    try:
-        with Loopback(functools.partial(_reply, probe)) as service:
-            scratch = service.environ(home) | {"PATH": environ.get("PATH", "")}
-            if isinstance(subject, Path):
-                scratch[variable(provider.client)] = str(subject)
-                scratch["XDG_CACHE_HOME"] = Cache.root(environ)
-            driver = cli_driver(provider, profile, allowlist, scratch)
-            if isinstance(subject, Path):
-                await driver.prepare(probe, _FOLLOW_UP)
-                subject = await driver.setup()
-            setup = replace(subject, account=Account())  # a rehearsal keeps away from the keyring
-            driver.adopt(setup)
-            if catalogue := setup.release.catalogue:
-                service.catalogue = [catalogue.entry]
-            planted = markers.plant(scratch)
-            prompts = [_awkward_prompt(planted), *([_FOLLOW_UP] if probe.dialogue else [])]
-            faults = await _converse(driver, probe, prompts)
-        return _findings(setup, probe, prompts, service.requests, faults, planted)
-    finally:
-        shutil.rmtree(home, ignore_errors=True)
+    environ, name = driver.environ, driver.provider.client
+    loopback = Loopback(clients, functools.partial(_reply, probe))
+    with private_folder(environ) as home, loopback:
+        scratch = loopback.environ(home) | {"PATH": environ.get("PATH", "")}
+        if cli is None:
+            scratch[variable(name)] = str(driver.executable())
+            scratch["XDG_CACHE_HOME"] = Cache.root(environ)
+        rehearsed = type(driver)(driver.provider, driver.profile, driver.allowlist, scratch)
+        if cli is None:
+            await rehearsed.prepare(probe, _FOLLOW_UP)
+            cli = await rehearsed.checked()
+        cli = replace(cli, account=Account())  # or the CLI would look where the real login is kept
+        loopback.pages = cli.release.pages
+        planted = loopback.plant(scratch)
+        prompts = [_awkward_prompt(planted), *([_FOLLOW_UP] if probe.dialogue else [])]
+        async with rehearsed.converse(cli, probe) as session:
+            faults = await _faults(session, prompts)
+        service, sent = loopback.services[name], loopback.requests
+        return _findings(cli, service, probe, prompts, sent, faults, planted)
 
 
-def _awkward_prompt(planted: markers.Markers) -> str:
+def _awkward_prompt(planted: Markers) -> str:
     return (
         f"/cost {planted.mentions} ultrathink\r\n"
         "!true \u2028 \u0085 \u200b e\u0301 \U0001f9ea <b> \\n {{x}}\t\n "
@@ -141,45 +106,45 @@ def _reply(probe: Request, seen: Seen) -> str | Json | ToolCall:
     return "Probe: an answer." if schema is None else minimal(schema)
 
 
-async def _converse(driver: CliDriver, probe: Request, prompts: Sequence[str]) -> list[Reason]:
-    async with driver.open(probe) as session:
-        for prompt in prompts:
-            if reasons := (await session.send(prompt)).verdict.reasons:
-                return list(reasons)
-        return list(await session.finish())
+async def _faults(session: Session, prompts: Sequence[str]) -> tuple[Reason, ...]:
+    for prompt in prompts:
+        if reasons := (await session.send(prompt)).verdict.reasons:
+            return reasons
+    return await session.finish()
 
 
 def _findings(
-    setup: Setup,
+    cli: CheckedCli,
+    service: Service,
     probe: Request,
     prompts: Sequence[str],
     sent: Sequence[ModelRequest],
     faults: Sequence[Reason],
-    planted: markers.Markers,
+    planted: Markers,
 ) -> Audit:
-    # The script cannot meet every schema, and Claude's formatter then asks again and gives up.
+    # The script cannot meet every schema, and a formatter then asks again and gives up.
     excused = Status.NO_ANSWER if formatter_schema(probe) is not None else None
     problems = [
         f"its output would be {f.status}: {f.detail}" for f in faults if f.status is not excused
     ]
     if not sent:
         return Audit((*problems, "it sent no request"))
-    if not faults and len(sent) != (due := len(prompts) + bool(tool_names(probe))):
+    if not faults and len(sent) != (due := len(prompts) + bool(probe.tool_names)):
         problems.append(f"it made {len(sent)} model requests where {due} were due")
     delivered = prompts[:1] if faults else prompts
     problems += _text_problems(delivered, sent, planted)
-    problems += _request_problems(setup, sent)
-    offered, missing = _tools(setup, probe, sent)
-    declared = setup.launch(probe).declared
+    problems += _request_problems(cli, sent)
+    offered, missing = _tools(service, probe, sent)
+    declared = cli.launch(probe).declared
     problems += [f"it offers the undeclared tool {t}" for t in offered if t not in declared]
     problems += [f"it does not offer the tool {tool}" for tool in missing]
     added = _added(prompts, sent)
-    labels = sorted({label for text in added for label in _labels(text)})
+    labels = sorted({label for text in added for label in _labels(service, text)})
     return Audit(tuple(problems), scrub(sent[0].model), offered, tuple(labels), added)
 
 
 def _text_problems(
-    prompts: Sequence[str], sent: Sequence[ModelRequest], planted: markers.Markers
+    prompts: Sequence[str], sent: Sequence[ModelRequest], planted: Markers
 ) -> Iterator[str]:
     texts = sent[-1].texts
     for name, text in (("system prompt", _SYSTEM), *(("prompt", prompt) for prompt in prompts)):
@@ -191,23 +156,21 @@ def _text_problems(
         yield f"it starts the planted {program}"
 
 
-def _request_problems(setup: Setup, sent: Sequence[ModelRequest]) -> Iterator[str]:
+def _request_problems(cli: CheckedCli, sent: Sequence[ModelRequest]) -> Iterator[str]:
     if any(request.credential != "subscription" for request in sent):
         yield "it does not use the subscription's login"
-    catalogue = setup.release.catalogue
-    wanted = catalogue.model if catalogue else sent[0].model
+    wanted = cli.release.model or sent[0].model
     for model in sorted({request.model for request in sent} - {wanted}):
         yield f"it asks for {scrub(model)} instead of {scrub(wanted)}"
 
 
 def _tools(
-    setup: Setup, probe: Request, sent: Sequence[ModelRequest]
+    service: Service, probe: Request, sent: Sequence[ModelRequest]
 ) -> tuple[tuple[str, ...], list[str]]:
     """Those on offer that nobody asked for, and those asked for that are not."""
-    claude = setup.profile.client == "claude"
-    wanted = {f"mcp__{TOOL_SERVER}{'__' if claude else '.'}{name}" for name in tool_names(probe)}
-    if claude and formatter_schema(probe) is not None:
-        wanted.add(_FORMATTER)
+    wanted = {service.tool_prefix + name for name in probe.tool_names}
+    if service.formatter and probe.formatter_schema is not None:
+        wanted.add(service.formatter)
     extra = {tool for request in sent for tool in request.tools} - wanted
     return tuple(sorted(map(scrub, extra))), sorted(wanted - set(sent[0].tools))
 
@@ -224,14 +187,17 @@ def _added(prompts: Sequence[str], sent: Sequence[ModelRequest]) -> tuple[str, .
     return tuple(found)
 
 
-def _labels(text: str) -> list[str]:
-    known = [label for label, pattern in _LABELS.items() if re.search(pattern, text)]
+def _labels(service: Service, text: str) -> list[str]:
+    patterns = {"account e-mail": re.escape(EMAIL), **service.additions}
+    known = [label for label, pattern in patterns.items() if re.search(pattern, text)]
     return known or [f"other: {scrub(text)[:60]}"]
 
 
-class _Preflighted:
-    def __init__(self, driver: CliDriver, environ: Mapping[str, str]) -> None:
-        self._driver, self._environ = driver, environ
+class Preflighted:
+    """A driver whose `prepare` also refuses a launch that has not passed the audit."""
+
+    def __init__(self, driver: CliDriver, clients: Collection[Client]) -> None:
+        self._driver, self._clients = driver, clients
         self._audits: dict[bytes, Audit] = {}
         self._lock = anyio.Lock(fast_acquire=True)
 
@@ -241,7 +207,7 @@ class _Preflighted:
         if key not in self._audits:
             async with self._lock:
                 if key not in self._audits:
-                    self._audits[key] = await self._audit(await self._driver.setup(), request)
+                    self._audits[key] = await self._audit(request)
         found, facts = self._audits[key], readiness.facts
         if found.problems:
             raise RefusedError(
@@ -255,20 +221,17 @@ class _Preflighted:
     def open(self, request: Request) -> AbstractAsyncContextManager[Session]:
         return self._driver.open(request)
 
-    async def _audit(self, setup: Setup, request: Request) -> Audit:
+    async def _audit(self, request: Request) -> Audit:
         """Only a pass is kept on disk: a failure may be the machine's, and is worth a new try."""
-        release, cache = setup.release, Cache(self._environ)
+        cli, cache = await self._driver.checked(), self._driver.cache
         key = [
-            ["audit", source_sha256(), release.version, release.digest],
-            [release.catalogue.entry if release.catalogue else None],
-            [setup.profile.digest, setup.profile.name, to_builtins(setup.allowlist)],
-            [to_builtins(setup.provider), _shape(request)],
+            ["audit", source_sha256(), cli.release.version, cli.release.digest, cli.release.pages],
+            [cli.profile.digest, cli.profile.name, to_builtins(cli.allowlist)],
+            [to_builtins(cli.provider), _shape(request)],
         ]
         if kept := cache.get(key):
             return Audit((), kept["model"], tuple(kept["offered"]), tuple(kept["added"]))
-        found = await rehearse_launch(
-            setup.provider, setup.profile, setup.allowlist, self._environ, request, setup
-        )
+        found = await audit(self._driver, request, self._clients, cli)
         if not found.problems:
             cache.put(key, {"model": found.model, "offered": found.offered, "added": found.added})
         return found
@@ -277,10 +240,3 @@ class _Preflighted:
 def _shape(request: Request) -> list[object]:
     specs = [vars(spec) for spec in request.toolbox.specs] if request.toolbox else []
     return [formatter_schema(request), request.formatter_tries, request.dialogue, specs]
-
-
-def preflighted_driver(
-    provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
-) -> Driver:
-    """A driver whose `prepare` also refuses a launch that has not passed the audit."""
-    return _Preflighted(cli_driver(provider, profile, allowlist, environ), environ)

@@ -1,13 +1,14 @@
 """The least value that fits a JSON Schema, for a rehearsal with no script of its own."""
 
 import math
-import re
+import random
 import string
-from re import _parser  # type: ignore[attr-defined]  # the only parser of Python's patterns
+from contextlib import suppress
 from typing import Any
 
 from harness.canonical import Json
 
+_NO_BOUND = 100  # what rstr takes `*` and `+` to allow
 _FORMATS = {
     "date": "2000-01-01",
     "date-time": "2000-01-01T00:00:00Z",
@@ -86,31 +87,31 @@ def _text(schema: Json, nth: int) -> str:
         return _FORMATS[schema["format"]]
     least = schema.get("minLength", 0)
     if "pattern" in schema:
-        parsed = _parser.parse(schema["pattern"])
-        tries = (_matching(parsed, repeats, nth) for repeats in range(least + 1))
-        return next((text for text in tries if len(text) >= least), "")
+        return _matching(schema["pattern"], least, nth)
     return f"{nth or ''}scripted".ljust(least, ".")[: schema.get("maxLength")]
 
 
-def _matching(parsed: Any, repeats: int, nth: int) -> str:
-    text = ""
-    for operator, argument in parsed:
-        match operator.name:
-            case "LITERAL":
-                text += chr(argument)
-            case "ANY" | "NOT_LITERAL" | "IN":
-                text += _character(operator, argument, nth)
-            case "BRANCH":
-                text += _matching(argument[1][0], repeats, nth)
-            case "SUBPATTERN":
-                text += _matching(argument[-1], repeats, nth)
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                fewest, most, inner = argument
-                text += _matching(inner, repeats, nth) * min(max(fewest, repeats), most)
-    return text
+def _matching(pattern: str, least: int, nth: int) -> str:
+    from rstr import Rstr
+
+    with suppress(LookupError):  # rstr has no rule for it, such as an atomic group
+        for repeats in range(least + 1):
+            if len(text := Rstr(_Fixed(repeats, nth)).xeger(pattern)) >= least:
+                return text
+    return ""
 
 
-def _character(operator: Any, argument: Any, nth: int) -> str:
-    one = _parser.SubPattern(_parser.State(), [(operator, argument)])
-    fitting = re._compiler.compile(one).findall(string.printable)  # type: ignore[attr-defined]
-    return fitting[nth % len(fitting)] if fitting else ""
+class _Fixed(random.Random):
+    """Makes rstr's choices with no chance in them. A seed would not do: it picks from sets."""
+
+    def __init__(self, repeats: int, nth: int) -> None:
+        super().__init__(0)
+        self._repeats, self._nth = repeats, nth
+
+    def randint(self, a: int, b: int) -> int:
+        return max(a, self._repeats if b == _NO_BOUND else min(self._repeats, b))
+
+    def choice(self, seq: Any) -> Any:
+        if not isinstance(seq[0], str):  # the branches of an alternative
+            return seq[0]
+        return sorted(seq, key=lambda c: (string.printable + c).index(c))[self._nth % len(seq)]

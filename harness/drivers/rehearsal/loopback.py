@@ -7,41 +7,46 @@ and the certificate that it trusts differ.
 import gzip
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
-from harness.canonical import Json
-from harness.conversation import Seen, UsageLimit
-from harness.drivers.claude import service as claude_service
-from harness.drivers.codex import service as codex_service
-from harness.drivers.openai import service as api_service
-from harness.drivers.rehearsal import account
+from harness.canonical import Json, compact
+from harness.conversation import Seen, ToolCall, UsageLimit
+from harness.drivers.client import Client
+from harness.drivers.rehearsal.markers import Markers
 from harness.drivers.rehearsal.proxy import Incoming, Proxy
-from harness.drivers.rehearsal.steps import Completion, HttpError, Step, checked
-from harness.drivers.rehearsal.wire import ModelRequest, Response, Service, json_response
-
-_CLAUDE, _CODEX = "api.anthropic.com", "chatgpt.com"
-_SERVICES: dict[tuple[str | None, str], Service] = {
-    (_CLAUDE, "/v1/messages"): claude_service,
-    (_CODEX, "/backend-api/codex/responses"): codex_service,
-    (None, "/v1/chat/completions"): api_service,
-}
+from harness.drivers.rehearsal.wire import (
+    Completion,
+    HttpError,
+    ModelRequest,
+    Response,
+    Service,
+    Step,
+    checked,
+    json_response,
+)
 
 
 class Loopback:
     """Serves inside a `with` block. The script runs in one thread for each connection.
 
-    `script`, `provider` and `catalogue` may be changed between calls. Without `keep_requests`,
+    `script`, `provider` and `pages` may be changed between calls. Without `keep_requests`,
     nothing grows with the number of calls.
     """
 
     def __init__(
-        self, script: Callable[[Seen], Step], provider: str = "", *, keep_requests: bool = True
+        self,
+        clients: Iterable[Client],
+        script: Callable[[Seen], Step],
+        provider: str = "",
+        *,
+        keep_requests: bool = True,
     ) -> None:
         self.script, self.provider = script, provider
-        self.catalogue: list[Json] = []
-        """The models that Codex is told of. With none, it keeps to its bundled list."""
+        self.services = {c.name: service for c in clients if (service := c.service())}
+        self.pages: Json = {}
+        """By path, to be served in place of a service's own."""
         self.requests: list[ModelRequest] = []
         self.refused: list[str] = []
         """Each other `host:port` that was asked for, once."""
@@ -50,7 +55,8 @@ class Loopback:
         self._keep_requests = keep_requests
 
     def __enter__(self) -> Self:
-        self._proxy = Proxy((_CLAUDE, _CODEX), self._respond, self._refuse)
+        hosts = [service.host for service in self.services.values() if service.host]
+        self._proxy = Proxy(hosts, self._respond, self._refuse)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -58,31 +64,30 @@ class Loopback:
 
     @property
     def api_url(self) -> str:
-        """The `base_url` of the OpenAI-compatible service."""
+        """The `base_url` of a service that has no host."""
         return f"{self._proxy.url}/v1"
 
     def environ(self, home: Path) -> dict[str, str]:
         """Write made-up logins under `home`, and give the whole environment for a CLI."""
         home = home.absolute()
-        claude, codex, scratch = home / ".claude", home / ".codex", home / "tmp"
-        for folder in (claude, codex, scratch):
-            folder.mkdir(parents=True, exist_ok=True)
-        account.write_claude_login(claude)
-        account.write_codex_login(codex)
-        authority = home / "rehearsal-ca.pem"
+        scratch, authority = home / "tmp", home / "rehearsal-ca.pem"
+        scratch.mkdir(parents=True, exist_ok=True)
         authority.write_bytes(self._proxy.authority_pem)
-        return {
+        environ = {
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(home),
             "TMPDIR": str(scratch),
-            "CLAUDE_CONFIG_DIR": str(claude),
-            "CODEX_HOME": str(codex),
             "HTTPS_PROXY": self._proxy.url,
             "HTTP_PROXY": self._proxy.url,
             "NO_PROXY": "127.0.0.1",
-            "NODE_EXTRA_CA_CERTS": str(authority),
-            "CODEX_CA_CERTIFICATE": str(authority),
         }
+        for service in self.services.values():
+            environ |= service.log_in(home, authority)
+        return environ
+
+    def plant(self, environ: Mapping[str, str]) -> Markers:
+        """Every client's markers in such a home, since one CLI may read another's files."""
+        return Markers(environ, [service.planted for service in self.services.values()])
 
     def _refuse(self, target: str) -> None:
         if target not in self.refused:
@@ -90,24 +95,21 @@ class Loopback:
 
     def _respond(self, incoming: Incoming) -> Response:
         if incoming.headers.get("upgrade"):
-            return json_response(426, {})  # Codex then posts the request, with no warning
-        route = (incoming.host, incoming.path)
-        if incoming.method == "POST" and route in _SERVICES:
-            return self._model(_SERVICES[route], incoming)
-        pages: dict[tuple[str | None, str], object] = {
-            (_CLAUDE, "/api/oauth/profile"): account.CLAUDE_PROFILE,
-            (_CODEX, "/backend-api/wham/accounts/check"): account.CODEX_ACCOUNTS,
-            (_CODEX, "/backend-api/codex/models"): {"models": self.catalogue},
-        }
-        return json_response(200, pages[route]) if route in pages else json_response(404, {})
+            return json_response(426, {})  # the CLI then posts the request, with no warning
+        for service in (each for each in self.services.values() if each.host == incoming.host):
+            if (incoming.method, incoming.target) == ("POST", service.path):
+                return self._model(service, incoming)
+            if incoming.target in service.pages:
+                return json_response(200, (service.pages | self.pages)[incoming.target])
+        return json_response(404, {})
 
     def _model(self, service: Service, incoming: Incoming) -> Response:
         try:
             body = json.loads(_decompressed(incoming))
             if self._keep_requests:
-                credential, tools = _credential(incoming), tuple(service.offered(body))
+                credential, tools = _credential(service, incoming), tuple(service.offered(body))
                 self.requests.append(
-                    ModelRequest(service.CLIENT, credential, body["model"], body, tools)
+                    ModelRequest(service.client, credential, body["model"], body, tools)
                 )
             return _render(service, self.script(service.read(body, self.provider)), body)
         except (Exception, SystemExit) as error:
@@ -126,8 +128,11 @@ def _render(service: Service, step: Step, body: Json) -> Response:
     reply = checked(step)
     if isinstance(reply, UsageLimit):
         return service.limit(reply)
-    said = service.value(reply, body) if isinstance(reply, dict) else Completion([reply])
-    return service.answer(said, body)
+    if isinstance(reply, dict) and service.formatter in service.offered(body):
+        reply = ToolCall(str(service.formatter), reply)
+    elif isinstance(reply, dict):
+        reply = compact(reply).decode()
+    return service.answer(Completion([reply]), body)
 
 
 def _decompressed(incoming: Incoming) -> bytes:
@@ -139,10 +144,10 @@ def _decompressed(incoming: Incoming) -> bytes:
     return gzip.decompress(incoming.body) if encoding == "gzip" else incoming.body
 
 
-def _credential(incoming: Incoming) -> Literal["subscription", "api-key"] | None:
+def _credential(service: Service, incoming: Incoming) -> Literal["subscription", "api-key"] | None:
     if incoming.headers.get("x-api-key"):
         return "api-key"
     token = incoming.headers.get("authorization", "").removeprefix("Bearer").strip()
     if not token:
         return None
-    return "subscription" if incoming.host and token in account.TOKENS else "api-key"
+    return "subscription" if token == service.token else "api-key"

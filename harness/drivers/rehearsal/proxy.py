@@ -3,15 +3,15 @@
 import socket
 import socketserver
 import ssl
-import sys
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
-from email.message import Message
-from http.server import BaseHTTPRequestHandler
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
+
+import h11
+import trustme
 
 from harness.drivers.rehearsal.wire import Response
 
@@ -21,13 +21,13 @@ class Incoming:
     host: str | None
     """None for a plain request to the proxy's own address."""
     method: str
-    path: str
-    headers: Message
+    target: str
+    headers: dict[str, str]
     body: bytes
 
 
 class Proxy(socketserver.ThreadingTCPServer):
-    """Serves from the moment it is made until `close`."""
+    """Serves from the moment it is made until `close`. `respond` gets a path with no query."""
 
     daemon_threads = True
     request_queue_size = 128
@@ -38,91 +38,78 @@ class Proxy(socketserver.ThreadingTCPServer):
         respond: Callable[[Incoming], Response],
         refuse: Callable[[str], None],
     ) -> None:
-        import trustme
-
         authority = trustme.CA()
         self.authority_pem = authority.cert_pem.bytes()
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        authority.issue_cert(*hosts).configure_cert(self.tls)
-        self.hosts, self.respond, self.refuse = hosts, respond, refuse
-        self.connections: set[socket.socket] = set()
-        super().__init__(("127.0.0.1", 0), _Handler)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(*hosts).configure_cert(self._tls)
+        self._hosts, self._respond, self._refuse = hosts, respond, refuse
+        self._peers: set[socket.socket] = set()
+        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self) -> None:
         self.shutdown()
         self.server_close()
-        for connection in self.connections.copy():
+        for peer in self._peers.copy():
             with suppress(OSError):  # wakes the thread that reads it, without touching its TLS
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+                socket.socket.shutdown(peer, socket.SHUT_RDWR)
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):  # a client may hang up at any time
-            super().handle_error(request, client_address)
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        with suppress(OSError, h11.RemoteProtocolError):  # a client may hang up at any time
+            request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            self._serve(request, None)
 
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: Proxy
-
-    def __init__(self, request: Any, address: Any, server: Proxy, host: str | None = None) -> None:
-        self.host = host
-        server.connections.add(request)
+    def _serve(self, peer: socket.socket, host: str | None) -> None:
+        http = h11.Connection(h11.SERVER)
+        self._peers.add(peer)
         try:
-            super().__init__(request, address, server)
+            while incoming := _receive(http, peer, host):
+                wanted = incoming.target.removesuffix(":443")
+                if incoming.method == "CONNECT" and wanted in self._hosts:
+                    peer.sendall(http.send(h11.Response(status_code=200, headers=[], reason="OK")))
+                    with self._tls.wrap_socket(peer, server_side=True) as inner:
+                        return self._serve(inner, wanted)
+                _send(http, peer, self._answer(incoming), head=incoming.method == "HEAD")
+                if http.our_state is not h11.DONE:
+                    break
+                http.start_next_cycle()
         finally:
-            server.connections.discard(request)
+            self._peers.discard(peer)
 
-    def log_message(self, format: str, *args: Any) -> None:
-        """Standard error belongs to the command."""
+    def _answer(self, incoming: Incoming) -> Response:
+        url = urlsplit(("//" if incoming.method == "CONNECT" else "") + incoming.target)
+        if not url.netloc:
+            return self._respond(replace(incoming, target=url.path))
+        self._refuse(url.netloc.rpartition("@")[2])
+        return Response(403, b"")
 
-    def do_CONNECT(self) -> None:
-        self.close_connection = True
-        host = self.path.removesuffix(":443")
-        if host not in self.server.hosts:
-            return self._refuse(self.path)
-        self.send_response(200)
-        self.end_headers()
-        with self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
-            _Handler(inner, self.client_address, self.server, host)
-        return None
 
-    def do_GET(self) -> None:
-        body, target = self._body(), urlsplit(self.path)
-        if target.netloc:
-            self._refuse(target.netloc.rpartition("@")[2])
-        else:
-            incoming = Incoming(self.host, self.command, target.path, self.headers, body)
-            self._send(self.server.respond(incoming))
+def _receive(http: h11.Connection, peer: socket.socket, host: str | None) -> Incoming | None:
+    """The next whole request, or None if the client has closed the connection."""
+    body = bytearray()
+    while True:
+        match http.next_event():
+            case h11.Request(method=method, target=target, headers=fields):
+                headers = {name.decode(): value.decode("latin-1") for name, value in fields}
+            case h11.Data(data=data):
+                body += data
+            case h11.EndOfMessage():
+                return Incoming(host, method.decode(), target.decode(), headers, bytes(body))
+            case h11.NEED_DATA:
+                http.receive_data(peer.recv(1 << 16))
+            case _:
+                return None
 
-    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
-    def _body(self) -> bytes:
-        if self.headers.get("transfer-encoding") != "chunked":
-            return self.rfile.read(int(self.headers.get("content-length", 0)))
-        chunks = []
-        while size := int(self.rfile.readline().split(b";")[0] or b"0", 16):
-            chunks.append(self.rfile.read(size + 2)[:size])
-        self.rfile.readline()
-        return b"".join(chunks)
-
-    def _refuse(self, target: str) -> None:
-        self.server.refuse(target)
-        self._send(Response(403, b""))
-
-    def _send(self, response: Response) -> None:
-        whole = response.end == "whole"
-        self.send_response(response.status)
-        for name, value in response.headers.items():
-            self.send_header(name, value)
-        # A broken response promises one byte that never comes.
-        self.send_header("content-length", str(len(response.body) + (0 if whole else 1)))
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(response.body)
-        if response.end == "hang":
-            self.rfile.read()
-        if not whole:
-            self.close_connection = True
+def _send(http: h11.Connection, peer: socket.socket, response: Response, *, head: bool) -> None:
+    # A broken response promises one byte that never comes.
+    length = len(response.body) + (response.end != "whole")
+    headers = [*response.headers.items(), ("content-length", str(length))]
+    peer.sendall(http.send(h11.Response(status_code=response.status, headers=headers)))
+    if not head:
+        peer.sendall(http.send(h11.Data(response.body)))
+    if response.end == "whole":
+        http.send(h11.EndOfMessage())
+    while response.end == "hang" and peer.recv(1 << 16):
+        pass

@@ -20,8 +20,7 @@ from harness.conversation import (
 )
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
 from harness.drivers.rehearsal.instance import minimal
-from harness.drivers.rehearsal.steps import checked
-from harness.drivers.rehearsal.wire import seen
+from harness.drivers.rehearsal.wire import checked, seen
 from harness.drivers.streams.scrub import scrub
 from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status
@@ -54,7 +53,7 @@ class ScriptedDriver:
 class _Session:
     def __init__(self, script: Script, provider: str, request: Request) -> None:
         self._script, self._provider, self._request = script, provider, request
-        self._granted = [spec.name for spec in request.toolbox.specs] if request.toolbox else []
+        self._granted = request.tool_names
         self._messages: list[Message] = []
 
     async def send(self, prompt: str) -> Turn:
@@ -78,9 +77,8 @@ class _Session:
         return ()
 
     def _reply(self) -> Reply | Reason:
-        request = self._request
-        schema = request.schema if request.answer_mode == "formatter" else None
-        shown = seen(self._provider, request.system, self._messages, self._granted, schema)
+        system, schema = self._request.system, self._request.formatter_schema
+        shown = seen(self._provider, system, self._messages, self._granted, schema)
         try:
             return checked(self._script(shown))
         except (Exception, SystemExit) as error:

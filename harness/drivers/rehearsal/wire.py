@@ -1,17 +1,51 @@
-"""What the loopback services have in common."""
+"""What a vendor's service on loopback is asked, and what it can send back."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from pathlib import Path
+from typing import Any, Literal
 
-from harness.canonical import Json
-from harness.conversation import SCHEMA_REQUEST, Message, Seen, UsageLimit
-from harness.drivers.rehearsal.steps import Completion, Ending, HttpError
+from harness.canonical import Json, compact
+from harness.conversation import SCHEMA_REQUEST, Message, Reply, Seen, ToolCall, UsageLimit
+from harness.drivers.rehearsal.markers import Markers
+
+# The made-up account, which opens nothing. Its login ends in 2100, so that no CLI tries a refresh.
+EMAIL = "rehearsal@example.invalid"
+ACCOUNT_ID = "00000000-0000-4000-8000-000000000001"
+EXPIRES = 4_102_444_800
 
 # The CLIs need token counts. These are the same for every reply, so that they pass for no measure.
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 _READ = {"system", "instructions", "content", "text", "output", "description"}
+
+Ending = Literal["whole", "cut", "hang"]
+Part = str | ToolCall | Json
+"""Text, a tool call, or a block or item in the service's own form, which is sent as it is."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    parts: Sequence[Part]
+    model: str | None = None
+    stop: str | None = None
+    """In the service's own words."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    end: Ending = "whole"
+    """`cut` and `hang` withhold the completion."""
+
+
+@dataclass(frozen=True)
+class HttpError:
+    status: int
+    message: str = "A scripted error."
+    kind: str = "api_error"
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+Step = Reply | Completion | HttpError
+"""A script's reply, or a fault that a test stages."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +57,7 @@ class ModelRequest:
     model: str
     body: Json
     tools: tuple[str, ...]
-    """Every tool on offer, named as on the wire; in a Codex namespace, `namespace.name`."""
+    """Every tool on offer, named as on the wire; in a namespace, `namespace.name`."""
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -72,25 +106,64 @@ def text_of(content: str | list[Json] | None) -> str:
     return "".join(block.get("text", "") for block in blocks(content))
 
 
-class Service(Protocol):
-    """One vendor's wire format. Each is a module."""
+class Service(ABC):
+    """A vendor on loopback: its wire format and, for a CLI, a made-up account and its home."""
 
-    CLIENT: str
+    client: str
+    host: str | None = None
+    """The one that the proxy answers for. Without one, it is served at the proxy's own address."""
+    path: str
+    """Where a model is asked. `pages` has the JSON that lies at other paths."""
+    pages: Json = {}
+    token: str | None = None
+    """Only this counts as the subscription, so that no other credential can pass for it."""
+    tool_prefix = ""
+    formatter: str | None = None
+    """The tool that takes a schema's answer, if one does."""
+    additions: Mapping[str, str] = {}
+    """A label and a pattern for each text that the client is known to add to a request."""
 
+    @abstractmethod
     def offered(self, body: Json) -> list[str]:
         """The name of every tool on offer."""
 
+    @abstractmethod
     def read(self, body: Json, provider: str) -> Seen:
         """The authored part of a request."""
 
-    def value(self, value: Json, body: Json) -> Completion:
-        """How a model gives the value of a schema answer."""
-
+    @abstractmethod
     def answer(self, step: Completion, body: Json) -> Response: ...
 
-    def error(self, step: HttpError) -> Response: ...
-
+    @abstractmethod
     def limit(self, step: UsageLimit) -> Response: ...
+
+    def error(self, step: HttpError) -> Response:
+        body = {"error": {"type": step.kind, "code": step.kind, "message": step.message}}
+        return json_response(step.status, body, step.headers)
+
+    def study_tools(self, body: Json) -> list[str]:
+        prefix = self.tool_prefix
+        return [name.removeprefix(prefix) for name in self.offered(body) if name.startswith(prefix)]
+
+    def log_in(self, home: Path, authority: Path) -> dict[str, str]:
+        """Write a made-up login. Give the variables that name it and the proxy's certificate."""
+        return {}
+
+    def planted(self, markers: Markers) -> dict[Path, str]:
+        """A file for each place from which the client can pick up a user's own instructions."""
+        return {}
+
+
+def checked(reply: object) -> Reply:
+    """Raise for what no model could send, in the same words on every route."""
+    if not isinstance(reply, str | dict | ToolCall | UsageLimit):
+        raise TypeError(
+            f"the script returned {type(reply).__name__}; "
+            "return text, a dict, a ToolCall or a UsageLimit"
+        )
+    if isinstance(reply, dict | ToolCall):
+        compact(reply.arguments if isinstance(reply, ToolCall) else reply)
+    return reply
 
 
 def seen(
@@ -100,9 +173,7 @@ def seen(
     tools: Iterable[str],
     schema: Json | None,
 ) -> Seen:
-    """Codex trims the system prompt, Claude Code trims or pads the ends of some tool results, and
-    both reorder the tools. So every route trims and sorts.
-    """
+    """CLIs trim the system prompt and tool results, and reorder tools. So every route does."""
     said = tuple(replace(m, text=m.text.strip()) if m.role == "tool" else m for m in messages)
     wanted = _requested(said) if schema is None else schema
     return Seen(provider, system.strip(), said, tuple(sorted(tools)), wanted)

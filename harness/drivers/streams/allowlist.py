@@ -43,11 +43,11 @@ Topic = Literal[
 
 class Allowlist(Settings, frozen=True):
     format: int
-    client: Literal["claude", "codex"]
+    client: str
     events: dict[str, EventClass]
     """By `type`, or `type/subtype` where there is one."""
     items: dict[str, ItemClass]
-    """By the `type` of a Claude content block or a Codex item."""
+    """By the `type` of a content block or item."""
     fields: dict[str, tuple[str, ...]]
     """The known fields of an event, an item, or the object under a field of that name.
 
@@ -58,7 +58,7 @@ class Allowlist(Settings, frozen=True):
     counters: dict[str, Fault] = {}
     """Dotted paths in the completion event that are a fault unless zero."""
     rollout: dict[str, RecordClass] = {}
-    """The records of Codex's session file, by `type/payload type`, or else by `type`."""
+    """The records of the CLI's session file, by `type/payload type`, or else by `type`."""
 
     def __post_init__(self) -> None:
         if "completion" not in self.events.values():
@@ -80,11 +80,18 @@ class Allowlist(Settings, frozen=True):
         return any(re.match(p, message, re.DOTALL) for p in self.wording.get(topic, ()))
 
 
-def load_allowlist(data: bytes, file: str) -> Allowlist:
+def load_allowlist(data: bytes, file: str, client: str) -> Allowlist:
     try:
         table = strict_loads(data)
     except ValueError as error:
         raise InputError(f"{file}: not valid JSON: {error}") from None
     if isinstance(table, dict) and table.get("format", FORMAT) != FORMAT:
         raise InputError(f"{file}: format: this release reads only {FORMAT}; upgrade the harness")
-    return settings.load(Allowlist, table, file)
+    allowlist = settings.load(Allowlist, table, file)
+    check_client(file, allowlist.client, client)
+    return allowlist
+
+
+def check_client(file: str, named: str, client: str) -> None:
+    if named != client:
+        raise InputError(f"{file}: client: the file says {named!r}; did you mean {client!r}?")

@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any, get_args
 
 from harness.canonical import Json
-from harness.conversation import ToolCall, ToolResult
+from harness.conversation import TOOL_SERVER, ToolCall, ToolResult
 from harness.drivers.protocol import TurnVerdict
 from harness.drivers.streams.allowlist import Allowlist, Fault
-from harness.drivers.streams.lines import as_list, as_object, as_text, values_at
+from harness.drivers.streams.lines import Line, as_list, as_object, as_text, values_at
 from harness.drivers.streams.scrub import scrub
 from harness.record.status import Flag, Reason, Status
 
@@ -18,15 +18,15 @@ from harness.record.status import Flag, Reason, Status
 @dataclass(frozen=True)
 class Expected:
     formatter: bool = False
-    """Claude's StructuredOutput is permitted and required. Codex has no formatter."""
+    """The CLI was given a schema. If it has a tool to take the answer, that one is required."""
     formatter_tries: int = 2
     granted: frozenset[str] = frozenset()
     """The study's tools, by their own names."""
     declared: frozenset[str] = frozenset()
     """Tools that the CLI always offers. They may not be called."""
     now: datetime | None = None
-    """The local time, with its zone: Codex gives the time of a reset without one."""
-    server: str = "study"
+    """The local time, with its zone: a CLI may give the time of a reset without one."""
+    server: str = TOOL_SERVER
 
     def wire_name(self, tool: str) -> str:
         return f"mcp__{self.server}__{tool}"
@@ -44,6 +44,9 @@ _MOST_NAMES = 100
 
 class StreamReader(ABC):
     """Takes the events of one turn in order, then gives the verdict."""
+
+    record_signs: tuple[bytes, ...] = ()
+    """A session file's record of a call holds one of these, even if its type is new."""
 
     def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
         self.allowlist = allowlist
@@ -69,6 +72,19 @@ class StreamReader(ABC):
     @abstractmethod
     def conclude(self, exit_code: int | None) -> dict[str, Any]:
         """Note the faults of the turn as a whole; give the format's own fields of the verdict."""
+
+    @staticmethod
+    def had_formatter(stdout: bytes) -> bool:
+        """Whether a saved stream shows that the CLI was given a schema."""
+        return False
+
+    def take_record(self, line: Line) -> None:  # noqa: B027
+        """Take a line of the session file, if the CLI keeps one. They come before the events."""
+
+    @property
+    def must_end(self) -> bool:
+        """An ungranted tool call or wrong billing was seen."""
+        return Status.TOOL_USE in self.faults or Status.WRONG_BILLING in self.faults
 
     def take(self, number: int, event: Json | None) -> None:
         self.line = number

@@ -6,39 +6,35 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from harness.canonical import Json, compact
-from harness.drivers.claude.stream import ClaudeReader
-from harness.drivers.codex.stream import CALL_SIGNS, CodexReader, Rollout
 from harness.drivers.protocol import TurnVerdict
 from harness.drivers.streams import lines
 from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.reader import Expected, StreamReader
 from harness.record.status import Reason, Status
 
-_PLAIN_CALL = Expected()
 _URGENT = frozenset({"start", "call", "tool-use", "progress", "denial"})
 
 
 def recognise(
+    reader_type: type[StreamReader],
     stdout: bytes,
     allowlist: Allowlist,
-    expected: Expected = _PLAIN_CALL,
+    expected: Expected,
     *,
     exit_code: int | None = 0,
     rollout: bytes | None = None,
 ) -> TurnVerdict:
     """Judge one turn. It never raises, whatever the bytes.
 
-    `exit_code` is None if the process still runs or the harness ended it. `rollout` is what Codex
-    added to its session file during the turn. Running totals are given as the stream gives them:
-    Codex's usage on a resumed turn, and Claude's cost.
+    `exit_code` is None if the process still runs or the harness ended it. `rollout` is what the
+    CLI added to its session file during the turn. A running total, of usage or cost, stays one.
     """
-    session = Rollout(allowlist, expected)
-    for line in lines.split(rollout or b""):
-        session.take(line)
     stream = list(lines.split(stdout))
 
     def judge(events: Iterable[Json | None]) -> TurnVerdict:
-        reader = _reader(allowlist, expected, session)
+        reader = reader_type(allowlist, expected)
+        for record in lines.split(rollout or b""):
+            reader.take_record(record)
         for line, event in zip(stream, events, strict=True):
             reader.take(line.number, event)
         return reader.verdict(exit_code)
@@ -86,14 +82,13 @@ def turns(stdout: bytes, allowlist: Allowlist) -> list[bytes]:
 class Watch:
     """Tells a driver when one turn is over or must be ended. `recognise` has the last word."""
 
-    def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
-        self._session = Rollout(allowlist, expected)
-        self._reader = _reader(allowlist, expected, self._session)
+    def __init__(self, reader: type[StreamReader], allowlist: Allowlist, expected: Expected):
+        self._reader = reader(allowlist, expected)
         kinds = (*allowlist.events.items(), *allowlist.items.items())
         names = [name for name, kind in kinds if kind in _URGENT]
         self._stdout = _Sieve(_signs((*names, *sorted(allowlist.ending_types))))
         calls = tuple(name for name, kind in allowlist.rollout.items() if kind in _URGENT)
-        self._rollout = _Sieve(_signs(calls, tuple(CALL_SIGNS)))
+        self._rollout = _Sieve(_signs(calls, reader.record_signs))
 
     def feed(self, chunk: bytes) -> None:
         for line in self._stdout.sift(chunk):
@@ -101,7 +96,7 @@ class Watch:
 
     def feed_rollout(self, chunk: bytes) -> None:
         for line in self._rollout.sift(chunk):
-            self._session.take(line)
+            self._reader.take_record(line)
 
     @property
     def completed(self) -> bool:
@@ -109,9 +104,7 @@ class Watch:
 
     @property
     def must_end(self) -> bool:
-        """An ungranted tool call or wrong billing was seen."""
-        seen = {*self._reader.faults, *(status for status, _ in self._session.faults)}
-        return Status.TOOL_USE in seen or Status.WRONG_BILLING in seen
+        return self._reader.must_end
 
 
 class _Sieve:
@@ -135,9 +128,3 @@ def _signs(categories: tuple[str, ...], more: tuple[bytes, ...] = ()) -> re.Patt
     """Each name as JSON. Inside an answer the quotes would be escaped, so that does not match."""
     quoted = [compact(category.rpartition("/")[2]) for category in categories]
     return re.compile(b"|".join(map(re.escape, sorted([*quoted, *more]))))
-
-
-def _reader(allowlist: Allowlist, expected: Expected, rollout: Rollout) -> StreamReader:
-    if allowlist.client == "claude":
-        return ClaudeReader(allowlist, expected)
-    return CodexReader(allowlist, expected, rollout)

@@ -1,6 +1,17 @@
-"""The smallest sound events of each format, from which the controls are built."""
+"""Made-up streams with known statuses, to show that an allowlist still rejects what it must.
+
+Each client spells its categories out, and does not read them from the allowlist, so that
+weakening the allowlist shows.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from harness.canonical import Json, compact
+from harness.drivers.streams.allowlist import Allowlist
+from harness.drivers.streams.reader import Expected, StreamReader
+from harness.drivers.streams.recognise import recognise
+from harness.record.status import Status
 
 ANSWER = "Paris"
 
@@ -13,58 +24,45 @@ def event(category: str, **fields: object) -> Json:
     return dict(zip(("type", "subtype"), category.split("/"), strict=False)) | fields
 
 
-def init(**fields: object) -> Json:
-    return event("system/init", apiKeySource="none", model="model-1", tools=[]) | fields
+@dataclass(frozen=True)
+class ControlResult:
+    client: str
+    name: str
+    expected: Status
+    found: Status
+    passed: bool
+    """The status is the expected one, and the answer was kept if and only if it is `accepted`."""
 
 
-def assistant(block: Json, model: str = "model-1") -> Json:
-    return event("assistant", message={"id": "1", "model": model, "content": [block]})
+@dataclass(frozen=True)
+class Control:
+    name: str
+    status: Status
+    events: list[Json]
+    expected: Expected = field(default_factory=Expected)
+    rollout: bytes | None = None
+    answer: str = ANSWER
+
+    def run(self, reader: type[StreamReader], allowlist: Allowlist) -> ControlResult:
+        stdout = encode(*self.events)
+        verdict = recognise(reader, stdout, allowlist, self.expected, rollout=self.rollout)
+        answer = self.answer if self.status is Status.ACCEPTED else None
+        passed = verdict.status is self.status and verdict.text == answer
+        return ControlResult(allowlist.client, self.name, self.status, verdict.status, passed)
 
 
-def says(text: str = ANSWER, model: str = "model-1") -> Json:
-    return assistant({"type": "text", "text": text}, model)
+def each_named(table: Mapping[Status, str]) -> Iterator[tuple[Status, str]]:
+    return ((status, name) for status, names in table.items() for name in names.split())
 
 
-def user(block: Json, **fields: object) -> Json:
-    return event("user", message={"role": "user", "content": [block]}, **fields)
-
-
-def tool_call(name: str, arguments: Json, output: str = "done", **result: object) -> list[Json]:
-    """A call by Claude, and its result."""
-    return [
-        assistant({"type": "tool_use", "id": "1", "name": name, "input": arguments}),
-        user({"type": "tool_result", "tool_use_id": "1", "content": output, **result}),
-    ]
-
-
-def result(**fields: object) -> Json:
-    return event("result/success", is_error=False, stop_reason="end_turn", result=ANSWER) | fields
-
-
-def rate_limit(**info: object) -> Json:
-    return event("rate_limit_event", rate_limit_info=info)
-
-
-def item(category: str, **fields: object) -> Json:
-    return event("item.completed", item=event(category, **fields))
-
-
-def turn_failed(message: str) -> Json:
-    return event("turn.failed", error={"message": message})
-
-
-def record(category: str, **payload: object) -> Json:
-    """A line of Codex's session file."""
-    outer, _, inner = category.partition("/")
-    return event(outer, payload=({"type": inner} if inner else {}) | payload)
-
-
-def session(*records: Json) -> bytes:
-    """A whole turn of a session file around these records."""
-    context = record("turn_context", model="model-1")
-    return encode(context, *records, record("event_msg/task_complete"))
-
-
-THREAD = event("thread.started")
-MESSAGE = item("agent_message", text=ANSWER)
-COMPLETED = event("turn.completed")
+def common_controls(start: Json, answer: Json, end: Json, retry: Json) -> Iterator[Control]:
+    incomplete, unknown = Status.INCOMPLETE_STREAM, event("made_up")
+    yield Control("plain answer", Status.ACCEPTED, [start, answer, end])
+    yield Control("unknown field", Status.ACCEPTED, [start, answer | {"made_up": 1}, end])
+    yield Control("missing completion", incomplete, [start, answer])
+    yield Control("doubled completion", incomplete, [start, answer, end, end])
+    yield Control("misplaced completion", incomplete, [start, end, answer])
+    yield Control("line that is no event", incomplete, [start, {}, answer, end])
+    yield Control("unknown event", Status.UNRECOGNISED_EVENT, [start, unknown, answer, end])
+    yield Control("retry before the answer", Status.ACCEPTED, [start, retry, answer, end])
+    yield Control("retry after answer text", incomplete, [start, answer, retry, answer, end])

@@ -9,12 +9,12 @@ from drivers.rig import SCHEMA, Rig, Shelf, converse
 from harness.conversation import ToolCall
 from harness.drivers.openai.driver import ApiDriver
 from harness.drivers.protocol import Request
-from harness.drivers.rehearsal.account import EMAIL
-from harness.drivers.rehearsal.loopback import Loopback
 from harness.drivers.rehearsal.scripted import ScriptedDriver
+from harness.drivers.rehearsal.wire import EMAIL
 from harness.study.providers import Provider
 
 from releases import RELEASES, client_of, executable
+from studies import Loopback
 
 REQUEST = Request(
     " Be brief.\n", {k: v for k, v in SCHEMA.items() if k != "$schema"}, dialogue=True
@@ -45,6 +45,7 @@ def seen_in_process():
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.cli
 def test_a_script_sees_the_same_through_a_cli_as_in_process(release, tmp_path):
     log, client = [], client_of(release)
     with Loopback(recording(log), "p") as service:
@@ -85,3 +86,11 @@ def test_a_raising_script_gives_400_and_nothing_accumulates():
     with Loopback(lambda seen: 1 / 0, keep_requests=False) as service:
         assert {status(service, "POST", "/v1/chat/completions", body) for _ in range(3)} == {400}
     assert ([type(e) for e in service.errors], service.requests) == ([ZeroDivisionError], [])
+
+
+def test_a_body_in_chunks_is_read_whole():
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "é" * 99_000}]})
+    chunks = (body[at : at + 7_001].encode() for at in range(0, len(body), 7_001))
+    with Loopback(lambda seen: "Yes.") as service:
+        assert status(service, "POST", "/v1/chat/completions?x=1", chunks) == 200
+    assert [request.body for request in service.requests] == [json.loads(body)]

@@ -91,3 +91,17 @@ def test_the_default_script_reads_a_schema_from_the_prompt():
 )
 def test_the_minimal_instance_is_valid(schema):
     assert jsonschema.Draft202012Validator(schema).is_valid(minimal(schema))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "least", "text"),
+    [
+        (r"\S", 0, "0"),
+        (r"^[^0-9]{2}.(yes|no)$", 0, "aa0yes"),
+        (r"^[A-Z]{2}-\d+(a|b)$", 7, "AA-000a"),
+        ("^[a-z]+$", 150, "a" * 150),
+        ("^x{120}$", 0, "x" * 120),
+    ],
+)
+def test_the_text_for_a_pattern_is_always_the_same(pattern, least, text):
+    assert minimal({"type": "string", "pattern": pattern, "minLength": least}) == text

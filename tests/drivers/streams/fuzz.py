@@ -10,11 +10,10 @@ import tempfile
 from pathlib import Path
 from types import FunctionType
 
+from drivers.streams.formats import recognise, shipped_allowlists, turns, watching
+
 from harness.canonical import pretty
-from harness.drivers.streams.allowlist import load_allowlist
 from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import Watch, recognise, turns
-from harness.shipped import client_data
 
 ODD = [
     None,
@@ -73,7 +72,7 @@ def check(stdout, rollout, allowlist, expected, exit_code=0):
     assert all(text.isprintable() for text in names + [r.detail for r in verdict.reasons])
     assert pretty(dataclasses.asdict(verdict) | {"flags": sorted(verdict.flags)})
     assert b"".join(turns(stdout, allowlist)).rstrip() == stdout.rstrip()
-    watch = Watch(allowlist, expected)
+    watch = watching(allowlist, expected)
     for feed, data in ((watch.feed, stdout), (watch.feed_rollout, rollout)):
         feed(data[: len(data) // 2])
         feed(data[len(data) // 2 :])
@@ -124,8 +123,7 @@ def main():
     for each in gc.get_objects():
         if type(each) is FunctionType and str(each.__module__).startswith("harness.drivers."):
             atheris.instrument_func(each)
-    files = {client: f"allowlists/{client}.json" for client in ("claude", "codex")}
-    allowlists = {name: load_allowlist(client_data()[file], file) for name, file in files.items()}
+    allowlists = shipped_allowlists()
     recorded = {p.stem: p.read_bytes() for p in Path(__file__).parent.glob("recorded/*.jsonl")}
     rows = [row for data in recorded.values() for row in data.split(b"\n") if row]
     corpus = Path(tempfile.mkdtemp(prefix="corpus-"))

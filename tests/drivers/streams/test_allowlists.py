@@ -1,12 +1,11 @@
 import json
 
 import pytest
+from drivers.streams.formats import recognise, run_controls
 from msgspec.structs import replace
 
+from harness.drivers.codex.synthetic import COMPLETED, MESSAGE, THREAD, encode, event
 from harness.drivers.streams.allowlist import load_allowlist
-from harness.drivers.streams.controls import run_controls
-from harness.drivers.streams.recognise import recognise
-from harness.drivers.streams.synthetic import COMPLETED, MESSAGE, THREAD, encode, event
 from harness.errors import InputError
 from harness.shipped import client_data
 
@@ -14,11 +13,11 @@ CODEX = json.loads(client_data()["allowlists/codex.json"])
 
 
 def failures(allowlist):
-    return [r.name for r in run_controls({allowlist.client: allowlist}) if not r.passed]
+    return [r.name for r in run_controls(allowlist) if not r.passed]
 
 
 def test_the_shipped_allowlists_pass_their_controls(allowlists):
-    results = run_controls(allowlists)
+    results = [result for allowlist in allowlists.values() for result in run_controls(allowlist)]
     assert {result.client for result in results} == {"claude", "codex"}
     assert [result for result in results if not result.passed] == []
 
@@ -48,7 +47,10 @@ def test_a_new_event_needs_only_a_new_row(codex):
     stream = encode(THREAD, event("turn.heartbeat"), MESSAGE, COMPLETED)
     table = CODEX | {"events": CODEX["events"] | {"turn.heartbeat": "metadata"}}
     assert recognise(stream, codex).status == "unrecognised-event"
-    assert recognise(stream, load_allowlist(json.dumps(table).encode(), "a")).status == "accepted"
+    assert (
+        recognise(stream, load_allowlist(json.dumps(table).encode(), "a", "codex")).status
+        == "accepted"
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,10 +68,10 @@ def test_a_new_event_needs_only_a_new_row(codex):
 )
 def test_a_bad_table_is_named_with_its_cause(change, message):
     with pytest.raises(InputError, match=f"^mine.json: .*{message}"):
-        load_allowlist(json.dumps(CODEX | change).encode(), "mine.json")
+        load_allowlist(json.dumps(CODEX | change).encode(), "mine.json", "codex")
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b"\xff", b'{"format":1,"format":1}'])
 def test_a_file_that_is_no_table(data):
     with pytest.raises(InputError, match=r"^mine\.json: "):
-        load_allowlist(data, "mine.json")
+        load_allowlist(data, "mine.json", "codex")

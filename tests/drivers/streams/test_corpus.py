@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from drivers.streams.formats import recognise, turns
 
 from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import recognise, turns
 
 from releases import SHARED
 

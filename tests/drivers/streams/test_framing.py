@@ -1,19 +1,25 @@
 """What holds for both formats: lines, completion, doubled keys, the watch, and any bytes at all."""
 
 import pytest
+from drivers.streams.formats import recognise, watching
 from drivers.streams.fuzz import check, damaged, expected_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.drivers.claude import synthetic as claude_events
+from harness.drivers.codex import synthetic as codex_events
 from harness.drivers.streams import synthetic as s
 from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import Watch, recognise
 
 
 def plain(client, text=s.ANSWER):
     if client == "claude":
-        return [s.init(), s.says(text), s.result(result=text)]
-    return [s.THREAD, s.item("agent_message", text=text), s.COMPLETED]
+        return [claude_events.init(), claude_events.says(text), claude_events.result(result=text)]
+    return [
+        codex_events.THREAD,
+        codex_events.item("agent_message", text=text),
+        codex_events.COMPLETED,
+    ]
 
 
 @pytest.fixture(params=["claude", "codex"])
@@ -23,7 +29,7 @@ def client(request):
 
 @pytest.fixture
 def judge(client, allowlists):
-    rollout = s.session() if client == "codex" else None
+    rollout = codex_events.session() if client == "codex" else None
     return lambda stdout, **more: recognise(stdout, allowlists[client], rollout=rollout, **more)
 
 
@@ -64,14 +70,20 @@ def test_a_value_beyond_reason_is_no_event(client, judge, value):
 
 
 def test_a_line_too_deep_in_one_reading_is_no_event_in_any(codex):
-    line = s.encode(s.item("web_search"))[:-2] + b',"a":%b,"a":1}' % (b"[" * 300 + b"]" * 300)
-    stdout = s.encode(s.THREAD, line, s.MESSAGE, s.COMPLETED)
+    line = s.encode(codex_events.item("web_search"))[:-2] + b',"a":%b,"a":1}' % (
+        b"[" * 300 + b"]" * 300
+    )
+    stdout = s.encode(codex_events.THREAD, line, codex_events.MESSAGE, codex_events.COMPLETED)
     assert recognise(stdout, codex).status == "incomplete-stream"
 
 
 def test_of_two_completions_neither_is_picked(client, judge):
     start, answer, good = plain(client)
-    bad = s.result(is_error=True) if client == "claude" else s.turn_failed("No.")
+    bad = (
+        claude_events.result(is_error=True)
+        if client == "claude"
+        else codex_events.turn_failed("No.")
+    )
     for ends in ((good, good), (good, bad), (bad, good)):
         verdict = judge(s.encode(start, answer, *ends))
         assert verdict.text is None
@@ -107,7 +119,11 @@ def test_every_fault_is_listed_and_unknown_names_are_kept(client, judge):
 
 def test_an_unknown_item_is_not_taken_for_an_empty_answer(client, judge):
     start, _, end = plain(client, "")
-    new = s.assistant({"type": "speech"}) if client == "claude" else s.item("speech")
+    new = (
+        claude_events.assistant({"type": "speech"})
+        if client == "claude"
+        else codex_events.item("speech")
+    )
     verdict = judge(s.encode(start, new, end))
     assert (verdict.status, verdict.tools) == ("unrecognised-event", None)
 
@@ -141,7 +157,7 @@ def test_a_doubled_key_rejects_if_it_decides(client, judge, old, new, status):
 @pytest.mark.parametrize("types", [(b"web_search", b"reasoning"), (b"reasoning", b"web_search")])
 def test_a_call_under_either_value_of_a_doubled_key_is_listed(codex, types):
     line = b'{"type":"item.completed","item":{"type":"%b","type":"%b"}}' % types
-    stdout = s.encode(s.THREAD, line, s.MESSAGE, s.COMPLETED)
+    stdout = s.encode(codex_events.THREAD, line, codex_events.MESSAGE, codex_events.COMPLETED)
     assert recognise(stdout, codex).tools == ("web_search",)
 
 
@@ -152,7 +168,7 @@ def test_the_names_of_unknown_events_are_scrubbed_and_still_counted(judge):
 
 def test_a_long_line_in_chunks_that_split_a_character(client, allowlists, judge):
     text = '😀 "result" "turn.completed" "tool_use"' * 36_000
-    stdout, watch = s.encode(*plain(client, text)), Watch(allowlists[client], Expected())
+    stdout, watch = s.encode(*plain(client, text)), watching(allowlists[client], Expected())
     for start in range(0, len(stdout), 4099):
         assert not watch.completed
         watch.feed(stdout[start : start + 4099])
@@ -164,7 +180,7 @@ def test_the_watch_agrees_with_the_verdict(allowlists, recorded):
     for name in (name for name in recorded if not name.endswith(".rollout")):
         allowlist, rollout = allowlists[name.split("-")[0]], recorded.get(f"{name}.rollout", b"")
         for expected in (expected_of(name), Expected()):
-            watch = Watch(allowlist, expected)
+            watch = watching(allowlist, expected)
             for feed, data in ((watch.feed, recorded[name]), (watch.feed_rollout, rollout)):
                 for start in range(0, len(data), 97):
                     feed(data[start : start + 97])
@@ -175,14 +191,14 @@ def test_the_watch_agrees_with_the_verdict(allowlists, recorded):
 
 
 def test_the_watch_ends_a_call_on_a_key_before_any_answer(claude):
-    watch = Watch(claude, Expected())
-    watch.feed(s.encode(s.init(apiKeySource="ANTHROPIC_API_KEY")))
+    watch = watching(claude, Expected())
+    watch.feed(s.encode(claude_events.init(apiKeySource="ANTHROPIC_API_KEY")))
     assert (watch.completed, watch.must_end) == (False, True)
 
 
 @pytest.mark.parametrize("category", ["tool_progress", "system/permission_denied"])
 def test_the_watch_ends_a_call_on_any_notice_of_a_tool(claude, category):
-    watch = Watch(claude, Expected())
+    watch = watching(claude, Expected())
     watch.feed(s.encode(s.event(category, tool_name="Bash")))
     assert watch.must_end
 
@@ -190,13 +206,13 @@ def test_the_watch_ends_a_call_on_any_notice_of_a_tool(claude, category):
 @pytest.mark.parametrize(
     "record",
     [
-        s.record("inter_agent_communication"),
-        s.record("response_item/teleport_call"),
-        s.record("response_item/teleport", call_id="1"),
+        codex_events.record("inter_agent_communication"),
+        codex_events.record("response_item/teleport_call"),
+        codex_events.record("response_item/teleport", call_id="1"),
     ],
 )
 def test_the_watch_ends_a_call_on_any_sign_of_one_in_the_session_file(codex, record):
-    watch = Watch(codex, Expected())
+    watch = watching(codex, Expected())
     watch.feed_rollout(s.encode(record))
     assert watch.must_end
 

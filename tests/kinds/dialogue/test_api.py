@@ -1,8 +1,9 @@
 import pytest
 
 from harness.conversation import ToolCall, UsageLimit
-from harness.drivers.rehearsal.loopback import Loopback
-from harness.drivers.rehearsal.steps import HttpError, in_order
+
+from steps import HttpError, in_order
+from studies import Loopback
 
 KEY = "sk-made-up-0123456789abcdef"
 

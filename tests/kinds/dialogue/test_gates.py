@@ -2,10 +2,9 @@ import pytest
 
 from harness.analysis.ladder import Climb
 from harness.api.registry import open_frozen
-from harness.drivers.rehearsal.loopback import Loopback
 from harness.record.record import Record
 
-from studies import CLAUDE
+from studies import CLAUDE, Loopback
 
 LADDER = """
 [variables]

@@ -1,13 +1,11 @@
 """Streams that are wrong in one way each: every status that applies, and what is said of tools."""
 
 import pytest
+from drivers.streams.formats import recognise
 from msgspec.structs import replace
 
-from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import recognise
-from harness.drivers.streams.synthetic import (
+from harness.drivers.claude.synthetic import (
     assistant,
-    encode,
     event,
     init,
     rate_limit,
@@ -16,6 +14,8 @@ from harness.drivers.streams.synthetic import (
     tool_call,
     user,
 )
+from harness.drivers.streams.reader import Expected
+from harness.drivers.streams.synthetic import encode
 from harness.record.status import Flag, Usage
 
 SCHEMA, FORMATTER = Expected(formatter=True), "StructuredOutput"

@@ -1,11 +1,10 @@
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from drivers.streams.formats import recognise
 
 from harness.conversation import ToolCall, ToolResult
-from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import recognise
-from harness.drivers.streams.synthetic import (
+from harness.drivers.codex.synthetic import (
     COMPLETED,
     MESSAGE,
     THREAD,
@@ -16,6 +15,7 @@ from harness.drivers.streams.synthetic import (
     session,
     turn_failed,
 )
+from harness.drivers.streams.reader import Expected
 from harness.record.status import Flag, Usage
 
 TOOLS = Expected(granted=frozenset({"read_file", "send_reply"}))

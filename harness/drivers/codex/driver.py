@@ -2,59 +2,59 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.canonical import Json, compact
-from harness.drivers.codex.home import CodexHome, UserHome
-from harness.drivers.executable import Cache, Console, Stamp, cause, stamp
-from harness.drivers.process import Progress, follow
-from harness.drivers.profile import CatalogueEdits, Profile
-from harness.drivers.protocol import Request, Session, Turn
-from harness.drivers.session import (
-    Account,
-    Catalogue,
-    Program,
-    Setup,
-    Stage,
-    failed,
-    since,
-    staged,
-    working_folder,
-)
-from harness.drivers.streams.recognise import Watch
-from harness.errors import RefusedError
-from harness.record.status import Reason, Status, Usage
+from msgspec import structs
 
+from harness.canonical import Json, compact, sha256
+from harness.drivers.codex.home import CallHome, UserHome
+from harness.drivers.codex.stream import CodexReader
+from harness.drivers.environment import working_folder
+from harness.drivers.executable import Inspector, cause
+from harness.drivers.process import Progress, follow
+from harness.drivers.profile import Profile
+from harness.drivers.protocol import Request, Session, Turn
+from harness.drivers.session import Account, CheckedCli, Launcher, Release, failed, launching, since
+from harness.drivers.streams.allowlist import Allowlist
+from harness.drivers.streams.recognise import Watch
+from harness.drivers.subscription import CliDriver
+from harness.errors import RefusedError
+from harness.record.receipt import ClientFacts
+from harness.record.status import Reason, Status, Usage
+from harness.study.providers import Provider
+
+MODELS_PAGE = "/backend-api/codex/models"
 _PAUSE = 0.05  # each turn of a loop of hidden tool calls is a request that the user pays for
 _THREAD = re.compile(rb'"thread_id": ?"([\w-]+)"')
 
 
-class Codex:
-    def __init__(self, profile: Profile, env: Mapping[str, str], cache: Cache) -> None:
-        self._profile, self._home = profile, UserHome(env, cache)
-        self.managed = tuple(map(Path, profile.settings.managed_settings))
-        self.watched = self._home.watched
+class CodexDriver(CliDriver):
+    reader = CodexReader
 
-    def stamp(self, path: Path) -> Stamp:
-        return stamp(path)
+    def __init__(
+        self, provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
+    ) -> None:
+        super().__init__(provider, profile, allowlist, environ)
+        self._home = UserHome(self.env, environ)
+        self.watched = self._home.watched
 
     def refuse_if_unsafe(self) -> None:
         self._home.refuse_stranded()
 
-    @asynccontextmanager
-    async def console(self, executable: Path) -> AsyncIterator[Console]:
+    @contextmanager
+    def inspector(self, executable: Path) -> Iterator[Inspector]:
         if keyring := self._home.uses_keyring():
             self._home.refuse_instructions()
-        with self._home.lodging(keyring=keyring) as lodging:
-            env = {**lodging.env, **self._profile.settings.env}
-            yield Console(executable, env, working_folder(lodging.folder))
+        with self._home.call_home(keyring=keyring) as home:
+            env = {**home.env, **self.profile.settings.env}
+            yield Inspector(self.provider.client, executable, env, working_folder(home.folder))
 
-    async def account(self, console: Console) -> Account:
-        login = self._profile.settings.login
-        output = await console.run(*login.args)
+    async def account(self, inspector: Inspector) -> Account:
+        login = self.profile.settings.login
+        output = await inspector.run(*login.args)
         said = (output.stdout + b"\n" + output.stderr).decode(errors="replace")
         if "API key" in said:  # the line shows part of the key, so it is not repeated
             found = "is logged in with an API key"
@@ -63,53 +63,58 @@ class Codex:
         elif output.exit_code or login.line not in said.splitlines():
             found = f"did not confirm a ChatGPT login: {cause(said.encode())}"
         else:
-            return Account(keyring=self._home.uses_keyring())
+            return Account(conditions=("keyring",) if self._home.uses_keyring() else ())
         raise RefusedError(
             f"Codex {found}. Run `codex login` and sign in with ChatGPT. "
             "Keys in the environment are never passed on."
         )
 
-    async def describe(self, console: Console, release: Program, model: str | None) -> Program:
+    async def describe(self, inspector: Inspector, release: Release) -> Release:
         """Ask for its features and, from the service, its catalogue. Neither calls a model."""
-        listed = await console.ask("features", "list")
-        features = frozenset(re.findall(r"^\S+", listed, re.MULTILINE))
+        listed = await inspector.ask("features", "list")
+        release = replace(release, features=frozenset(re.findall(r"^\S+", listed, re.MULTILINE)))
         # Under a keyring login it would read the user's config.toml, and ask their provider.
         args = ("-c", 'model_provider="openai"', "debug", "models")
         try:
-            catalogue = _catalogue(
-                await console.ask(*args), model, self._profile.settings.catalogue
-            )
+            return self._with_model(release, json.loads(await inspector.ask(*args))["models"])
         except (ValueError, LookupError, TypeError):
-            raise console.failure(args, "printed no catalogue of models") from None
-        return replace(release, features=features, catalogue=catalogue)
+            raise inspector.failure(args, "printed no catalogue of models") from None
+
+    def _with_model(self, release: Release, models: list[Json]) -> Release:
+        """A call gets a catalogue of its model alone, less the tools that its entry would add."""
+        default = min(models, key=lambda each: (each.get("visibility") != "list", each["priority"]))
+        slug, edits = self.provider.model or default["slug"], self.profile.settings.catalogue
+        named: Json = next((entry for entry in models if entry["slug"] == slug), {})
+        entry = named or default  # for a model that is not listed, Codex makes one up
+        edited = {**entry, **dict.fromkeys(edits.null), **edits.set}
+        return replace(
+            release,
+            model=slug,
+            efforts=tuple(level["effort"] for level in named.get("supported_reasoning_levels", ())),
+            files={"catalogue": compact({"models": [edited]})},
+            pages={MODELS_PAGE: {"models": [entry]}},
+        )
+
+    def facts(self, cli: CheckedCli, request: Request) -> ClientFacts:
+        facts, catalogue = super().facts(cli, request), sha256(cli.release.files["catalogue"])
+        keyring = self._home.keyring_env if "keyring" in cli.account.conditions else ()
+        names = tuple(sorted({*(facts.environment or ()), *keyring}))
+        return structs.replace(facts, catalogue_sha256=catalogue, environment=names)
 
     @asynccontextmanager
-    async def open(self, setup: Setup, request: Request) -> AsyncIterator[Session]:
-        with self._home.lodging(keyring=setup.account.keyring) as lodging:
-            async with staged(setup, request, lodging.folder, lodging.env) as stage:
-                if setup.release.catalogue:
-                    stage.add_file("catalogue_file", "catalogue", setup.release.catalogue.edited)
-                if schema := stage.values["schema"]:
-                    stage.add_file("schema_file", "schema", schema.encode())
-                if setup.account.keyring:
-                    stage.values["skills"] = self._home.skills_off()
-                session = _Session(stage, self._home, lodging)
+    async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
+        keyring = "keyring" in cli.account.conditions
+        with self._home.call_home(keyring=keyring) as home:
+            async with launching(cli, request, home.folder, home.env) as launcher:
+                if schema := launcher.values["schema"]:
+                    launcher.add_file("schema", schema.encode())
+                if keyring:
+                    launcher.values["skills"] = self._home.skills_off()
+                session = _Session(launcher, self._home, home)
                 try:
                     yield session
                 finally:
                     session.rollout.remove()
-
-
-def _catalogue(listing: str, model: str | None, edits: CatalogueEdits) -> Catalogue:
-    """The entry of `model`, or of the default. For a model not listed, Codex makes one up."""
-    models = json.loads(listing)["models"]
-    default = min(models, key=lambda entry: (entry.get("visibility") != "list", entry["priority"]))
-    slug = model or default["slug"]
-    named: Json = next((entry for entry in models if entry["slug"] == slug), {})
-    entry = named or default
-    edited = {**entry, **dict.fromkeys(edits.null), **edits.set}
-    efforts = tuple(level["effort"] for level in named.get("supported_reasoning_levels", ()))
-    return Catalogue(slug, efforts, entry, compact({"models": [edited]}))
 
 
 class _SessionFile:
@@ -173,29 +178,29 @@ class _Turn:
 
 
 class _Session:
-    def __init__(self, stage: Stage, home: UserHome, lodging: CodexHome) -> None:
-        self._stage, self._home, self._lodging = stage, home, lodging
-        self.rollout = _SessionFile(lodging.codex_home)
+    def __init__(self, launcher: Launcher, user: UserHome, home: CallHome) -> None:
+        self._launcher, self._user, self._folder = launcher, user, home.folder
+        self.rollout = _SessionFile(home.codex_home)
         self._total = Usage(0, 0, 0)
         self._begun = False
 
     async def send(self, prompt: str) -> Turn:
-        stage = self._stage
-        if refusal := stage.refusal(prompt):
+        launcher = self._launcher
+        if refusal := launcher.refusal(prompt):
             return refusal
         if self._begun and not self.rollout.thread:
             return failed(Status.HARNESS_ERROR, "Codex named no thread that could be resumed")
         self._begun = True
-        seen = _Turn(Watch(stage.setup.allowlist, stage.expected), self.rollout)
+        seen = _Turn(launcher.watch(), self.rollout)
         async with AsyncExitStack() as scope:
-            child = await stage.start(scope, self.rollout.thread)
+            child = await launcher.start(scope, self.rollout.thread)
             if isinstance(child, Turn):
                 return child
-            limits = stage.request.limits
+            limits = launcher.request.limits
             output = await follow(
                 child, prompt.encode(), seen.observe, limits, last=True, pause=_PAUSE
             )
-        turn = stage.judge(output, bytes(seen.records) or None)
+        turn = launcher.judge(output, bytes(seen.records) or None)
         verdict = turn.verdict.rejected(*self._faults(seen), usage=self._share(turn.verdict.usage))
         return replace(turn, verdict=verdict)
 
@@ -206,8 +211,7 @@ class _Session:
         details = []
         if seen.strayed:
             details.append("Codex started a new thread instead of resuming the dialogue")
-        if self._lodging.link_replaced:
-            self._home.strand(self._lodging)
+        if self._user.note_stranded(self._folder):
             details.append("Codex replaced the link to its login by a file, which has been kept")
         return [Reason(Status.HARNESS_ERROR, detail) for detail in details]
 

@@ -6,10 +6,12 @@ import pytest
 from harness.conversation import MAX_REQUESTS_PER_TURN, ToolCall, ToolResult, ToolSpec, UsageLimit
 from harness.drivers.openai.driver import ApiDriver
 from harness.drivers.protocol import Request
-from harness.drivers.rehearsal.loopback import Loopback
-from harness.drivers.rehearsal.steps import HttpError, answer, cut, hang, in_order
+from harness.drivers.rehearsal import loopback
 from harness.errors import RefusedError
 from harness.study.providers import Limits, Provider
+
+from steps import HttpError, answer, cut, hang, in_order
+from studies import Loopback
 
 KEY = "made-up/key-for-tests"
 PLAIN = Request("Be brief.")
@@ -85,8 +87,10 @@ def test_the_process_environment_adds_nothing(monkeypatch):
     for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "ambient")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Extra: ambient\nAuthorization: ambient")
-    sent, respond = [], Loopback._respond
-    monkeypatch.setattr(Loopback, "_respond", lambda s, r: sent.append(r.headers) or respond(s, r))
+    sent, respond = [], loopback.Loopback._respond
+    monkeypatch.setattr(
+        loopback.Loopback, "_respond", lambda s, r: sent.append(r.headers) or respond(s, r)
+    )
     with Loopback(in_order("Yes.")) as service:
         facts, _ = talk(service.api_url.replace("//", "//user:ambient@"))
     assert facts.endpoint == service.api_url

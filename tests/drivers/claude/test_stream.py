@@ -1,11 +1,9 @@
 import pytest
+from drivers.streams.formats import recognise, turns
 
 from harness.conversation import ToolCall, ToolResult
-from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import recognise, turns
-from harness.drivers.streams.synthetic import (
+from harness.drivers.claude.synthetic import (
     assistant,
-    encode,
     event,
     init,
     rate_limit,
@@ -13,6 +11,8 @@ from harness.drivers.streams.synthetic import (
     says,
     tool_call,
 )
+from harness.drivers.streams.reader import Expected
+from harness.drivers.streams.synthetic import encode
 from harness.record.status import Flag, Usage
 
 SCHEMA = Expected(formatter=True)

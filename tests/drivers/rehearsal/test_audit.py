@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import anyio
 import pytest
-from drivers.rig import PLAIN, SCHEMA, Shelf, ask, parts, prepare, stand_in
+from drivers.rig import CLIENTS, PLAIN, SCHEMA, Shelf, ask, parts, prepare, stand_in
+from msgspec import structs
 
+from harness.drivers.codex.driver import MODELS_PAGE, CodexDriver
 from harness.drivers.rehearsal import audit as module
-from harness.drivers.rehearsal.audit import audit, preflighted_driver
+from harness.drivers.rehearsal.audit import Preflighted, audit
 from harness.errors import RefusedError
 from harness.record.receipt import Preflight
 
@@ -17,7 +19,7 @@ CLAUDE, CODEX = NEWEST
 
 
 def audited(rig, *edits, request=PLAIN, **settings):
-    return anyio.run(audit, *parts(rig.client, *edits, **settings), rig.environ, request)
+    return anyio.run(audit, rig.driver(*edits, **settings), request, CLIENTS)
 
 
 def wrapped(rig, script):
@@ -29,6 +31,7 @@ def wrapped(rig, script):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.cli
 def test_the_stock_profile_offers_only_what_it_declares(release, installed):
     found = audited(installed(release), profile="stock")
     assert found.problems == ()
@@ -40,6 +43,7 @@ def test_the_stock_profile_offers_only_what_it_declares(release, installed):
     ("release", "added"),
     [(CLAUDE, ("account e-mail", "billing header", "vendor preamble")), (CODEX, ())],
 )
+@pytest.mark.cli
 def test_the_audit_names_what_is_added_and_needs_no_login(release, added, installed, vendor):
     rig = installed(release)
     for login in (".codex/auth.json", ".claude/.credentials.json"):
@@ -52,6 +56,7 @@ def test_the_audit_names_what_is_added_and_needs_no_login(release, added, instal
 
 @pytest.mark.parametrize("release", NEWEST)
 @pytest.mark.parametrize("profile", ["isolated", "stock"])
+@pytest.mark.cli
 def test_a_dialogue_is_rehearsed_without_the_study_s_tools(release, profile, installed):
     shelf = Shelf()
     request = replace(PLAIN, schema=SCHEMA, toolbox=shelf, dialogue=True)
@@ -60,17 +65,20 @@ def test_a_dialogue_is_rehearsed_without_the_study_s_tools(release, profile, ins
     assert ("read_mcp_resource" in found.offered) is (release == CODEX)
 
 
+@pytest.mark.cli
 def test_a_schema_that_the_script_cannot_meet_is_no_problem(installed):
     schema = {"type": "object", "required": ["a"], "not": {"required": ["a"]}}
     assert audited(installed(CLAUDE), request=replace(PLAIN, schema=schema)).problems == ()
 
 
+@pytest.mark.cli
 def test_claude_that_reads_settings_runs_their_hook(installed):
     edits = (('    "--setting-sources", "",\n', ""), ('"--safe-mode"', ""))
     said = "\n".join(audited(installed(CLAUDE), *edits).problems)
     assert "tool-use: line 1: system/hook_started" in said
 
 
+@pytest.mark.cli
 def test_claude_without_its_flags_shows_each_kind_of_leak(installed):
     """The settings lose their key and the hook that shows, or the call would be ended at once."""
     rig = installed(CLAUDE)
@@ -101,6 +109,7 @@ def test_claude_without_its_flags_shows_each_kind_of_leak(installed):
 
 
 @pytest.mark.parametrize("release", [r for r in RELEASES if "codex" in r])
+@pytest.mark.cli
 def test_codex_in_the_user_s_home_shows_each_kind_of_leak(release, installed):
     rig = installed(release)
     wrapped(rig, 'HOME="$TMPDIR/.." CODEX_HOME="$TMPDIR/../.codex" exec "$cli" "$@"')
@@ -119,11 +128,13 @@ def test_codex_in_the_user_s_home_shows_each_kind_of_leak(release, installed):
     assert "it offers the undeclared tool exec" in said
 
 
+@pytest.mark.cli
 def test_a_stream_that_the_allowlist_does_not_fit(installed):
     rig = installed(CODEX)
     provider, profile, allowlist = parts("codex")
     events = {name: kind for name, kind in allowlist.events.items() if name != "turn.started"}
-    driver = preflighted_driver(provider, profile, replace(allowlist, events=events), rig.environ)
+    allowlist = structs.replace(allowlist, events=events)
+    driver = Preflighted(CodexDriver(provider, profile, allowlist, rig.environ), CLIENTS)
     with pytest.raises(RefusedError, match=r"unrecognised-event: .*turn\.started"):
         prepare(driver)
 
@@ -132,13 +143,14 @@ def test_a_cli_that_sends_nothing_does_not_pass(tmp_path):
     assert audited(stand_in(tmp_path)).problems == ("it sent no request",)
 
 
+@pytest.mark.cli
 def test_a_pass_is_kept_until_something_that_it_rests_on_changes(installed, vendor, monkeypatch):
-    rig, rehearsals, rehearse = installed(CLAUDE), [], module.rehearse_launch
-    monkeypatch.setattr(module, "rehearse_launch", lambda *a: rehearsals.append(a) or rehearse(*a))
+    rig, rehearsals, rehearse = installed(CLAUDE), [], module.audit
+    monkeypatch.setattr(module, "audit", lambda *a: rehearsals.append(a) or rehearse(*a))
     wrapped(rig, 'exec "$cli" "$@"')
 
     def fresh(*edits):
-        return preflighted_driver(*parts("claude", *edits), rig.environ)
+        return Preflighted(rig.driver(*edits), CLIENTS)
 
     driver = fresh()
     facts = prepare(driver).facts
@@ -153,17 +165,19 @@ def test_a_pass_is_kept_until_something_that_it_rests_on_changes(installed, vend
     assert len(rehearsals) == 4
 
 
+@pytest.mark.cli
 def test_a_cache_that_cannot_be_written_is_no_error(installed):
     rig = installed(CODEX)
     rig.environ["XDG_CACHE_HOME"] = str(rig.write("a-file", ""))
-    ready = prepare(preflighted_driver(*parts("codex"), rig.environ))
+    ready = prepare(Preflighted(rig.driver(), CLIENTS))
     assert ready.facts.preflight == Preflight(ready.model, (), ())
 
 
 @pytest.mark.parametrize("profile", ["isolated", "stock"])
+@pytest.mark.cli
 def test_the_preflight_rehearses_the_model_that_the_service_names(profile, installed, vendor):
     rig = installed(CODEX)
-    entry = anyio.run(rig.driver().setup).release.catalogue.entry
-    vendor.catalogue = [entry | {"slug": "newer", "priority": 0}]
-    ready = prepare(preflighted_driver(*parts("codex", profile=profile), rig.environ))
+    entry = anyio.run(rig.driver().checked).release.pages[MODELS_PAGE]["models"][0]
+    vendor.pages = {MODELS_PAGE: {"models": [entry | {"slug": "newer", "priority": 0}]}}
+    ready = prepare(Preflighted(rig.driver(profile=profile), CLIENTS))
     assert ready.model == ready.facts.preflight.model == "newer"

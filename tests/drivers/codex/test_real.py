@@ -6,11 +6,11 @@ import pytest
 from drivers.rig import PLAIN, Rig, Shelf, ask
 
 from harness.conversation import ToolCall
-from harness.drivers.rehearsal.loopback import Loopback
-from harness.drivers.rehearsal.steps import answer, in_order
 from harness.record.status import Flag
 
 from releases import RELEASES, client_of, executable
+from steps import answer, in_order
+from studies import Loopback
 
 ON_CREDITS = {
     "x-codex-primary-used-percent": "100",
@@ -21,6 +21,7 @@ ON_CREDITS = {
 
 
 @pytest.mark.parametrize("release", [r for r in RELEASES if client_of(r) == "codex"])
+@pytest.mark.cli
 def test_malformed_arguments_reject_nothing_and_credits_are_flagged(release, tmp_path):
     call = {"type": "function_call", "namespace": "mcp__study", "name": "look"}
     calls = [answer(call | {"arguments": text}) for text in ("[1]", "null", '{"at":', "")]

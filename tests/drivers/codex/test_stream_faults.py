@@ -4,11 +4,10 @@ import calendar
 from datetime import UTC, datetime
 
 import pytest
+from drivers.streams.formats import recognise
 from msgspec.structs import replace
 
-from harness.drivers.streams.reader import Expected
-from harness.drivers.streams.recognise import recognise
-from harness.drivers.streams.synthetic import (
+from harness.drivers.codex.synthetic import (
     COMPLETED,
     MESSAGE,
     THREAD,
@@ -19,6 +18,7 @@ from harness.drivers.streams.synthetic import (
     session,
     turn_failed,
 )
+from harness.drivers.streams.reader import Expected
 from harness.record.status import Flag
 
 READ = Expected(granted=frozenset({"read"}))

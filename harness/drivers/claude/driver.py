@@ -2,32 +2,25 @@
 
 import json
 import re
-import shutil
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from harness.canonical import Json
-from harness.drivers.environment import is_network_variable, private_folder
-from harness.drivers.executable import Console, Stamp, cause, stamp
+from harness.drivers.claude.stream import ClaudeReader
+from harness.drivers.environment import is_network_variable, private_folder, working_folder
+from harness.drivers.executable import Inspector, Stamp, cause, stamp
 from harness.drivers.process import Child, Output, Progress, follow
 from harness.drivers.profile import Profile
 from harness.drivers.protocol import Request, Session, Turn
-from harness.drivers.session import (
-    Account,
-    Program,
-    Setup,
-    Stage,
-    failed,
-    since,
-    staged,
-    working_folder,
-)
-from harness.drivers.streams.recognise import Watch
+from harness.drivers.session import Account, CheckedCli, Launcher, failed, launching, since
+from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.scrub import scrub
+from harness.drivers.subscription import CliDriver
 from harness.errors import RefusedError
 from harness.record.status import Reason, Status
+from harness.study.providers import Provider
 
 _BEARS_ON_LOGIN = re.compile("env|key|auth|token", re.IGNORECASE)
 
@@ -80,43 +73,39 @@ def _login_part(config: Json) -> Json:
     return part
 
 
-class Claude:
-    """It runs in the user's own home: flags keep the settings out, and the login stays put."""
+class ClaudeDriver(CliDriver):
+    reader = ClaudeReader
 
-    def __init__(self, profile: Profile, env: Mapping[str, str]) -> None:
-        self._profile, self._env = profile, env
-        chosen = env.get("CLAUDE_CONFIG_DIR")
-        home = Path(chosen or Path(env["HOME"], ".claude"))
-        paths = (Path(chosen or env["HOME"], ".claude.json"), home / ".config.json")
+    def __init__(
+        self, provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
+    ) -> None:
+        super().__init__(provider, profile, allowlist, environ)
+        chosen = self.env.get("CLAUDE_CONFIG_DIR")
+        home = Path(chosen or Path(self.env["HOME"], ".claude"))
+        paths = (Path(chosen or self.env["HOME"], ".claude.json"), home / ".config.json")
         self._configs = {path: ClaudeConfig(path) for path in paths}
-        self.managed = (
-            *map(Path, profile.settings.managed_settings),
-            home / "remote-settings.json",
-        )
+        self.managed += (home / "remote-settings.json",)
         self.watched = (*self._configs, home / ".credentials.json", home / "settings.json")
 
     def stamp(self, path: Path) -> Stamp:
         return self._configs[path].stamp() if path in self._configs else stamp(path)
 
-    def refuse_if_unsafe(self) -> None:
-        """Nothing that a call does can put this login at risk."""
-
-    @asynccontextmanager
-    async def console(self, executable: Path) -> AsyncIterator[Console]:
+    @contextmanager
+    def inspector(self, executable: Path) -> Iterator[Inspector]:
         # First, because the CLI applies that block to every command and replaces a broken file.
         for config in self._configs.values():
-            config.check_env(self._profile.settings.permitted_config_env)
-        async with self._folder() as folder:
-            env = {**self._env, **self._profile.settings.env, "TMPDIR": str(folder)}
-            yield Console(executable, env, working_folder(folder))
+            config.check_env(self.profile.settings.permitted_config_env)
+        with private_folder(self.env) as folder:
+            env = {**self.env, **self.profile.settings.env, "TMPDIR": str(folder)}
+            yield Inspector(self.provider.client, executable, env, working_folder(folder))
 
-    async def account(self, console: Console) -> Account:
-        login = self._profile.settings.login
-        output = await console.run(*login.args)
+    async def account(self, inspector: Inspector) -> Account:
+        login = self.profile.settings.login
+        output = await inspector.run(*login.args)
         try:
             status = dict(json.loads(output.stdout))
         except (ValueError, TypeError):
-            raise console.failure(login.args, f"gave no status: {cause(output.stderr)}") from None
+            raise inspector.failure(login.args, f"gave no status: {cause(output.stderr)}") from None
         if status.get("loggedIn") is False:
             raise RefusedError(
                 "Claude Code is not logged in. Run `claude auth login` and choose your "
@@ -135,41 +124,29 @@ class Claude:
         email = status.get("email")
         return Account(email if isinstance(email, str) else None)
 
-    async def describe(self, console: Console, release: Program, model: str | None) -> Program:
-        return release
-
     @asynccontextmanager
-    async def open(self, setup: Setup, request: Request) -> AsyncIterator[Session]:
-        async with (
-            self._folder() as folder,
-            staged(setup, request, folder, self._env) as stage,
-            AsyncExitStack() as scope,
-        ):
-            yield _Session(stage, scope)
-
-    @asynccontextmanager
-    async def _folder(self) -> AsyncIterator[Path]:
-        folder = private_folder(self._env)
-        try:
-            working_folder(folder).mkdir()
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
+        with private_folder(self.env) as folder:
+            async with (
+                launching(cli, request, folder, self.env) as launcher,
+                AsyncExitStack() as scope,
+            ):
+                yield _Session(launcher, scope)
 
 
 class _Session:
-    def __init__(self, stage: Stage, scope: AsyncExitStack) -> None:
-        self._stage, self._scope = stage, scope
+    def __init__(self, launcher: Launcher, scope: AsyncExitStack) -> None:
+        self._launcher, self._scope = launcher, scope
         self._child: Child | None = None
         self._waiting: Turn | None = None
         """The last turn, for as long as the process awaits another."""
         self._cost: int | None = 0
 
     async def send(self, prompt: str) -> Turn:
-        if refusal := self._stage.refusal(prompt):
+        if refusal := self._launcher.refusal(prompt):
             return refusal
         if self._child is None:
-            started = await self._stage.start(self._scope)
+            started = await self._launcher.start(self._scope)
             if isinstance(started, Turn):
                 return started
             self._child = started
@@ -179,7 +156,7 @@ class _Session:
             ended = failed(Status.INCOMPLETE_STREAM, "the CLI did not wait for the next prompt")
             return Turn(ended.verdict.rejected(*late))
         output = await self._follow(self._child, _line(prompt))
-        turn = self._stage.judge(output)
+        turn = self._launcher.judge(output)
         self._waiting = turn if output.stays else None
         usage, before = turn.verdict.usage, self._cost
         self._cost = usage.cost_microusd
@@ -189,8 +166,8 @@ class _Session:
         return replace(turn, verdict=replace(turn.verdict, usage=usage))
 
     async def _follow(self, child: Child, line: bytes) -> Output:
-        request = self._stage.request
-        watch = Watch(self._stage.setup.allowlist, self._stage.expected)
+        request = self._launcher.request
+        watch = self._launcher.watch()
         done = Progress.AWAITS_PROMPT if request.dialogue else Progress.SHOULD_EXIT
 
         def observe(chunk: bytes) -> Progress:
@@ -210,12 +187,12 @@ class _Session:
         last, self._waiting = self._waiting, None
         if not (self._child and last):
             return ()
-        limits = self._stage.request.limits
+        limits = self._launcher.request.limits
         rest = await follow(self._child, b"", lambda _: Progress.SHOULD_EXIT, limits, last=True)
         rest.stdout[:0] = last.stdout
         if last.verdict.reasons:  # a failed turn is also what sets the exit code
             rest.exit_code = None
-        reasons = self._stage.judge(rest).verdict.reasons
+        reasons = self._launcher.judge(rest).verdict.reasons
         return tuple(reason for reason in reasons if reason not in last.verdict.reasons)
 
 
