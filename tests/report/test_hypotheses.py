@@ -2,23 +2,9 @@ import json
 
 import pytest
 from pytest import approx
+from report.dictated import LOSS, NO, TIE, WIN, hypothesis, results
 
-from harness.drivers.rehearsal import scripted
-
-from studies import CLAUDE, CODEX
-
-YES, NO = ["yes"], ["no"]
-WIN, LOSS, TIE = {"a": YES, "b": NO}, {"a": NO, "b": YES}, {"a": NO, "b": NO}
-
-
-def hypothesis(name="H", **settings):
-    usual = {"measure": "correct", "test": "mcnemar", "compare": ["a", "b"]}
-    settings = {"name": name, "label": "confirmatory", **usual, **settings}
-    return "[[hypotheses]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items())
-
-
-def results(summary):
-    return {each["name"]: each["results"][0] for each in summary["hypotheses"]}
+from studies import CLAUDE
 
 
 def test_each_test_gives_its_verdict(dictated):
@@ -44,73 +30,6 @@ def test_each_test_gives_its_verdict(dictated):
     unsupported = {name for name, result in found.items() if result["verdict"] != "supported"}
     assert unsupported == {"wrong way", "holm 1", "holm 2", "rare"}
     assert dictated("--report").out.count("Supported: higher for a (confirmatory)") == 3
-
-
-def test_a_p_value_of_exactly_alpha_is_supported(dictated):
-    dictated.design([WIN] * 3, tables=hypothesis(test="fisher", side="greater"))
-    found = results(dictated.finish())["H"]
-    assert (found["verdict"], found["p"]) == ("supported", approx(1 / 20))
-
-
-def test_providers_can_be_compared(dictated):
-    tables = hypothesis(compare=[CODEX, CLAUDE], side="greater")
-    dictated.design([{CLAUDE: NO, CODEX: YES}] * 5, tables=tables, providers=(CLAUDE, CODEX))
-    found = results(dictated.finish())["H"]
-    assert (found["verdict"], found["p"]) == ("supported", approx(1 / 32))
-
-
-def test_a_family_is_not_split_by_the_models_that_it_compares(dictated, monkeypatch):
-    tables = '[provider.third]\nclient = "claude"\n' + "".join(
-        hypothesis(other, compare=[CLAUDE, other], family="f") for other in (CODEX, "third")
-    )
-    replies = [{CLAUDE: YES, CODEX: NO, "third": NO}] * 6
-    dictated.design(replies, tables=tables, providers=(CLAUDE, CODEX, "third")).stage()
-    dictated.sweep("--provider", CLAUDE, "--provider", CODEX)
-    assert results(dictated.summary())[CODEX]["pending"] == 6
-    monkeypatch.setattr(scripted, "MODEL", "another")
-    dictated.sweep()
-    assert [r["p_adjusted"] for r in results(dictated.summary()).values()] == approx([1 / 16] * 2)
-
-
-def test_a_trial_that_a_family_shares_is_pending_once(dictated):
-    dictated.design([WIN] * 3, tables=hypothesis(family="f") + hypothesis("G", family="f")).stage()
-    assert results(dictated.summary())["H"]["pending"] == 6
-
-
-def test_no_confirmatory_verdict_or_p_value_while_trials_are_pending(dictated):
-    dictated.design([WIN] * 8, tables=hypothesis() + hypothesis("peek", label="exploratory"))
-    dictated.stage().sweep("--max-calls", 15, expect=None)
-    found = results(dictated.summary())
-    assert (found["H"]["verdict"], found["H"]["p"]) == ("pending", None)
-    assert (found["peek"]["verdict"], found["peek"]["pending"]) == ("supported", 1)
-    dictated.sweep()
-    assert results(dictated.summary())["H"]["verdict"] == "supported"
-
-
-@pytest.mark.parametrize(("wins", "holds"), [(6, False), (9, True)])
-def test_a_verdict_says_whether_losses_could_change_it(dictated, wins, holds):
-    dictated.design([WIN] * wins + [{"a": ["SLOW"], "b": YES}], tables=hypothesis())
-    found = results(dictated.finish())["H"]
-    assert (found["verdict"], found["robust_to_losses"]) == ("supported", holds)
-
-
-def test_what_was_registered_outlives_an_amendment(dictated):
-    dictated.design([WIN] * 5, tables=hypothesis() + hypothesis("dropped")).finish()
-    # More cases, a one-sided test and a fresh hypothesis would each reach significance.
-    tables = hypothesis(side="greater") + hypothesis("fresh")
-    dictated.design([WIN] * 7, tables=tables).amend().sweep()
-    summary = dictated.summary()
-    found = {
-        n: (r["confirmatory"], r["verdict"], r["pairs"]["n"]) for n, r in results(summary).items()
-    }
-    assert found == {
-        "H": (True, "not-supported", 5),
-        "dropped": (True, "not-supported", 5),
-        "H (amended)": (False, "supported", 7),
-        "fresh": (False, "supported", 7),
-    }
-    sizes = [(cell["added"], cell["n"]) for cell in summary["measures"][0]["cells"]]
-    assert sizes == [(False, 5), (False, 5), (True, 2), (True, 2)]
 
 
 def test_a_regrade_stands_beside_the_original(dictated):

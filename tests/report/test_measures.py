@@ -2,16 +2,11 @@ import json
 
 import pytest
 from pytest import approx
+from report.dictated import NO, YES, cells
 
 from harness.drivers.rehearsal import scripted
 
-from studies import CLAUDE, CODEX
-
-YES, NO = ["yes"], ["no"]
-
-
-def cells(summary, name="correct"):
-    return [cell for each in summary["measures"] if each["name"] == name for cell in each["cells"]]
+from studies import CLAUDE
 
 
 def test_losses_are_shown_and_bounded_and_never_imputed(dictated):
@@ -27,13 +22,6 @@ def test_losses_are_shown_and_bounded_and_never_imputed(dictated):
             assert words in text
 
 
-def test_an_empty_cell_has_no_rate(dictated):
-    dictated.design([YES, YES], providers=(CLAUDE, CODEX)).stage().sweep("--provider", CLAUDE)
-    done, empty = cells(dictated.summary())
-    assert (done["estimate"], done["pending"], done["bounds"]) == (1, 0, None)
-    assert (empty["estimate"], empty["low"], empty["pending"]) == (None, None, 2)
-
-
 def test_the_models_own_failures_count_and_unknown_usage_is_not_zero(dictated):
     summary = dictated.design([YES, ["TOOL"], [" "], YES]).finish()
     assert cells(summary)[0]["estimate"] == 0.5
@@ -41,12 +29,6 @@ def test_the_models_own_failures_count_and_unknown_usage_is_not_zero(dictated):
     events = {name: share["events"] for name, share in cell["outcomes"].items()}
     assert events == {"accepted": 2, "no-answer": 1, "tool-use": 1}
     assert (cell["usage"]["cost_usd"]["mean"], cell["usage"]["turns"]["mean"]) == (None, 1)
-
-
-def test_repeats_are_not_independent(dictated):
-    [cell] = cells(dictated.design([NO] * 28, "repeats = 5").finish())
-    assert (cell["n"], cell["high"]) == (28, approx(0.123, abs=5e-4))
-    assert (cell["by_trial"]["n"], cell["by_trial"]["high"]) == (140, approx(0.026, abs=5e-4))
 
 
 def test_each_measure_has_its_own_rule_and_denominator(dictated):

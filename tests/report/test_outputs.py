@@ -24,6 +24,7 @@ def hostile(dictated):
     return dictated
 
 
+@pytest.mark.browser
 def test_answers_stay_text_in_the_page(hostile, browser):
     with opened(browser, hostile / "ledger/report.html") as page:
         page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
@@ -52,6 +53,7 @@ def test_answers_are_text_in_csv_and_exact_in_json_lines(hostile):
     assert not {"\x1b", "\x07", "\x9b"} & set(ran.out + lines + report)
 
 
+@pytest.mark.browser
 def test_the_list_filters_and_pages_and_fits_a_phone(dictated, browser):
     replies = [["yes"]] * 29 + [{CLAUDE: ["yes"], CODEX: ["Needle"]}]
     dictated.design(replies, providers=(CLAUDE, CODEX)).finish()
@@ -80,6 +82,7 @@ def test_an_answer_that_no_check_applies_to_has_not_passed(dictated):
     assert '"result":"answered"' in (dictated / "ledger/report.html").read_text()
 
 
+@pytest.mark.browser
 def test_undeclared_measures_are_folded_but_print_and_an_unrun_phase_is_named_once(
     dictated, browser
 ):
@@ -121,6 +124,7 @@ def test_a_long_list_is_cut_and_says_so(dictated, monkeypatch):
     assert summary["measures"][0]["cells"][0]["n"] == 5
 
 
+@pytest.mark.browser
 def test_a_published_page_holds_only_chosen_excerpts(dictated, browser, tmp_path):
     dictated.design([["private words"], ["chosen words"]]).finish()
     bare, page = tmp_path / "bare.html", tmp_path / "page.html"

@@ -88,6 +88,17 @@ def test_if_no_level_passes_the_main_phase_runs_as_registered(ladder):
     assert study.read("transcript", "api", "a")["turns"][0]["prompt"] == "a0"
 
 
+def test_a_repaired_level_runs_and_the_page_shows_it_beside_the_one_it_replaced(ladder):
+    study = ladder("a0", "b0", "a7")
+    study.sweep("--phase", "pilot-0")
+    study.edit("study.toml", '["pilot-0",', '["pilot-7",')
+    study.edit("study.toml", "pilot-1 = {", "pilot-7 = { variables = { level = 7 } }\npilot-1 = {")
+    assert "the ladder passed at pilot-7" in study.amend().sweep(expect=None).text
+    assert phases(study) == ["pilot-0"] * 2 + ["pilot-7"] * 2
+    assert "pilot-0 replaced, pilot-7 passed, pilot-1 not needed" in study("--report").out
+    assert "pilot-0</th><td>replaced" in (study / "ledger/report.html").read_text()
+
+
 def test_the_bar_cannot_be_lowered_once_the_ladder_has_begun(ladder):
     study = ladder()
     study.sweep("--phase", "pilot-0")

@@ -25,7 +25,7 @@ def table(name, /, **settings):
     return f"[[{name}]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items())
 
 
-def run_study(dictated, seed):
+def run_study(played, seed):
     """Arm `a` has two more cases than `b`, and up to three trials are lost."""
     draw = random.Random(seed)
     cases, repeats, rates = draw.randint(5, 7), draw.randint(1, 3), (draw.random(), draw.random())
@@ -46,14 +46,12 @@ def run_study(dictated, seed):
             name, family = f"{rule} {test} {side} {unit}", f"{test} {side} {unit}"
             settings = {"test": test, "side": side, "unit": unit, "alpha": ALPHA, "family": family}
             tables += table("hypotheses", name=name, measure=rule, compare=["a", "b"], **settings)
-    dictated.design(replies, f"repeats = {repeats}", tables, tags={0: "x", 1: "x"}).stage()
-    while dictated.sweep(expect=None).code == 4:
-        pass
+    played.design(replies, f"repeats = {repeats}", tables, tags={0: "x", 1: "x"}).answer()
     grades = {}
-    for receipt in dictated.receipts():
-        trial = tuple(receipt["about"][key] for key in ("arm", "case", "repeat"))
-        grades[trial] = receipt["checks"].get("correct", {}).get("passed")
-    return grades, dictated.summary()
+    for attempt in played.made:
+        trial = played.frozen.trials[attempt.provider, attempt.trial]
+        grades[trial.arm, trial.case, trial.repeat] = attempt.checks.get("correct")
+    return grades, played.summary()
 
 
 def units(grades, arm, rule, unit):
@@ -129,8 +127,8 @@ def check_family(grades, family):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_figures_agree_with_an_independent_working(dictated, seed):
-    grades, summary = run_study(dictated, seed)
+def test_figures_agree_with_an_independent_working(played, seed):
+    grades, summary = run_study(played, seed)
     families = defaultdict(list)
     for hypothesis in summary["hypotheses"]:
         families[hypothesis["family"]].append(hypothesis)
