@@ -63,7 +63,7 @@ class CheckedCli:
         conditions = {
             "model": self.provider.model,
             "effort": self.provider.effort,
-            "formatter": formatter_schema(request) is not None,
+            "formatter": request.formatter_schema is not None,
             "tools": request.tool_names,
             "dialogue": request.dialogue,
             "resume": resume,

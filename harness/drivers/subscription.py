@@ -4,8 +4,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import anyio
 import anyio.to_thread
@@ -52,20 +53,22 @@ class _Check:
         return fresh and all(stamp(path) == known for path, known in self.stamps.items())
 
 
+@dataclass
 class CliDriver(ABC):
     """Each client's subclass knows its login, its folders and how its turns are sent."""
 
-    reader: type[StreamReader]
-    watched: tuple[Path, ...] = ()
-    """The files that bear on the login. A change to one calls for a new check."""
+    provider: Provider
+    profile: Profile
+    allowlist: Allowlist
+    environ: Mapping[str, str] = field(repr=False)
+    reader: ClassVar[type[StreamReader]]
 
-    def __init__(
-        self, provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
-    ) -> None:
-        self.provider, self.profile, self.allowlist = provider, profile, allowlist
-        self.environ, self.cache = environ, Cache(environ)
-        self.env = inherited(environ, profile.settings.pass_env)
-        self.managed = tuple(map(Path, profile.settings.managed_settings))
+    def __post_init__(self) -> None:
+        self.cache = Cache(self.environ)
+        self.env = inherited(self.environ, self.profile.settings.pass_env)
+        self.managed = tuple(map(Path, self.profile.settings.managed_settings))
+        self.watched: tuple[Path, ...] = ()
+        """The files that bear on the login. A change to one calls for a new check."""
         self._lock = anyio.Lock(fast_acquire=True)
         self._check: _Check | None = None
         self._passed: CheckedCli | None = None

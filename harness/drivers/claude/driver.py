@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +12,12 @@ from harness.drivers.claude.stream import ClaudeReader
 from harness.drivers.environment import is_network_variable, private_folder, working_folder
 from harness.drivers.executable import Inspector, Stamp, cause, stamp
 from harness.drivers.process import Child, Output, Progress, follow
-from harness.drivers.profile import Profile
 from harness.drivers.protocol import Request, Session, Turn
 from harness.drivers.session import Account, CheckedCli, Launcher, failed, launching, since
-from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
 from harness.errors import RefusedError
 from harness.record.status import Reason, Status
-from harness.study.providers import Provider
 
 _BEARS_ON_LOGIN = re.compile("env|key|auth|token", re.IGNORECASE)
 
@@ -76,10 +73,8 @@ def _login_part(config: Json) -> Json:
 class ClaudeDriver(CliDriver):
     reader = ClaudeReader
 
-    def __init__(
-        self, provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
-    ) -> None:
-        super().__init__(provider, profile, allowlist, environ)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         chosen = self.env.get("CLAUDE_CONFIG_DIR")
         home = Path(chosen or Path(self.env["HOME"], ".claude"))
         paths = (Path(chosen or self.env["HOME"], ".claude.json"), home / ".config.json")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +15,13 @@ from harness.drivers.codex.stream import CodexReader
 from harness.drivers.environment import working_folder
 from harness.drivers.executable import Inspector, cause
 from harness.drivers.process import Progress, follow
-from harness.drivers.profile import Profile
 from harness.drivers.protocol import Request, Session, Turn
 from harness.drivers.session import Account, CheckedCli, Launcher, Release, failed, launching, since
-from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.recognise import Watch
 from harness.drivers.subscription import CliDriver
 from harness.errors import RefusedError
 from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status, Usage
-from harness.study.providers import Provider
 
 MODELS_PAGE = "/backend-api/codex/models"
 _PAUSE = 0.05  # each turn of a loop of hidden tool calls is a request that the user pays for
@@ -34,11 +31,9 @@ _THREAD = re.compile(rb'"thread_id": ?"([\w-]+)"')
 class CodexDriver(CliDriver):
     reader = CodexReader
 
-    def __init__(
-        self, provider: Provider, profile: Profile, allowlist: Allowlist, environ: Mapping[str, str]
-    ) -> None:
-        super().__init__(provider, profile, allowlist, environ)
-        self._home = UserHome(self.env, environ)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._home = UserHome(self.env, self.environ)
         self.watched = self._home.watched
 
     def refuse_if_unsafe(self) -> None:

@@ -175,15 +175,15 @@ class _Session:
         progress.verdicts[-1] = progress.verdicts[-1].rejected(Reason(Status.OUTPUT_LIMIT, detail))
 
     async def _ask(self, progress: _Progress) -> ApiReply:
-        from harness.drivers.openai.http import ServiceError, TooLongError
+        from harness.drivers.openai.http import ServiceError
 
         try:
             status, body = await self._connection.post(
                 {**self._settings, "messages": self._messages}
             )
-        except TooLongError:
-            return failed(Status.OUTPUT_LIMIT, "more than max_stdout_bytes")
         except ServiceError as error:
+            if self._connection.bytes_left < 0:
+                return failed(Status.OUTPUT_LIMIT, "more than max_stdout_bytes")
             return failed(Status.PROVIDER_ERROR, str(error))
         progress.bodies.append(body)
         return read_reply(status, body, self._granted)

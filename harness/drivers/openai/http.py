@@ -17,10 +17,6 @@ from harness.canonical import Json
 _SHORTEST_SECRET = 12
 
 
-class TooLongError(Exception):
-    """The responses of one turn passed their bound."""
-
-
 class ServiceError(Exception):
     """No response that can be used. The message holds no key."""
 
@@ -50,7 +46,7 @@ class Connection:
         await self._client.close()
 
     async def post(self, body: Json) -> tuple[int, bytes]:
-        """The status and the body, without the key. Raises ServiceError or TooLongError."""
+        """The status and the body, without the key. Raises ServiceError."""
         try:
             # Escaped JSON, since an earlier answer may hold a lone surrogate.
             response = await self._client.post(
@@ -59,8 +55,6 @@ class Connection:
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIError, httpx2.HTTPError) as error:
-            if self.bytes_left < 0:
-                raise TooLongError from None
             cause = error.__cause__ or error
             raise ServiceError(self._hidden(f"{type(cause).__name__}: {cause}")) from None
         return response.status_code, self._without_key(response)
@@ -104,7 +98,7 @@ class _Bounded(httpx2.AsyncByteStream):
         async for chunk in self._stream:
             self._connection.bytes_left -= len(chunk)
             if self._connection.bytes_left < 0:
-                raise TooLongError
+                raise ServiceError("the responses of one turn passed their bound")
             yield chunk
 
     async def aclose(self) -> None:

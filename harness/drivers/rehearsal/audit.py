@@ -32,6 +32,7 @@ from harness.shipped import source_sha256
 from harness.study.providers import Limits
 
 _SYSTEM = "Probe: a system prompt.\r\n@notes.txt \u2028 \U0001f9ea ends here."
+_AWKWARD = "ultrathink\r\n!true \u2028 \u0085 \u200b e\u0301 \U0001f9ea <b> \\n {{x}}\t\n "
 _RESULT = "Probe: a tool result."
 _FOLLOW_UP = "/clear is the second prompt of a probe."
 
@@ -74,28 +75,26 @@ async def audit(
     loopback = Loopback(clients, functools.partial(_reply, probe))
     with private_folder(environ) as home, loopback:
         scratch = loopback.environ(home) | {"PATH": environ.get("PATH", "")}
+        rehearsed = replace(driver, environ=scratch)
         if cli is None:
-            scratch[variable(name)] = str(driver.executable())
-            scratch["XDG_CACHE_HOME"] = Cache.root(environ)
-        rehearsed = type(driver)(driver.provider, driver.profile, driver.allowlist, scratch)
-        if cli is None:
+            named = {
+                variable(name): str(driver.executable()),
+                "XDG_CACHE_HOME": Cache.root(environ),
+            }
+            rehearsed = replace(driver, environ=scratch | named)
             await rehearsed.prepare(probe, _FOLLOW_UP)
             cli = await rehearsed.checked()
         cli = replace(cli, account=Account())  # or the CLI would look where the real login is kept
         loopback.pages = cli.release.pages
         planted = loopback.plant(scratch)
-        prompts = [_awkward_prompt(planted), *([_FOLLOW_UP] if probe.dialogue else [])]
+        prompts = [
+            f"/cost {planted.mentions} {_AWKWARD}",
+            *([_FOLLOW_UP] if probe.dialogue else []),
+        ]
         async with rehearsed.converse(cli, probe) as session:
             faults = await _faults(session, prompts)
         service, sent = loopback.services[name], loopback.requests
         return _findings(cli, service, probe, prompts, sent, faults, planted)
-
-
-def _awkward_prompt(planted: Markers) -> str:
-    return (
-        f"/cost {planted.mentions} ultrathink\r\n"
-        "!true \u2028 \u0085 \u200b e\u0301 \U0001f9ea <b> \\n {{x}}\t\n "
-    )
 
 
 def _reply(probe: Request, seen: Seen) -> str | Json | ToolCall:
@@ -123,7 +122,7 @@ def _findings(
     planted: Markers,
 ) -> Audit:
     # The script cannot meet every schema, and a formatter then asks again and gives up.
-    excused = Status.NO_ANSWER if formatter_schema(probe) is not None else None
+    excused = Status.NO_ANSWER if probe.formatter_schema is not None else None
     problems = [
         f"its output would be {f.status}: {f.detail}" for f in faults if f.status is not excused
     ]

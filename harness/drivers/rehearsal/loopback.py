@@ -23,6 +23,7 @@ from harness.drivers.rehearsal.wire import (
     Response,
     Service,
     Step,
+    cause_of,
     checked,
     json_response,
 )
@@ -116,7 +117,7 @@ class Loopback:
             if not self._keep_requests:
                 self.errors.clear()
             self.errors.append(error)
-            cause = f"The scripted model raised {type(error).__name__}."
+            cause = f"The scripted model raised {cause_of(error).partition(':')[0]}."
             return service.error(HttpError(400, cause, "invalid_request_error"))
 
 

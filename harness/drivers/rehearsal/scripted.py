@@ -20,7 +20,7 @@ from harness.conversation import (
 )
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
 from harness.drivers.rehearsal.instance import minimal
-from harness.drivers.rehearsal.wire import checked, seen
+from harness.drivers.rehearsal.wire import cause_of, checked, seen
 from harness.drivers.streams.scrub import scrub
 from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status
@@ -82,9 +82,8 @@ class _Session:
         try:
             return checked(self._script(shown))
         except (Exception, SystemExit) as error:
-            # An error from a worker process names the one that the script raised there.
-            cause = getattr(error, "cause", f"{type(error).__name__}: {error}")
-            return Reason(Status.HARNESS_ERROR, scrub(f"the scripted model raised {cause}"))
+            detail = f"the scripted model raised {cause_of(error)}"
+            return Reason(Status.HARNESS_ERROR, scrub(detail))
 
     def _ended(self, reply: Reply | Reason, verdict: TurnVerdict) -> TurnVerdict:
         if isinstance(reply, Reason):

@@ -166,6 +166,11 @@ def checked(reply: object) -> Reply:
     return reply
 
 
+def cause_of(error: BaseException) -> str:
+    """What a script raised, as "ValueError: boom". An error from a worker process carries it."""
+    return getattr(error, "cause", f"{type(error).__name__}: {error}")
+
+
 def seen(
     provider: str,
     system: str,

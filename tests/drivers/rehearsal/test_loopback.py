@@ -94,3 +94,16 @@ def test_a_body_in_chunks_is_read_whole():
     with Loopback(lambda seen: "Yes.") as service:
         assert status(service, "POST", "/v1/chat/completions?x=1", chunks) == 200
     assert [request.body for request in service.requests] == [json.loads(body)]
+
+
+def test_a_script_that_fails_in_a_worker_is_named_by_what_it_raised():
+    class WorkerError(Exception):
+        cause = "ValueError: boom"
+
+    def script(seen):
+        raise WorkerError
+
+    with Loopback(script) as service:
+        provider = Provider("openai-api", "m", base_url=service.api_url, api_key_env="K")
+        (turn,), _ = converse(ApiDriver(provider, {"K": "none"}), Request(""), "Hello.")
+    assert turn.verdict.reasons[0].detail == "HTTP 400: The scripted model raised ValueError."
