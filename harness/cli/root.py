@@ -63,13 +63,11 @@ def root(
         from harness.shipped import VERSION
 
         say(f"trial-harness {VERSION}")
-    elif run:
-        _run(study, trial, attempt, manifest_sha256, keep_raw, as_json)
+    elif one:
+        _attempt(study, trial, attempt, run, manifest_sha256, keep_raw, as_json)
     else:
         _check_digest(study, manifest_sha256)
-        if one:
-            _verify_attempt(study, trial, attempt, as_json)
-        elif report or check_report:
+        if report or check_report:
             _ledger(study, report, supersede, as_json)
         else:
             _status(study, as_json)
@@ -88,37 +86,32 @@ def _check_digest(study: Path, digest: str | None) -> None:
         raise VerificationError("frozen/manifest.json: no manifest here has that digest")
 
 
-def _run(
+def _attempt(
     study: Path,
     wanted: dict[str, str | int | None],
     name: str | None,
+    run: bool,
     manifest_sha256: str | None,
     keep_raw: Path | None,
     as_json: bool,
 ) -> None:
-    from harness.api.registry import authorised
-    from harness.cli.show import print_attempt
-    from harness.run.start import run_one
-    from harness.study.frozen import find_trial
-
-    if not (wanted["provider"] and wanted["case"] and name):
-        raise InputError("--run needs --provider, --case and --attempt; `harness sweep` runs many")
-    with authorised(study, manifest_sha256) as record:
-        attempt = run_one(record, find_trial(record.frozen.trials, **wanted), name, keep_raw)
-    print_attempt(record, attempt, as_json)
-    raise typer.Exit(attempt.status != "accepted")
-
-
-def _verify_attempt(
-    study: Path, wanted: dict[str, str | int | None], name: str | None, as_json: bool
-) -> None:
-    from harness.api.registry import open_frozen
+    """Make one attempt, or verify one that has been made."""
+    from harness.api.registry import authorised, open_frozen
     from harness.cli.show import find_attempt, print_attempt
     from harness.record.record import Record
     from harness.study.frozen import find_trial
 
-    record = Record(open_frozen(study))
-    attempt = find_attempt(record, find_trial(record.frozen.trials, **wanted).key, name)
+    if not run:
+        _check_digest(study, manifest_sha256)
+        record = Record(open_frozen(study))
+        attempt = find_attempt(record, find_trial(record.frozen.trials, **wanted).key, name)
+    elif wanted["provider"] and wanted["case"] and name:
+        from harness.run.start import run_one
+
+        with authorised(study, manifest_sha256) as record:
+            attempt = run_one(record, find_trial(record.frozen.trials, **wanted), name, keep_raw)
+    else:
+        raise InputError("--run needs --provider, --case and --attempt; `harness sweep` runs many")
     print_attempt(record, attempt, as_json)
     raise typer.Exit(attempt.status != "accepted")
 

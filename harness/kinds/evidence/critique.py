@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,7 +112,7 @@ class Critique:
     def observation(self) -> str:
         return str(self.review["observation"])
 
-    @property
+    @cached_property
     def findings(self) -> list[Finding]:
         return [
             Finding(claim["verdict"], claim["explanation"], {name: claim[name] for name in ASPECTS})

@@ -14,7 +14,6 @@ from harness.kinds.evidence import package_of
 from harness.kinds.evidence.acceptance import Decision, decisions, standing
 from harness.kinds.evidence.answers import Answered, answers
 from harness.kinds.evidence.critique import Critique, critiques
-from harness.kinds.evidence.form import ASPECTS
 from harness.kinds.evidence.packages import declarations
 from harness.record.record import Record
 from harness.study.checks import SCHEMA_CHECK
@@ -92,7 +91,7 @@ def _side(found: Findings, trial: Trial) -> Json:
     # A finding names its claim by id, so under a doubled id it can only go with the whole answer.
     ids = Counter(claim["id"] for claim in answer.claims)
     records = {i["record"]["id"]: i["record"] for i in json.loads(answer.package)["selected"]}
-    reviews = [critique.review for critique in found.critiques(answer)]
+    reviews = found.critiques(answer)
     claims = []
     for n, (claim, facts) in enumerate(zip(answer.claims, answer.facts["claims"], strict=True)):
         own = [note for note in notes if note.get("claim") == claim["id"] and ids[claim["id"]] == 1]
@@ -103,7 +102,7 @@ def _side(found: Findings, trial: Trial) -> Json:
         "model": answer.attempt.model,
         "passed": grade.get("passed"),
         "codes": {note["code"]: note["tone"] for note in notes},
-        "doubts": sorted({c["verdict"] for r in reviews for c in r["claims"]} - {"supported"}),
+        "doubts": sorted({f.verdict for r in reviews for f in r.findings} - {"supported"}),
         "disposition": value.get("answer_disposition"),
         "summary": value["summary"] if value else (answer.attempt.answer() or {})["text"],
         "notes": [note for note in notes if ids[note.get("claim")] != 1],
@@ -136,12 +135,8 @@ def _at(notes: list[Json], citation: int) -> list[Json]:
     return [note for note in notes if note.get("citation") == citation]
 
 
-def _reviews(reviews: list[Json], claim: int) -> list[Json]:
-    said = [(review["critic"], review["claims"][claim]) for review in reviews]
-    return [
-        each | {"critic": critic, "aspects": {name: each[name] for name in ASPECTS}}
-        for critic, each in said
-    ]
+def _reviews(reviews: list[Critique], claim: int) -> list[Json]:
+    return [review.findings[claim]._asdict() | {"critic": review.critic} for review in reviews]
 
 
 def _citation(citation: Json, record: Json | None, notes: list[Json]) -> Json:

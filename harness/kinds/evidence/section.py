@@ -148,8 +148,8 @@ def _critiques(found: Findings, answers: list[Answered]) -> list[Json]:
     """Each critic's labels are counted apart from any other's."""
     labels: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for critique in (each for answer in answers for each in found.critiques(answer)):
-        who = critique.review["critic"], critique.provider is None
-        labels[who] += [claim["verdict"] for claim in critique.review["claims"]]
+        who = critique.critic, critique.provider is None
+        labels[who] += [finding.verdict for finding in critique.findings]
     return [
         {"critic": critic, "imported": imported, "model_labelled": True, "claims": counted(given)}
         for (critic, imported), given in sorted(labels.items())

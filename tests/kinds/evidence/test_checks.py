@@ -214,6 +214,7 @@ def test_no_answer_makes_the_checks_raise(junk, key):
         ({"budget": {"truncated": "no"}}, {}, "budget.truncated: expected true or false"),
         ({"selected": PACKAGE["selected"] * 2}, {}, "'fees' is used twice"),
         ({"selected": [{"record": {"id": "a", "text": "b"}}]}, {}, "provenance is missing"),
+        ({"selected": [{"record": {"id": 1}}]}, {}, r"selected\[1\].record.id: expected text"),
         ({}, {"max_bytes": 100}, "raise evidence.max_bytes"),
         ({"relationships": [{}]}, {"max_relationships": 0}, "raise evidence.max_relationships"),
         ({"budget": {"truncated": True, "reached_depth": 7}}, {}, "raise evidence.max_steps"),
