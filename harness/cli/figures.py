@@ -105,19 +105,15 @@ def _print_lines(title: str, lines: Iterable[Line], summary: Summary) -> None:
 
 
 def _figure(cell: Figure, kind: str) -> Json:
+    bounds = cell.n and cell.bounds and f"; bounds {wording.interval(cell.bounds)}"
     return {
         "result": f"{wording.amount(cell.estimate, kind)} ({wording.basis(cell)})"
         if cell.n
         else wording.NO_FIGURE,
         "95% interval": wording.interval(cell, kind),
         "counted": f"{cell.counted:,} of {cell.planned:,}",
-        "notes": _rest(cell),
+        "notes": wording.gaps(cell) + (bounds or ""),
     }
-
-
-def _rest(cell: Figure) -> str:
-    bounds = cell.n and cell.bounds and f"; bounds {wording.interval(cell.bounds)}"
-    return wording.gaps(cell) + (bounds or "")
 
 
 def _print_filled(rows: list[Json]) -> None:

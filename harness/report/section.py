@@ -35,7 +35,7 @@ class Section:
     """A dataclass, which goes into the summary. None in a study that has nothing of its kind."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.record = analysis, analysis.record
+        self.record = analysis.record
 
     @staticmethod
     def verify(record: Record) -> None:

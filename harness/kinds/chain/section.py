@@ -1,7 +1,7 @@
 """Chains: word limits, the survival of facts hop by hop, and each chain to read through."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,14 +9,13 @@ from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.judging.packets import PhaseReview, plans
-from harness.judging.verdicts import Outcome, every_outcome, has_failed
+from harness.judging.verdicts import Outcome, every_outcome
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
-from harness.record.status import Flag
+from harness.record.status import FAILS, Flag
 from harness.report.section import Section, render
 from harness.study.checks import count_words
-from harness.study.design import Design
-from harness.study.grid import Key, Trial
+from harness.study.grid import Key
 from harness.study.rubric import FACT_STATES, KEPT
 
 NO_ANSWER = "no-answer"
@@ -79,22 +78,6 @@ def first_loss(by_hop: Sequence[set[str]]) -> Loss:
     return Loss(earliest, latest, found, latest is not None and {KEPT} in by_hop[latest:])
 
 
-def fact_histories(
-    record: Record, plan: PhaseReview, last: Trial, outcomes: Mapping[Key, Outcome]
-) -> list[list[set[str]]] | None:
-    """For each fact of a chain, what was found at each hop. None until every hop is decided."""
-    facts = plan.rubric.facts_of(plan.cells(record.frozen, last))
-    by_hop = []
-    for key in map(last.at_hop, range(1, (last.hop or 1) + 1)):
-        if has_failed(record, record.frozen.trials[key]):
-            by_hop.append([{NO_ANSWER} for _ in facts])
-        elif key in outcomes and outcomes[key].deciding:
-            by_hop.append(outcomes[key].fact_states)
-        else:
-            return None
-    return [list(history) for history in zip(*by_hop, strict=True)]
-
-
 class ChainSection(Section):
     """A record's chains by cell, each as the row of its last hop."""
 
@@ -120,10 +103,20 @@ class ChainSection(Section):
             cells.append(ChainCell(**vars(cell) | vars(_limits(rows)), facts=_facts(self, rows)))
         self.figures = ChainFigures(list(map(_limits, by_phase.values())), cells)
 
-    def histories(self, row: TrialRow) -> list[list[set[str]]] | None:
-        if row.trial.key not in self.drawn:
-            return None
-        return fact_histories(self.record, self.traced[row.trial.phase], row.trial, self.outcomes)
+    def histories(self, last: TrialRow) -> list[tuple[str, list[set[str]]]]:
+        """Each fact of a chain, and what was found at each hop. Empty until all are decided."""
+        if last.trial.key not in self.drawn:
+            return []
+        plan, by_hop = self.traced[last.trial.phase], []
+        facts = plan.rubric.facts_of(plan.cells(self.record.frozen, last.trial))
+        for row in (*last.earlier, last):
+            if row.standing in FAILS:
+                by_hop.append([{NO_ANSWER} for _ in facts])
+            elif (outcome := self.outcomes.get(row.trial.key)) and outcome.deciding:
+                by_hop.append(outcome.fact_states)
+            else:
+                return []
+        return [(fact, history) for fact, *history in zip(facts, *by_hop, strict=True)]
 
     def render(self, public: bool) -> str:
         shown: dict[str, list[Json]] = {}
@@ -168,7 +161,8 @@ def _limits(rows: Sequence[TrialRow]) -> WordLimits:
 
 
 def _facts(chains: ChainSection, rows: Sequence[TrialRow]) -> Facts | None:
-    traced = {row.trial.id: [*map(first_loss, h)] for row in rows if (h := chains.histories(row))}
+    found = {row.trial.id: chains.histories(row) for row in rows}
+    traced = {name: [first_loss(h) for _, h in facts] for name, facts in found.items() if facts}
     if not (losses := [loss for each in traced.values() for loss in each]):
         return None
     hops = []
@@ -197,15 +191,13 @@ def _readable(chains: ChainSection) -> Iterator[Json]:
         hops = list(_hops(chains.record, row))
         if (room := room - sum(len(h["prompt"] + h["system"] + h["text"]) for h in hops)) < 0:
             return
-        histories, facts = chains.histories(row) or [], []
-        if histories:
-            plan = chains.traced[row.trial.phase]
-            facts = plan.rubric.facts_of(plan.cells(chains.record.frozen, row.trial))
+        source = chains.record.frozen.source(row.trial)
+        chain = source.kind(Chain)
         yield {
             "trial": row.trial,
-            "source": _source_text(chains.record.frozen.source(row.trial), row.trial),
+            "source": chain.source_text(source, row.trial) if chain else "",
             "hops": hops,
-            "facts": [(f, h, first_loss(h)) for f, h in zip(facts, histories, strict=True)],
+            "facts": [(f, h, first_loss(h)) for f, h in chains.histories(row)],
             "outcome": chains.outcomes.get(row.trial.key),
             "checks": row.result.checks if row.result else {},
         }
@@ -228,8 +220,3 @@ def _hops(record: Record, last: TrialRow) -> Iterator[Json]:
         if not answer:
             return
         previous = text
-
-
-def _source_text(design: Design, trial: Trial) -> str:
-    chain = design.kind(Chain)
-    return chain.source_text(design, trial) if chain else ""
