@@ -1,0 +1,135 @@
+"""What can be found wrong with the measures, hypotheses, rubric and ladder before a freeze."""
+
+from collections.abc import Iterable
+
+from harness.settings import check_known
+from harness.study.config import Config, all_measures, compares_arms, review_names
+from harness.study.design import Design
+from harness.study.hypotheses import Hypothesis, Measure
+from harness.study.tables import column_name
+
+
+def case_tags(design: Design) -> list[str]:
+    return sorted({tag for case in design.cases.values() for tag in case.tags})
+
+
+def vet_analysis(design: Design) -> list[str]:
+    """Raise ValueError, with the key, at the first fault, or give what deserves a warning."""
+    config, ladder = design.config, design.config.ladder
+    if config.review:
+        _vet_rubric(design)
+    _vet_measures_and_tests(design)
+    if ladder and isinstance(ladder.at_least, dict):
+        for trial in design.grid.values():
+            if trial.phase in ladder.phases and trial.provider not in ladder.at_least:
+                raise ValueError(f"ladder.at_least: give a share for {trial.provider}")
+    return []
+
+
+def _vet_measures_and_tests(design: Design) -> None:
+    """Raise ValueError, with the key, unless the analysis names real things and can be run."""
+    config, check_names, tags = design.config, design.check_names, case_tags(design)
+    _distinct("measures", [measure.name for measure in config.measures])
+    _distinct("hypotheses", [hypothesis.name for hypothesis in config.hypotheses])
+    measures = all_measures(config, check_names)
+    for number, measure in enumerate(config.measures, 1):
+        key = f"measures[{number}]"
+        check_known(f"{key}.tags", measure.tags, tags)
+        if measure.graded_by:
+            check_known(f"{key}.check", [measure.graded_by], [*check_names, *review_names(config)])
+        if measure.hops == "all" and not design.hops:
+            raise ValueError(f"{key}.hops: the study has no [chain]")
+        _vet_parts(f"{key}.all_of", measure, measures, config.measures[number - 1 :])
+    for number, hypothesis in enumerate(config.hypotheses, 1):
+        key = f"hypotheses[{number}]"
+        check_known(f"{key}.measure", [hypothesis.measure], measures)
+        _vet_scope(key, hypothesis, config)
+        _vet_test(key, hypothesis, measures[hypothesis.measure], config)
+    if config.ladder:
+        check_known("ladder.measure", [config.ladder.measure], measures)
+        measure = measures[config.ladder.measure]
+        if measure.hops == "all" or not (measure.outcomes or measure.graded_by in check_names):
+            raise ValueError("ladder.measure: choose a measure of one check, or of outcomes")
+
+
+def _vet_parts(
+    key: str, measure: Measure, measures: dict[str, Measure], later: tuple[Measure, ...]
+) -> None:
+    check_known(key, measure.all_of, measures)
+    for part in (measures[name] for name in measure.all_of):
+        if part in later:
+            raise ValueError(f"{key}: declare {part.name!r} above the measure that joins it")
+        if part.value or part.tags:
+            raise ValueError(f"{key}: {part.name!r} has a value or tags, so it cannot be joined")
+
+
+def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
+    check_known(f"{key}.phase", [hypothesis.phase], config.phases)
+    check_known(f"{key}.blocks", hypothesis.blocks, config.blocks)
+    check_known(f"{key}.arms", hypothesis.arms, config.arms)
+    check_known(f"{key}.providers", hypothesis.providers, config.all_providers)
+    check_known(f"{key}.compare", hypothesis.compare, [*config.arms, *config.all_providers])
+    if not hypothesis.compare:
+        return
+    factor = "arms" if compares_arms(config, hypothesis) else "providers"
+    if getattr(hypothesis, factor):
+        raise ValueError(f"{key}.{factor}: compare has chosen the {factor}; leave this out")
+    phase = config.phases[hypothesis.phase]
+    blocks = [config.blocks[name] for name in _blocks(hypothesis, config)]
+    run = [
+        name
+        for part in blocks or [phase]
+        for name in getattr(phase, factor) or getattr(part, factor) or getattr(config, factor)
+    ]
+    check_known(f"{key}.compare, of the {factor} in its phase and blocks", hypothesis.compare, run)
+
+
+def _blocks(hypothesis: Hypothesis, config: Config) -> Iterable[str]:
+    return hypothesis.blocks or config.phases[hypothesis.phase].blocks or config.blocks
+
+
+def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config) -> None:
+    for limit in (hypothesis.at_most, hypothesis.at_least):
+        if limit is not None and not measure.value and abs(limit) > 1:
+            raise ValueError(f"{key}: write a rate as a share, such as 0.05 for 5%")
+    if measure.value and hypothesis.expect:
+        raise ValueError(f"{key}.expect: power is computed for rates only")
+    if hypothesis.test not in ("fisher", "mcnemar"):
+        return
+    if measure.value:
+        raise ValueError(f'{key}.test: {measure.name} is no rate; use test = "permutation"')
+    blocks = [config.blocks[name].repeats or config.repeats for name in _blocks(hypothesis, config)]
+    repeats = config.phases[hypothesis.phase].repeats or max(blocks, default=config.repeats)
+    if repeats > 1 and hypothesis.unit == "case" and measure.rule == "mean":
+        raise ValueError(
+            f"{key}.test: {hypothesis.test} needs a yes or no for each case, and there are "
+            f'repeats; give the measure {measure.name} rule = "any", "majority" or "all", or use '
+            'test = "permutation"'
+        )
+
+
+def _distinct(key: str, names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"{key}: two are named {name!r}; rename one")
+
+
+def _vet_rubric(design: Design) -> None:
+    config, cases, checks = design.config, design.cases, design.check_names
+    if not (rubric := config.review):
+        return
+    check_known("review.reviewers", rubric.reviewers, config.all_providers)
+    columns = sorted({column for case in cases.values() for column in case.cells} - {"id"})
+    check_known("review.show", map(column_name, rubric.show), columns)
+    if rubric.facts:
+        check_known("review.facts", [column_name(rubric.facts)], columns)
+        for case in (case for case in cases.values() if not rubric.facts_of(case.cells)):
+            raise ValueError(f"review.facts: case {case.id} has none; give it one to a line")
+    if rubric.hops == "all" and not design.hops:
+        raise ValueError("review.hops: only a [chain] has hops; remove the key")
+    if rubric.hide and not design.converses:
+        raise ValueError("review.hide: only a [dialogue] has messages and tools; remove the key")
+    for name in (name for name in rubric.measure_names if name in checks):
+        raise ValueError(f"review: {name!r} is also the name of a check; rename one")
+    for item in (item for item in rubric.items if item.check):
+        check_known(f"review.items: {item.name}: check", [item.check or ""], checks)
