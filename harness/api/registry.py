@@ -8,6 +8,7 @@ from harness.drivers.claude import ClaudeClient
 from harness.drivers.codex import CodexClient
 from harness.drivers.openai import OpenAiClient
 from harness.errors import InputError
+from harness.kinds.agent import Agent
 from harness.kinds.chain import Chain
 from harness.kinds.dialogue import Dialogue
 from harness.kinds.evidence import Evidence
@@ -16,7 +17,7 @@ from harness.study.design import Registry
 from harness.study.frozen import Frozen
 
 REGISTRY = Registry(
-    kinds=(Chain, Dialogue, Evidence),
+    kinds=(Chain, Dialogue, Evidence, Agent),
     clients={client.name: client for client in (ClaudeClient(), CodexClient(), OpenAiClient())},
 )
 

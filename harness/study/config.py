@@ -25,6 +25,10 @@ class Arm(Settings, frozen=True):
     prompt: str | None = None
     system: str | None = None
     variables: Variables = {}
+    overlay: str | None = None
+    """A folder that is copied over an agent's workspace."""
+    remove: tuple[str, ...] = ()
+    """Patterns for files that are taken out of the workspace first."""
 
 
 class Block(Settings, frozen=True):

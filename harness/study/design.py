@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 INPUTS = "inputs/"
 RESOLVED = "derived/design.json"
 
+Rows = list[tuple[str, Mapping[str, str]]]
+"""Each case's cells, after the place that they were read from."""
+
 
 class Opening(NamedTuple):
     """What a trial sends first."""
@@ -62,6 +65,10 @@ class Kind(Settings, frozen=True):
     """The kinds of `[[checks]]` that `grade` takes."""
     supplies: ClassVar[tuple[str, ...]] = ()
     """Placeholders that need no column."""
+    arm_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys of an arm that only this kind reads."""
+    default_prompt: ClassVar[str] = ""
+    """The template for a study that names no prompt."""
     converses: ClassVar[bool] = False
     """Study code takes part in the trial, and may read any cell. It leaves a transcript."""
 
@@ -83,11 +90,19 @@ class Kind(Settings, frozen=True):
     def check_settings(self, config: Config, kinds: Sequence["Kind"]) -> None:
         """Raise ValueError, with the key, unless its table fits the rest of the study file."""
 
+    def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
+        """The study's cases, given those of its table and its code."""
+        return rows
+
     def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
         return Gathered()
 
     def vet(self, design: "Design", worker: "Worker") -> None:
         """Before a freeze: raise InputError, or ValueError for a fault in the study file."""
+
+    def drift(self, design: "Design", root: Path) -> list[str]:
+        """What it froze from the working folder, besides inputs, that has changed there since."""
+        return []
 
     def placeholders(self, design: "Design", trial: Trial, previous: str | None) -> dict[str, str]:
         return {}
@@ -143,6 +158,10 @@ class Registry:
         for name, provider in config.provider.items():
             vet = partial(self._check_provider, provider)
             _check_part(f"provider.{name}", "client", provider.client, self.clients, vet)
+        for absent in (each for each in self.kinds if each not in map(type, kinds)):
+            for name, arm in config.arms.items():
+                for key in (key for key in absent.arm_keys if getattr(arm, key)):
+                    raise ValueError(f"arms.{name}.{key}: it needs an [{absent.table}] table")
         for kind in kinds:
             kind.check_settings(config, kinds)
 
@@ -242,7 +261,8 @@ class Design:
 
     def templates(self, arm: str | None) -> tuple[Template, Template]:
         system, prompt = self.config.templates(arm)
-        return self.template(system), self.template(prompt)
+        default = "".join(kind.default_prompt for kind in self.kinds)
+        return self.template(system), self.template(prompt) if prompt else Template(default)
 
     def hop(self, trial: Trial) -> Hop:
         return self.hops[trial.hop - 1] if trial.hop else Hop()
@@ -285,5 +305,6 @@ class Design:
                 self.cases[trial.case].cells,
                 self.variables(trial),
                 to_builtins([kind for kind in self.kinds if kind.converses]),
+                [kind.digests(self, trial) for kind in self.kinds if kind.converses],
             )
         return sha256(compact(facts))

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from harness.files import same_but_for_line_endings
 from harness.study import manifest
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
-from harness.study.design import INPUTS, RESOLVED, Design, Registry
+from harness.study.design import INPUTS, RESOLVED, Design, Kind, Registry, Rows
 from harness.study.frozen import check_no_record, is_frozen
 from harness.study.grid import Case, identify
 from harness.study.inputs import Inputs
@@ -56,7 +56,7 @@ def drafted(
         raise InputError(f"there is no {FILE} here; start with `harness init DIR`, or use --study")
     config, kinds = registry.read(inputs.read(FILE, FILE))
     warnings = list(decode(inputs.files[FILE], FILE)[1])
-    placeholders = _read_texts(inputs, config, warnings)
+    placeholders = _read_texts(inputs, config, kinds, warnings)
     placeholders -= {name for kind in kinds for name in kind.supplies}
     inputs.read_code()
     for entry in config.files:
@@ -72,7 +72,7 @@ def drafted(
         code = StudyCode.among(inputs.files, folder / INPUTS)
         roles = worker.run(CODE_FILE, code, Hooks.names)
         made, variables = _run_hooks(config, code, roles, worker)
-        cases = _read_cases(inputs, config, made, placeholders, warnings)
+        cases = _read_cases(inputs, config, kinds, made, placeholders, warnings)
         gathered = [kind.gather(inputs, config, cases) for kind in kinds]
         resolved = {
             "cases": [case.cells for case in cases.values()],
@@ -96,14 +96,16 @@ def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
         (folder / name).write_bytes(data)
 
 
-def _read_texts(inputs: Inputs, config: Config, warnings: list[str]) -> set[str]:
+def _read_texts(
+    inputs: Inputs, config: Config, kinds: Sequence[Kind], warnings: list[str]
+) -> set[str]:
     """Read the prompts and the schema, and give the names of the placeholders in them."""
     names: set[str] = set()
     arms: list[str | None] = [*config.arms] or [None]
     for arm in arms:
         system, prompt = config.templates(arm)
         where = f"{FILE}: arms.{arm}" if arm else FILE
-        if not prompt:
+        if not prompt and not any(kind.default_prompt for kind in kinds):
             raise InputError(f'{where}: no prompt is named; add prompt = "prompt.md"')
         for file in filter(None, (system, prompt)):
             text, notes = decode(inputs.read(file, where), file)
@@ -115,15 +117,22 @@ def _read_texts(inputs: Inputs, config: Config, warnings: list[str]) -> set[str]
 
 
 def _read_cases(
-    inputs: Inputs, config: Config, made: list[Cells], placeholders: set[str], warnings: list[str]
+    inputs: Inputs,
+    config: Config,
+    kinds: Sequence[Kind],
+    made: list[Cells],
+    placeholders: set[str],
+    warnings: list[str],
 ) -> dict[str, Case]:
-    rows: list[tuple[str, Mapping[str, str]]] = []
+    rows: Rows = []
     if file := config.cases:
         expect = placeholders | {check.column for check in config.checks if check.column}
         table = read_table(inputs.files[file], file, sheet=config.sheet, expect=expect)
         warnings += table.warnings
         rows += [(row.place, row.cells) for row in table.rows]
     rows += [(f"{CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]
+    for kind in kinds:
+        rows = kind.case_rows(inputs, config, rows, warnings)
     if not rows:
         raise InputError(f'{FILE}: there are no cases; name a file with rows in cases = "..."')
     return identify(rows)

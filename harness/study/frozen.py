@@ -140,6 +140,8 @@ class Frozen:
             for name, frozen in self.design.inputs.items()
             if not same_but_for_line_endings(_working_or(self.root, name, frozen), frozen)
         ]
+        for kind in self.design.kinds:
+            found += kind.drift(self.design, self.root)
         if code.CODE_FILE not in self.design.inputs and (self.root / code.CODE_FILE).exists():
             found.append(code.CODE_FILE)
         if self.manifests[-1].harness.source_sha256 != shipped.source_sha256():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from harness.kinds.dialogue import Dialogue
 from harness.record.attempt import Attempt
 from harness.report.section import Passage, Section
 from harness.report.wording import as_lines
@@ -11,7 +12,7 @@ from harness.report.wording import as_lines
 class DialogueSection(Section):
     @cached_property
     def _has_transcripts(self) -> bool:
-        return any(design.converses for design in self.record.frozen.designs)
+        return any(design.kind(Dialogue) for design in self.record.frozen.designs)
 
     def passages(self, attempt: Attempt) -> Iterable[Passage]:
         transcript = self._has_transcripts and attempt.transcript()

@@ -1,0 +1,83 @@
+"""Agent trials: the CLI works on a copy of a task, and hidden tests grade what it changed.
+
+The freeze keeps each task's folders (`tasks`). An attempt lays one out, lets the confined CLI work
+in it, and saves a `diff`. Grading needs only the frozen task and that diff, so it can be done on
+another machine, or later, with no call.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from harness.canonical import compact, sha256
+from harness.settings import Count
+from harness.study.config import Arm, Config
+from harness.study.design import Design, Gathered, Kind, Rows
+from harness.study.grid import Case, Trial
+from harness.study.inputs import Inputs, is_inside
+
+
+class Agent(Kind, frozen=True):
+    table: ClassVar = "agent"
+    arm_keys: ClassVar = ("overlay", "remove")
+    default_prompt: ClassVar = "{{ instruction }}"
+    converses: ClassVar = True
+
+    test: str
+    """Run by sh, in the sandbox, after the agent has gone."""
+    tasks: str = "tasks"
+    report: str | None = None
+    """The JUnit XML file that `test` writes. Without one, its exit code decides."""
+    test_timeout_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 300
+    max_turns: Count = 50
+    remove: tuple[str, ...] = ()
+    """Patterns for files of every task that are neither frozen nor laid out."""
+    toolchains: tuple[str, ...] = ()
+    """Names for folders that the agent and the tests may read. Each machine says where they are."""
+
+    def __post_init__(self) -> None:
+        if not self.test.strip():
+            raise ValueError("test is blank; give the command that runs a task's tests")
+        if not is_inside(self.tasks):
+            raise ValueError(f"tasks must be a folder inside the study, not {self.tasks!r}")
+        if self.report is not None and not is_inside(self.report):
+            raise ValueError(f"report must be a file inside the workspace, not {self.report!r}")
+        for name in self.toolchains:
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+                raise ValueError(
+                    f'toolchains: {name!r} is no name such as "venv". The folder itself goes in a '
+                    "variable such as HARNESS_TOOLCHAIN_VENV, which keeps it out of the record"
+                )
+
+    def check_settings(self, config: Config, kinds: Sequence[Kind]) -> None:
+        for kind in kinds:
+            if kind is not self and (kind.converses or kind.planned_hops()):
+                raise ValueError(f"a study has an [agent] table or a [{kind.table}], not both")
+        if config.schema:
+            raise ValueError("an agent takes no schema; its answer is the files that it changes")
+
+    def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
+        from harness.kinds.agent.freezing import task_rows
+
+        return task_rows(self, inputs, rows, warnings)
+
+    def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
+        from harness.kinds.agent.freezing import gather_tasks
+
+        return gather_tasks(self, inputs, config, cases)
+
+    def drift(self, design: Design, root: Path) -> list[str]:
+        from harness.kinds.agent.tasks import changed_folders
+
+        return list(changed_folders(design, root, self.tasks, self.remove))
+
+    def digests(self, design: Design, trial: Trial) -> dict[str, str]:
+        from harness.kinds.agent.tasks import frozen_tasks
+
+        frozen = frozen_tasks(design)
+        task, arm = frozen.tasks[trial.case], design.config.arms.get(trial.arm or "", Arm())
+        files = task.workspace, arm.remove, frozen.overlays.get(trial.arm or "")
+        return {"workspace": sha256(compact(files)), "tests": task.tests}

@@ -1,0 +1,60 @@
+"""The files in a workspace with which a CLI would let the agent out of its sandbox."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+
+from harness.kinds.agent.trees import LINK, File
+
+_SETTINGS = re.compile(
+    r"(^|/)(\.claude/settings[^/]*\.json|\.mcp\.json"
+    r"|\.codex/(config\.toml|hooks\.json|rules/.*))$",
+    re.IGNORECASE,
+)
+_CLI_FOLDER = re.compile(r"(^|/)\.(claude|codex)$", re.IGNORECASE)
+_FOR_CLAUDE = re.compile(r"(^|/)(\.claude/|claude(\.local)?\.md$|agents\.md$|skill\.md$)", re.I)
+_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---(.*?)\n---", re.DOTALL)
+_GRANT = re.compile(
+    rb"""(?:^|[{,])[ \t"']*(allowed[-_]?tools|hooks|mcpServers|permissionMode)[ \t"']*:""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_IMPORT = re.compile(rb"(?:^|\s)@((?:~/|/|\.)\S*)")
+
+
+def refusals(workspace: Mapping[str, File]) -> Iterator[tuple[str, str]]:
+    """Each such file, and why."""
+    read = _read_by_claude(workspace)
+    for path, (mode, data) in workspace.items():
+        if _SETTINGS.search(path):
+            yield path, "a CLI's settings can run commands outside the sandbox, or change the login"
+        elif mode == LINK and _CLI_FOLDER.search(path):
+            yield path, "as a link, it could bring in a CLI's settings under another name"
+        elif path in read:
+            if (front := _FRONT_MATTER.match(data)) and (grant := _GRANT.search(front[1])):
+                yield path, f"its `{grant[1].decode()}` would grant more than the sandbox allows"
+            for name in (name.decode(errors="replace") for name in _IMPORT.findall(data)):
+                if path.lower().endswith(".md") and _leaves(path, name):
+                    yield path, f"it imports @{name}, from outside the workspace"
+
+
+def _read_by_claude(workspace: Mapping[str, File]) -> set[str]:
+    """Instruction files and skills, and whatever the links among them lead to."""
+    found = {path for path in workspace if _FOR_CLAUDE.search(path)}
+    waiting = list(found)
+    while waiting:
+        mode, data = workspace[link := waiting.pop()]
+        if mode == LINK:
+            target = _resolved(link, data.decode(errors="replace"))
+            inside = "" if target == "." else f"{target}/"
+            more = {path for path in workspace if f"{path}/".startswith(inside)} - found
+            found |= more
+            waiting += more
+    return found
+
+
+def _resolved(path: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+
+
+def _leaves(path: str, name: str) -> bool:
+    return name.startswith("~") or _resolved(path, name).split("/")[0] in ("", "..")

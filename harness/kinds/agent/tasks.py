@@ -1,0 +1,190 @@
+"""Tasks: read from the study's folder, kept by the freeze, and laid out for an attempt.
+
+tasks/ID/instruction.md   the prompt, which is frozen like any other input
+tasks/ID/workspace/       what the agent starts with
+tasks/ID/tests/           hidden, and copied over the agent's result
+tasks/ID/solution/        optional; copied over the workspace to prove that it can pass
+"""
+
+import functools
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, convert
+
+from harness.errors import InputError
+from harness.kinds.agent import git
+from harness.kinds.agent.refusals import refusals
+from harness.kinds.agent.trees import (
+    CACHES,
+    Archive,
+    Tree,
+    digest,
+    matches,
+    overlaid,
+    read_file,
+    walk,
+    write_tree,
+)
+from harness.study.config import FILE, Arm
+from harness.study.design import Design
+from harness.study.grid import Trial
+from harness.study.inputs import is_inside
+
+ARCHIVE = "derived/tasks.tar.zst"
+INSTRUCTION, WORKSPACE, TESTS, SOLUTION = "instruction.md", "workspace", "tests", "solution"
+MOST_FILES, MOST_BYTES = 50_000, 256 << 20
+"""In each of a task's folders."""
+
+
+class Task(NamedTuple):
+    id: str
+    workspace: Tree
+    tests: Tree
+    solution: Tree
+    """Empty if it has none."""
+
+
+class FrozenTask(Struct, frozen=True):
+    """In `derived/design.json`: the digests of a task's trees."""
+
+    workspace: str
+    tests: str
+    solution: str
+    required: tuple[str, ...] = ()
+    """The tests that must pass, by their names in the JUnit report."""
+
+
+class FrozenTasks(Struct, frozen=True):
+    tasks: dict[str, FrozenTask]
+    overlays: dict[str, str]
+    """By arm."""
+
+
+def task_ids(root: Path, tasks: str) -> list[str]:
+    if not (root / tasks).is_dir():
+        return []
+    found = (entry for entry in os.scandir(root / tasks) if entry.is_dir())
+    return sorted(entry.name for entry in found if not entry.name.startswith((".", "__")))
+
+
+def read_task(root: Path, tasks: str, name: str, remove: Sequence[str]) -> Task:
+    place = f"{tasks}/{name}"
+    if not (root / place / WORKSPACE).is_dir():
+        raise InputError(f"{place}: it has no {WORKSPACE}/ folder, with what the agent starts from")
+    parts = (read_tree(root, f"{place}/{part}", remove) for part in (WORKSPACE, TESTS, SOLUTION))
+    return Task(name, *parts)
+
+
+def read_tree(root: Path, name: str, remove: Sequence[str] = ()) -> Tree:
+    """A folder of the study, without what `remove` names. One that is absent is empty."""
+    folder = root / name
+    # A freeze copies it into a record that is meant to be published.
+    if not is_inside(name) or not folder.resolve().is_relative_to(root.resolve()):
+        raise InputError(f"{name}: it is outside the study's folder; copy it in")
+    tree: Tree = {}
+    path, size = "", 0
+    try:
+        for path, info in walk(folder, lambda at: matches(at, remove)) if folder.exists() else ():
+            if stat.S_ISDIR(info.st_mode):
+                continue
+            size += info.st_size
+            if size > MOST_BYTES or len(tree) == MOST_FILES:
+                raise InputError(
+                    f"{name}: it holds more than {MOST_FILES:,} files or {MOST_BYTES >> 20} MiB; "
+                    "name installed packages in agent.toolchains, and keep them out of the task"
+                )
+            tree[path] = read_file(folder, path, info)
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(
+            f"{name}/{path}: {cause}; delete it, or list it under [agent] in remove = [...]"
+        ) from None
+    return dict(sorted(tree.items()))
+
+
+def read_overlay(root: Path, name: str, arm: Arm) -> Tree:
+    if arm.overlay is None:
+        return {}
+    if not (tree := read_tree(root, arm.overlay.rstrip("/"))):
+        raise InputError(f"{FILE}: arms.{name}.overlay: there are no files in {arm.overlay}/")
+    return tree
+
+
+def in_arm(workspace: Tree, arm: Arm, overlay: Tree) -> Tree:
+    kept = {path: file for path, file in workspace.items() if not matches(path, arm.remove)}
+    return overlaid(kept, overlay) if overlay else kept
+
+
+def refuse_escapes(place: str, workspace: Tree, arm: Arm, overlay: Tree) -> None:
+    """Raise InputError, naming each file that would undo the agent's confinement."""
+    found = [
+        f"{arm.overlay if path in overlay else f'{place}/{WORKSPACE}'}/{path}: {why}"
+        for path, why in refusals(in_arm(workspace, arm, overlay))
+    ]
+    if found:
+        advice = "Change or delete each, or list a task's file under [agent] in remove = [...]"
+        raise InputError("\n".join(["These files would undo the confinement:", *found, advice]))
+
+
+@functools.lru_cache(maxsize=8)
+def frozen_tasks(design: Design) -> FrozenTasks:
+    return convert(design.resolved["agent"], FrozenTasks)
+
+
+@functools.lru_cache(maxsize=2)
+def _archive(design: Design) -> Archive:
+    return Archive.unpack(design.files[ARCHIVE])
+
+
+def frozen_task(design: Design, name: str) -> Task:
+    task, archive = frozen_tasks(design).tasks[name], _archive(design)
+    return Task(name, *map(archive.tree, (task.workspace, task.tests, task.solution)))
+
+
+def overlay_of(design: Design, arm: str | None) -> Tree:
+    """The files that an arm adds."""
+    return _archive(design).tree(frozen_tasks(design).overlays[arm]) if arm else {}
+
+
+def starting_files(design: Design, trial: Trial) -> Tree:
+    """The task's workspace, as the trial's arm has it."""
+    workspace = _archive(design).tree(frozen_tasks(design).tasks[trial.case].workspace)
+    if trial.arm is None:
+        return workspace
+    return in_arm(workspace, design.config.arms[trial.arm], overlay_of(design, trial.arm))
+
+
+def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] = ()) -> None:
+    """Fill a new or empty folder with the trial's files, as a Git repository of one commit.
+
+    `unlisted` are patterns for what `git status` should pass over, such as a sandbox's own files.
+    """
+    files = starting_files(design, trial)
+    for path, why in refusals(
+        files
+    ):  # a freeze refuses them, but a stranger may have made this one
+        raise InputError(f"task {trial.case}: {path}: {why}")
+    write_tree(files, folder)
+    git.init(folder, [*sorted(CACHES), *unlisted])
+    git.commit(folder, files)
+    git.git(folder, "read-tree", git.BRANCH)
+
+
+def changed_folders(design: Design, root: Path, tasks: str, remove: Sequence[str]) -> Iterator[str]:
+    """The working folders that differ from the frozen ones. A working copy may be absent."""
+    frozen = frozen_tasks(design)
+    folders = [
+        (f"{tasks}/{name}/{part}", getattr(task, part), remove)
+        for name, task in frozen.tasks.items()
+        for part in (WORKSPACE, TESTS, SOLUTION)
+    ]
+    for name, arm in design.config.arms.items():
+        if arm.overlay:
+            folders.append((arm.overlay.rstrip("/"), frozen.overlays[name], ()))
+    for place, expected, without in folders:
+        if (root / place).exists() and digest(read_tree(root, place, without)) != expected:
+            yield f"{place}/"

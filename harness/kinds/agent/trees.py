@@ -1,0 +1,209 @@
+"""A folder's files as a value, and the archive in which a freeze keeps many such folders.
+
+Tasks from one repository share nearly all their files, and the rest are near copies. So the archive
+holds each content once, named by its digest, and compresses the versions of a file side by side.
+It is a plain `.tar.zst`. A tree is one more member: a JSON object of `path: [mode, digest]`.
+"""
+
+import io
+import json
+import os
+import posixpath
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.canonical import compact, sha256
+from harness.errors import InputError, VerificationError
+from harness.files import read_plain
+from harness.study.inputs import is_inside
+
+PLAIN, RUNNABLE, LINK = "100644", "100755", "120000"  # as Git writes them
+MOST_ARCHIVE_BYTES = 1 << 30
+CACHES = frozenset(
+    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+)
+
+
+class File(NamedTuple):
+    mode: str
+    data: bytes
+    """Of a link, where it leads."""
+
+
+Tree = dict[str, File]
+
+
+def parents(path: str) -> Iterator[str]:
+    """Innermost first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern fits the path or a folder above it. One with no `/` fits at any depth."""
+    for pattern in (each.rstrip("/") for each in patterns):
+        names = (path, *parents(path)) if "/" in pattern else path.split("/")
+        if any(fnmatchcase(name, pattern.lstrip("/")) for name in names):
+            return True
+    return False
+
+
+def overlaid(base: Mapping[str, File], top: Mapping[str, File]) -> Tree:
+    """As if `top` were copied over `base`. A file may take a folder's place, or the reverse."""
+    folders = {folder for path in top for folder in parents(path)}
+    kept = {
+        path: file
+        for path, file in base.items()
+        if path not in folders and top.keys().isdisjoint(parents(path))
+    }
+    return kept | dict(top)
+
+
+def is_portable(path: str) -> bool:
+    """Whether a path stays inside its folder, and is none of Git's own."""
+    return is_inside(path) and ".git" not in path.lower().split("/")
+
+
+def walk(
+    folder: Path, skip: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """All but Git's own files and tools' caches. A folder comes before it is opened."""
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        with os.scandir(f"{folder}/{prefix}") as entries:
+            for entry in entries:
+                path = prefix + entry.name
+                if entry.name.lower() == ".git" or entry.name in CACHES or skip(path):
+                    continue
+                info = entry.stat(follow_symlinks=False)
+                yield path, info
+                if stat.S_ISDIR(info.st_mode):
+                    waiting.append(f"{path}/")
+
+
+def read_file(folder: Path, path: str, info: os.stat_result) -> File:
+    """Raises ValueError, with the cause, for what a tree cannot hold."""
+    if not is_portable(path):
+        raise ValueError("its name has a backslash or an unprintable character")
+    full = f"{folder}/{path}"
+    if stat.S_ISREG(info.st_mode):
+        return File(RUNNABLE if info.st_mode & stat.S_IXUSR else PLAIN, read_plain(full))
+    if not stat.S_ISLNK(info.st_mode):
+        raise ValueError("it is no regular file")
+    target = os.readlink(full)
+    as_written = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+    followed = Path(os.path.realpath(full))
+    if as_written.split("/")[0] in ("", "..") or not followed.is_relative_to(folder.resolve()):
+        raise ValueError("it is a link out of the workspace")
+    return File(LINK, os.fsencode(target))
+
+
+def write_tree(tree: Mapping[str, File], folder: Path) -> None:
+    """Into a folder that has none of its paths. Links come last, so none is ever followed."""
+    for name in sorted({"", *(parent for path in tree for parent in parents(path))}):
+        os.makedirs(f"{folder}/{name}", exist_ok=True)
+    for path, (mode, data) in tree.items():
+        if mode != LINK:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            handle = os.open(f"{folder}/{path}", flags, 0o755 if mode == RUNNABLE else 0o644)
+            with open(handle, "wb") as file:
+                file.write(data)
+    for path, (mode, data) in tree.items():
+        if mode == LINK:
+            os.symlink(data, os.fsencode(f"{folder}/{path}"))
+
+
+def remove_folder(folder: Path) -> None:
+    """Even where a program has taken away the right to enter a part of it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(0o700)
+        for top, names, _ in os.walk(folder):
+            for path in (Path(top, name) for name in names):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        shutil.rmtree(folder)
+
+
+def _listing(tree: Mapping[str, File]) -> bytes:
+    return compact({path: (mode, sha256(data)) for path, (mode, data) in tree.items()})
+
+
+def digest(tree: Mapping[str, File]) -> str:
+    return sha256(_listing(tree))
+
+
+class Archive:
+    """Trees by their digests."""
+
+    def __init__(self) -> None:
+        self._contents: dict[str, bytes] = {}
+        self._first_paths: dict[str, str] = {}
+        self._size = 0
+
+    def add(self, tree: Mapping[str, File]) -> str:
+        listed = {path: (mode, self._keep(path, data)) for path, (mode, data) in tree.items()}
+        return self._keep("", compact(listed))
+
+    def _keep(self, path: str, data: bytes) -> str:
+        if (name := sha256(data)) not in self._contents:
+            self._contents[name], self._first_paths[name] = data, path
+            self._size += len(data)
+            if self._size > MOST_ARCHIVE_BYTES:
+                raise InputError("the tasks hold more than 1 GiB of different files; remove some")
+        return name
+
+    def tree(self, name: str) -> Tree:
+        """A study may come from a stranger, so nothing is taken on trust."""
+        try:
+            listed = json.loads(self._contents[name]).items()
+            tree = {path: File(mode, self._contents[each]) for path, (mode, each) in listed}
+        except (KeyError, ValueError, TypeError, AttributeError):
+            raise VerificationError(f"the frozen tasks have no whole tree {name}") from None
+        for path in (path for path in tree if not is_portable(path)):
+            raise VerificationError(
+                f"the frozen tasks have a file at {path!r}, outside a workspace"
+            )
+        return tree
+
+    def pack(self) -> bytes:
+        import tarfile
+
+        import zstandard
+
+        packed = io.BytesIO()
+        options = zstandard.ZstdCompressionParameters.from_level(6, window_log=24)
+        compressor = zstandard.ZstdCompressor(compression_params=options)
+        with (
+            compressor.stream_writer(packed, closefd=False) as stream,
+            tarfile.open(fileobj=stream, mode="w|") as tar,
+        ):
+            for name in sorted(self._contents, key=self._first_paths.__getitem__):
+                member = tarfile.TarInfo(name)
+                member.size = len(self._contents[name])
+                tar.addfile(member, io.BytesIO(self._contents[name]))
+        return packed.getvalue()
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Archive":
+        import tarfile
+
+        import zstandard
+
+        archive = cls()
+        try:
+            stream = zstandard.ZstdDecompressor().stream_reader(packed)
+            with tarfile.open(fileobj=stream, mode="r|") as tar:
+                for member in tar:
+                    if member.offset_data + member.size > 2 * MOST_ARCHIVE_BYTES:
+                        raise tarfile.TarError("it is too large")
+                    if member.isfile() and (file := tar.extractfile(member)):
+                        archive._keep("", file.read())
+        except (tarfile.TarError, zstandard.ZstdError) as error:
+            raise VerificationError(f"the frozen tasks cannot be unpacked: {error}") from None
+        return archive
