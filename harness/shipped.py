@@ -5,8 +5,11 @@ import hashlib
 from pathlib import Path
 
 VERSION = "0.1.0"
-FORMAT = 1
-"""The version of the record format that this release writes."""
+FORMAT = 2
+"""The version of the record format that this release writes. It reads every earlier one."""
+CHECKS = 2
+ANALYSIS = 2
+"""The versions of the built-in checks and of the analysis. One goes up when a result changes."""
 
 PACKAGE = Path(__file__).parent
 # A wheel holds the data inside the package; a checkout keeps it at the top, where it is edited.

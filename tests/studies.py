@@ -186,5 +186,10 @@ class Study:
         found = (self / "attempts").glob(f"{provider}/*/attempt-*/receipt.json")
         return sorted((json.loads(p.read_bytes()) for p in found), key=lambda r: r["started_at"])
 
+    def added(self, kind):
+        """The paths of its additions of one kind, in order."""
+        found = (self / "attempts/_added" / kind).glob("*.json")
+        return sorted(path.relative_to(self.root).as_posix() for path in found)
+
     def results(self):
         return json.loads((self / "ledger/results.json").read_bytes())

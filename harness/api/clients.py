@@ -1,6 +1,7 @@
 """The clients in force in a folder, with or without a study, and whether each is fit for one."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -27,7 +28,7 @@ _SYSTEM, _PROMPT = "Answer in one word.", "Say ok."
 @dataclass(frozen=True)
 class Clients:
     config: Config
-    files: dict[str, bytes]
+    files: Mapping[str, bytes]
 
     def client(self, provider: str) -> Client:
         return cast(Client, REGISTRY.clients[self.config.all_providers[provider].client])

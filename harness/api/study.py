@@ -123,11 +123,14 @@ class Study:
 
     def report(self, *, supersede: bool = False) -> Json:
         """Write the ledger, and give its summary."""
-        return overview.report(self.folder, supersede).summary
+        return overview.report(self.folder, supersede).as_json()
 
-    def check_report(self) -> Json:
-        """Rebuild the ledger and compare, and give its summary."""
-        return check_report(open_record(self.folder)).summary
+    def check_report(self, *, ledger_sha256: str | None = None) -> Json:
+        """Rebuild the ledger and compare, and give its summary.
+
+        Its `page_rebuilt` is false if another release wrote the page, which is then unchecked.
+        """
+        return check_report(open_record(self.folder), ledger_sha256).as_json()
 
 
 def _names(given: Sequence[str]) -> list[str]:

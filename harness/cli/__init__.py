@@ -23,5 +23,5 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        warn(f"error: {place}{error.strerror or error}. Nothing recorded was changed.")
+        warn(f"error: {place}{error.strerror or error}")
         sys.exit(2)

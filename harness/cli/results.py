@@ -112,11 +112,9 @@ def publish(
 ) -> None:
     """Write a page that holds only aggregates and chosen excerpts."""
     from harness.api.registry import open_record
-    from harness.report.page import render_page
+    from harness.report.page import render_page, write_page
     from harness.report.summary import Report
-    from harness.study.inputs import check_outside_record
 
-    check_outside_record(study, out)
     record = open_record(study)
     keys = {"/".join(key): key for key in record.frozen.trials}
     for name in excerpt or []:
@@ -124,13 +122,7 @@ def publish(
             raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {nearest(name, keys)}")
     chosen = [keys[name] for name in excerpt or []]
     page = render_page(Report(record), public=True, excerpts=chosen)
-    try:
-        with out.open("xb") as file:
-            file.write(page)
-    except OSError as error:
-        raise InputError(
-            f"{out}: {error.strerror}; name a new file in a folder that exists"
-        ) from None
+    write_page(study, out, page)
     if as_json:
         print_json({"mode": record.frozen.mode, "page": str(out)})
     else:

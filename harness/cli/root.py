@@ -1,7 +1,7 @@
 """`harness` with no command: verify, make one attempt, or write or check the ledger."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,11 +9,18 @@ from harness.cli import flags
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, tally
 from harness.errors import InputError, VerificationError
 
+if TYPE_CHECKING:
+    from harness.report.ledger import Reported
+
 
 def _option(text: str, panel: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
 
 
+_NOT_REBUILT = (
+    "The page was not rebuilt: the summary says that another release wrote it, so what it says "
+    "has not been checked."
+)
 _ONE, _LEDGER = "One attempt", "Ledger"
 
 
@@ -36,6 +43,12 @@ def root(
     check_report: Annotated[
         bool, _option("Rebuild the ledger and compare.", _LEDGER, "--check-report")
     ] = False,
+    ledger_sha256: Annotated[
+        str | None, _option("Require the ledger to have this published digest.", _LEDGER)
+    ] = None,
+    page: Annotated[
+        Path | None, _option("Also write the page that the record gives, to a new file.", _LEDGER)
+    ] = None,
     manifest_sha256: flags.Manifest = None,
     keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
@@ -55,8 +68,10 @@ def root(
             "choose one of an attempt, --report, --check-report and a command; "
             "a command's options go after its name"
         )
-    if supersede and not report:
-        raise InputError("--supersede goes with --report")
+    _check_company("--report", report, {"--supersede": supersede or None})
+    _check_company(
+        "--check-report", check_report, {"--ledger-sha256": ledger_sha256, "--page": page}
+    )
     if command:
         context.default_map = _handed_down(context.command, {"study": study, "as_json": as_json})
     elif version:
@@ -67,10 +82,18 @@ def root(
         _attempt(study, trial, attempt, run, manifest_sha256, keep_raw, as_json)
     else:
         _check_digest(study, manifest_sha256)
-        if report or check_report:
-            _ledger(study, report, supersede, as_json)
+        if report:
+            _report(study, supersede, as_json)
+        elif check_report:
+            _check_report(study, ledger_sha256, page, as_json)
         else:
             _status(study, as_json)
+
+
+def _check_company(flag: str, is_given: bool, others: dict[str, object]) -> None:
+    for other, value in others.items():
+        if value is not None and not is_given:
+            raise InputError(f"{other} goes with {flag}")
 
 
 def _handed_down(command: object, defaults: dict[str, object]) -> dict[str, object]:
@@ -116,23 +139,46 @@ def _attempt(
     raise typer.Exit(attempt.status != "accepted")
 
 
-def _ledger(study: Path, write: bool, supersede: bool, as_json: bool) -> None:
+def _report(study: Path, supersede: bool, as_json: bool) -> None:
     from harness.api.overview import report
-    from harness.api.registry import open_record
     from harness.cli.figures import print_summary
-    from harness.report.ledger import check_report
 
-    reported = report(study, supersede) if write else check_report(open_record(study))
+    reported = report(study, supersede)
     if as_json:
-        return print_json(reported.summary)
-    if write:
-        print_summary(reported.report)
-        say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
-    else:
-        if reported.summary["mode"] == "rehearsal":
-            say(REHEARSAL)
+        return print_json(reported.as_json())
+    print_summary(reported.report)
+    say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
+    if not reported.page_rebuilt:
+        say(f"{_NOT_REBUILT} --supersede keeps it in the history, and writes a new one.")
+    return _print_digests(reported)
+
+
+def _check_report(study: Path, ledger_sha256: str | None, page: Path | None, as_json: bool) -> None:
+    from harness.api.registry import open_record
+    from harness.report.ledger import check_report
+    from harness.report.page import render_page, write_page
+
+    reported = check_report(open_record(study), ledger_sha256)
+    if page:
+        write_page(study, page, render_page(reported.report))
+    if as_json:
+        return print_json(reported.as_json())
+    if reported.summary["mode"] == "rehearsal":
+        say(REHEARSAL)
+    if reported.page_rebuilt:
         say("The ledger, its summary and its page are what the record gives.")
-    return say(f"SHA-256 of ledger/results.json: {reported.results_sha256}")
+    else:
+        say(f"The ledger and its summary are what the record gives. {_NOT_REBUILT}")
+        if not page:
+            say("To read a page made from the record itself, add: --page FILE")
+    if page:
+        say(f"Wrote {page} from the record.")
+    return _print_digests(reported)
+
+
+def _print_digests(reported: "Reported") -> None:
+    say(f"SHA-256 of ledger/results.json: {reported.results_sha256}")
+    say(f"The digest to publish, which covers results, summary and page: {reported.ledger_sha256}")
 
 
 def _status(study: Path, as_json: bool) -> None:

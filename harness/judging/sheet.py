@@ -23,7 +23,7 @@ from harness.judging.verdicts import (
     every_outcome,
     outcomes,
 )
-from harness.record import record as additions
+from harness.record.additions import add
 from harness.record.record import Record
 from harness.study.rubric import FACT_STATES, NO, YES
 from harness.study.tables import Row, read_table
@@ -155,7 +155,7 @@ def import_sheet(record: Record, file: Path, person: str, why: str | None = None
     new = [v for row, v in given if _is_new(row, v, found[v["packet"]], person, why)]
     if new:
         content = {"person": person, "why": why, "file_sha256": sha256(data), "verdicts": new}
-        additions.add(record.frozen, REVIEW, content)
+        add(record.frozen, REVIEW, content)
     blank = len(table.rows) - len(given)
     return Imported(person, len(new), len(given) - len(new), blank, table.warnings)
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.errors import VerificationError
 from harness.judging.asking import Asking, recorded
@@ -15,6 +15,7 @@ from harness.judging.packets import Packet, PhaseReview, packets, plans
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import FAILS
+from harness.settings import Settings
 from harness.study.grid import Key, Trial
 from harness.study.rubric import KEPT, fact_name
 
@@ -56,6 +57,35 @@ def _spelt(answer: str | float) -> str:
     return answer if isinstance(answer, str) else str(int(answer))
 
 
+class _Imported(Settings, frozen=True):
+    packet: str
+    role: Literal["verdict", "adjudication"]
+    answers: dict[str, str]
+    note: str
+
+
+class _Import(Settings, frozen=True):
+    person: str
+    why: str | None
+    file_sha256: str
+    verdicts: tuple[_Imported, ...]
+
+
+def check_imports(record: Record) -> None:
+    """Raise VerificationError unless each person's verdict fits a packet of this record."""
+    if not (imports := record.additions.get(REVIEW)):
+        return
+    known = {packet.id: packet for plan in plans(record.frozen) for packet in packets(record, plan)}
+    for added in imports:
+        for row in added.read_as(_Import).verdicts:
+            if not (packet := known.get(row.packet)):
+                raise VerificationError(f"{added.path}: this study has no packet {row.packet}")
+            if any(row.answers.get(q.name) not in q.options for q in packet.questions):
+                raise VerificationError(
+                    f"{added.path}: the verdict on {packet.id} does not fit the rubric"
+                )
+
+
 class People:
     """What people have imported. A correction takes the place of that person's earlier word."""
 
@@ -63,13 +93,11 @@ class People:
         self._given: dict[str, dict[tuple[str, str], Verdict]] = defaultdict(dict)
         self.names: set[str] = set()
         for added in record.additions.get(REVIEW, ()):
-            try:
-                reader = Reader(added.content["person"], True)
-                for row in added.content["verdicts"]:
-                    given, key = self._given[row["packet"]], (reader.name, row["role"])
-                    given[key] = Verdict(reader, row["answers"], row[NOTE], key[1], key in given)
-            except (KeyError, TypeError):
-                raise VerificationError(f"{added.path}: it is not in a review's format") from None
+            imported = added.read_as(_Import)
+            reader = Reader(imported.person, True)
+            for row in imported.verdicts:
+                given, key = self._given[row.packet], (reader.name, row.role)
+                given[key] = Verdict(reader, row.answers, row.note, row.role, key in given)
             self.names.add(reader.name)
 
     def on(self, packet: Packet) -> list[Verdict]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from harness.canonical import sha256
 from harness.errors import RefusedError
-from harness.files import make_top_folder, publish, seal, sync_folder
+from harness.files import make_top_folder, publish, seal, sync, sync_folder
 from harness.record.attempt import (
     ANSWER,
     ATTEMPTS,
@@ -72,7 +72,7 @@ class Claim:
             if not os.listdir(self._folder):
                 os.rmdir(self._folder)  # no call was made, so no attempt is used
             raise
-        os.fsync(self._lock)
+        sync(self._lock)
         sync_folder(provider)
 
     def keep(self, name: str, data: bytes) -> None:

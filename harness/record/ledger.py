@@ -1,25 +1,28 @@
 """`ledger/results.json`, the list of everything in the record, and the ledgers before it."""
 
-import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.canonical import Json, sha256
-from harness.errors import VerificationError
+from harness.errors import HarnessError, VerificationError
 from harness.files import (
     check_digest,
-    check_git_attributes,
+    check_git_files,
+    link,
     list_folder,
+    make_top_folder,
+    numbered_folders,
     read_recorded,
     seal,
     sync_folder,
     temporary_name,
     unseal,
+    write_synced,
 )
 from harness.record.attempt import ATTEMPTS, RECEIPT, Attempt, result_of
 from harness.record.record import Record
 from harness.record.status import Status
-from harness.shipped import FORMAT
 
 LEDGER = "ledger"
 HISTORY = f"{LEDGER}/history"
@@ -31,7 +34,7 @@ def build_results(record: Record, previous_sha256: str | None) -> bytes:
     frozen = record.frozen
     return seal(
         {
-            "format": FORMAT,
+            "format": frozen.design.versions.format,
             "mode": frozen.mode,
             "name": frozen.design.config.name,
             "manifests": frozen.digests,
@@ -130,8 +133,8 @@ def check_derived(files: dict[str, bytes], folder: str) -> Json | None:
 def check_history(record: Record) -> str | None:
     """Verify the superseded ledgers, and give the digest of the last one's results."""
     root, previous = record.frozen.root, None
-    check_git_attributes(root, LEDGER)
-    for folder in (f"{HISTORY}/{name}" for name in list_folder(root, HISTORY)):
+    check_git_files(root, LEDGER)
+    for folder in numbered_folders(root, HISTORY, 4):
         files, name = read_ledger(root, folder), f"{folder}/{RESULTS}"
         if RESULTS not in files:
             raise VerificationError(f"{name}: it is missing")
@@ -160,7 +163,7 @@ def archive(root: Path) -> None:
     scratch = root / LEDGER / temporary_name()
     scratch.mkdir()
     for name in read_ledger(root):
-        os.link(root / LEDGER / name, scratch / name)
+        link(root / LEDGER / name, scratch / name)
     sync_folder(scratch)
     number = len(list_folder(root, HISTORY)) + 1
     (root / HISTORY).mkdir(exist_ok=True)
@@ -173,3 +176,26 @@ def clear(root: Path, names: tuple[str, ...] = (PAGE, SUMMARY, RESULTS)) -> None
     """In this order, so that whatever a kill leaves behind still verifies."""
     for name in names:
         (root / LEDGER / name).unlink(missing_ok=True)
+
+
+def put_in_place(root: Path, files: Mapping[str, bytes], keep_old: bool) -> None:
+    """Write the new ledger in full before the old one is touched, since a disk may fill up."""
+    scratch = root / LEDGER / temporary_name()
+    state = "The ledger is as it was."
+    try:
+        make_top_folder(root / LEDGER)
+        scratch.mkdir()
+        for name, data in files.items():
+            write_synced(scratch / name, data)
+        if keep_old:
+            archive(root)
+        kept = f"The earlier one is in {HISTORY}/. " * keep_old
+        state = f"The new ledger is unfinished. {kept}Run `harness --report` again."
+        clear(root)
+        for name in files:
+            link(scratch / name, root / LEDGER / name)
+            sync_folder(root / LEDGER)
+    except OSError as error:
+        raise HarnessError(f"{LEDGER}/: {error.strerror}. {state}") from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

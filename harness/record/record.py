@@ -2,34 +2,26 @@
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.canonical import Json, sha256
 from harness.errors import RefusedError, VerificationError
 from harness.files import (
-    check_git_attributes,
+    GIT_FILES,
+    check_git_files,
     is_litter,
     list_folder,
-    make_top_folder,
-    publish,
-    read_recorded,
-    seal,
-    sync_folder,
-    unseal,
+    stray,
 )
+from harness.record.additions import ADDED, Addition, about_attempts, additions, kinds
 from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
 from harness.record.receipt import Ungraded
-from harness.shipped import FORMAT
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
-from harness.study.manifest import utc_now
 
-ADDED = "_added"
-_FOLDER = f"{ATTEMPTS}/{ADDED}"
 SIDE_PREFIX = "_"
 """Starts the id of a call that is no trial of the grid, such as a review."""
 
@@ -63,61 +55,6 @@ def locked(root: Path, *, alone: bool) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
-
-
-@dataclass(frozen=True)
-class Addition:
-    kind: str
-    name: str
-    sha256: str
-    manifest_sha256: str
-    content: Json
-
-    @property
-    def path(self) -> str:
-        return f"{_FOLDER}/{self.kind}/{self.name}.json"
-
-
-def add(frozen: Frozen, kind: str, content: Json, name: str | None = None) -> Addition:
-    """Record a fact under the kind's next number, or under `name`, which must be new."""
-    make_top_folder(frozen.root / ATTEMPTS)
-    folder = frozen.root / _FOLDER / kind
-    folder.mkdir(parents=True, exist_ok=True)
-    sync_folder(folder.parent)
-    sync_folder(folder.parent.parent)
-    head = {"format": FORMAT, "kind": kind, "manifest_sha256": frozen.sha256}
-    number = len(list_folder(frozen.root, f"{_FOLDER}/{kind}"))
-    while True:
-        number += 1
-        chosen = name or f"{number:04}"
-        data = seal({**head, "name": chosen, "created_at": utc_now(), "content": content})
-        try:
-            publish(folder, f"{chosen}.json", data)
-        except FileExistsError:  # another process took the number
-            if name:
-                raise
-        else:
-            return Addition(kind, chosen, sha256(data), frozen.sha256, content)
-
-
-def kinds(frozen: Frozen) -> list[str]:
-    return list_folder(frozen.root, _FOLDER)
-
-
-def additions(frozen: Frozen, kind: str) -> list[Addition]:
-    """Those of one kind, verified, in the order of their names."""
-    return [_read(frozen, kind, file) for file in list_folder(frozen.root, f"{_FOLDER}/{kind}")]
-
-
-def _read(frozen: Frozen, kind: str, file: str) -> Addition:
-    path = f"{_FOLDER}/{kind}/{file}"
-    data = read_recorded(frozen.root, path)
-    value = unseal(data, path)
-    if (value.get("kind"), f"{value.get('name')}.json") != (kind, file) or "content" not in value:
-        raise VerificationError(f"{path}: it was written under another name")
-    if value.get("manifest_sha256") not in frozen.digests:
-        raise VerificationError(f"{path}: it names a manifest that this study does not have")
-    return Addition(kind, value["name"], sha256(data), value["manifest_sha256"], value["content"])
 
 
 class Record:
@@ -170,7 +107,7 @@ class Record:
         if faults:
             raise VerificationError("\n".join(faults))
         self._whole = True
-        _ = self.additions
+        about_attempts(self.additions)
         return self
 
     def every_attempt(self) -> Iterator[Attempt]:
@@ -185,9 +122,9 @@ class Record:
     def _keys(self) -> Iterator[Key]:
         root = self.frozen.root
         providers = list_folder(root, ATTEMPTS)
-        check_git_attributes(root, ATTEMPTS)
+        check_git_files(root, ATTEMPTS)
         for provider in providers:
-            if provider not in (ADDED, ".gitattributes"):
+            if provider not in (ADDED, *GIT_FILES):
                 for trial in list_folder(root, f"{ATTEMPTS}/{provider}"):
                     yield provider, trial
 
@@ -205,6 +142,8 @@ class Record:
             os.close(folder)
         for number, name in enumerate(names, 1):
             if name != attempt_name(number):
+                for odd in (each for each in names if not re.fullmatch(r"attempt-\d\d", each)):
+                    raise stray(f"{path}/{odd}")
                 raise VerificationError(f"{path}/{name}: {attempt_name(number)} should be here")
         return [read_attempt(self._root, provider, trial, n, self._manifests) for n in names]
 

@@ -1,17 +1,23 @@
 """Writing the ledger, and checking one against the record."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import ValidationError, convert
 
 from harness import shipped
 from harness.canonical import Json, sha256
 from harness.errors import RefusedError, VerificationError
-from harness.files import make_top_folder, publish, seal, unseal
-from harness.record import ledger
+from harness.files import seal, unseal
+from harness.judging.verdicts import REVIEW, check_imports
+from harness.record import format1, ledger
+from harness.record.additions import BINDING, REGRADE, about_attempts
 from harness.record.ledger import LEDGER, PAGE, RESULTS, SUMMARY
 from harness.record.record import Record
 from harness.report.section import sections
+from harness.study.manifest import Release
 
 if TYPE_CHECKING:
     from harness.report.summary import Report
@@ -29,7 +35,17 @@ class Reported:
     summary: Json
     """As it is on the disk."""
     results_sha256: str
+    ledger_sha256: str
+    """The digest to publish: that of `summary.json`, which holds those of the other two files."""
     written: bool
+    page_rebuilt: bool
+    """Whether the page is known to be the one that the record gives."""
+
+    def as_json(self) -> Json:
+        return self.summary | {
+            "ledger_sha256": self.ledger_sha256,
+            "page_rebuilt": self.page_rebuilt,
+        }
 
 
 class _Ledger:
@@ -37,8 +53,6 @@ class _Ledger:
 
     def __init__(self, record: Record) -> None:
         self.record, self.root = record, record.frozen.root
-        for section in sections(record.frozen):
-            section.verify(record)
         self.previous = ledger.check_history(record)
         self.files = ledger.read_ledger(self.root)
         self.results = ledger.build_results(record, self.previous)
@@ -52,6 +66,23 @@ class _Ledger:
             ledger.check_listed(record, stored, f"{LEDGER}/{RESULTS}", self.previous)
             _check_rows(stored, self.results)
         self.summary = ledger.check_derived(self.files, LEDGER)
+        _check_additions(record)
+
+
+def _check_additions(record: Record) -> None:
+    parts = sections(record.frozen)
+    known = {BINDING, REGRADE, REVIEW, *(kind for part in parts for kind in part.additions)}
+    for kind, added in record.additions.items():
+        if added and kind not in known:
+            raise VerificationError(f"{added[0].path}: this release knows no such kind of addition")
+    for addition, path in about_attempts(record.additions):
+        place = path.split("/")
+        attempts = record.attempts((place[1], place[2])) if len(place) == 4 else []
+        if not any(attempt.path == path for attempt in attempts):
+            raise VerificationError(f"{addition.path}: it is about {path}, which is not here")
+    check_imports(record)
+    for part in parts:
+        part.verify(record)
 
 
 def verify_ledger(record: Record) -> bool | None:
@@ -65,11 +96,12 @@ def write_report(record: Record, supersede: bool = False) -> Reported:
     found = _Ledger(record)
     if found.is_current and found.summary and PAGE in found.files:
         try:
-            return _check(found)
+            if (checked := _check(found)).page_rebuilt or not supersede:
+                return checked
         except VerificationError as error:
             if not supersede:
                 raise RefusedError(f"{error}. --supersede keeps it, and writes anew") from None
-            found.is_current = False
+        found.is_current = False
     results = found.results
     if RESULTS in found.files and not (found.is_current or found.is_archived):
         if not supersede:
@@ -93,23 +125,26 @@ def _publish(record: Record, results: bytes, archive: bool) -> Reported:
     for attempt in record.every_attempt():
         if attempt.loose_files == {}:  # git keeps no empty folder, and the ledger lists this one
             (root / attempt.path / ".gitkeep").touch()
-    make_top_folder(root / LEDGER)
-    if archive:
-        ledger.archive(root)
-    ledger.clear(root)
-    for name, data in ((RESULTS, results), (SUMMARY, seal(summary)), (PAGE, page)):
-        publish(root / LEDGER, name, data)
-    return Reported(report, summary, sha256(results), written=True)
+    sealed = seal(summary)
+    ledger.put_in_place(root, {RESULTS: results, SUMMARY: sealed, PAGE: page}, keep_old=archive)
+    return Reported(
+        report, summary, sha256(results), sha256(sealed), written=True, page_rebuilt=True
+    )
 
 
-def check_report(record: Record) -> Reported:
-    """Rebuild the ledger and compare. It writes nothing, and runs no study code."""
+def check_report(record: Record, ledger_sha256: str | None = None) -> Reported:
+    """Rebuild the ledger and compare, also with a published digest. It runs no study code."""
     found = _Ledger(record)
     for name in (RESULTS, SUMMARY, PAGE):
         if name not in found.files:
             raise VerificationError(f"{LEDGER}/{name}: it is missing; `harness --report` writes it")
     if not found.is_current:
         raise VerificationError(_STALE)
+    if ledger_sha256 is not None and ledger_sha256.strip().lower() != sha256(found.files[SUMMARY]):
+        raise VerificationError(
+            f"{LEDGER}/{SUMMARY}: its SHA-256 is {sha256(found.files[SUMMARY])}, and not the one "
+            "given. The ledger has been altered or superseded since that was published"
+        )
     return _check(found)
 
 
@@ -117,17 +152,41 @@ def _check(found: _Ledger) -> Reported:
     from harness.report.page import render_page
     from harness.report.summary import Report
 
-    report = Report(found.record)
-    stored, rebuilt = found.summary or {}, report.as_json()
-    figures = {key: value for key, value in stored.items() if key not in _ABOUT_THE_FILES}
-    same_release = (stored.get("written_by") or {}).get("source_sha256") == shipped.source_sha256()
-    if place := _difference(figures, rebuilt, "", allow_more=not same_release):
-        raise VerificationError(f"{LEDGER}/{SUMMARY}: {place[1:]} is not what the record gives")
-    # Another release may lay the page out differently, so there its recorded digest must do.
-    if same_release and render_page(report) != found.files[PAGE]:
-        raise VerificationError(f"{LEDGER}/{PAGE}: it is not the page that the record gives")
+    stored, name = found.summary or {}, f"{LEDGER}/{SUMMARY}"
+    its_format, its_analysis = _versions(found.record, stored)
+    report = Report(found.record, its_analysis)
     about = {key: stored.get(key) for key in _ABOUT_THE_FILES}
-    return Reported(report, rebuilt | about, sha256(found.results), written=False)
+    rebuilt = report.as_json() | about | {"format": its_format}
+    may_lack = format1.lacks if its_format == 1 else lambda path: False
+    if place := _difference(stored, rebuilt, "", may_lack):
+        raise VerificationError(f"{name}: {place[1:]} is not what the record gives")
+    try:
+        writer = convert(about["written_by"], Release)
+    except ValidationError:
+        raise VerificationError(f"{name}: written_by names no release") from None
+    # Another release may lay the page out differently. Then nothing is known of what it says.
+    page_rebuilt = render_page(report) == found.files[PAGE]
+    if not page_rebuilt and writer.source_sha256 == shipped.source_sha256():
+        raise VerificationError(f"{LEDGER}/{PAGE}: it is not the page that the record gives")
+    digests = sha256(found.results), sha256(found.files[SUMMARY])
+    return Reported(report, rebuilt, *digests, written=False, page_rebuilt=page_rebuilt)
+
+
+def _versions(record: Record, summary: Json) -> tuple[int, int]:
+    """Of a summary's format and analysis. Neither may be older than the latest manifest's."""
+    its_format, least = summary.get("format"), record.frozen.design.versions
+    its_analysis = format1.ANALYSIS if its_format == 1 else summary.get("analysis_version")
+    if (
+        isinstance(its_format, int)
+        and isinstance(its_analysis, int)
+        and least.format <= its_format <= shipped.FORMAT
+        and least.analysis <= its_analysis <= shipped.ANALYSIS
+    ):
+        return int(its_format), int(its_analysis)
+    raise VerificationError(
+        f"{LEDGER}/{SUMMARY}: its format or analysis_version is older than the study's, or newer "
+        "than this release"
+    )
 
 
 def _check_rows(stored: bytes, rebuilt: bytes) -> None:
@@ -139,10 +198,12 @@ def _check_rows(stored: bytes, rebuilt: bytes) -> None:
             raise VerificationError(f"{name}: its row for {row['trial']} is not the receipt's")
 
 
-def _difference(stored: object, rebuilt: object, place: str, allow_more: bool) -> str | None:
-    """The first place where two JSON values differ. A later release may add keys."""
+def _difference(
+    stored: object, rebuilt: object, place: str, may_lack: Callable[[str], bool]
+) -> str | None:
+    """The first place where two JSON values differ."""
     if isinstance(stored, dict) and isinstance(rebuilt, dict):
-        keys = stored.keys() if allow_more else stored.keys() | rebuilt.keys()
+        keys = stored.keys() | {key for key in rebuilt if not may_lack(f"{place}.{key}"[1:])}
         parts = [(key, stored.get(key, ...), rebuilt.get(key, ...)) for key in sorted(keys)]
     elif isinstance(stored, list) and isinstance(rebuilt, list):
         if len(stored) != len(rebuilt):
@@ -152,6 +213,10 @@ def _difference(stored: object, rebuilt: object, place: str, allow_more: bool) -
         # The last digits of a special function vary between builds of scipy.
         return None if math.isclose(stored, rebuilt, rel_tol=1e-9, abs_tol=1e-15) else place
     else:
-        return None if stored == rebuilt else place
-    found = (_difference(a, b, f"{place}.{key}", allow_more) for key, a, b in parts)
+        return (
+            None
+            if stored == rebuilt and isinstance(stored, bool) == isinstance(rebuilt, bool)
+            else place
+        )
+    found = (_difference(a, b, f"{place}.{key}", may_lack) for key, a, b in parts)
     return next(filter(None, found), None)

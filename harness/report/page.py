@@ -6,11 +6,14 @@ import json
 import math
 from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 
+from harness.errors import InputError
 from harness.report import listing, wording
 from harness.report.section import render
 from harness.report.summary import Measured, Report
 from harness.study.grid import Key
+from harness.study.inputs import check_outside_record
 
 
 def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key] = ()) -> bytes:
@@ -59,3 +62,15 @@ def _axis(measure: Measured) -> float:
     most = max(cell.high or cell.estimate or 0 for cell in measure.cells) or 1
     power = 10.0 ** math.floor(math.log10(most))
     return next(step * power for step in (1, 2, 4, 6, 8, 10, 20) if step * power >= most)
+
+
+def write_page(root: Path, out: Path, page: bytes) -> None:
+    """To a new file, outside the record of the study in `root`."""
+    check_outside_record(root, out)
+    try:
+        with out.open("xb") as file:
+            file.write(page)
+    except OSError as error:
+        raise InputError(
+            f"{out}: {error.strerror}; name a new file in a folder that exists"
+        ) from None

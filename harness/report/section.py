@@ -31,6 +31,8 @@ class Section:
 
     name: ClassVar[str] = ""
     """Its key in the summary and its place on the page, if it has figures."""
+    additions: ClassVar[tuple[str, ...]] = ()
+    """The kinds of addition that `verify` answers for."""
     figures: Any = None
     """A dataclass, which goes into the summary. None in a study that has nothing of its kind."""
 

@@ -24,10 +24,10 @@ from harness.record.status import COUNTS
 from harness.report.calls import Calls, JudgeCalls, Total, calls, counted, judge_calls, usage
 from harness.report.review import Review, ReviewSection, reviews
 from harness.report.section import sections
-from harness.shipped import FORMAT
+from harness.shipped import ANALYSIS, FORMAT
 from harness.study.frozen import Frozen
 from harness.study.hypotheses import Measure
-from harness.study.manifest import Amendment, Mode
+from harness.study.manifest import Amendment, Mode, design_digest
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,7 @@ class ManifestFacts:
     created_at: str
     commit: str | None
     harness_version: str
+    checks_version: int
     preflight: bool
     amendment: Amendment | None
 
@@ -89,11 +90,13 @@ class Summary:
     """Rates are shares from 0 to 1, and an unknown figure is null."""
 
     format: int
+    analysis_version: int
     mode: Mode
     name: str
     question: str
     limitations: tuple[str, ...]
     manifest_sha256: str
+    design_sha256: str
     manifests: list[ManifestFacts]
     providers: dict[str, ProviderFacts]
     trials: TrialCounts
@@ -113,11 +116,12 @@ class Summary:
 class Report:
     """All that is said of a record, which must have been verified. No study code runs."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, version: int = ANALYSIS) -> None:
+        """`version` is that of the analysis: a ledger is checked by the one that wrote it."""
         self.analysis = analysis = Analysis(record, reviews(record))
         self.review = ReviewSection(analysis)
         self.sections = [section(analysis) for section in sections(record.frozen)]
-        self.summary = _summarise(analysis, self.review.figures)
+        self.summary = _summarise(analysis, self.review.figures, version)
         self.noun = "chain" if any(design.hops for design in record.frozen.designs) else "trial"
         """What its measures count."""
 
@@ -128,16 +132,18 @@ class Report:
         return plain
 
 
-def _summarise(analysis: Analysis, review: Review | None) -> Summary:
+def _summarise(analysis: Analysis, review: Review | None, version: int) -> Summary:
     record, frozen, config = analysis.record, analysis.frozen, analysis.frozen.design.config
     side_calls = calls(record, side=True)
     return Summary(
         format=FORMAT,
+        analysis_version=version,
         mode=frozen.mode,
         name=config.name,
         question=config.question,
         limitations=config.limitations,
         manifest_sha256=frozen.sha256,
+        design_sha256=design_digest(frozen.design.files),
         manifests=_manifests(frozen),
         providers=_providers(frozen, {name for name, _ in analysis.rows} | side_calls.keys()),
         trials=_count(analysis.rows.values()),
@@ -246,6 +252,7 @@ def _manifests(frozen: Frozen) -> list[ManifestFacts]:
             created_at=manifest.created_at,
             commit=manifest.commit,
             harness_version=manifest.harness.version,
+            checks_version=manifest.checks_version,
             preflight=frozen.designs[number].config.preflight,
             amendment=manifest.amendment,
         )

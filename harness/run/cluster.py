@@ -19,14 +19,12 @@ from typing import Any
 import anyio
 
 from harness.errors import HarnessError, RefusedError, UnsendableError
-from harness.files import read_recorded
 from harness.record.status import Reason, Status
 from harness.run.call import Order, Prepared, Returned, providers_of
 from harness.run.local import Local
 from harness.study.design import Registry
 from harness.study.freeze import copy_files
 from harness.study.frozen import Frozen
-from harness.study.manifest import NAME, folder_of
 
 _log = logging.getLogger("harness")
 _PARTING_SECONDS = 10
@@ -56,7 +54,7 @@ class Cluster:
         return max(len(self._workers), 1)
 
     async def enlist(self) -> None:
-        files = _frozen_files(self._frozen)
+        files = self._frozen.stored()
         faults = []
         for address in sorted(await self._client.nthreads()):
             try:
@@ -137,16 +135,6 @@ class Cluster:
         if address in self._workers:
             with anyio.move_on_after(_PARTING_SECONDS, shield=True), suppress(_WorkerLostError):
                 await self._ask(address, task, *more)
-
-
-def _frozen_files(frozen: Frozen) -> dict[str, bytes]:
-    """All that travels to a worker, apart from the text that a hop is handed."""
-    files = {}
-    for design in frozen.designs:
-        folder = folder_of(design.number)
-        files[f"{folder}/{NAME}"] = read_recorded(frozen.root, f"{folder}/{NAME}")
-        files |= {f"{folder}/{name}": data for name, data in design.files.items()}
-    return files
 
 
 @asynccontextmanager

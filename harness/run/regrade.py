@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from harness.record.additions import REGRADE, add
 from harness.record.attempt import TRANSCRIPT, Attempt
 from harness.record.receipt import Grades
-from harness.record.record import Record, add
+from harness.record.record import Record
 from harness.run.start import Options
 from harness.study.code import StudyCodeError
 from harness.study.grid import Trial
-
-REGRADE = "regrade"
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,14 @@ def amend(
         raise InputError("--why: say what changed and why; it is published with the results")
     with drafted(frozen.root, frozen.registry, frozen.design) as draft:
         amendment, notes = propose(frozen, draft.design, history, why, waive)
+        frozen.check_size(draft.design, amendment)
         described = manifest.describe(
             draft.design,
             frozen.mode,
             commit=None if commit is None else match_commit(frozen.root, commit, draft.authored),
             in_process=frozen.manifests[0].in_process,
             amendment=amendment,
+            earlier=frozen.designs,
         )
         digest = manifest.write(frozen.root, draft.design, described)
         return Registration(digest, (*draft.warnings, *notes))
@@ -62,7 +64,7 @@ def propose(
     amendment = manifest.Amendment(
         previous_sha256=frozen.sha256,
         why=why,
-        changed=tuple(name for name in names if old.inputs.get(name) != new.inputs.get(name)),
+        changed=tuple(name for name in names if old.inputs.digest(name) != new.inputs.digest(name)),
         started_phases=tuple(sorted(started)),
         post_hoc_checks=tuple(post_hoc),
         pinned_providers=tuple(pinned),
@@ -163,7 +165,9 @@ def _changed_checks(frozen: Frozen, new: Design, started: Collection[str]) -> li
 
         # A function may read any column, any helper and any data file.
         listed = tuple(design.config.files)
-        data = {file: held for file, held in design.inputs.items() if file.startswith(listed)}
+        data = {
+            file: design.inputs.digest(file) for file in design.inputs if file.startswith(listed)
+        }
         return fingerprint(design.inputs, unrelated), cells, data
 
     names = dict.fromkeys(old.check_names + new.check_names)

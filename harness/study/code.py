@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -38,18 +39,42 @@ class StudyCode(NamedTuple):
 
     modules: Mapping[str, bytes]
     folder: Path
-    """It holds the same files on disk, so that `Path(__file__)` leads to frozen data."""
+    """It holds the study's inputs, so that `Path(__file__)` leads to frozen data."""
+    scattered: Mapping[str, Path] = {}
+    """Where each input lies, if `folder` lacks some because `frozen/` has their bytes elsewhere."""
 
     @classmethod
-    def among(cls, inputs: Mapping[str, bytes], folder: Path) -> "StudyCode":
-        return cls({n: data for n, data in inputs.items() if n.endswith(".py")}, folder.absolute())
+    def among(
+        cls, inputs: Mapping[str, bytes], folder: Path, places: Mapping[str, Path] = {}
+    ) -> "StudyCode":
+        folder = folder.absolute()
+        whole = all(place == folder / name for name, place in places.items())
+        modules = {name: inputs[name] for name in inputs if _is_module(name)}
+        return cls(modules, folder, {} if whole else places)
+
+    def gathered(self, scratch: Path) -> "StudyCode":
+        """With a folder that has every input: if need be a new one in `scratch`, of links."""
+        if not self.scattered:
+            return self
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        for name, place in self.scattered.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if name in self.modules:  # or `Path(__file__).resolve()` would lead away
+                (folder / name).write_bytes(self.modules[name])
+            else:
+                (folder / name).symlink_to(place)
+        return StudyCode(self.modules, folder)
+
+
+def _is_module(name: str) -> bool:
+    return name.endswith(".py") and "/" not in name
 
 
 class Hooks:
     """The functions of one version of `study.py`. Making one runs it, so only a worker does."""
 
     def __init__(self, code: StudyCode) -> None:
-        self._sources, self._folder = code
+        self._sources, self._folder = code.modules, code.folder
         self._modules: dict[str, ModuleType] = {}
         self._package = f"harness_study_{next(_loaded)}"
         self._hooks: dict[str, dict[str, Hook]] = {}
@@ -156,9 +181,8 @@ def fingerprint(sources: Mapping[str, bytes], leave_out: Callable[[str, str], bo
 
     return [
         ast.dump(node)
-        for file, source in sorted(sources.items())
-        if file.endswith(".py")
-        for node in parse(source, file).body
+        for file in sorted(filter(_is_module, sources))
+        for node in parse(sources[file], file).body
         if counts(node)
     ]
 

@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
+import msgspec
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from harness import shipped
 from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
@@ -20,6 +22,7 @@ from harness.study.config import FILE, Config, Hop
 from harness.study.grid import Case, Key, Trial, build_grid
 from harness.study.inputs import Inputs
 from harness.study.providers import ClientRules, Provider
+from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import Template
 from harness.study.text import decode_frozen
@@ -28,7 +31,19 @@ if TYPE_CHECKING:
     from harness.study.worker import Worker
 
 INPUTS = "inputs/"
-RESOLVED = "derived/design.json"
+_MOST_CHARACTERS = 50_000_000
+RESOLVED, CASES = "derived/design.json", "derived/cases.json"
+
+
+class Versions(NamedTuple):
+    """Of the rules that a design was frozen under, and keeps."""
+
+    format: int
+    checks: int
+    analysis: int
+
+
+LATEST = Versions(shipped.FORMAT, shipped.CHECKS, shipped.ANALYSIS)
 
 Rows = list[tuple[str, Mapping[str, str]]]
 """Each case's cells, after the place that they were read from."""
@@ -48,6 +63,8 @@ class Gathered(NamedTuple):
     """By their paths in a manifest."""
     resolved: Json = {}
     """Further keys of `derived/design.json`."""
+    executable: Collection[str] = ()
+    """The paths of those files that have a run bit."""
 
 
 class Kind(Settings, frozen=True):
@@ -189,14 +206,16 @@ class Design:
     """`files` are keyed as in a manifest: `inputs/...` as authored, `derived/...` by the freeze."""
 
     def __init__(
-        self, files: Mapping[str, bytes], folder: Path, number: int, registry: Registry
+        self,
+        files: Files,
+        folder: Path,
+        number: int,
+        registry: Registry,
+        versions: Versions = LATEST,
     ) -> None:
-        self.files, self.folder, self.number, self.registry = files, folder, number, registry
-        self.inputs = {
-            path.removeprefix(INPUTS): data
-            for path, data in files.items()
-            if path.startswith(INPUTS)
-        }
+        self.files, self.folder, self.number = files, folder, number
+        self.registry, self.versions = registry, versions
+        self.inputs = files.under(INPUTS)
         self.config, self.kinds = registry.read(self.inputs[FILE])
         self.hops = tuple(hop for kind in self.kinds for hop in kind.planned_hops())
         self.judge = next(filter(None, (kind.judged_by() for kind in self.kinds)), None)
@@ -212,15 +231,20 @@ class Design:
 
     @cached_property
     def resolved(self) -> Json:
-        resolved: Json = json.loads(self.files[RESOLVED])
+        resolved: Json = self.files.parsed(RESOLVED, _parse_json)
         return resolved
 
     @cached_property
     def cases(self) -> dict[str, Case]:
-        return {cells["id"]: Case(cells) for cells in self.resolved["cases"]}
+        if self.versions.format == 1:  # which kept them with the rest
+            return {cells["id"]: Case(cells) for cells in self.resolved["cases"]}
+        return self.files.parsed(CASES, _parse_cases)
 
     @cached_property
     def grid(self) -> dict[Key, Trial]:
+        return self.build_grid()
+
+    def build_grid(self) -> dict[Key, Trial]:
         return build_grid(self.config, self.cases, len(self.hops), self.number)
 
     @cached_property
@@ -230,7 +254,7 @@ class Design:
 
     @cached_property
     def code(self) -> StudyCode:
-        return StudyCode.among(self.inputs, self.folder / INPUTS)
+        return StudyCode.among(self.inputs, self.folder / INPUTS, self.inputs.places())
 
     @cached_property
     def schema(self) -> Json | None:
@@ -284,7 +308,12 @@ class Design:
         values = {**self.cases[trial.case].cells, **self.variables(trial)}
         for kind in self.kinds:
             values |= kind.placeholders(self, trial, previous)
-        system, prompt = (template.fill(values) for template in self.templates(trial.arm))
+        templates = self.templates(trial.arm)
+        if sum(len(values[name]) for each in templates for name in each.names) > _MOST_CHARACTERS:
+            raise InputError(
+                f"case {trial.case}: its prompt is over {_MOST_CHARACTERS:,} characters"
+            )
+        system, prompt = (template.fill(values) for template in templates)
         if self.schema is not None and self.config.answer_mode == "direct":
             prompt = with_schema(prompt, self.schema)
         return Opening(system, prompt)
@@ -308,3 +337,14 @@ class Design:
                 [kind.digests(self, trial) for kind in self.kinds if kind.converses],
             )
         return sha256(compact(facts))
+
+
+def _parse_json(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)  # in half the memory
+    except msgspec.DecodeError:  # a lone surrogate
+        return json.loads(data)
+
+
+def _parse_cases(data: bytes) -> dict[str, Case]:
+    return {cells["id"]: Case(cells) for cells in _parse_json(data)}

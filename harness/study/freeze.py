@@ -15,10 +15,11 @@ from harness.files import same_but_for_line_endings
 from harness.study import manifest
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
-from harness.study.design import INPUTS, RESOLVED, Design, Kind, Registry, Rows
+from harness.study.design import CASES, INPUTS, RESOLVED, Design, Kind, Registry, Rows
 from harness.study.frozen import check_no_record, is_frozen
 from harness.study.grid import Case, identify
 from harness.study.inputs import Inputs
+from harness.study.store import Files
 from harness.study.tables import column_name, read_table
 from harness.study.template import Template
 from harness.study.text import decode
@@ -75,7 +76,6 @@ def drafted(
         cases = _read_cases(inputs, config, kinds, made, placeholders, warnings)
         gathered = [kind.gather(inputs, config, cases) for kind in kinds]
         resolved = {
-            "cases": [case.cells for case in cases.values()],
             "checks": roles.get("check", []),
             "variables": variables,
         }
@@ -85,7 +85,9 @@ def drafted(
             files |= each.files
             resolved |= each.resolved
         files[RESOLVED] = pretty(resolved)
-        design = Design(files, folder, before.number + 1 if before else 0, registry)
+        files[CASES] = pretty([case.cells for case in cases.values()])
+        held = Files.in_memory(files, {path for each in gathered for path in each.executable})
+        design = Design(held, folder, before.number + 1 if before else 0, registry)
         warnings += vet(design, worker)
         yield Draft(design, "scripted_model" in roles, inputs.files, tuple(dict.fromkeys(warnings)))
 

@@ -2,23 +2,34 @@
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from harness import shipped
 from harness.errors import InputError, RefusedError, VerificationError
-from harness.files import check_git_attributes, list_folder, same_but_for_line_endings
+from harness.files import (
+    check_git_files,
+    digest_of,
+    numbered_folders,
+    read_recorded,
+    same_but_for_line_endings,
+)
 from harness.settings import nearest
 from harness.study import code
 from harness.study import manifest as manifests
 from harness.study.config import FILE
-from harness.study.design import INPUTS, RESOLVED, Design, Registry
-from harness.study.grid import Case, Key, Trial
+from harness.study.design import CASES, INPUTS, RESOLVED, Design, Registry
+from harness.study.grid import MOST_TRIALS, Case, Key, Trial, grid_size, too_many_trials
 from harness.study.inputs import working_copy
-from harness.study.manifest import AMENDMENTS, FROZEN, NAME, Manifest, folder_of
+from harness.study.manifest import AMENDMENTS, NAME, Manifest, folder_of
 from harness.study.providers import Provider
+from harness.study.store import FROZEN, Files, FrozenStore
+
+_MOST_IN_ALL_GRIDS = 10 * MOST_TRIALS
 
 
 def is_frozen(root: Path) -> bool:
@@ -35,19 +46,44 @@ def check_no_record(root: Path) -> None:
 
 
 def carry_over(
-    before: Mapping[Key, Trial], started: Collection[str], design: Design
+    before: Mapping[Key, Trial],
+    started: Collection[str],
+    design: Design,
+    grid: Mapping[Key, Trial] | None = None,
 ) -> dict[Key, Trial]:
     """The trials after an amendment. Those of a started phase stay exactly as they were."""
     trials = {key: trial for key, trial in before.items() if trial.phase in started}
-    for key, trial in design.grid.items():
+    for key, trial in (design.grid if grid is None else grid).items():
         if key not in trials:
             trials[key] = trial._replace(added=True) if trial.phase in started else trial
     order = {phase: number for number, phase in enumerate(design.config.phases)}
     return dict(sorted(trials.items(), key=lambda item: order.get(item[1].phase, -1)))
 
 
+def _steps(
+    designs: list[Design], amendments: list[manifests.Amendment]
+) -> list[tuple[Design, Collection[str]]]:
+    """The designs that have a trial in the study, each with the phases that had begun before it."""
+    started = [(), *(each.started_phases for each in amendments)]
+    return [
+        (design, started[design.number])
+        for design in designs
+        if design is designs[-1] or started[design.number + 1]
+    ]
+
+
+def _check_size(steps: list[tuple[Design, Collection[str]]]) -> None:
+    """Counted before any grid is built, so that a stranger's small file is refused quickly."""
+    sizes = (grid_size(design.config, design.cases, len(design.hops)) for design, _ in steps)
+    if len(steps) > 1 and any(total > _MOST_IN_ALL_GRIDS for total in accumulate(sizes)):
+        raise InputError(
+            f"the grids of the study and its amendments have more than {_MOST_IN_ALL_GRIDS:,} "
+            "trials in all, which is past the limit; go on in a new study"
+        )
+
+
 class Frozen:
-    """Opening one reads every frozen file and checks its digest. No study code runs."""
+    """Opening one checks the digest of every frozen file, and keeps none. No study code runs."""
 
     def __init__(self, root: Path, registry: Registry) -> None:
         if not is_frozen(root):
@@ -58,24 +94,28 @@ class Frozen:
         self.manifests: list[Manifest] = []
         self.digests: list[str] = []
         self.designs: list[Design] = []
+        self._store = FrozenStore(root)
         self._add(0)
-        check_git_attributes(root, FROZEN)
-        for number in range(1, len(list_folder(root, f"{FROZEN}/{AMENDMENTS}")) + 1):
+        check_git_files(root, FROZEN)
+        for number, _ in enumerate(numbered_folders(root, f"{FROZEN}/{AMENDMENTS}", 2), 1):
             self._add(number)
 
     def _add(self, number: int) -> None:
-        manifest, digest, files = manifests.read(self.root, number)
+        manifest, digest, files = manifests.read(self.root, number, self._store)
         name = f"{folder_of(number)}/{NAME}"
         previous = manifest.amendment.previous_sha256 if manifest.amendment else None
         if previous != (self.sha256 if number else None):
             raise VerificationError(f"{name}: it does not follow the manifest before it")
         if number and manifest.mode != self.mode:
             raise VerificationError(f"{name}: its mode is not that of the freeze")
-        if not {INPUTS + FILE, RESOLVED} <= files.keys():
+        if number and manifest.format < self.manifests[-1].format:
+            raise VerificationError(f"{name}: its format is older than that of the one before it")
+        if not {INPUTS + FILE, RESOLVED, *([CASES] if manifest.format > 1 else [])} <= files.keys():
             raise VerificationError(f"{name}: it lists no study")
         self.manifests.append(manifest)
         self.digests.append(digest)
-        self.designs.append(Design(files, self.root / folder_of(number), number, self.registry))
+        folder = self.root / folder_of(number)
+        self.designs.append(Design(files, folder, number, self.registry, manifest.versions))
 
     @property
     def sha256(self) -> str:
@@ -97,10 +137,32 @@ class Frozen:
 
     @cached_property
     def trials(self) -> dict[Key, Trial]:
-        trials = self.designs[0].grid
-        for design, amendment in zip(self.designs[1:], self.amendments, strict=True):
-            trials = carry_over(trials, amendment.started_phases, design)
+        _check_size(steps := _steps(self.designs, self.amendments))
+        trials: dict[Key, Trial] = {}
+        for design, started in steps:
+            # Built anew, since keeping the grid of every amendment would multiply the memory.
+            grid = design.grid if design is self.design else design.build_grid()
+            trials = carry_over(trials, started, design, grid) if started else grid
+            if len(trials) > MOST_TRIALS:
+                raise too_many_trials()
         return trials
+
+    def check_size(self, design: Design, amendment: manifests.Amendment) -> None:
+        """Refuse an amendment after which the study could not be opened."""
+        _check_size(_steps([*self.designs, design], [*self.amendments, amendment]))
+        if len(carry_over(self.trials, amendment.started_phases, design)) > MOST_TRIALS:
+            raise too_many_trials()
+
+    def stored(self) -> dict[str, bytes]:
+        """All that it takes to open the study elsewhere, by path."""
+        files = {}
+        for design in self.designs:
+            name = f"{folder_of(design.number)}/{NAME}"
+            files[name] = read_recorded(self.root, name)
+            for path, entry in design.files.entries.items():
+                if (name := f"{FROZEN}/{entry.stored_at}") not in files:
+                    files[name] = design.files[path]
+        return files
 
     def source(self, trial: Trial) -> Design:
         """The design whose inputs a trial sends."""
@@ -135,11 +197,8 @@ class Frozen:
 
     def drift(self) -> list[str]:
         """What differs from the latest manifest. A working copy may be absent."""
-        found = [
-            name
-            for name, frozen in self.design.inputs.items()
-            if not same_but_for_line_endings(_working_or(self.root, name, frozen), frozen)
-        ]
+        inputs = self.design.inputs
+        found = [name for name in inputs if not _is_as_frozen(self.root, name, inputs)]
         for kind in self.design.kinds:
             found += kind.drift(self.design, self.root)
         if code.CODE_FILE not in self.design.inputs and (self.root / code.CODE_FILE).exists():
@@ -162,9 +221,12 @@ class Frozen:
             )
 
 
-def _working_or(root: Path, name: str, frozen: bytes) -> bytes:
+def _is_as_frozen(root: Path, name: str, inputs: Files) -> bool:
+    with suppress(OSError):  # the usual case, which needs neither file in memory
+        if digest_of(root / name) == inputs.digest(name):
+            return True
     data = working_copy(root, name)
-    return frozen if data is None else data
+    return data is None or same_but_for_line_endings(data, inputs[name])
 
 
 def find_trial(trials: Mapping[Key, Trial], **wanted: str | int | None) -> Trial:

@@ -17,6 +17,7 @@ from harness.study.config import FILE, MAIN, Block, Config, Phase, is_pilot
 _LONGEST_NAME = 80  # leaves room for the rest of a trial's name within a disk's 255 bytes
 HELD_OUT = "held-out"
 MOST_TRIALS = 1_000_000
+_MOST_PARTS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,52 +105,82 @@ def trial_id(case: str, arm: str | None, repeat: int, hop: int | None, phase: st
     )
 
 
+class _Part(NamedTuple):
+    """One block in one phase."""
+
+    phase: str
+    block: str | None
+    cases: list[Case]
+    providers: tuple[str, ...]
+    arms: list[str | None]
+    repeats: int
+
+
+def too_many_trials() -> InputError:
+    return InputError(f"{FILE}: the study has more than {MOST_TRIALS:,} trials, which is the limit")
+
+
+def grid_size(config: Config, cases: Mapping[str, Case], hops: int) -> int:
+    """Raises InputError as soon as it is past the limit."""
+    size = 0
+    for part in _parts(config, cases):
+        size += len(part.cases) * len(part.providers) * len(part.arms) * part.repeats * (hops or 1)
+        if size > MOST_TRIALS:
+            raise too_many_trials()
+    return size
+
+
 def build_grid(
     config: Config, cases: Mapping[str, Case], hops: int, source: int
 ) -> dict[Key, Trial]:
+    grid_size(config, cases, hops)
     trials: dict[Key, Trial] = {}
-    for phase_name, phase in config.phases.items():
-        names: Iterable[str | None] = config.blocks if phase.blocks is None else phase.blocks
-        for block_name in names if config.blocks else [None]:
-            for trial in _cell_trials(config, cases, phase_name, block_name, hops, source):
-                if (other := trials.setdefault((trial.provider, trial.id), trial)) is not trial:
-                    raise InputError(
-                        f"{FILE}: blocks {other.block} and {trial.block} both hold the trial "
-                        f"{trial.id} for {trial.provider}; give them different cases or arms"
-                    )
+    for part in _parts(config, cases):
+        for trial in _trials(part, hops, source) if part.cases and part.providers else ():
+            if (other := trials.setdefault((trial.provider, trial.id), trial)) is not trial:
+                raise InputError(
+                    f"{FILE}: blocks {other.block} and {trial.block} both hold the trial "
+                    f"{trial.id} for {trial.provider}; give them different cases or arms"
+                )
     return trials
 
 
-def _cell_trials(
-    config: Config,
-    cases: Mapping[str, Case],
-    phase_name: str,
-    block_name: str | None,
-    most_hops: int,
-    source: int,
-) -> Iterator[Trial]:
-    phase = config.phases[phase_name]
-    block = config.blocks[block_name] if block_name else Block()
-    chosen = _choose(_choose(list(cases.values()), block), phase)
-    if is_pilot(phase_name):
-        chosen = [case for case in chosen if HELD_OUT not in case.tags]
-    providers = phase.providers or block.providers or config.providers
-    arms: list[str | None] = [*(phase.arms or block.arms or config.arms)] or [None]
-    repeats = range(1, (phase.repeats or block.repeats or config.repeats) + 1)
+def _parts(config: Config, cases: Mapping[str, Case]) -> Iterator[_Part]:
+    count = len(config.phases) * (len(config.blocks) or 1)
+    if count > _MOST_PARTS or count * len(cases) > 50 * MOST_TRIALS:
+        raise InputError(
+            f"{FILE}: phases times blocks may be at most {_MOST_PARTS:,}, and that times the cases "
+            f"at most {50 * MOST_TRIALS:,}; use fewer"
+        )
+    for phase_name, phase in config.phases.items():
+        in_phase = _choose(list(cases.values()), phase)
+        if is_pilot(phase_name):
+            in_phase = [case for case in in_phase if HELD_OUT not in case.tags]
+        names: Iterable[str | None] = config.blocks if phase.blocks is None else phase.blocks
+        for block_name in names if config.blocks else [None]:
+            block = config.blocks[block_name] if block_name else Block()
+            yield _Part(
+                phase_name,
+                block_name,
+                _choose(in_phase, block),
+                phase.providers or block.providers or config.providers,
+                [*(phase.arms or block.arms or config.arms)] or [None],
+                phase.repeats or block.repeats or config.repeats,
+            )
+
+
+def _trials(part: _Part, most_hops: int, source: int) -> Iterator[Trial]:
+    phase, block = part.phase, part.block
     hops: list[int | None] = [*range(1, most_hops + 1)] or [None]
-    if len(providers) * len(chosen) * len(arms) * len(repeats) * len(hops) > MOST_TRIALS:
-        raise InputError(f"{FILE}: phase {phase_name} has more than {MOST_TRIALS:,} trials")
     variants = [
-        (trial_id("", arm, repeat, hop, phase_name), arm, repeat, hop)
-        for arm, repeat, hop in itertools.product(arms, repeats, hops)
+        (trial_id("", arm, repeat, hop, phase), arm, repeat, hop)
+        for arm, repeat, hop in itertools.product(part.arms, range(1, part.repeats + 1), hops)
     ]
-    for case in chosen:
+    for case in part.cases:
         case_id = case.id
         name = folder_name(case_id)
-        for (suffix, arm, repeat, hop), provider in itertools.product(variants, providers):
-            yield Trial(
-                provider, name + suffix, case_id, arm, repeat, hop, phase_name, block_name, source
-            )
+        for (suffix, arm, repeat, hop), provider in itertools.product(variants, part.providers):
+            yield Trial(provider, name + suffix, case_id, arm, repeat, hop, phase, block, source)
 
 
 def _choose(cases: list[Case], part: Block | Phase) -> list[Case]:

@@ -2,18 +2,20 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import to_builtins
 
 from harness import shipped
-from harness.canonical import sha256
+from harness.canonical import compact, sha256
 from harness.errors import InputError, VerificationError
 from harness.files import (
-    GIT_ATTRIBUTES,
-    check_digest,
+    GIT_FILES,
+    MAX_FILE_BYTES,
     is_litter,
     read_recorded,
     seal,
@@ -23,20 +25,14 @@ from harness.files import (
     write_synced,
 )
 from harness.settings import Settings, load
-from harness.study.design import Design
+from harness.study.design import INPUTS, LATEST, Design, Versions
 from harness.study.inputs import is_inside
+from harness.study.store import FROZEN, Entry, Files, FrozenStore, place
 
-FROZEN = "frozen"
 AMENDMENTS = "amendments"
 NAME = "manifest.json"
 
 Mode = Literal["live", "rehearsal"]
-
-
-class Entry(Settings, frozen=True):
-    path: str
-    size: int
-    sha256: str
 
 
 class Release(Settings, frozen=True):
@@ -69,6 +65,14 @@ class Manifest(Settings, frozen=True):
     in_process: bool = False
     """A rehearsal that starts no CLI."""
     amendment: Amendment | None = None
+    checks_version: int = 1
+    analysis_version: int = 1
+    design_sha256: str | None = None
+    """Format 1 has none of these three."""
+
+    @property
+    def versions(self) -> Versions:
+        return Versions(self.format, self.checks_version, self.analysis_version)
 
 
 def folder_of(number: int) -> str:
@@ -79,29 +83,58 @@ def utc_now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def _below_frozen(number: int) -> str:
+    return f"{AMENDMENTS}/{number:02}/" if number else ""
+
+
+def design_digest(files: Files) -> str:
+    """Of what is asked and how it is judged: all but the launch profiles and allowlists."""
+    launching = [INPUTS + pattern for pattern in shipped.PATTERNS]
+    listed = [
+        [path, entry.sha256, entry.executable]
+        for path, entry in sorted(files.entries.items())
+        if not any(fnmatchcase(path, pattern) for pattern in launching)
+    ]
+    return sha256(compact(listed))
+
+
 def describe(
-    design: Design, mode: Mode, in_process: bool, commit: str | None, amendment: Amendment | None
+    design: Design,
+    mode: Mode,
+    in_process: bool,
+    commit: str | None,
+    amendment: Amendment | None,
+    earlier: Sequence[Design] = (),
 ) -> Manifest:
-    files = [Entry(path, len(data), sha256(data)) for path, data in sorted(design.files.items())]
+    entries = design.files.entries.values()
+    for entry in (entry for entry in entries if entry.size > MAX_FILE_BYTES):
+        raise InputError(
+            f"{FROZEN}/{entry.path} would be {entry.size >> 20} MiB, past the limit of "
+            f"{MAX_FILE_BYTES >> 20} MiB for a frozen file; use fewer or shorter cases"
+        )
     return Manifest(
-        format=shipped.FORMAT,
+        format=design.versions.format,
         mode=mode,
         name=design.config.name,
         created_at=utc_now(),
         harness=Release(shipped.VERSION, shipped.source_sha256()),
-        files=tuple(files),
+        files=place(entries, _below_frozen(design.number), (each.files for each in earlier)),
         commit=commit,
         in_process=in_process,
         amendment=amendment,
+        checks_version=design.versions.checks,
+        analysis_version=design.versions.analysis,
+        design_sha256=design_digest(design.files),
     )
 
 
 def write(root: Path, design: Design, manifest: Manifest) -> str:
-    """Make the manifest and its files appear together, and give the manifest's digest."""
+    """Make the manifest and its new files appear together, and give the manifest's digest."""
     data = seal(to_builtins(manifest))
-    files = {**design.files, NAME: data}
+    own = _own_files(manifest, design.number)
+    files = {name: design.files[path] for name, path in own.items()} | {NAME: data}
     if not design.number:
-        files[".gitattributes"] = GIT_ATTRIBUTES
+        files |= GIT_FILES
     target, scratch = root / folder_of(design.number), root / temporary_name()
     try:
         for name, content in files.items():
@@ -118,34 +151,49 @@ def write(root: Path, design: Design, manifest: Manifest) -> str:
     return sha256(data)
 
 
-def read(root: Path, number: int) -> tuple[Manifest, str, dict[str, bytes]]:
+def _own_files(manifest: Manifest, number: int) -> dict[str, str]:
+    """What lies in the manifest's own folder: by its name there, a path that has its bytes."""
+    folder, own = _below_frozen(number), {}
+    for entry in manifest.files:
+        stored_at = entry.stored_at or folder + entry.path
+        if stored_at.startswith(folder):
+            own[stored_at.removeprefix(folder)] = entry.path
+    return own
+
+
+def read(root: Path, number: int, store: FrozenStore) -> tuple[Manifest, str, Files]:
     """A manifest, its digest and its files, each one verified."""
     folder = folder_of(number)
     name = f"{folder}/{NAME}"
     present = _list_files(root, folder)
     data = read_recorded(root, name)
     manifest = _parse(unseal(data, name), name)
-    files = {}
-    for entry in manifest.files:
-        if not is_inside(entry.path):
-            raise VerificationError(f"{name}: {entry.path!r} is not a path inside the record")
-        files[entry.path] = read_recorded(root, f"{folder}/{entry.path}")
-        check_digest(files[entry.path], entry.sha256, f"{folder}/{entry.path}")
-    for extra in sorted(present - files.keys() - {NAME, ".gitattributes"}):
-        raise VerificationError(f"{folder}/{extra}: the manifest does not list it")
+    for path in (path for entry in manifest.files for path in (entry.path, entry.stored_at)):
+        if path is not None and not is_inside(path):
+            raise VerificationError(f"{name}: {path!r} is not a path inside the record")
+    files = store.verify(manifest.files, _below_frozen(number))
+    for extra in sorted(present - _own_files(manifest, number).keys() - {NAME, *GIT_FILES}):
+        raise VerificationError(f"{folder}/{extra}: the manifest does not list it; move it away")
+    if manifest.design_sha256 != (design_digest(files) if manifest.format > 1 else None):
+        raise VerificationError(f"{name}: design_sha256 is not the digest of its files")
     return manifest, sha256(data), files
 
 
 def _parse(value: dict[str, Any], name: str) -> Manifest:
-    if value.get("format") != shipped.FORMAT:
+    if value.get("format") not in range(1, shipped.FORMAT + 1):
         raise VerificationError(
             f"{name}: its format is {value.get('format')!r}, which this release cannot read; "
             "upgrade trial-harness"
         )
     try:
-        return load(Manifest, value, name)
+        manifest = load(Manifest, value, name)
     except InputError as error:
         raise VerificationError(str(error)) from None
+    if not all(1 <= its <= ours for its, ours in zip(manifest.versions, LATEST, strict=True)):
+        raise VerificationError(
+            f"{name}: it names checks or an analysis that this release lacks; upgrade trial-harness"
+        )
+    return manifest
 
 
 def _list_files(root: Path, folder: str) -> set[str]:
@@ -156,10 +204,10 @@ def _list_files(root: Path, folder: str) -> set[str]:
             raise VerificationError(f"{folder}/{prefix}: it is not a plain folder")
         for entry in os.scandir(path):
             name = prefix + entry.name
-            if is_litter(entry.name) or (folder, name) == (FROZEN, AMENDMENTS):
+            if (folder, name) == (FROZEN, AMENDMENTS):
                 continue
-            if entry.is_dir():
+            if entry.is_dir():  # even among litter, so that no listed file lies behind a link
                 waiting.append(f"{name}/")
-            else:
+            elif not any(map(is_litter, name.split("/"))):
                 found.add(name)
     return found

@@ -27,7 +27,7 @@ T = TypeVar("T")
 _LEAST_SECONDS_TO_LOAD = 20.0
 _LOOK_SECONDS = 0.05
 # A worker finds the packages that the harness does, even in a notebook that has added to its path.
-_START = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as w; w.work(int(sys.argv[1]))"
+_START = f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as w; w.work(*sys.argv[1:3])"
 _NO_CODE = StudyCode({}, Path("/"))
 
 
@@ -68,7 +68,9 @@ class Worker:
         with self._lock:
             try:
                 process = self._loaded(code or _NO_CODE, job)
-                result: T = process.run(what, (code, job, arguments), self._seconds, answer)
+                result: T = process.run(
+                    what, ((code or _NO_CODE).folder, job, arguments), self._seconds, answer
+                )
             except BaseException:
                 if self._process and self._process.busy:
                     self._end()
@@ -138,11 +140,12 @@ class _Process(ExitStack):
             undo.enter_context(self._line)
             self._printed = undo.enter_context(tempfile.TemporaryFile(buffering=0))
             self._shown = 0
+            scratch = undo.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
             guard = Guard()
             undo.callback(guard.end)
             paths = map(os.path.abspath, sys.path)
             self.popen = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), *paths],
+                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), scratch, *paths],
                 stdin=subprocess.DEVNULL,
                 stdout=self._printed,
                 stderr=self._printed,
@@ -220,19 +223,19 @@ def ask(question: object) -> Any:
     return _harness.recv()
 
 
-def work(handle: int) -> None:
+def work(handle: str, scratch: str) -> None:
     global _harness
-    _harness = Connection(handle)
-    os.set_inheritable(handle, False)
+    _harness = Connection(int(handle))
+    os.set_inheritable(int(handle), False)
     loaded: dict[Path, Hooks] = {}
     with suppress(EOFError):
         while True:
             code, job, arguments = _harness.recv()
-            code = code or _NO_CODE
+            folder = code.folder if isinstance(code, StudyCode) else code  # once it is loaded
             try:
-                if code.folder not in loaded:
-                    loaded[code.folder] = Hooks(code)
-                _harness.send(("returned", job(loaded[code.folder], *arguments)))
+                if folder not in loaded:
+                    loaded[folder] = Hooks(code.gathered(Path(scratch)))
+                _harness.send(("returned", job(loaded[folder], *arguments)))
             except HarnessError as error:
                 _harness.send(("raised", error))
             except Exception as error:

@@ -138,7 +138,7 @@ def test_a_workbook_is_read_as_typed(reviewed, tmp_path):
     book.active.append([reviewed.rows()[0]["packet"], "Verdict", "K ", False, 2.0, "Yes", "hm"])
     book.save(file := tmp_path / "filled.xlsx")
     reviewed("review", "import", file, "--by", "Ada")
-    added = json.loads((reviewed / "attempts/_added/review/0001.json").read_text())
+    added = json.loads((reviewed / reviewed.added("review")[0]).read_text())
     assert added["content"]["verdicts"][0]["answers"] == dict(reviewed.PASS)
 
 

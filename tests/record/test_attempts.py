@@ -9,8 +9,8 @@ from record.shelf import CHAIN, TEXT, Shelf, fails
 
 from harness.canonical import sha256
 from harness.files import seal
+from harness.record.additions import add, additions
 from harness.record.attempt import ANSWER, RECEIPT, STARTED, TRANSCRIPT, UNGRADED, Attempt
-from harness.record.record import add, additions
 
 from studies import CLAUDE, CODEX
 
@@ -141,15 +141,17 @@ def test_the_hop_before(tmp_path):
     assert record.previous(trials[0]._replace(hop=None)) is None
 
 
-def test_additions_are_numbered_and_never_replaced(shelf):
-    made = [add(shelf.frozen, "note", {"n": 1}), add(shelf.frozen, "note", {"n": 2}, "0003")]
-    made.append(add(shelf.frozen, "note", {"n": 3}))
-    with pytest.raises(FileExistsError):
-        add(shelf.frozen, "note", {}, "0003")
-    assert [each.name for each in made] == ["0001", "0003", "0004"]
+def test_additions_are_numbered_and_never_replaced(shelf, monkeypatch):
+    made = [add(shelf.frozen, "note", {"n": n}) for n in (1, 2, 3)]
+    with monkeypatch.context() as racing, pytest.raises(FileExistsError):
+        racing.setattr("harness.record.additions.additions", lambda *_: made[:2])
+        racing.setattr(os, "urandom", lambda _: bytes.fromhex(made[2].name[5:]))
+        add(shelf.frozen, "note", {})
+    assert [each.name[:5] for each in made] == ["0001-", "0002-", "0003-"]
     assert shelf.record().verify().additions == {"note": made}
     stored = json.loads((shelf / made[0].path).read_bytes())
-    assert " ".join(stored) == "seal content created_at format kind manifest_sha256 name"
+    keys = "seal content created_at format kind manifest_sha256 name previous_sha256"
+    assert " ".join(stored) == keys
     assert (shelf / "attempts/.gitattributes").exists()
     assert additions(shelf.frozen, "note")[0] == replace(made[0], content={"n": 1})
 

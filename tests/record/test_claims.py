@@ -11,9 +11,10 @@ from record.shelf import STARTED
 from harness.api.overview import report
 from harness.errors import RefusedError
 from harness.record import ledger
+from harness.record.additions import add
 from harness.record.claim import TakenError, claiming
 from harness.record.receipt import Started
-from harness.record.record import add, locked
+from harness.record.record import locked
 
 
 def started(name):

@@ -65,14 +65,14 @@ def test_a_top_folder_is_made_once_even_in_a_race(tmp_path, monkeypatch):
     files.make_top_folder(tmp_path / "top")
     monkeypatch.setattr("pathlib.Path.exists", lambda path: False)
     files.make_top_folder(tmp_path / "top")
-    assert (tmp_path / "top/.gitattributes").read_bytes() == files.GIT_ATTRIBUTES
+    assert (tmp_path / "top/.gitattributes").read_bytes() == files.GIT_FILES[".gitattributes"]
 
 
 def test_git_attributes_may_be_absent_but_not_altered(tmp_path):
-    files.check_git_attributes(tmp_path, ".")
+    files.check_git_files(tmp_path, ".")
     (tmp_path / ".gitattributes").write_bytes(b"* text\n")
     with fails("gitattributes: changed"):
-        files.check_git_attributes(tmp_path, ".")
+        files.check_git_files(tmp_path, ".")
 
 
 def test_the_bytes_of_a_sealed_file():

@@ -6,8 +6,8 @@ from record.shelf import CHAIN, Shelf, fails
 from harness.canonical import sha256
 from harness.files import seal, unseal
 from harness.record import ledger
+from harness.record.additions import add
 from harness.record.ledger import PAGE, RESULTS, SUMMARY
-from harness.record.record import add
 
 from studies import CLAUDE, CODEX
 
@@ -27,7 +27,7 @@ def test_the_results_list_the_whole_record(shelf):
     first = {"attempt": "attempt-01", "status": "interrupted", "is_result": False, "checks": {}}
     second = {"attempt": "attempt-02", "status": "accepted", "is_result": True}
     assert unseal(built(shelf, "0"), RESULTS) == {
-        "format": 1,
+        "format": 2,
         "mode": "live",
         "name": "s",
         "manifests": [shelf.frozen.sha256],

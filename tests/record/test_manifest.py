@@ -5,15 +5,21 @@ import pytest
 from record.shelf import fails
 
 from harness.study import manifest
+from harness.study.store import FrozenStore
+
+
+def read(shelf, number):
+    store = FrozenStore(shelf.root)
+    return [manifest.read(shelf.root, each, store) for each in range(number + 1)][-1]
 
 
 def test_a_manifest_gives_back_what_was_frozen(shelf):
     digest = shelf.frozen.sha256
     shelf.amended().write("frozen/inputs/.DS_Store", "")
-    read, found, files = manifest.read(shelf.root, 0)
-    assert (found, files["inputs/p.md"], read.in_process) == (digest, b"Hi", False)
-    assert re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{3}Z", read.created_at)
-    assert manifest.read(shelf.root, 1)[0].amendment.previous_sha256 == digest
+    first, found, files = read(shelf, 0)
+    assert (found, files["inputs/p.md"], first.in_process) == (digest, b"Hi", False)
+    assert re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{3}Z", first.created_at)
+    assert read(shelf, 1)[0].amendment.previous_sha256 == digest
     attributes = [path.parent.name for path in shelf.root.rglob(".gitattributes")]
     assert attributes == ["frozen"]
 
@@ -33,19 +39,20 @@ def test_a_manifest_is_never_replaced_and_a_failed_write_leaves_nothing(shelf):
 def test_an_unlisted_file_is_named(shelf, name):
     shelf.amended().write(name, "")
     with fails(f"^{name}: the manifest does not list it"):
-        manifest.read(shelf.root, int("01" in name))
+        read(shelf, int("01" in name))
 
 
 def test_a_changed_input_is_named(shelf):
     shelf.amended().write("frozen/inputs/p.md", "Ho")
     with fails("^frozen/inputs/p.md: changed"):
-        manifest.read(shelf.root, 0)
+        read(shelf, 0)
 
 
 def test_a_manifest_of_the_wrong_shape_fails_verification(shelf):
     shelf.amended().forge("frozen/manifest.json", lambda value: value.update(mode="dry"))
     with fails("^frozen/manifest.json: mode"):
-        manifest.read(shelf.root, 0)
+        read(shelf, 0)
+    shelf.forge("frozen/manifest.json", lambda value: value.update(mode="live"))
     os.rename(shelf / "frozen/amendments/01", shelf / "frozen/amendments/02")
     with fails("amendments/01/: it is not a plain folder"):
-        manifest.read(shelf.root, 1)
+        read(shelf, 1)

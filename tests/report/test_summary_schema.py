@@ -15,7 +15,7 @@ from harness.report.summary import Summary
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "docs/format/summary.schema.json"
-STORED = [ROOT, *sorted((ROOT / "tests/records").iterdir())]
+STORED = [ROOT, ROOT / "tests/records/chain", ROOT / "tests/records/dialogue"]
 
 
 def generated():
@@ -38,13 +38,20 @@ def test_the_published_schema_is_what_the_types_give():
 
 @pytest.mark.parametrize("study", STORED, ids=["evidence", "chain", "dialogue"])
 def test_a_stored_summary_fits_the_schema_until_a_figure_is_damaged(study):
-    schema = json.loads(PUBLISHED.read_bytes())
+    schema = json.loads((ROOT / "docs/format/1/summary.schema.json").read_bytes())
     summary = json.loads((study / "ledger/summary.json").read_bytes())
     jsonschema.validate(summary, schema)
     assert summary.keys() == schema["$defs"]["SummaryFile"]["properties"].keys()
     summary["measures"][0]["cells"][0]["estimate"] = "most"
     with pytest.raises(jsonschema.ValidationError, match="most"):
         jsonschema.validate(summary, schema)
+
+
+def test_a_new_summary_fits_the_schema(study):
+    study.stage().sweep()
+    study("--report")
+    summary = json.loads((study / "ledger/summary.json").read_bytes())
+    jsonschema.validate(summary, json.loads(PUBLISHED.read_bytes()))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from releases import ROOT
 from studies import CLAUDE, CODEX, COMMAND, Study
 
 ATTEMPT = f"attempts/{CLAUDE}/canada/attempt-01"
+BINDING = "the latest binding"
 KILLED = f"attempts/{CODEX}/turkey/attempt-01"
 
 
@@ -83,13 +84,14 @@ def test_one_changed_byte_in_any_file_is_reported_by_name(stored):
         (f"{KILLED}/answer.json", None),
         (f"{KILLED}/started.json", None),
         (ATTEMPT, None),
-        ("attempts/_added/model/0001.json", None),
+        (BINDING, None),
         ("ledger/history", "the ledger before it"),
         ("ledger/history/0001/results.json", None),
         ("ledger/results.json", None),
     ],
 )
 def test_what_has_gone_is_named_and_cannot_be_superseded_away(stored, name, named):
+    name = stored.added("model")[-1] if name == BINDING else name
     (shutil.rmtree if (stored / name).is_dir() else os.unlink)(stored / name)
     before = snapshot(stored)
     for command in ([], ["--check-report"], ["--report", "--supersede"], ["amend", "--why", "x"]):
@@ -144,10 +146,11 @@ def test_every_damaged_attempt_is_named_at_once(stored):
         (f"{ATTEMPT}/receipt.json", lambda v: v.pop("usage"), "not in the record's format"),
         (f"{ATTEMPT}/receipt.json", lambda v: v.update(status="fine"), "record's format"),
         (f"{KILLED}/started.json", lambda v: v.update(manifest_sha256="0"), "names a manifest"),
-        ("attempts/_added/model/0001.json", lambda v: v.update(manifest_sha256="0"), "a manifest"),
-        ("attempts/_added/model/0001.json", lambda v: v.update(content={}), "has changed or gone"),
+        (BINDING, lambda v: v.update(manifest_sha256="0"), "a manifest"),
+        (BINDING, lambda v: v["content"].update(model="x"), "has changed or gone"),
+        (BINDING, lambda v: v.update(content={}), "content: the key 'provider' is missing"),
         ("frozen/manifest.json", lambda v: v.update(name="x"), "does not follow the manifest"),
-        ("frozen/manifest.json", lambda v: v.update(format=2), "upgrade trial-harness"),
+        ("frozen/manifest.json", lambda v: v.update(format=3), "upgrade trial-harness"),
         ("frozen/manifest.json", lambda v: v["files"][0].update(path="../x"), "not a path inside"),
         ("frozen/amendments/01/manifest.json", lambda v: v.update(mode="live"), "its mode"),
         ("ledger/results.json", lambda v: v["attempts"][0].update(status="timeout"), "its row"),
@@ -159,7 +162,7 @@ def test_every_damaged_attempt_is_named_at_once(stored):
     ],
 )
 def test_a_resealed_forgery_still_fails(stored, name, change, message):
-    forge(stored, name, change)
+    forge(stored, stored.added("model")[-1] if name == BINDING else name, change)
     assert message in stored("--check-report", expect=1).err
 
 
@@ -265,7 +268,9 @@ def test_what_is_written_fits_the_published_schemas(stored):
     check_against_the_published_schemas(stored.root)
 
 
-@pytest.mark.parametrize("folder", [".", "tests/records/chain", "tests/records/dialogue"])
+@pytest.mark.parametrize(
+    "folder", [".", "tests/records/chain", "tests/records/dialogue", "tests/records/half-run"]
+)
 def test_the_stored_records_of_format_1_verify(folder):
     assert Study(ROOT / folder)("--check-report", "--json").json["mode"] == "rehearsal"
     check_against_the_published_schemas(ROOT / folder)

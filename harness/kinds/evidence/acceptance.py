@@ -7,7 +7,8 @@ from harness.canonical import Json
 from harness.errors import InputError, VerificationError
 from harness.kinds.evidence.answers import Answered, answers
 from harness.kinds.evidence.form import OPTIONAL_TEXT, TEXT, check_form, fields
-from harness.record.record import Record, add
+from harness.record.additions import add
+from harness.record.record import Record
 from harness.settings import nearest
 
 ACCEPTANCE = "acceptance"

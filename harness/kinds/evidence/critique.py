@@ -25,8 +25,9 @@ from harness.kinds.evidence.form import (
     spelt_out,
     whole_form,
 )
+from harness.record.additions import add
 from harness.record.attempt import ANSWER, RECEIPT, Attempt
-from harness.record.record import Record, add
+from harness.record.record import Record
 from harness.run.agenda import Selection
 from harness.run.call import SideCall
 from harness.settings import nearest

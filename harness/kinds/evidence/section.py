@@ -7,9 +7,9 @@ from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json, sha256
 from harness.kinds.evidence import package_of
-from harness.kinds.evidence.acceptance import standing
+from harness.kinds.evidence.acceptance import ACCEPTANCE, standing
 from harness.kinds.evidence.answers import Answered
-from harness.kinds.evidence.critique import verify_critiques
+from harness.kinds.evidence.critique import CRITIQUE, verify_critiques
 from harness.kinds.evidence.form import VERDICTS
 from harness.kinds.evidence.pairs import Findings, pair_view
 from harness.record.ledger import pairs
@@ -49,6 +49,7 @@ class EvidenceFigures:
 
 class EvidenceSection(Section):
     name = "evidence"
+    additions = (CRITIQUE, ACCEPTANCE)
     verify = staticmethod(verify_critiques)
 
     def __init__(self, analysis: Analysis) -> None:

@@ -9,7 +9,6 @@ from harness.files import seal, unseal
 
 from studies import CLAUDE, CODEX
 
-IMPORTED = "attempts/_added/critique/0001.json"
 REPLY = f"attempts/{CLAUDE}/_critique-1+{CODEX}+fuel-amount/attempt-01"
 
 
@@ -97,10 +96,14 @@ def test_a_damaged_critique_fails_as_a_file_at_import_and_in_the_record(answered
     assert (
         cause in answered("evidence", "critique", "--import", saved(answered, form), expect=1).err
     )
-    assert len(list((answered / IMPORTED).parent.iterdir())) == 1
-    reseal(answered, IMPORTED, lambda value: value["content"].update(critique=form))
+    assert len(answered.added("critique")) == 1
+    reseal(
+        answered,
+        answered.added("critique")[0],
+        lambda value: value["content"].update(critique=form),
+    )
     error = answered(expect=1).err
-    assert IMPORTED in error and cause in error
+    assert answered.added("critique")[0] in error and cause in error
 
 
 def test_a_recorded_critique_exports_and_its_prose_may_be_edited(answered):
@@ -113,7 +116,7 @@ def test_a_recorded_critique_exports_and_its_prose_may_be_edited(answered):
     assert answered("evidence", "check", saved(answered, form), "--json").json["file_reviews"] == 10
     for added in (True, False):
         ran = answered("evidence", "critique", "--import", saved(answered, form), "--json")
-        assert ran.json == {"path": IMPORTED, "added": added}
+        assert ran.json == {"path": answered.added("critique")[0], "added": added}
     assert answered("evidence", "check", "--json").json["reviews"] == 11
 
 
@@ -244,6 +247,6 @@ def test_acceptance_is_pending_until_a_named_person_decides(answered):
     ):
         answered("evidence", command, name, "--by", by, "--why", "Read against the handbook.")
         assert standings() == {name: standing}
-    first = "attempts/_added/acceptance/0001.json"
+    first = answered.added("acceptance")[0]
     reseal(answered, first, lambda value: value["content"].update(answer_sha256="0" * 64))
     assert first in answered(expect=1).err
