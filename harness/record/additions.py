@@ -46,8 +46,8 @@ class _Stored(Settings, frozen=True):
     manifest_sha256: str
     created_at: str
     content: Json
-    previous_sha256: str | None = None
-    """Of the last of its kind when it was written. Format 1 has only the number to go by."""
+    follows: str | None = None
+    """The name of the last of its kind when it was written. Format 1 goes by the number alone."""
 
 
 class Binding(Settings, frozen=True):
@@ -98,7 +98,7 @@ def add(frozen: Frozen, kind: str, content: Json) -> Addition:
     sync_folder(folder.parent.parent)
     last = next(reversed(additions(frozen, kind)), None)
     name = f"{last.number + 1 if last else 1:04}-{os.urandom(6).hex()}"
-    previous = last.sha256 if last else None
+    previous = last.name if last else None
     data = seal(
         to_builtins(_Stored(FORMAT, kind, name, frozen.sha256, utc_now(), content, previous))
     )
@@ -114,16 +114,13 @@ def additions(frozen: Frozen, kind: str) -> list[Addition]:
     """Those of one kind, verified, in order."""
     read = [_read(frozen, kind, file) for file in list_folder(frozen.root, f"{_FOLDER}/{kind}")]
     read.sort(key=lambda each: (each[0].number, each[1].created_at, each[0].name))
-    by_digest = {added.sha256: added for added, _ in read}
     by_name = {added.name: added for added, _ in read}
     for added, stored in read:
-        before = by_digest.get(stored.previous_sha256 or "")
-        if stored.format == 1:
-            before = by_name.get(f"{added.number - 1:04}")
-        if added.number != (before.number + 1 if before else 1) or (
-            stored.previous_sha256 and not before
-        ):
-            raise VerificationError(f"{added.path}: the addition before it has changed or gone")
+        follows = stored.follows or (f"{added.number - 1:04}" if added.number > 1 else None)
+        if not (before := by_name.get(follows or "")) and follows:
+            raise VerificationError(f"{added.path}: it follows {follows}.json, which has gone")
+        if added.number != (before.number + 1 if before else 1):
+            raise VerificationError(f"{added.path}: its number is not that of its place")
         order = frozen.digests.index
         if before and order(before.manifest_sha256) > order(added.manifest_sha256):
             raise VerificationError(f"{added.path}: it names an older manifest than the one before")

@@ -150,7 +150,7 @@ def test_additions_are_numbered_and_never_replaced(shelf, monkeypatch):
     assert [each.name[:5] for each in made] == ["0001-", "0002-", "0003-"]
     assert shelf.record().verify().additions == {"note": made}
     stored = json.loads((shelf / made[0].path).read_bytes())
-    keys = "seal content created_at format kind manifest_sha256 name previous_sha256"
+    keys = "seal content created_at follows format kind manifest_sha256 name"
     assert " ".join(stored) == keys
     assert (shelf / "attempts/.gitattributes").exists()
     assert additions(shelf.frozen, "note")[0] == replace(made[0], content={"n": 1})

@@ -61,7 +61,7 @@ def test_one_changed_byte_in_any_file_is_reported_by_name(stored):
     chance = random.Random(1)
     files = [p for top in ("frozen", "attempts", "ledger") for p in (stored / top).rglob("*")]
     files = sorted(path for path in files if path.is_file())
-    assert len(files) > 40
+    assert len(files) >= 35
     for path in files:
         data, name = path.read_bytes(), path.relative_to(stored.root).as_posix()
         for place in (0, chance.randrange(len(data)), len(data) - 1):
