@@ -11,7 +11,7 @@ WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(
 # pip compiles nothing, which saves a minute, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench setup clis
+.PHONY: demo test quick lint bench setup clis
 
 demo: $(READY) $(NEWEST)
 	$(WITH_CLIS) $(BIN)/harness demo
@@ -19,6 +19,9 @@ demo: $(READY) $(NEWEST)
 # Many tests wait on a process, so three workers keep two cores busy.
 test: setup
 	$(BIN)/pytest -n 3 --dist loadfile
+
+quick: $(READY)
+	$(BIN)/pytest -n 2 -m "not (cli or browser or slow)"
 
 lint: $(READY)
 	$(BIN)/ruff check .

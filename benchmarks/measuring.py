@@ -20,6 +20,13 @@ child = subprocess.Popen(sys.argv[1:], stdout=sys.stderr)
 _, status, used = os.wait4(child.pid, 0)
 print(json.dumps([status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]))
 """
+_CHECK = """
+import harness
+
+@harness.check
+def brief(answer):
+    return len(answer.text) < 99
+"""
 
 
 class Cost(NamedTuple):
@@ -60,7 +67,7 @@ def new_folder(parent):
     return Path(tempfile.mkdtemp(dir=parent))
 
 
-def make_study(parent, trials, provider=CLAUDE, preflight=False):
+def make_study(parent, trials, provider=CLAUDE, preflight=False, python_check=False):
     """A frozen live study, and the arguments that authorise a call in it."""
     folder = new_folder(parent)
     (folder / "cases.csv").write_text("id,n\n" + "".join(f"c{n},{n}\n" for n in range(trials)))
@@ -73,6 +80,8 @@ def make_study(parent, trials, provider=CLAUDE, preflight=False):
         preflight = {str(preflight).lower()}
         checks = [{{ name = "pong", kind = "contains", value = "PONG" }}]
     """)
+    if python_check:
+        (folder / "study.py").write_text(_CHECK)
     said = subprocess.check_output([HARNESS, "freeze", "--json"], cwd=folder)
     return folder, ["--run", "--manifest-sha256", json.loads(said)["manifest_sha256"]]
 

@@ -46,8 +46,8 @@ app()
 def sweep(scratch):
     """2,000 trials of the stand-in, 8 at a time"""
 
-    def ours():
-        folder, run = make_study(scratch, TRIALS)
+    def ours(python_check=False):
+        folder, run = make_study(scratch, TRIALS, python_check=python_check)
         return cost([HARNESS, "sweep", *run, "--jobs", 8], folder)
 
     def inspect():
@@ -60,10 +60,11 @@ def sweep(scratch):
     def loop():
         return cost([sys.executable, HERE / "bare_loop.py", TRIALS, STAND_IN], new_folder(scratch))
 
-    bare, product, peer = medians(loop, ours, inspect)
+    bare, product, checked, peer = medians(loop, ours, lambda: ours(True), inspect)
     show("bare loop", bare)
     show("Inspect AI", peer, ("bare loop", bare))
     show("harness sweep", product, ("bare loop", bare), ("Inspect AI", peer))
+    show("the same with a check in Python", checked, ("without", product))
 
 
 def clis(scratch):

@@ -1,1 +1,4 @@
-"""Whole tasks, for the command line and for Python programs alike."""
+"""Whole tasks, for the command line and for Python programs alike.
+
+Each opens a study through `registry`, which alone knows the kinds of trial and the clients.
+"""
