@@ -92,12 +92,15 @@ def _explain(hint: Any, value: Any, key: str, said: str, more: Iterable[str]) ->
     name = said.rpartition(" `")[2].rstrip("`")
     if said.startswith("Object contains unknown field"):
         struct = next(each for each in (hint, *get_args(hint)) if _is_struct(each))
-        return key, f"unknown key {name!r}; {nearest(name, [*struct.__struct_fields__, *more])}"
+        return (
+            key,
+            f"unknown key {_brief(name)}; {nearest(name, [*struct.__struct_fields__, *more])}",
+        )
     if said.startswith("Object missing required field"):
         return key, f"the key {name!r} is missing"
     if said.startswith("Invalid enum value"):
         choices = [choice for each in get_args(hint) for choice in get_args(each) or [each]]
-        return key, f"unknown value {value!r}; {nearest(str(value), map(str, choices))}"
+        return key, f"unknown value {_brief(value)}; {nearest(str(value), map(str, choices))}"
     if not said.startswith("Expected `"):
         return key, said
     said = said.partition(", got")[0]
@@ -105,7 +108,12 @@ def _explain(hint: Any, value: Any, key: str, said: str, more: Iterable[str]) ->
         said = said.replace(word, plain)
     if " of at " in said:
         said = "must be at " + said.partition(" of at ")[2].removesuffix(".0")
-    return key, f"{said}, found {value!r}"
+    return key, f"{said}, found {_brief(value)}"
+
+
+def _brief(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:60]} ... {text[-15:]}"
 
 
 def _parts(hint: Any, value: Any, key: str) -> Iterator[tuple[Any, Any, str]]:

@@ -52,7 +52,7 @@ class _Subject(NamedTuple):
         answer, what = self.answer(case), f"the check {name}"
         if check is None:
             return dict(run(what, design.code, run_check, name, answer))
-        if check.kind == "regex":
+        if check.may_never_end:
             return dict(run(what, None, _built_in, check, answer))
         for kind in self.source.kinds:
             if check.kind in kind.check_kinds:

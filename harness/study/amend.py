@@ -55,10 +55,18 @@ def propose(
     notes = list(_vet_started_phases(frozen, new, started, pinned))
     _vet_controls(frozen, new, waive, bool(started))
     post_hoc = _changed_checks(frozen, new, started) if started else []
-    if post_hoc:
+    edited = _changed_checks(frozen, new.under(old.versions), started) if post_hoc else []
+    if edited:
         notes.append(
-            f"Checks changed after answers were seen: {', '.join(post_hoc)}. A started phase keeps "
+            f"Checks changed after answers were seen: {', '.join(edited)}. A started phase keeps "
             "its first checks; `harness regrade` adds the new grades beside them, as post hoc."
+        )
+    if corrected := [name for name in post_hoc if name not in edited]:
+        notes.append(
+            f"Version {new.versions.checks} of the built-in checks corrects how these read numbers "
+            f"or lists: {', '.join(corrected)}. A started phase is still graded by version "
+            f"{old.versions.checks}, and what was confirmatory stays so; `harness regrade` adds "
+            "the corrected grades beside its own."
         )
     names = sorted(old.inputs.keys() | new.inputs.keys())
     amendment = manifest.Amendment(
@@ -98,8 +106,10 @@ def _vet_started_phases(
     old, trials = frozen.design, carry_over(frozen.trials, started, new).values()
     kept = [trial for trial in frozen.trials.values() if trial.phase in started]
     outdated = {t.key: t.phase for t in kept if differs(frozen.source(t), new, t)}
-    altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, new, t)]
-    if altered and not any(t.phase not in started and differs(new, old, t) for t in trials):
+    # What only a newer rule for placeholders alters is not the user's change, and is not refused.
+    edit = new.under(old.versions)
+    altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, edit, t)]
+    if altered and not any(t.phase not in started and differs(edit, old, t) for t in trials):
         raise RefusedError(
             f"the phase {altered[0].phase} has attempts, and this would change or drop what its "
             f"trial {altered[0].id} sends. Undo that, or put the change in a new phase."
@@ -156,7 +166,7 @@ def _changed_checks(frozen: Frozen, new: Design, started: Collection[str]) -> li
         cells = [design.cases[case].cells for case in cases]
         for check in design.config.checks:
             if check.name == name:
-                return check, [check.expected(row) for row in cells]
+                return check.meaning(cells)
         if name not in design.code_checks:
             return name in design.check_names
 

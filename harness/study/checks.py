@@ -1,24 +1,30 @@
 """An answer as checks see it, the schema check, and the built-in `[[checks]]`."""
 
+import ast
 import functools
 import json
 import re
 import sys
 import unicodedata
+import warnings
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from harness.canonical import Json, strict_loads
 from harness.settings import Finite, Settings
-from harness.study.numbers import CURRENCY, is_near, is_number, last_number, with_plain_minus
 
 _FENCE = re.compile(r"\s*```(?:json)?[ \t]*\r?\n(.*)\n[ \t]*```\s*", re.DOTALL | re.IGNORECASE)
-CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "max_words")
+CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "choice", "max_words")
 SCHEMA_CHECK = "schema"
+CURRENCY = r"[$\u00a3\u00a5\u20ac\u20b9]"
+_PYTHON_TEXT = r"'(?:[^'\\\n]|\\.)*+'" + r'|"(?:[^"\\\n]|\\.)*+"'
+_ONE_LETTER = re.compile(r"[(\[]?[A-Za-z][)\]]?\.?")
 _MOST_ERRORS = 10
 _DEEPEST = 100
 # A letter or digit of a script that puts spaces between words (so not Thai, Chinese or Japanese),
@@ -117,6 +123,8 @@ class Check(Settings, frozen=True):
     field: str | None = None
     case_sensitive: bool = False
     tolerance: Annotated[float, Meta(ge=0, le=sys.float_info.max)] = 0
+    expected_pattern: str | None = None
+    answer_pattern: str | None = None
 
     def vet_keys(self) -> None:
         given = (self.column is not None) + (self.value is not None)
@@ -124,6 +132,15 @@ class Check(Settings, frozen=True):
             raise ValueError(f"a {self.kind} check takes either a column or a value")
         if not self.is_built_in and (given or self.field):
             raise ValueError(f"the {self.kind} check takes no column, value or field")
+        patterns = {
+            "expected_pattern": self.expected_pattern,
+            "answer_pattern": self.answer_pattern,
+        }
+        for key, pattern in patterns.items():
+            if pattern is not None and not self.is_built_in:
+                raise ValueError(f"the {self.kind} check takes no {key}")
+            if pattern is not None and not _compiled(pattern, f"{key}: ").groups:
+                raise ValueError(f"{key}: put the part to keep in brackets, as in 'Answer: (.+)'")
 
     @property
     def is_built_in(self) -> bool:
@@ -134,50 +151,152 @@ class Check(Settings, frozen=True):
     def reads_json(self) -> bool:
         return bool(self.field) or not self.is_built_in
 
+    @property
+    def may_never_end(self) -> bool:
+        """`wanted`, `vet` and `grade` run a pattern of the user's, so they need a time limit."""
+        return self.kind == "regex" or bool(self.expected_pattern or self.answer_pattern)
+
     def expected(self, cells: Mapping[str, str]) -> str:
+        """The cell or the value, as it was written."""
         return (cells.get(self.column, "") if self.column else _as_text(self.value)).strip()
 
+    def listed(self, cell: str) -> list[str] | None:
+        """The items of a cell that is a list."""
+        items = _items(cell) if self.column else None
+        if items is None or (self.kind == "regex" and re.fullmatch(r"\[[^,\"']+\]", cell)):
+            return None  # in a pattern, [123] is a set of characters
+        return list(filter(None, items))
+
     def applies(self, cells: Mapping[str, str]) -> bool:
-        return not self.is_built_in or bool(self.expected(cells))
+        if not self.is_built_in:
+            return True
+        cell = self.expected(cells)
+        return bool(cell) and (self.kind == "equals" or self.listed(cell) != [])
+
+    def wanted(self, cells: Mapping[str, str]) -> list[str]:
+        """The values that an answer may match. Raises ValueError if a pattern finds none."""
+        cell = self.expected(cells)
+        items = self.listed(cell)
+        if not self.expected_pattern:
+            return [cell] if items is None else items
+        parts = []
+        for item in items or [cell]:
+            if not (part := _last_match(self.expected_pattern, item)):
+                raise ValueError(f"expected_pattern finds nothing in {_quoted(item)}")
+            parts += self.listed(part) or [part]
+        return parts
+
+    def meaning(self, cases: list[Mapping[str, str]]) -> object:
+        """Equal for two checks only if they grade every answer to these cases alike."""
+        return self, [self.expected(cells) for cells in cases]
 
     def vet(self, expected: str) -> None:
         """Raise ValueError if no answer could be compared with `expected`."""
         if self.kind == "regex":
-            try:
-                re.compile(expected)
-            except (re.error, OverflowError, RecursionError) as error:
-                raise ValueError(f"{expected!r} is not a regular expression: {error}") from None
-        if self.kind == "number" and not is_number(expected):
-            raise ValueError(f"{expected!r} is not a number such as -1,234.5")
+            _compiled(expected)
+            if "\b" in expected:
+                raise ValueError(rf"{_quoted(expected)} holds a backspace; write \b as \\b there")
+        if self.kind == "number":
+            from harness.study.numbers import only_number
+
+            if only_number(expected) is None:
+                raise ValueError(f"{_quoted(expected)} is not a number such as -1,234.5")
+        if self.kind == "choice" and not _ONE_LETTER.fullmatch(expected):
+            raise ValueError(f"{_quoted(expected)} is not a letter such as B")
         if self.kind == "max_words" and not expected.isdecimal():
-            raise ValueError(f"{expected!r} is not a whole number")
+            raise ValueError(f"{_quoted(expected)} is not a whole number")
 
     def grade(self, answer: Answer) -> Json:
-        expected = self.expected(answer.case)
-        if not expected:
+        if not self.applies(answer.case):
             return {"passed": None, "detail": "the case gives nothing to compare with"}
-        text = _field(answer.value, self.field) if self.field else answer.text
-        if text is None:
-            return {"passed": False, "detail": f"the answer has no field {self.field}"}
-        complaint = _complaint(self, text, expected)
+        complaint = self._complaint(answer)
         return {"passed": False, "detail": complaint} if complaint else {"passed": True}
 
+    def _complaint(self, answer: Answer) -> str | None:
+        try:
+            part = _field(answer.value, self.field) if self.field else answer.text
+        except LookupError:
+            return f"the answer has no field {self.field}"
+        if self.answer_pattern:
+            part = _last_match(self.answer_pattern, _as_text(part))
+            if part is None:
+                return "answer_pattern finds nothing in it"
+        text, wanted = _as_text(part), self.wanted(answer.case)
+        if self.kind == "number":
+            return self.number_complaint(text, wanted)
+        cell = self.expected(answer.case)
+        if self.kind == "equals" and self.listed(cell) is not None:
+            return _list_complaint(self, text.strip(), cell, wanted)
+        return _text_complaint(self, text, wanted)
 
-def _field(value: object, path: str) -> str | None:
+    def number_complaint(self, text: str, wanted: list[str]) -> str | None:
+        from harness.study.numbers import last_number, only_number  # slow to load
+
+        if not (found := last_number(text)):
+            return "has no number"
+        if found.value is None:
+            return f"it ends on {_quoted(found.text.strip())}, which is not one plain number"
+        for value in map(only_number, wanted):
+            if value is not None and abs(found.value - value) <= Fraction(repr(self.tolerance)):
+                return None
+        return f"its last number is {found.text[:40]}, not {' or '.join(wanted)}"
+
+
+def _compiled(pattern: str, key: str = "") -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{key}{_quoted(pattern)} is not a regular expression: {error}") from None
+
+
+def _last_match(pattern: str, text: str) -> str | None:
+    """The first group that took part in the last match."""
+    for match in deque(re.finditer(pattern, text), maxlen=1):
+        return next((group.strip() for group in match.groups() if group is not None), None)
+    return None
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= 80 else f"{text[:40]} ... {text[-35:]}")
+
+
+def _items(cell: str) -> list[str] | None:
+    """A JSON list, or a list of text as pandas and numpy write one in a CSV file."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    try:
+        items = strict_loads(cell)
+    except ValueError:
+        if not re.fullmatch(rf"\[\s*(?:(?:{_PYTHON_TEXT})\s*+,?\s*+)+\]", cell):
+            return None
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of an escape such as \d
+                items = [ast.literal_eval(each) for each in re.findall(_PYTHON_TEXT, cell)]
+        except (SyntaxError, ValueError):
+            return None
+    return ["" if item is None else _as_text(item).strip() for item in items]
+
+
+def _field(value: object, path: str) -> object:
+    """Raises LookupError."""
     for step in path.split("."):
-        if isinstance(value, dict) and step in value:
+        if isinstance(value, dict):
             value = value[step]
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        elif isinstance(value, list) and step.isdecimal():
             value = value[int(step)]
         else:
-            return None
-    return _as_text(value)
+            raise LookupError(step)
+    return value
 
 
 def _as_text(value: object) -> str:
     if isinstance(value, float):
         return format(Decimal(repr(value)), "f")
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def with_plain_minus(text: str) -> str:
+    return re.sub(r"\u2212|\u2013(?=[\d$])", "-", text)
 
 
 def _plain(check: Check, text: str) -> str:
@@ -199,25 +318,41 @@ def _whole(words: str) -> re.Pattern[str]:
     return re.compile(before + re.escape(words) + after)
 
 
-def _contains(check: Check, text: str, expected: str) -> bool:
-    return bool(_whole(_plain(check, expected)).search(_plain(check, text)))
+def _contained(check: Check, text: str, wanted: list[str]) -> str | None:
+    text = _plain(check, text)
+    return next((each for each in wanted if _whole(_plain(check, each)).search(text)), None)
 
 
-def _complaint(check: Check, text: str, expected: str) -> str | None:
+def _list_complaint(check: Check, text: str, cell: str, wanted: list[str]) -> str | None:
+    """`equals`, where the cell is a list. An answer may be that whole list, item for item."""
+
+    def compared(text: str) -> list[str] | str:
+        items = _items(text)
+        return _plain(check, text) if items is None else [_plain(check, item) for item in items]
+
+    if compared(text) in map(compared, [cell, *wanted]):
+        return None
+    return f"is neither the list {_quoted(cell)} nor one of its items"
+
+
+def _text_complaint(check: Check, text: str, wanted: list[str]) -> str | None:
+    named, flags = " or ".join(map(repr, wanted)), 0 if check.case_sensitive else re.IGNORECASE
     match check.kind:
-        case "contains" if not _contains(check, text, expected):
-            return f"does not contain {expected!r}"
-        case "excludes" if _contains(check, text, expected):
-            return f"contains {expected!r}"
-        case "equals" if _plain(check, text) != _plain(check, expected):
-            return f"is not {expected!r}"
-        case "regex" if not re.search(expected, text, 0 if check.case_sensitive else re.I):
-            return f"does not match {expected!r}"
-        case "max_words" if (words := count_words(text)) > int(expected):
-            return f"has {words} words, more than {expected}"
-        case "number":
-            if not (found := last_number(text)):
-                return "has no number"
-            if not is_near(found, expected, check.tolerance):
-                return f"its last number is {found[:40]}, not {expected}"
+        case "contains" if not _contained(check, text, wanted):
+            return f"does not contain {named}"
+        case "excludes" if found := _contained(check, text, wanted):
+            return f"contains {found!r}"
+        case "equals" if _plain(check, text) not in (_plain(check, each) for each in wanted):
+            return f"is not {named}"
+        case "regex" if not any(re.search(each, text, flags) for each in wanted):
+            return f"does not match {named}"
+        case "max_words" if (words := count_words(text)) > int(most := max(wanted, key=int)):
+            return f"has {words} words, more than {most}"
+        case "choice":
+            from harness.study.choices import chosen_letter, only_letter  # slow to load
+
+            if not (letter := chosen_letter(text)):
+                return "chooses no single letter"
+            if letter not in map(only_letter, wanted):
+                return f"chooses {letter}, not {named}"
     return None

@@ -17,6 +17,7 @@ from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
 from harness.settings import Settings, load, nearest, parse_toml
 from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, Answer
+from harness.study.checks_v1 import as_version_1
 from harness.study.code import StudyCode
 from harness.study.config import FILE, Config, Hop
 from harness.study.grid import Case, Key, Trial, build_grid
@@ -217,10 +218,20 @@ class Design:
         self.registry, self.versions = registry, versions
         self.inputs = files.under(INPUTS)
         self.config, self.kinds = registry.read(self.inputs[FILE])
+        if versions.checks == 1:
+            self.config = replace(self.config, checks=tuple(map(as_version_1, self.config.checks)))
         self.hops = tuple(hop for kind in self.kinds for hop in kind.planned_hops())
         self.judge = next(filter(None, (kind.judged_by() for kind in self.kinds)), None)
         self.converses = any(kind.converses for kind in self.kinds)
         self._templates: dict[str | None, Template] = {None: Template("")}
+
+    def under(self, versions: Versions) -> "Design":
+        """The same files, as other rules would read them."""
+        if versions == self.versions:
+            return self
+        other = Design(self.files, self.folder, self.number, self.registry, versions)
+        other.cases = self.cases  # each format keeps them in a place of its own
+        return other
 
     def kind(self, wanted: type[K]) -> K | None:
         """For a kind's own code, its settings in this design."""
@@ -280,7 +291,7 @@ class Design:
 
     def template(self, file: str | None) -> Template:
         if file and file not in self._templates:
-            self._templates[file] = Template(self.text(file))
+            self._templates[file] = Template(self.text(file), self.versions.format)
         return self._templates[file]
 
     def templates(self, arm: str | None) -> tuple[Template, Template]:

@@ -56,9 +56,8 @@ def drafted(
     if not inputs.has(FILE):
         raise InputError(f"there is no {FILE} here; start with `harness init DIR`, or use --study")
     config, kinds = registry.read(inputs.read(FILE, FILE))
-    warnings = list(decode(inputs.files[FILE], FILE)[1])
+    warnings = list(decode(inputs.files[FILE], FILE, frozen=inputs.is_frozen(FILE))[1])
     placeholders = _read_texts(inputs, config, kinds, warnings)
-    placeholders -= {name for kind in kinds for name in kind.supplies}
     inputs.read_code()
     for entry in config.files:
         for name in inputs.below(entry, f"{FILE}: files"):
@@ -73,8 +72,10 @@ def drafted(
         code = StudyCode.among(inputs.files, folder / INPUTS)
         roles = worker.run(CODE_FILE, code, Hooks.names)
         made, variables = _run_hooks(config, code, roles, worker)
-        cases = _read_cases(inputs, config, kinds, made, placeholders, warnings)
+        columns = placeholders - _not_columns(kinds, variables)
+        cases = _read_cases(inputs, config, kinds, made, columns, warnings)
         gathered = [kind.gather(inputs, config, cases) for kind in kinds]
+        warnings += _left_out(inputs)
         resolved = {
             "checks": roles.get("check", []),
             "variables": variables,
@@ -110,7 +111,7 @@ def _read_texts(
         if not prompt and not any(kind.default_prompt for kind in kinds):
             raise InputError(f'{where}: no prompt is named; add prompt = "prompt.md"')
         for file in filter(None, (system, prompt)):
-            text, notes = decode(inputs.read(file, where), file)
+            text, notes = decode(inputs.read(file, where), file, frozen=inputs.is_frozen(file))
             warnings += notes
             names.update(Template(text).names)
     if config.schema:
@@ -118,18 +119,38 @@ def _read_texts(
     return names
 
 
+def _not_columns(kinds: Sequence[Kind], variables: ByPhaseAndArm) -> set[str]:
+    """The placeholders that are filled from elsewhere, so no table should be expected to have."""
+    names = {name for by_arm in variables.values() for each in by_arm.values() for name in each}
+    for kind in kinds:
+        names.update(kind.supplies)
+        for hop in kind.planned_hops():
+            names.update(["hop", *["words"] * bool(hop.words), *map(column_name, hop.variables)])
+    return names
+
+
+def _left_out(inputs: Inputs) -> Iterator[str]:
+    if names := inputs.left_out():
+        more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+        yield (
+            f"not frozen, because a name that starts with a dot may hold secrets: "
+            f"{', '.join(map(repr, names[:20]))}{more}. To freeze one, add it to `files`"
+        )
+
+
 def _read_cases(
     inputs: Inputs,
     config: Config,
     kinds: Sequence[Kind],
     made: list[Cells],
-    placeholders: set[str],
+    columns: set[str],
     warnings: list[str],
 ) -> dict[str, Case]:
     rows: Rows = []
     if file := config.cases:
-        expect = placeholders | {check.column for check in config.checks if check.column}
-        table = read_table(inputs.files[file], file, sheet=config.sheet, expect=expect)
+        expect = columns | {check.column for check in config.checks if check.column}
+        data, frozen = inputs.files[file], inputs.is_frozen(file)
+        table = read_table(data, file, sheet=config.sheet, expect=expect, frozen=frozen)
         warnings += table.warnings
         rows += [(row.place, row.cells) for row in table.rows]
     rows += [(f"{CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from harness import shipped
 from harness.errors import InputError
-from harness.files import read_plain, same_but_for_line_endings
+from harness.files import is_litter, read_plain, same_but_for_line_endings
 from harness.study import code
 from harness.study.config import FILE
 
@@ -25,6 +25,8 @@ class Inputs:
         self.rebuilding = rebuilding
         """Files that were built for the user to read are about to be replaced."""
         self.files: dict[str, bytes] = {}
+        self._hidden: set[str] = set()
+        self._named: set[str] = set()
 
     def read(self, name: str, named_by: str) -> bytes:
         if name not in self.files:
@@ -42,16 +44,37 @@ class Inputs:
         return name in self._frozen or os.path.lexists(self.root / name)
 
     def below(self, name: str, named_by: str) -> list[str]:
-        """The visible files in and below a folder; of a file, its own name."""
+        """The visible files in and below a folder; of a file, its own name.
+
+        Names that start with a dot often hold secrets, as `.env` and `.git` do, and a record is
+        meant to be published. So each is read only where the study names it.
+        """
         name = name.rstrip("/")
         _check_name(name, named_by)
-        top = self.root / name
-        if not top.is_dir():
+        self._named.add(name)
+        if not (self.root / name).is_dir():
             return sorted(path for path in self._frozen if path.startswith(f"{name}/")) or [name]
-        found = (path for path in top.rglob("*") if path.is_symlink() or not path.is_dir())
-        names = (path.relative_to(self.root) for path in found)
-        hidden = (".", "~$", "__pycache__")
-        return sorted(n.as_posix() for n in names if not any(p.startswith(hidden) for p in n.parts))
+        found, waiting = [], [name]
+        while waiting:
+            for path in _entries(self.root, waiting.pop()):
+                inner = path.relative_to(self.root).as_posix()
+                if is_litter(path.name) or path.name.startswith(("~$", "__pycache__")):
+                    continue
+                if path.name.startswith("."):
+                    self._hidden.add(inner)
+                elif path.is_dir() and not path.is_symlink():
+                    waiting.append(inner)
+                else:
+                    found.append(inner)
+        return sorted(found)
+
+    def left_out(self) -> list[str]:
+        """The hidden files and folders that `below` passed over, and the study does not name."""
+        return sorted(self._hidden - self._named - self.files.keys())
+
+    def is_frozen(self, name: str) -> bool:
+        """Whether a file that has been read is the one that an earlier manifest holds."""
+        return self.files[name] == self._frozen.get(name)
 
     def read_code(self) -> None:
         """`study.py`, and each module beside it that it imports, directly or not."""
@@ -77,6 +100,13 @@ class Inputs:
             if os.path.lexists(self.root / name):
                 data[name] = self.read(name, FILE)
         return data
+
+
+def _entries(root: Path, folder: str) -> list[Path]:
+    try:
+        return list((root / folder).iterdir())
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
 
 
 def working_copy(root: Path, name: str) -> bytes | None:

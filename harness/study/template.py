@@ -2,15 +2,31 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from harness.study.tables import column_name
 
-_PLACEHOLDER = re.compile(r"\{\{[ \t]*(\w[^{}\n\"]*?)[ \t]*\}\}")
+_GAP = r"[\s\u200b\u200e\u200f\u2060\ufeff]"
+# A name may be wrapped over lines, but code such as {{ color: red }} set out on several is text.
+_PLACEHOLDER = re.compile(
+    rf"\{{\{{((?:(?!\n){_GAP})*+\w[^{{}}\n\"]*+|{_GAP}*+\w[^{{}}\"':;=,]*+)\}}\}}"
+)
+# Format 1 sends a placeholder as text if it has a line break, or opens with an unusual space.
+_PLACEHOLDER_1 = re.compile(r"\{\{[ \t]*(\w[^{}\n\"]*?)[ \t]*\}\}")
+_LOGIC = re.compile(
+    r"\{%[-+]?\s*[a-z][^{}]*?%\}|\{\{(?:[-#/^]\s*\w|\s*\w[\w.]*\s*[\[(|])[^{}]*\}\}"
+)
+
+
+class Logic(NamedTuple):
+    line: int
+    text: str
 
 
 class Template:
-    def __init__(self, text: str) -> None:
-        pieces = _PLACEHOLDER.split(text)
+    def __init__(self, text: str, format: int = 2) -> None:
+        self._text, self._placeholder = text, _PLACEHOLDER_1 if format == 1 else _PLACEHOLDER
+        pieces = self._placeholder.split(text)
         self._literals = pieces[::2]
         self.names = [column_name(name) for name in pieces[1::2]]
 
@@ -21,7 +37,15 @@ class Template:
         return "".join(parts)
 
     def line_of(self, name: str) -> int:
-        return "".join(self._literals[: self.names.index(name) + 1]).count("\n") + 1
+        return self._line(list(self._placeholder.finditer(self._text))[self.names.index(name)])
+
+    def logic(self) -> Logic | None:
+        """The first tag of a template language such as Jinja, which is only text here."""
+        tags = (tag for tag in _LOGIC.finditer(self._text) if not self._placeholder.match(tag[0]))
+        return next((Logic(self._line(tag), tag[0]) for tag in tags), None)
+
+    def _line(self, match: re.Match[str]) -> int:
+        return self._text.count("\n", 0, match.start()) + 1
 
     def delimiters(self, name: str) -> set[str]:
         """What marks a placeholder off: the nearest text on each side, or the tag in that text."""

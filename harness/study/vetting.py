@@ -1,13 +1,14 @@
 """Everything about a design that can be found wrong before it is frozen."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from harness.canonical import sha256
 from harness.errors import InputError
 from harness.settings import check_known, nearest
-from harness.study.checks import Answer
+from harness.study.checks import Answer, Check
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.config import (
     FILE,
@@ -17,8 +18,15 @@ from harness.study.config import (
 from harness.study.design import Design
 from harness.study.grid import HELD_OUT, Trial
 from harness.study.schema import read_schema, vet_schema
+from harness.study.tables import excerpt
 from harness.study.vetting_analysis import case_tags, vet_analysis
 from harness.study.worker import Worker
+
+_CHAT = re.compile(
+    r"""\s*(?:\{\s*["']messages["']\s*:\s*)?\[\s*\{"""
+    r"""(?=.*?["'](?:role|from)["']\s*:)(?=.*?["'](?:content|value|parts)["']\s*:)""",
+    re.DOTALL,
+)
 
 
 def vet(design: Design, worker: Worker) -> list[str]:
@@ -29,8 +37,8 @@ def vet(design: Design, worker: Worker) -> list[str]:
         _vet_kinds(design, worker)
         _vet_schema(design)
         vet_messages(design)
-        warnings = [*doubts(design), *_vet_checks(design), *_try_code_checks(design, worker)]
-        return [*warnings, *vet_analysis(design)]
+        warnings = [*doubts(design), *_sent_as_text(design), *_vet_checks(design, worker)]
+        return [*warnings, *_try_code_checks(design, worker), *vet_analysis(design)]
     except ValueError as error:
         raise InputError(f"{FILE}: {error}") from None
 
@@ -93,7 +101,7 @@ def _vet_schema(design: Design) -> None:
             vet_schema(file, design.client(name).schema_faults(schema), name)
 
 
-def _vet_checks(design: Design) -> Iterator[str]:
+def _vet_checks(design: Design, worker: Worker) -> Iterator[str]:
     for name, count in Counter(design.check_names).items():
         if count > 1:
             raise ValueError(f"checks: the name {name!r} is taken; give each check its own")
@@ -105,14 +113,54 @@ def _vet_checks(design: Design) -> Iterator[str]:
         if not check.is_built_in:
             continue
         check_known(key, [check.column] if check.column else None, columns)
-        blank = [case.id for case in design.cases.values() if not check.expected(case.cells)]
-        for each in (each for each in design.cases.values() if check.expected(each.cells)):
-            try:
-                check.vet(check.expected(each.cells))
-            except ValueError as error:
-                raise ValueError(f"{key}: case {each.id}: {error}") from None
-        if blank:
-            yield f"{FILE}: {key} does not apply to {len(blank)} blank case(s), such as {blank[0]}"
+        yield from (f"{FILE}: {key} {doubt}" for doubt in _vet_expected(design, check, worker))
+
+
+def _vet_expected(design: Design, check: Check, worker: Worker) -> Iterator[str]:
+    column, cases = check.column or "", design.cases.values()
+    cells = {c.id: {column: check.expected(c.cells)} for c in cases if check.applies(c.cells)}
+    if check.expected_pattern:
+        wanted = worker.run(f"the check {check.name}", None, _wanted, check, cells)
+    else:
+        wanted = _wanted(None, check, cells)
+    if isinstance(wanted, str):
+        raise ValueError(f"checks: {check.name}: {wanted}")
+    if blank := [case.id for case in cases if case.id not in cells]:
+        yield f"does not apply to {len(blank)} blank case(s), such as {blank[0]}"
+    if lists := [case for case in cells if check.listed(cells[case][column])]:
+        rule = "none" if check.kind == "excludes" else "any one"
+        yield (
+            f"reads a list in {len(lists)} case(s), such as {lists[0]}, and passes an answer "
+            f"that has {rule} of its items"
+        )
+    letters = [case for case, values in wanted.items() if any(map(_is_letter, values))]
+    if letters and check.kind in ("contains", "excludes"):
+        yield (
+            f"looks for a single letter in {len(letters)} case(s), such as {letters[0]}, and would "
+            'find it in "a" or "I", or in an option that the answer rejects. For multiple choice, '
+            'use kind = "choice"'
+        )
+
+
+def _wanted(
+    _: object, check: Check, cases: Mapping[str, Mapping[str, str]]
+) -> dict[str, list[str]] | str:
+    """Each case's expected values, or the first fault. It may run in a worker."""
+    wanted = {}
+    for case, cells in cases.items():
+        try:
+            wanted[case] = check.wanted(cells)
+            for each in wanted[case]:
+                check.vet(each)
+        except ValueError as error:
+            return f"case {case}: {error}"
+    return wanted
+
+
+def _is_letter(text: str) -> bool:
+    """Of an alphabet: one Chinese character is a word."""
+    letter = text.strip("()[].")
+    return len(letter) == 1 and letter.lower() != letter.upper()
 
 
 def _try_code_checks(design: Design, worker: Worker) -> Iterator[str]:
@@ -161,8 +209,28 @@ def doubts(design: Design) -> Iterator[str]:
             yield f"{file}: every case sends the same text; write a column as {{{{ name }}}}"
         shown = design.template(file).names
         for check in config.checks:
-            if check.kind in ("contains", "equals", "number") and check.column in shown:
+            if check.kind in ("contains", "equals", "number", "choice") and check.column in shown:
                 yield f"{file}: it shows the model {check.column}, which {check.name} looks for"
+
+
+def _sent_as_text(design: Design) -> Iterator[str]:
+    """What other tools would act on, and a model here would be shown as it stands."""
+    arms = dict.fromkeys(trial.arm for trial in design.distinct_trials)
+    files = dict.fromkeys(file for arm in arms for file in design.config.templates(arm) if file)
+    for file in files:
+        if logic := design.template(file).logic():
+            yield (
+                f"{file}, line {logic.line}: {excerpt(logic.text)} is sent as text; a prompt has "
+                "{{ name }} placeholders, and no conditions or loops"
+            )
+    for name in dict.fromkeys(name for file in files for name in design.template(file).names):
+        chats = [c.id for c in design.cases.values() if _CHAT.match(c.cells.get(name, ""))]
+        if chats:
+            yield (
+                f"the column {name} holds a list of chat messages in {len(chats)} case(s), such as "
+                f"{chats[0]}. It is sent as text in one message, not as turns; to send only what "
+                "was said, give that a column of its own"
+            )
 
 
 def _vet_placeholders(design: Design, trial: Trial) -> None:

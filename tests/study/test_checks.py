@@ -1,10 +1,15 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.study.checks import Answer, Check
+from harness.study.checks_v1 import as_version_1
+
+from studies import CLAUDE, Study
 
 SCHEMA = {
     "type": "object",
@@ -12,6 +17,13 @@ SCHEMA = {
     "required": ["city"],
     "additionalProperties": False,
 }
+NAMES = '["Ruritania", "Kingdom of Ruritania"]'
+
+
+def passes(kind, expected, text, version=2, **keys):
+    check = Check("c", kind, column="x", **keys)
+    check = as_version_1(check) if version == 1 else check
+    return check.grade(Answer(text, {"x": expected}))["passed"]
 
 
 @pytest.mark.parametrize(
@@ -28,7 +40,6 @@ SCHEMA = {
         *(("number", "-5", text, True) for text in ("-$5", "\u20135", "-5 m^2", r"-\$5")),
         *(("number", "1500", t, True) for t in (r"\boxed{1{,}500}", "1\u202f500", "1.5e3")),
         *(("number", "0.5", text, True) for text in ("1/2", r"$\frac{1}{2}$", ".5")),
-        ("number", "0", "1/0", True),
         pytest.param("number", "1", "9" * 5000, False, id="long"),
         ("contains", "5", "About 0.5", False),
         ("contains", "400", "It is 1,400.", False),
@@ -49,14 +60,117 @@ SCHEMA = {
         ("number", "1200", "3 x 400 is 1,200.", True),
         ("number", "3", "3 x 400 is 1,200.", False),
         ("number", "-0.5", "It is \u2212.50", True),
-        ("number", "7", "10-7", True),
         ("number", "7", "seven", False),
         ("max_words", "2", "one\u00a0two three", False),
         ("max_words", "3", "one two\nthree", True),
     ],
 )
 def test_built_in_checks(kind, expected, text, passed):
-    assert Check("c", kind, column="x").grade(Answer(text, {"x": expected}))["passed"] is passed
+    assert passes(kind, expected, text) is passed
+    assert passes(kind, expected, text, version=1) is passed
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected", "text", "right"),
+    [
+        ("number", "0", "1/0", False),
+        ("number", "7", "10-7", False),
+        ("number", "8", r"3 \times 10^{8} m/s", False),
+        ("number", "300000000", r"3 \times 10^8", True),
+        ("number", "2", r"\frac{-1}{2}", False),
+        ("number", "-0.5", r"\frac{-1}{2}", True),
+        ("number", "0.5", r"\frac12", True),
+        ("number", "9500", r"\boxed{9,\!500}", True),
+        ("number", "500", r"\boxed{9,\!500}", False),
+        ("number", "44", "44 g of CO2", True),
+        ("contains", NAMES, "Ruritania", True),
+        ("equals", NAMES, "kingdom of Ruritania", True),
+        ("excludes", NAMES, "It is Ruritania.", False),
+        ("regex", NAMES, "No idea", False),
+    ],
+)
+def test_version_1_keeps_the_grades_that_version_2_corrects(kind, expected, text, right):
+    assert passes(kind, expected, text) is right
+    assert passes(kind, expected, text, version=1) is not right
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected", "passing", "failing"),
+    [
+        ("contains", NAMES, "In Ruritania.", "Ruritanian"),
+        ("contains", "['Zenda', \"d'Or\"]", "Val d'Or", "No"),
+        ("contains", "['Zenda'\n 'Strelsau']", "Strelsau", "ZendaStrelsau"),
+        ("contains", '["", null, "Zenda"]', "Zenda", "null"),
+        ("contains", "[sic]", "So [sic]", "sic"),
+        ("excludes", NAMES, "No idea", "Ruritania"),
+        ("equals", "[1, 2]", "2", "3"),
+        ("equals", "[1, 2]", "[1,2]", "[2, 1]"),
+        ("equals", "[[1, 2]]", "[1,2]", "1"),
+        ("equals", "[]", "[]", "none"),
+        ("regex", r'["^a\\d", "b$"]', "a1", "ba"),
+        ("regex", r"['^a\d', 'b$']", "a1", "ba"),
+        ("regex", "[12, 13]", "13", "1, 2"),
+        ("regex", "[1]", "1", "2"),
+        ("regex", "[123]", "2", "4"),
+        ("regex", "[abc]", "b", "d"),
+        ("number", '[0.25, "1,200"]', "1200", "200"),
+        ("number", "[42]", "42", "4"),
+        ("max_words", "[1, 10, 2]", "a b c", "a " * 11),
+        ("choice", '["A", "(c)"]', "Answer: C", "A or C"),
+        ("choice", "A", "A) Iron", "The answer is C, a noble gas."),
+        ("choice", "I", "I", "I think it is C."),
+    ],
+)
+def test_a_list_means_any_of_its_items(kind, expected, passing, failing):
+    assert [passes(kind, expected, text) for text in (passing, failing)] == [True, False]
+
+
+def test_an_empty_list_does_not_apply_and_a_fixed_value_is_never_a_list():
+    assert passes("contains", "[]", "anything") is None
+    assert Check("c", "excludes", value="[1]").grade(Answer("1 source", {}))["passed"]
+
+
+@pytest.mark.parametrize(
+    ("value", "passed"),
+    [(["a", "B"], True), ("b", True), (["a"], False), (["b", "a"], False), (None, False)],
+)
+def test_a_field_that_is_a_list_is_compared_with_the_whole_list(value, passed):
+    answer = Answer("", {"x": '["a","b"]'}, value={"tags": value})
+    assert Check("c", "equals", column="x", field="tags").grade(answer)["passed"] is passed
+
+
+def test_patterns_take_the_first_group_of_their_last_match():
+    keys = {"expected_pattern": "#### (.+)", "answer_pattern": r"Total: (\S+)"}
+    worked = "#### 3\nso twice that\n#### 1,200"
+    assert passes("number", worked, "Total: 3, no. Total: 1200 in 2 steps", **keys)
+    assert passes("number", worked, "1200", **keys) is False
+    assert passes("number", json.dumps(["#### 1", "#### 2"]), "Total: 1", **keys)
+    assert passes("contains", '{"text":["a","b"]}', "b", expected_pattern=r'"text":(\[.*?\])')
+    assert passes("excludes", "x", "y", answer_pattern="<(.*)>") is False
+
+
+def test_a_choice_with_patterns_is_graded_in_a_sweep(study):
+    study.write("cases.csv", "id,country,expected\ncanada,Canada,key=B\nperu,Peru,key=A\n")
+    study.edit("study.toml", '"contains"', '"choice"\nexpected_pattern = "key=(.)"')
+    study.script('return "A tempting one is Toronto, but the answer is **B**."').stage().sweep()
+    assert study.read("receipt")["checks"]["correct"] == {"passed": True}
+    assert (
+        study.read("receipt", trial="peru")["checks"]["correct"]["detail"] == "chooses B, not 'A'"
+    )
+
+
+def test_an_answer_pattern_that_never_ends_is_stopped(study):
+    study.edit("study.toml", '"contains"', '"contains"\nanswer_pattern = "^([a-z]+ ?)+$"')
+    study.edit("study.toml", "seconds = 240", "seconds = 1")
+    study.script('return "ottawa " * 30 + "!"').stage().run(expect=1)
+    assert "the check correct did not finish" in study.read("receipt")["reasons"][0]["detail"]
+
+
+def test_an_expected_pattern_that_never_ends_is_stopped_before_the_freeze(study):
+    study.edit("study.toml", '"contains"', '"contains"\nexpected_pattern = "^([a-z]+ ?)+$"')
+    study.edit("study.toml", "seconds = 240", "seconds = 1")
+    study.edit("cases.csv", "Canberra", "canberra " * 30 + "!")
+    assert "the check correct did not finish" in study("freeze", expect=2).err
 
 
 @given(st.text("0123456789\u0660-+.,/eE^{}$\\ m"))
@@ -149,3 +263,32 @@ def test_a_failure_of_the_models_own_fails_every_check(study):
     receipt = study.read("receipt")
     assert receipt["status"] == "no-answer"
     assert [grade["passed"] for grade in receipt["checks"].values()] == [False, False]
+
+
+def test_a_phase_begun_under_the_first_rules_keeps_them_and_regrade_corrects_it(tmp_path):
+    """The stored model repeats its prompt, whose `{{ hint }}` opens with a no-break space."""
+    stored = Path(__file__).parents[1] / "records/first-rules"
+    study = Study(shutil.copytree(stored, tmp_path / "study"))
+    study("--check-report")
+    ran = study("amend", "--why", "a newer harness")
+    assert "read numbers or lists: correct, named. A started phase is still graded by" in ran.err
+    assert "Checks changed" not in ran.err
+    study.digest = ran.out.strip()
+    study.sweep()
+    assert "{{\xa0hint }}" in study.read("answer", trial="b")["text"]
+    for receipt in study.receipts():
+        grades = {name: grade["passed"] for name, grade in receipt["checks"].items()}
+        assert grades == {"correct": False, "named": False, "plain": True}
+    study("regrade")
+    hypotheses = study("--report", "--supersede", "--json").json["hypotheses"]
+    results = {each["name"]: each["results"][0] for each in hypotheses}
+    assert {name: (r["confirmatory"], r["estimate"]) for name, r in results.items()} == {
+        "H1": (True, 0),
+        "H1 (regraded)": (False, 1),
+    }
+    study("--check-report")
+    study.write("study.toml", (study / "frozen/inputs/study.toml").read_bytes())
+    study.configure(tables="[phases.main]\n[phases.later]").amend()
+    study.run(CLAUDE, "a", "--phase", "later")
+    assert "no hint" in study.read("answer", trial="a@later")["text"]
+    assert study.read("receipt", trial="a@later")["checks"]["correct"]["passed"]

@@ -1,7 +1,9 @@
 """Whatever is wrong with a study is found before the freeze, and named."""
 
+import gzip
 import json
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,6 +29,7 @@ GRID = """
     repeats = 1
     [phases.main]
 """
+CHECK = '[[checks]]\nname = "c"\ncolumn = "expected"\n'
 TAGGED = "id,country,expected,tags\na,A,x,big\nb,B,x,big held-out\nc,C,x,\n"
 
 
@@ -87,6 +90,10 @@ def test_a_prompt_keeps_its_bytes_but_not_a_byte_order_mark(study):
         ("", '[[checks]]\nname = "c"\nkind = "number"\ncolumn = "expected"', "case australia"),
         ("", '[[checks]]\nname = "c"\nkind = "equals"\ncolumn = "expect"', "mean 'expected'?"),
         ("", '[[checks]]\nname = "c"\nkind = "equals"', "either a column or a value"),
+        ("", CHECK + 'kind = "choice"', "case australia: 'Canberra' is not a letter"),
+        ("", CHECK + 'kind = "equals"\nanswer_pattern = "("', "answer_pattern: '(' is not a"),
+        ("", CHECK + 'kind = "equals"\nanswer_pattern = "a"', "put the part to keep in brackets"),
+        ("", CHECK + 'kind = "equals"\nexpected_pattern = "(b)"', "case canada: expected_pattern"),
         (
             'controls = ["canada"]',
             '[phases.pilot]\ncases = ["turkey"]\n[phases.main]',
@@ -174,6 +181,119 @@ def test_a_check_that_would_raise_or_never_apply_draws_a_warning(study):
 def test_a_design_that_would_waste_its_calls_draws_a_warning(study, prompt, tables, doubt):
     assert study("plan").err == ""
     assert doubt in study.write("prompt.md", prompt).configure(tables=tables)("plan").err
+
+
+@pytest.mark.parametrize(
+    ("expected", "note"),
+    [
+        *((letter, 'use kind = "choice"') for letter in ("A", "I", "(b)", ["A", "C"])),
+        (["Ottawa", "Bytown"], "reads a list in 1 case(s), such as a"),
+        *((word, "") for word in ("4", "京", "US")),
+    ],
+)
+def test_contains_draws_a_note_on_a_letter_or_a_list(study, expected, note):
+    study.write("cases.json", json.dumps([{"id": "a", "country": "X", "expected": expected}]))
+    said = study.configure('cases = "cases.json"')("plan").err
+    assert note in said if note else not said
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        "\xa0country\xa0",
+        "\n  country\n",
+        " country\r\n",
+        "\u202fcountry ",
+        "\u200b country",
+        "\u3000country",
+    ],
+)
+def test_any_white_space_may_stand_in_a_placeholder(study, inside):
+    study.write("prompt.md", ("<{{" + inside + "}}>").encode())
+    assert study("plan", "--prompt", "canada").out == "<Canada>"
+
+
+def test_a_wrapped_placeholder_is_filled_and_later_lines_keep_their_numbers(study):
+    assert Template("{{ expected\nanswer }}").fill({"expected_answer": "x"}) == "x"
+    study.write("prompt.md", "{{\ncountry\n}}\n{{\ncontry }}")
+    assert "prompt.md, line 4: {{ contry }}" in study("plan", expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"),
+    [
+        *(
+            (tag, True)
+            for tag in ("{% if x %}", "{%- for a in b\n-%}", "{{#each a}}", '{{ a["b"] }}')
+        ),
+        *((text, False) for text in ("{{\n  color: red\n}}", '{{"a": 1}}', "{50%} or {%}")),
+    ],
+)
+def test_another_template_language_is_sent_as_text_with_a_warning(study, text, warned):
+    study.write("prompt.md", "{{ country }}\n" + text)
+    assert study("plan", "--prompt", "canada").out == f"Canada\n{text}"
+    assert ("prompt.md, line 2: " in study("plan").err) is warned
+
+
+CHAT = [{"role": "user", "content": "Hello"}]
+
+
+@pytest.mark.parametrize(
+    "cell", [CHAT, str(CHAT), {"messages": CHAT}, [{"from": "human", "value": "Hello"}]]
+)
+def test_chat_messages_in_a_cell_are_sent_as_text_with_a_warning(study, cell):
+    study.write("cases.json", json.dumps([{"id": "a", "country": cell, "expected": "Ottawa"}]))
+    assert (
+        "country holds a list of chat messages"
+        in study.configure('cases = "cases.json"')("plan").err
+    )
+    assert "Hello" in study("plan", "--prompt", "a").out
+
+
+def test_names_with_a_dot_are_frozen_only_where_they_are_named(study):
+    for name in ("a.txt", ".env", ".git/config", ".claude/skills/x/SKILL.md", ".claude/.key"):
+        study.write(f"repo/{name}", "x")
+    note = study.configure('files = ["repo"]')("plan").err
+    assert "'repo/.claude', 'repo/.env', 'repo/.git'. To freeze one, add it to `files`" in note
+    note = study.configure('files = ["repo", "repo/.claude"]')("freeze").err
+    assert "secrets: 'repo/.claude/.key', 'repo/.env', 'repo/.git'." in note
+    listed = json.loads((study / "frozen/manifest.json").read_bytes())["files"]
+    assert [entry["path"] for entry in listed if "repo" in entry["path"]] == [
+        "inputs/repo/.claude/skills/x/SKILL.md",
+        "inputs/repo/a.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        '[variables]\nTone = "dry"',
+        '[arms.a]\nvariables = { tone = "dry" }',
+        '[phases.main]\nvariables = { tone = "dry" }',
+    ],
+)
+def test_a_variable_does_not_hinder_the_choice_of_a_sheet(study, tables):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Data")
+    sheet.append(["country", "expected"])
+    sheet.append(["Peru", "Lima"])
+    book.save(study / "cases.xlsx")
+    study.write("prompt.md", "{{ tone }} {{ country }}").configure('cases = "cases.xlsx"', tables)
+    assert "sheet 'Data': the only sheet" in study("plan").err
+
+
+def test_packed_cases_are_frozen_and_run(study):
+    study.write("cases.csv.gz", gzip.compress((study / "cases.csv").read_bytes()))
+    study.configure('cases = "cases.csv.gz"').stage().run()
+    assert study.read("receipt")["checks"]["correct"]["passed"]
+
+
+@pytest.mark.parametrize("key", ["repeats", "answer_mode"])
+def test_a_long_wrong_value_is_shortened(study, key):
+    error = study.configure(f'{key} = "{"x" * 5000}"')("plan", expect=2).err
+    assert f"{key}: " in error
+    assert len(error) < 300
 
 
 def test_an_arm_can_do_without_the_system_prompt(study):

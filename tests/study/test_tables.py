@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import zipfile
@@ -82,6 +83,10 @@ CLEAN = {
     "list.jsonl": json.dumps(CASES),
     "lines.jsonl": "\r\n\r\n".join(map(json.dumps, CASES)),
     "lines.json": "\n".join(map(json.dumps, CASES)).encode("utf-16"),
+    "lines.jsonl.gz": gzip.compress("\n".join(map(json.dumps, CASES)).encode(), mtime=0),
+    "parts.CSV.GZ": b"".join(
+        gzip.compress(row.encode(), mtime=0) for row in delimited().partition("\n")
+    ),
     "plain.xlsx": workbook(),
     "offset.xlsx": workbook([[], *([None, *row] for row in GRID)], Blank=[]),
     "wrong-size.xlsx": patched(workbook(), b'ref="A1:C3"', b'ref="A1"'),
@@ -171,6 +176,19 @@ def test_real_sizes():
     assert len(read("id,question\n" + "a,b\n" * 100_000).rows) == 100_000
 
 
+@pytest.mark.parametrize("file", ["c.csv", "c.tsv", "c.jsonl"])
+def test_commas_inside_a_cell_do_not_count_as_cells(file):
+    numbers = "1," * 125_000
+    row = {
+        "c.csv": f'a,"{numbers}"',
+        "c.tsv": f"a\t{numbers}",
+        "c.jsonl": f'{{"question": "{numbers}"}}',
+    }
+    header = {"c.csv": "id,question\n", "c.tsv": "id\tquestion\n", "c.jsonl": ""}
+    table = read(header[file] + f"{row[file]}\n" * 170, file)
+    assert [row["question"] == numbers for row in cells(table)] == [True] * 170
+
+
 REFUSED = {
     "header.csv": ("id,Question,question \n1,2,3", "row 1: the column 'question' appears twice"),
     "wide.csv": ("id,question\n1,a\n2,b,c", "row 3: more cells .* cell 3 holds 'c'"),
@@ -198,6 +216,13 @@ REFUSED = {
     "rows.json": ("[" + "0," * 1_048_576 + "0]", "1,048,576 rows"),
     "columns.csv": ("a," * 1001 + "\n1", "1,000 columns"),
     "cells.csv": ("," * 20_000_001, "10,000,000 cells"),
+    "values.json": ('[{"a": [' + "0," * 20_000_001 + "0]}]", "20,000,000 JSON values"),
+    "plain.csv.gz": (delimited(), "not packed with gzip"),
+    "packed.csv": (gzip.compress(b"a"), "Add .gz"),
+    "cut.csv.gz": (gzip.compress(delimited().encode())[:-9], "cut short"),
+    "bomb.csv.gz": (gzip.compress(b"a" * (1 << 20)) * 257, "256 MiB when unpacked"),
+    "nameless.gz": (gzip.compress(b"a"), "as in cases.jsonl.gz"),
+    "cases.zip": ("", "Unpack it"),
     "old.xls": ("", "Save As"),
     "open.ods": ("", "Save As"),
     "apple.numbers": ("", "Export To"),

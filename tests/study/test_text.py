@@ -12,6 +12,8 @@ from studies import CLAUDE
 
 TEXT = "Café “naïve”\r\nZürich €5\rend\n"
 WESTERN = ["été, élève, à, créée", "Hyvää päivää, ääliö", "Hún þýðir æðið", "Type åäö or æøå"]
+WESTERN += ["São João, informações", "¿Qué año? 1º 2ª", "così, più", "Übermäßig", "på Ærø", "Škoda"]
+WESTERN += ["œuvre, Noël, août", "5 m² ±3 µg 20°C", "col·lecció", "Sigurður", "geëxporteerd"]
 RUSSIAN = "Какая столица Франции?"
 
 
@@ -70,15 +72,42 @@ def test_windows_1251_is_refused_however_little_of_the_file_it_is(english_rows):
         decode(f"{padding}b,{RUSSIAN}\n{padding * 2}".encode("cp1251"), "a.csv")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((name, RUSSIAN) for name in ("koi8-r", "cp866", "mac-cyrillic", "iso8859-5")),
+        ("cp1251", "Да"),
+        ("cp1251", "Київ"),
+        ("cp1253", "Αθήνα"),
+        ("cp1255", "ירושלים"),
+        ("cp1256", "القاهرة"),
+        ("cp874", "กรุงเทพ"),
+        ("shift-jis", "東京はどこ"),
+        ("gbk", "北京"),
+        ("big5", "首都在哪裡"),
+        ("euc-kr", "서울"),
+        ("cp1250", "Może Łódź"),
+        ("cp1250", "Které město?"),
+        ("cp1250", "Bucureşti"),
+        ("cp1254", "Türkiye'nin başkenti"),
+        ("mac-roman", "un café"),
+        ("cp850", "été à Genève"),
+    ],
+)
+def test_another_code_page_is_refused(encoding, text):
+    with pytest.raises(InputError, match=r"^a.csv, line 2: .*as UTF-8"):
+        decode(f"id,question\na,{text}\n".encode(encoding), "a.csv")
+
+
 def test_a_study_frozen_with_windows_1251_still_runs_and_verifies(study, monkeypatch):
     question = RUSSIAN.encode("cp1251")
     study.write("prompt.md", (study / "prompt.md").read_bytes() + question)
     study.write("study.toml", (study / "study.toml").read_bytes() + b"\n# " + question)
     assert "Windows-1251" in study("freeze", expect=2).err
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(reading, "_refuse_other_scripts", lambda data, file: None)
+        earlier_release.setattr(reading, "_refuse_other_scripts", lambda text, file: None)
         study.stage()
-    study.sweep()
+    study.edit("system.md", "short", "brief").amend().sweep()
     study("--report")
     study("--check-report")
     assert question.decode("cp1252") in study("show", f"{CLAUDE}/canada").out

@@ -1,5 +1,8 @@
 """Cases as people save them: the same table as from a clean file, or a message that says why."""
 
+import gzip
+import io
+import zlib
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import PurePath
@@ -18,24 +21,32 @@ from harness.study.tables.table import (
 )
 from harness.study.text import decode
 
-__all__ = ["Row", "Table", "column_name", "read_table"]
+__all__ = ["Row", "Table", "column_name", "excerpt", "read_table"]
 
 _DELIMITED = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _JSON = {".json", ".jsonl", ".ndjson"}
 _WORKBOOK = {".xlsx", ".xlsm"}
+_ARCHIVES = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar"}
+_GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
 def read_table(
-    data: bytes, file: str, *, sheet: str | None = None, expect: Collection[str] = ()
+    data: bytes,
+    file: str,
+    *,
+    sheet: str | None = None,
+    expect: Collection[str] = (),
+    frozen: bool = False,
 ) -> Table:
     """Read a file of cases, whose name gives its format.
 
     `expect` holds the column names that the study uses. It helps to find the header, the
-    delimiter and the sheet; a table that lacks those columns is still returned.
+    delimiter and the sheet; a table that lacks those columns is still returned. `frozen` is
+    as for `decode`.
     """
-    table = _read(data, file, sheet, frozenset(expect))
+    table = _read(data, file, sheet, frozenset(expect), frozen)
     warnings = list(table.warnings)
     for name in table.columns:
         if name in expect and name != "tags":
@@ -44,8 +55,11 @@ def read_table(
     return replace(table, warnings=tuple(warnings))
 
 
-def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str]) -> Table:
-    suffix = PurePath(file).suffix.lower()
+def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str], frozen: bool) -> Table:
+    name = PurePath(file.lower())
+    if name.suffix == ".gz":
+        data, name = _unpack(data, file), name.with_suffix("")
+    suffix = name.suffix
     _vet_format(data, file, suffix)
     if suffix in _WORKBOOK:
         from harness.study.tables.workbook import read_workbook
@@ -53,7 +67,7 @@ def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str]) -> 
         return read_workbook(data, file, sheet, expect)
     if sheet is not None:
         raise InputError(f"{file}: only a workbook has sheets. Remove the `sheet` setting.")
-    text, warnings = decode(data, file)
+    text, warnings = decode(data, file, frozen=frozen)
     if suffix in _JSON:
         table = read_objects(text, file, expect)
     else:
@@ -61,13 +75,38 @@ def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str]) -> 
     return replace(table, warnings=warnings + table.warnings)
 
 
+def _unpack(data: bytes, file: str) -> bytes:
+    if not data.startswith(_GZIP):
+        raise InputError(f"{file}: this is not packed with gzip. If it is plain, drop the .gz.")
+    try:
+        with gzip.open(io.BytesIO(data)) as packed:
+            data = packed.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{file}: this is damaged or cut short ({error}). Copy it again."
+        ) from None
+    if len(data) > MAX_BYTES:
+        raise too_large(file, f"{MAX_BYTES >> 20} MiB when unpacked")
+    return data
+
+
+def _how_to_convert(suffix: str) -> str:
+    if suffix in _ARCHIVES:
+        return "Unpack it, and name the table inside."
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        menu = "File > Export To" if suffix == ".numbers" else "File > Save As"
+        return f"In a spreadsheet, use {menu} to make an .xlsx file."
+    return "Convert it to one of those or, if it is one, end its name so."
+
+
 def _vet_format(data: bytes, file: str, suffix: str) -> None:
     if suffix not in {*_DELIMITED, *_JSON, *_WORKBOOK}:
-        menu = "File > Export To" if suffix == ".numbers" else "File > Save As"
         raise InputError(
-            f"{file}: cases are read from .csv, .tsv, .json, .jsonl and .xlsx files only. "
-            f"In a spreadsheet, use {menu} to make an .xlsx file."
+            f"{file}: cases are read only from .csv, .tsv, .json, .jsonl and .xlsx files, which "
+            f"may be packed, as in cases.jsonl.gz. {_how_to_convert(suffix)}"
         )
+    if data.startswith(_GZIP):
+        raise InputError(f"{file}: this is packed with gzip. Add .gz to its name, or unpack it.")
     if len(data) > MAX_BYTES:
         raise too_large(file, f"{MAX_BYTES >> 20} MiB")
     if data.startswith(_OLD_OFFICE):

@@ -13,9 +13,11 @@ from harness.study.tables.table import (
     MAX_BYTES,
     MAX_CELLS,
     MAX_ROWS,
+    MAX_VALUES,
     RawRow,
     Table,
     find_header,
+    has_too_many,
     is_empty,
     tabulate,
     too_large,
@@ -30,12 +32,19 @@ def read_delimited(text: str, file: str, usual: str, expect: frozenset[str]) -> 
     """`usual` is the delimiter that the file's name promises. It wins a tie."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     declared = _DECLARATION.match(text)
-    source = _Source(text[declared.end() :] if declared else text, file, 2 if declared else 1)
+    text, first_line = (text[declared.end() :], 2) if declared else (text, 1)
+    start = _Source(text[:MAX_VALUES], file, first_line)  # whatever splits it, it fits in memory
     candidates = declared[1] if declared else usual + _DELIMITERS.replace(usual, "")
-    heads = {delimiter: source.head(delimiter) for delimiter in candidates}
+    heads = {delimiter: start.head(delimiter) for delimiter in candidates}
     delimiter = max(heads, key=lambda candidate: _fit(heads[candidate], expect))
     spaced = _is_spaced(heads[delimiter], expect)
-    table = tabulate(list(source.records(delimiter, spaced=spaced)), file, expect)
+    quoted = rf'(?<![^{re.escape(delimiter)}\n]){" *" * spaced}"(?:[^"]++|"")*+"?'
+    # A file of nothing but one delimiter has no rows by it, so another was chosen.
+    marks = "".join(each for each in heads if each == delimiter or not heads[each])
+    if has_too_many(text, marks + "\n", quoted):
+        raise too_large(file, f"{MAX_CELLS:,} cells")
+    records = _Source(text, file, first_line).records(delimiter, spaced=spaced)
+    table = tabulate(list(records), file, expect)
     dropped = warning([file] * spaced, "the spaces after each delimiter are dropped.")
     return replace(table, warnings=(*dropped, *table.warnings))
 
@@ -44,9 +53,6 @@ class _Source:
     """The text of one file, to be split on one delimiter or another."""
 
     def __init__(self, text: str, file: str, first_line: int) -> None:
-        # Checked on the text, so that a file of nothing but delimiters never becomes a list.
-        if sum(map(text.count, _DELIMITERS + "\n")) > 2 * MAX_CELLS:
-            raise too_large(file, f"{MAX_CELLS:,} cells")
         csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
         self._lines = io.StringIO(text)
         self._file = file

@@ -7,12 +7,13 @@ from functools import lru_cache
 
 from harness.errors import InputError
 from harness.study.tables.table import (
-    MAX_CELLS,
     MAX_DEPTH,
+    MAX_VALUES,
     Row,
     Table,
     column_name,
     excerpt,
+    has_too_many,
     no_cases,
     too_large,
     vet_distinct,
@@ -30,6 +31,7 @@ class _Object(tuple[tuple[str, object], ...]):
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_Object, parse_int=_Number, parse_float=_Number)
 _GAP = re.compile(r"[ \t\r\n\ufeff]*")
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SHAPE = 'Write a list of objects, or one object a line, such as {"id": "a", "question": "Why?"}.'
 
@@ -37,9 +39,8 @@ _Placed = tuple[str, object]
 
 
 def read_objects(text: str, file: str, expect: frozenset[str]) -> Table:
-    # Checked on the text, so that a file of nothing but tiny values is never built in memory.
-    if text.count(",") + text.count("[") > 2 * MAX_CELLS:
-        raise too_large(file, f"{MAX_CELLS:,} cells")
+    if has_too_many(text, ",[", _STRING):
+        raise too_large(file, f"{MAX_VALUES:,} JSON values")
     items = list(_values(text, file))
     warnings: list[str] = []
     if len(items) == 1:

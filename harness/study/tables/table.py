@@ -13,6 +13,7 @@ MAX_BYTES = 256 << 20
 MAX_ROWS = 1_048_576  # a full Excel sheet
 MAX_COLUMNS = 1_000
 MAX_CELLS = 10_000_000
+MAX_VALUES = 2 * MAX_CELLS  # with empty cells, and the items of lists in JSON cells
 MAX_DEPTH = 100
 HEAD = 30  # the header is among this many rows, not counting empty ones
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
@@ -61,6 +62,19 @@ def vet_size(rows: int, columns: int, file: str) -> None:
         raise too_large(file, f"{MAX_COLUMNS:,} columns")
     if rows * columns > MAX_CELLS:
         raise too_large(file, f"{MAX_CELLS:,} cells")
+
+
+def has_too_many(text: str, marks: str, quoted: str) -> bool:
+    """Whether the `marks` that part values, outside matches of `quoted`, are far past the limit.
+
+    It is asked of the text, so that a file of nothing but tiny values is never built in memory.
+    """
+    excess = sum(map(text.count, marks)) - MAX_VALUES
+    for match in re.finditer(quoted, text) if excess > 0 else ():
+        excess -= sum(map(match[0].count, marks))
+        if excess <= 0:
+            break
+    return excess > 0
 
 
 def too_large(file: str, limit: str) -> InputError:

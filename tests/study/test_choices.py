@@ -1,0 +1,77 @@
+"""The `choice` check reads the one letter that an answer chooses."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.study.choices import chosen_letter
+
+OPTIONS = "A) Iron\nB) Salt\nC) Neon\nD) Tin\n"
+FORMS = [
+    *("@", "@.", "(@)", "@)", "[@]", "**@**", "`@`", "$@$", " @\n", '"@"', "[[@]]"),
+    *("Answer: @", "ANSWER: @", "**Answer:** @", "**Answer: @**", "Answer:\n\n**@.** Neon"),
+    *("The answer is @, a noble gas.", "The answer is (@).", "The correct option is **@**."),
+    *("The answer is @ because it is inert.", "Final answer: option @", "## Answer\n@"),
+    *(r"\boxed{@}", r"$\boxed{\text{@}}$", r"\boxed{\textbf{(@)}\ 12}", "<answer>@</answer>"),
+    *('{"answer": "@"}', "答案是@。", "Die Antwort ist @.", "The answer to this question is @."),
+    *("@. Neon", "@) A noble gas", "(@) Neon", "**@. Neon**", "@: neon", "@ - neon", "Option @"),
+    *("I think it is @.", "I'd go with @.", "I choose @", "@ is correct.", "Definitely @."),
+    *("@, because vitamin K is no gas.", "A noble gas is inert, so @.", "Answer: I think @."),
+    *("Not G. It's @.", "The answer is @, not G or H.", "G is wrong, and so the answer is @."),
+    *("The answer is G. Wait, it is @.", "Answer: G\nOn checking again:\nAnswer: @"),
+    *("Answer: @\n\nG) is a metal.\nH) is a salt.", "@\n\nG) is a metal.\nH) is a salt."),
+    *("G) Iron - incorrect\n@) Neon - correct", "Option G is wrong. Option @ is the best."),
+    *("The answer is @. If it were solid, the answer would be G.", "@. Washington, D.C."),
+    *("Answer: @ (it boils at -246 °C)", "The answer is @, I believe.", "Answer: @. E. coli"),
+    *("G) is a metal. H) is a salt. Therefore, @.", "Answer: @\nThe answer is G only if solid."),
+    OPTIONS + "\nThe answer is @.",
+    OPTIONS + "\n**@**",
+]
+
+
+@pytest.mark.parametrize("letter", "ABI")
+@pytest.mark.parametrize("form", FORMS)
+def test_the_chosen_letter_is_read(form, letter):
+    assert chosen_letter(form.replace("@", letter)) == letter
+
+
+@pytest.mark.parametrize("text", ["c", "(c)", "c) neon", "answer: c", "The answer is c.", "\uff23"])
+def test_a_small_or_wide_letter_is_read(text):
+    assert chosen_letter(text) == "C"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("", "I cannot say.", "I'm not sure.", "A noble gas.", "The answer is a noble gas."),
+        *("Answer: A noble gas", "A or B", "A, B", "A B C D", "AB", "A/B", "Both A and C."),
+        *(
+            "The answer is A or B.",
+            "Answer: A, C",
+            "The answer is either (A) or (B).",
+            "(a) or (b)",
+        ),
+        *(
+            "Answer: A (iron) or B (salt)",
+            "It is B, or maybe C.",
+            r"\boxed{A, B}",
+            "Answer: a or b",
+        ),
+        *("The answer is not B.", "B is wrong.", "I don't think the answer is B.", "Not B"),
+        *("A is correct. B is correct.", "It has vitamin C.", "Use C++.", "None of them", "2"),
+        *("A. Iron or B. Salt", "The answers are B and D.", "A\nB", "It could be A, B, C or D."),
+        OPTIONS,
+    ],
+)
+def test_an_answer_that_chooses_no_single_letter_has_none(text):
+    assert chosen_letter(text) is None
+
+
+def test_a_long_answer_is_read_at_both_ends():
+    assert chosen_letter("Answer: B\n" + "Neon is inert. " * 5000) == "B"
+    assert chosen_letter("Neon is inert. " * 5000 + "Answer: B") == "B"
+
+
+@given(st.lists(st.sampled_from([*"ABIab().,:*\n ", "answer is ", "or ", r"\boxed{", "}"])))
+def test_a_chosen_letter_is_one_that_the_answer_holds(pieces):
+    assert chosen_letter("".join(pieces)) in {None, *map(str.upper, pieces)}
