@@ -47,7 +47,8 @@ class Clients:
         for client in REGISTRY.clients.values():
             if isinstance(client, CliClient):
                 reader, allowlist = client.driver_type().reader, client.allowlist(self.files)
-                results += [control.run(reader, allowlist) for control in client.controls()]
+                due = (control for control in client.controls() if control.applies(allowlist))
+                results += [control.run(reader, allowlist) for control in due]
         return results
 
     def recognise(

@@ -75,11 +75,6 @@ class Child:
         """It has exited, and nothing that it started still holds its standard error."""
         return self._hung_up and self.exit_code is not None
 
-    @property
-    def idle(self) -> bool:
-        """It is running, and all that it wrote has been read."""
-        return self.exit_code is None and not self._unread()
-
     def _unread(self) -> int:
         return os.fstat(self._stdout.fileno()).st_size - self._position
 

@@ -31,7 +31,7 @@ class TurnVerdict:
     unknown_fields: tuple[str, ...] = ()
     flags: frozenset[Flag] = frozenset()
     resets_at: int | None = None
-    """When a spent plan resets, in Unix seconds."""
+    """When a spent plan resets, or a throttle ends, in Unix seconds."""
     plan_used_percent: int | None = None
     login_lost: bool = False
 

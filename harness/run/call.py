@@ -9,7 +9,7 @@ from typing import Protocol
 from harness.canonical import Json
 from harness.drivers.protocol import Turn, TurnVerdict
 from harness.record.receipt import ClientFacts, JudgeFacts
-from harness.record.status import Reason, Status, Usage
+from harness.record.status import Flag, Reason, Status, Usage
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
 
@@ -109,6 +109,8 @@ def overall(turns: Sequence[Turn], more: Iterable[Reason] = ()) -> TurnVerdict:
         reasons.append(Reason(Status.WRONG_MODEL, f"the turns came from {' and '.join(models)}"))
     known = all(verdict.tools is not None for verdict in each)
     tools = tuple(name for verdict in each for name in verdict.tools or ())
+    # Its earlier turns were served, whatever became of the last.
+    flags = frozenset(flag for verdict in each for flag in verdict.flags) - {Flag.UNSERVED}
     return TurnVerdict(text=last.text).rejected(
         *reasons,
         *more,
@@ -119,7 +121,7 @@ def overall(turns: Sequence[Turn], more: Iterable[Reason] = ()) -> TurnVerdict:
         usage=total_usage([verdict.usage for verdict in each]),
         events=sum((Counter(verdict.events) for verdict in each), Counter()),
         unknown_fields=_union(verdict.unknown_fields for verdict in each),
-        flags=frozenset(flag for verdict in each for flag in verdict.flags),
+        flags=flags,
         resets_at=last.resets_at,
         plan_used_percent=last.plan_used_percent,
         login_lost=last.login_lost,

@@ -140,17 +140,21 @@ class _Session:
     async def send(self, prompt: str) -> Turn:
         if refusal := self._launcher.refusal(prompt):
             return refusal
+        between = b""
         if self._child is None:
             started = await self._launcher.start(self._scope)
             if isinstance(started, Turn):
                 return started
             self._child = started
-        elif not (self._waiting and self._child.idle):
+        elif (trailing := self._trailing(self._child)) is not None:
+            between = trailing
+        else:
             # What it wrote between turns could be taken for the next answer.
             late = await self.finish()
             ended = failed(Status.INCOMPLETE_STREAM, "the CLI did not wait for the next prompt")
             return Turn(ended.verdict.rejected(*late))
         output = await self._follow(self._child, _line(prompt))
+        output.stdout[:0] = between
         turn = self._launcher.judge(output)
         self._waiting = turn if output.stays else None
         usage, before = turn.verdict.usage, self._cost
@@ -159,6 +163,17 @@ class _Session:
             return turn
         usage = replace(usage, cost_microusd=since(self._cost, before))
         return replace(turn, verdict=replace(turn.verdict, usage=usage))
+
+    def _trailing(self, child: Child) -> bytes | None:
+        """What it has written since the last turn, if that is harmless and it still waits."""
+        if not (last := self._waiting):
+            return None
+        if written := child.read_stdout(self._launcher.request.limits.max_stdout_bytes):
+            self._waiting = replace(last, stdout=last.stdout + written)
+            again = self._launcher.judge(Output(bytearray(self._waiting.stdout)))
+            if set(again.verdict.reasons) - set(last.verdict.reasons):
+                return None
+        return written if child.exit_code is None else None
 
     async def _follow(self, child: Child, line: bytes) -> Output:
         request = self._launcher.request

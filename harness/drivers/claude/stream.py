@@ -13,6 +13,7 @@ from harness.drivers.streams.lines import (
     as_list,
     as_object,
     as_text,
+    codes_in,
     fullest,
     joined_text,
     values_at,
@@ -33,13 +34,17 @@ class ClaudeReader(StreamReader):
         self.model = ""
         self.offered: list[str] = []
         self.blocks: list[str] = []
-        """The text of the latest message: what came before a tool's result is not the answer."""
+        """The text of the latest message since the last tool result."""
+        self.earlier = ""
+        """The last text before a tool's result. It stands if the model has nothing to add."""
+        self.had_no_more = False
         self.message_id: object = None
         self.unanswered: dict[str, Json] = {}
         self.formatter_tries = 0
         self.formatted: list[object] = []
         self.out_of_turns = False
         self.error = ""
+        self.codes: list[str] = []
         self.limit: Json = {}
 
     @staticmethod
@@ -54,12 +59,14 @@ class ClaudeReader(StreamReader):
                 self._message(event)
             case "plan":
                 self.limit = as_object(event.get("rate_limit_info"))
-                if self.limit.get("isUsingOverage"):
+                if _on_overage(self.limit):
                     self.flags.add(Flag.OVERAGE)
+            case "notice":
+                self._notice(event)
             case "retry":
                 self.retried(after_text=bool(self.blocks))
             case "progress" | "denial":
-                self._notice(as_text(event.get("tool_name")), denied=kind == "denial")
+                self._tool_notice(as_text(event.get("tool_name")), denied=kind == "denial")
             case _:
                 self.failed |= kind != "completion"
                 self.out_of_turns |= kind == "out-of-turns"
@@ -84,6 +91,13 @@ class ClaudeReader(StreamReader):
             if server.get("name") == self.expected.server and server.get("status") != "connected":
                 self.fault(Status.HARNESS_ERROR, "the server of the study's tools did not connect")
 
+    def _notice(self, event: Json) -> None:
+        for code in codes_in(event):
+            if (kind := self.allowlist.codes.get(code, "")) in FAULTS:
+                self.classed(kind, code)
+        if self.allowlist.says("overage", as_text(event.get("content") or event.get("text"))):
+            self.flags.add(Flag.OVERAGE)
+
     def _message(self, event: Json) -> None:
         message = as_object(event.get("message"))
         content = message.get("content")
@@ -93,32 +107,44 @@ class ClaudeReader(StreamReader):
             self.ungranted("sub-agent")
         if event["type"] == "assistant":
             self._assistant(event, message)
-        elif event.get("isSynthetic") or not isinstance(content, list) or not content:
+        elif event.get("isSynthetic") or not self._is_tool_results(content):
             self._added_turn(event, joined_text(content))
         for block in map(as_object, as_list(content)):
             self._block(event, message, block)
+
+    def _is_tool_results(self, content: object) -> bool:
+        types = [as_text(as_object(block).get("type")) for block in as_list(content)]
+        return bool(types) and "text" not in map(self.allowlist.items.get, types)
 
     def _assistant(self, event: Json, message: Json) -> None:
         model = as_text(message.get("model"))
         if not model or not isinstance(message.get("content"), list):
             self.broken("a message without its model or content")
         elif model != _SYNTHETIC:
-            self.model = model
+            self.model, self.served = model, True
             if self.asked_model and _family(model) != _family(self.asked_model):
                 self.fault(Status.WRONG_MODEL, f"{model} answered, not {self.asked_model}")
         if event.get("error"):
             self.failed, self.error = True, as_text(event["error"])
+            self.codes += codes_in(event)
         elif model == _SYNTHETIC or event.get("aborted"):
             self.fault_here(Status.INCOMPLETE_STREAM, "a message that the CLI wrote or cut off")
 
     def _added_turn(self, event: Json, text: str) -> None:
         if event.get("refusal_retry"):
             self.fault(Status.NO_ANSWER, "the model refused, and the CLI asked again")
-        elif self.allowlist.says("no-answer", text):
+        elif self.expected.formatter and self.allowlist.says("formatter-reminder", text):
+            self.formatter_tries += 1  # the answer in prose was a try
+        elif self._has_answered() and self.allowlist.says("empty-reminder", text):
+            self.had_no_more = True
+        elif self.allowlist.says("no-answer", text) or self.allowlist.says("empty-reminder", text):
             self.fault(Status.NO_ANSWER, f"the CLI asked again: {text.partition('.')[0]}")
         else:
             self.fault_here(Status.INCOMPLETE_STREAM, "the CLI added a turn of its own")
         self.blocks = []
+
+    def _has_answered(self) -> bool:
+        return bool(self.formatted if self.expected.formatter else self.earlier)
 
     def _block(self, event: Json, message: Json, block: Json) -> None:
         kind = self.item_class(block)
@@ -131,15 +157,21 @@ class ClaudeReader(StreamReader):
             self.classed(kind, block["type"])
         elif kind == "call-result":
             self._call_result(block)
-        elif kind == "text" and event["type"] != "assistant":
-            self._added_turn(event, as_text(block.get("text")))
-        elif kind == "text" and message.get("model") != _SYNTHETIC:
-            if not isinstance(block.get("text"), str):
-                self.broken("a text block without text")
-            if self.blocks and message.get("id") != self.message_id:
-                self.fault_here(Status.INCOMPLETE_STREAM, "a second answer")
-            self.message_id = message.get("id")
-            self.blocks.append(as_text(block.get("text")))
+        elif kind == "text" and event["type"] == "assistant" and message.get("model") != _SYNTHETIC:
+            self._text_block(block.get("text"), message.get("id"))
+
+    def _text_block(self, text: object, message_id: object) -> None:
+        if not isinstance(text, str):
+            self.broken("a text block without text")
+        elif not self.blocks or message_id == self.message_id:
+            self.message_id = message_id
+            self.blocks.append(text)
+        elif not text.strip():  # a blank message takes nothing from the answer before it
+            self.blocks.append("")
+        elif "".join(self.blocks).strip():
+            self.fault_here(Status.INCOMPLETE_STREAM, "a second answer")
+        else:
+            self.message_id, self.blocks = message_id, [text]
 
     def _call(self, block: Json) -> None:
         name, id_ = as_text(block.get("name")), as_text(block.get("id"))
@@ -154,6 +186,8 @@ class ClaudeReader(StreamReader):
         self.unanswered[id_] = block
 
     def _call_result(self, block: Json) -> None:
+        if (text := "".join(self.blocks)).strip() and not self.had_no_more:
+            self.earlier = text
         self.blocks = []
         call = self.unanswered.pop(as_text(block.get("tool_use_id")), None)
         if call is None:
@@ -168,7 +202,7 @@ class ClaudeReader(StreamReader):
             if self.allowlist.says("preview", result.text):
                 self.fault(Status.HARNESS_ERROR, f"the CLI cut short the result of {tool}")
 
-    def _notice(self, name: str, *, denied: bool) -> None:
+    def _tool_notice(self, name: str, *, denied: bool) -> None:
         if self._is_formatter(name) or self.expected.study_tool(name):
             if denied:
                 self.fault(Status.HARNESS_ERROR, f"the CLI denied a call to {name}")
@@ -182,7 +216,7 @@ class ClaudeReader(StreamReader):
         result = self.ending or {}
         self.failed |= result.get("is_error") is True
         for denial in as_list(result.get("permission_denials")):
-            self._notice(as_text(as_object(denial).get("tool_name")), denied=True)
+            self._tool_notice(as_text(as_object(denial).get("tool_name")), denied=True)
         for provider in values_at(result, "modelUsage.*.provider"):
             if provider not in ("firstParty", None):
                 self.fault(Status.WRONG_BILLING, f"the call was billed through {provider}")
@@ -190,7 +224,7 @@ class ClaudeReader(StreamReader):
             self.flags.add(Flag.FORMATTER_RETRY)
         if self.formatter_tries > self.expected.formatter_tries:
             self.fault(Status.NO_ANSWER, f"the formatter was tried {self.formatter_tries} times")
-        text = None
+        text, self.resets_at = None, _reset(self.limit)
         if self.failed or (exit_code and self.ending is None):
             self._failure(result)
         elif self.whole:
@@ -201,25 +235,28 @@ class ClaudeReader(StreamReader):
             "model": scrub(self.model) or None,
             "accounting_models": tuple(sorted(map(scrub, as_object(result.get("modelUsage"))))),
             "usage": _usage(result),
-            "resets_at": _reset(self.limit),
             "plan_used_percent": _used_percent(self.limit),
-            "login_lost": self.allowlist.says("login", self.error),
         }
 
     def _failure(self, result: Json) -> None:
         errors = "; ".join(map(as_text, as_list(result.get("errors"))))
         # With no error message of the CLI's own, `result` may hold the model's words.
-        cause = errors or (self.error and as_text(result.get("result"))) or self.error
+        message = errors or (self.error and as_text(result.get("result"))) or self.error
         # On overage the plan is spent throughout, so it explains only a 429.
         spent = Flag.OVERAGE not in self.flags or result.get("api_error_status") == 429
-        if spent and _reset(self.limit) is not None:
-            self.fault(Status.USAGE_LIMIT, cause or "the plan's limit was reached")
-        elif result.get("stop_reason") == "refusal" or self.allowlist.says("no-answer", self.error):
-            self.fault(Status.NO_ANSWER, cause or "the model refused")
+        plan = self.limit if spent and self.limit.get("status") == "rejected" else {}
+        codes = [*self.codes, *codes_in(result), *codes_in(plan)]
+        # The allowlist of an older study has no codes, and gives the error's name as wording.
+        cause = self.allowlist.cause(message, codes) or self.allowlist.cause(self.error, ())
+        self.served |= self.counts["system/thinking_tokens"] > 0
+        if cause == "limit" or _reset(plan) is not None:
+            self.reported("limit", message or "the plan's limit was reached")
+        elif cause == "no-answer" or result.get("stop_reason") == "refusal":
+            self.reported("no-answer", message or "the model refused")
         elif self.out_of_turns and self.expected.formatter and not self.formatted:
-            self.fault(Status.NO_ANSWER, "the formatter was never met")
+            self.reported("no-answer", "the formatter was never met")
         elif self.failed:
-            self.fault(Status.PROVIDER_ERROR, cause or "the CLI reported a failure")
+            self.reported(cause, message)
 
     def _answer(self, result: Json) -> str | None:
         """The answer of a whole stream that reports no failure."""
@@ -246,12 +283,14 @@ class ClaudeReader(StreamReader):
 
     def _text(self, result: Json) -> str:
         text, stated = "".join(self.blocks), _squeezed(as_text(result.get("result")))
-        # Some releases repeat the whole answer in `result`, and some only its last block.
-        if stated not in map(_squeezed, (text, *self.blocks[-1:])):
+        # No other client asks again after an empty message, so what that brings is not used.
+        answer = text if text.strip() and not self.had_no_more else self.earlier
+        # Some releases repeat the whole answer in `result`, and some only one of its blocks.
+        if stated not in map(_squeezed, (answer, text, *self.blocks)):
             self.fault(Status.INCOMPLETE_STREAM, "the result differs from the model's message")
-        elif not text.strip():
+        elif not answer:
             self.fault(Status.NO_ANSWER, "the answer is empty")
-        return text
+        return answer
 
 
 def _squeezed(text: str) -> str:
@@ -275,6 +314,12 @@ def _usage(result: Json) -> Usage:
         output_tokens=as_count(usage.get("output_tokens")),
         cost_microusd=None if cost is None else as_count(round(cost * 1_000_000)),
     )
+
+
+def _on_overage(info: Json) -> bool:
+    covered = as_text(info.get("overageStatus")).startswith("allowed")
+    in_use = info.get("isUsingOverage") or info.get("overageInUse")
+    return bool(in_use) or (covered and info.get("status") == "rejected")
 
 
 def _reset(info: Json) -> int | None:

@@ -11,7 +11,7 @@ from harness.drivers.streams.synthetic import (
     each_named,
     event,
 )
-from harness.record.status import Status
+from harness.record.status import Flag, Status
 
 _EVENTS = {
     Status.TOOL_USE: """tool_progress tool_use_summary active_goal control_request control_response
@@ -22,10 +22,8 @@ _EVENTS = {
         system/control_request_progress""",
     Status.WRONG_MODEL: "system/model_fallback system/model_refusal_fallback",
     Status.NO_ANSWER: "system/model_refusal_no_fallback",
-    Status.PROVIDER_ERROR: """auth_status system/mirror_error system/session_writes_lost
-        system/worker_shutting_down""",
-    Status.INCOMPLETE_STREAM: """conversation_reset system/compact_boundary system/informational
-        system/memory_recall system/status""",
+    Status.PROVIDER_ERROR: "auth_status system/mirror_error system/worker_shutting_down",
+    Status.INCOMPLETE_STREAM: "conversation_reset system/compact_boundary system/memory_recall",
     Status.UNRECOGNISED_EVENT: "system/made_up",
 }
 _BLOCKS = {
@@ -78,6 +76,14 @@ def controls() -> Iterator[Control]:
         yield Control(f"event {name}", status, [start, event(name), answer, end])
     for status, name in each_named(_BLOCKS):
         yield Control(f"block {name}", status, [start, assistant({"type": name}), answer, end])
+    for name, notice in (
+        ("compaction", event("system/status", status="compacting")),
+        ("order to stop", event("system/informational", prevent_continuation=True)),
+    ):
+        yield Control(name, Status.INCOMPLETE_STREAM, [start, notice, answer, end])
+    paid = frozenset({Flag.OVERAGE})
+    notice = event("system/notification", text="Now using usage credits")
+    yield Control("overage", Status.ACCEPTED, [start, notice, answer, end], flags=paid, recent=True)
     for counter in _COUNTERS:
         yield Control(f"count in {min(counter)}", Status.TOOL_USE, [start, answer, end | counter])
     for name in ("during_execution", "max_budget_usd", "max_turns"):

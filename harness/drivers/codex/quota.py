@@ -1,17 +1,16 @@
 """How much of a subscription is used, and when a spent one resets."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from harness.canonical import Json
+from harness.drivers.failure import stated_retry
 from harness.drivers.streams.lines import as_amount, as_count, as_object, fullest, values_at
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _AT = re.compile(
     r"try again at (?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?, (\d{4}),? )?(\d\d?):(\d\d)\s([ap])m"
 )
-_IN = re.compile(r"try again in ([^.]{1,80})")
-_SPAN = re.compile(r"(\d+) (day|hour|minute|second)")
 
 
 def reset(limits: Json) -> int | None:
@@ -44,9 +43,6 @@ def stated_reset(message: str, now: datetime | None) -> int | None:
                 now = now.replace(int(year), _MONTHS.index(month) + 1, int(day))
             hours = int(hour) % 12 + (12 if half == "p" else 0)
             return int(now.replace(hour=hours, minute=int(minute), second=0).timestamp())
-        if (wait := _IN.search(message)) and (spans := _SPAN.findall(wait[1])):
-            delay = timedelta(**{f"{unit}s": int(number) for number, unit in spans})
-            return int(now.timestamp() + delay.total_seconds())
     except (ValueError, OverflowError):
-        pass  # No such date.
-    return None
+        return None  # No such date.
+    return stated_retry(message, now.timestamp())

@@ -8,7 +8,7 @@ from harness.canonical import Json
 from harness.conversation import ToolCall, ToolResult
 from harness.drivers.codex import quota
 from harness.drivers.streams.allowlist import Allowlist
-from harness.drivers.streams.lines import Line, as_count, as_object, as_text, joined_text
+from harness.drivers.streams.lines import Line, as_count, as_object, as_text, codes_in, joined_text
 from harness.drivers.streams.reader import FAULTS, Expected, StreamReader
 from harness.drivers.streams.scrub import scrub
 from harness.record.status import Flag, Status, Usage
@@ -25,6 +25,9 @@ class Rollout:
     models: list[str] = field(default_factory=list)
     phases: dict[str, str] = field(default_factory=dict)
     """The phase of the latest message with each text."""
+    last_message: str | None = None
+    error_codes: list[str] = field(default_factory=list)
+    """Of the failure that ended the turn. The stream has only its words."""
     cut_results: int = 0
     """How many tool results, as the model got them, bear the mark of having been shortened."""
     limits: Json = field(default_factory=dict)
@@ -60,7 +63,9 @@ class Rollout:
                 if (model := as_text(payload.get("model"))) and model not in self.models:
                     self.models.append(model)
             case "message" if payload.get("role") == "assistant":
-                self.phases[joined_text(payload.get("content"))] = as_text(payload.get("phase"))
+                text = joined_text(payload.get("content"))
+                self.phases[text] = as_text(payload.get("phase"))
+                self.last_message = text if text.strip() else self.last_message
             case "call-result":
                 output = joined_text(payload.get("output"))
                 self.cut_results += self.allowlist.says("preview", output)
@@ -68,6 +73,7 @@ class Rollout:
                 self.limits = as_object(payload.get("rate_limits")) or self.limits
             case "completion":
                 self.ended = True
+                self.error_codes = _error_codes(as_object(payload.get("error")))
 
     def _call(self, payload: Json, category: str, *, may_be_granted: bool) -> None:
         parts = (as_text(payload.get("namespace")).rstrip("_"), as_text(payload.get("name")))
@@ -86,10 +92,12 @@ class CodexReader(StreamReader):
         super().__init__(allowlist, expected)
         self.rollout = Rollout(allowlist, expected)
         self.answer: str | None = None
-        """The last message since the last tool call that is not commentary."""
+        """The last message since the last tool call that is neither blank nor commentary."""
+        self.latest: str | None = None
+        self.earlier: str | None = None
+        """The last message before a tool call. It stands if the model has nothing to add."""
         self.running: Counter[str] = Counter()
-        self.resets_at: int | None = None
-        self.login_lost = False
+        self.lost_events = ""
 
     def take_record(self, line: Line) -> None:
         self.rollout.take(line)
@@ -113,6 +121,7 @@ class CodexReader(StreamReader):
         kind = self.item_class(item)
         if not self.started:
             self.broken("an item before the opening event")
+        self.served |= kind != "warning"
         if kind in ("call", "tool-use"):
             self._call(item, stage, may_be_granted=kind == "call")
         elif kind in FAULTS:
@@ -126,8 +135,10 @@ class CodexReader(StreamReader):
         text = item.get("text")
         if not isinstance(text, str):
             self.broken("a message without text")
-        elif (item.get("phase") or self.rollout.phases.get(text)) != "commentary":
-            self.answer = text
+        elif text.strip():
+            self.latest = text
+            if (item.get("phase") or self.rollout.phases.get(text)) != "commentary":
+                self.answer = text
 
     def _call(self, item: Json, stage: str, *, may_be_granted: bool) -> None:
         name = item["type"]
@@ -139,7 +150,8 @@ class CodexReader(StreamReader):
             self.running[name] += 1
             if tool:
                 self.tools.append(tool)
-                self.answer = None
+                self.earlier = self.answer or self.latest or self.earlier
+                self.answer = self.latest = None
             else:
                 self.ungranted(name)
         if stage == "completed":
@@ -163,6 +175,11 @@ class CodexReader(StreamReader):
             self.fault(Status.WRONG_MODEL, message)
         elif self.allowlist.says("warning", message):
             self.flags.add(Flag.WARNING)
+        elif self.allowlist.says("lost-events", message):
+            self.flags.add(Flag.WARNING)
+            self.lost_events = message
+        elif self.allowlist.says("isolation", message):
+            self.fault(Status.HARNESS_ERROR, message)
         else:
             self.unknown("warning", message)
 
@@ -176,15 +193,11 @@ class CodexReader(StreamReader):
 
     def _failure(self, message: str) -> None:
         self.failed = True
-        if self.allowlist.says("limit", message):
-            self.fault(Status.USAGE_LIMIT, message)
+        cause = self.allowlist.cause(message, self.rollout.error_codes)
+        self.reported(cause, message)
+        if cause == "limit":
             exact = quota.reset(self.rollout.limits)
             self.resets_at = exact or quota.stated_reset(message, self.expected.now)
-        elif self.allowlist.says("no-answer", message):
-            self.fault(Status.NO_ANSWER, message)
-        else:
-            self.fault(Status.PROVIDER_ERROR, message or "the CLI reported a failure")
-            self.login_lost |= self.allowlist.says("login", message)
 
     def sees_every_call(self) -> bool:
         return super().sees_every_call() and self.rollout.whole
@@ -193,19 +206,22 @@ class CodexReader(StreamReader):
         self._add_rollout()
         if quota.on_credits(self.rollout.limits) and Status.USAGE_LIMIT not in self.faults:
             self.flags.add(Flag.OVERAGE)
+            self.resets_at = quota.reset(self.rollout.limits)
+        answer = self.answer or (None if self.latest else self.earlier)
+        if self.lost_events and not (self.rollout.whole and self.rollout.last_message == answer):
+            self.whole = False
+            self.fault(Status.INCOMPLETE_STREAM, self.lost_events)
         if self.whole and not self.failed:
             if self.running.total():
                 self.fault(Status.INCOMPLETE_STREAM, "a tool call has no result")
-            elif not (self.answer or "").strip():
+            elif not answer:
                 self.fault(Status.NO_ANSWER, "the answer is empty, or only commentary")
         return {
-            "text": self.answer,
+            "text": answer,
             "offered": tuple(sorted(self.expected.declared)),
             "model": scrub(self.rollout.models[0]) if self.rollout.models else None,
             "usage": _usage(as_object((self.ending or {}).get("usage"))),
-            "resets_at": self.resets_at,
             "plan_used_percent": quota.used_percent(self.rollout.limits),
-            "login_lost": self.login_lost,
         }
 
     def _add_rollout(self) -> None:
@@ -223,6 +239,13 @@ class CodexReader(StreamReader):
             return sum(tool not in self.expected.granted for tool in tools), len(tools)
 
         self.tools = max(self.rollout.tools, self.tools, key=fullness)
+
+
+def _error_codes(error: Json) -> list[str]:
+    """A kind of error is a name, or an object under its name. An HTTP status says more."""
+    kinds = as_object(error.get("codex_error_info"))
+    statuses = [code for details in kinds.values() for code in codes_in(details)]
+    return statuses or [f"codex_error_info/{kind}" for kind in kinds] or codes_in(error)
 
 
 def _usage(usage: Json) -> Usage:

@@ -27,6 +27,11 @@ _RECORDS = {
     Status.INCOMPLETE_STREAM: "compacted response_item/compaction event_msg/thread_rolled_back",
     Status.UNRECOGNISED_EVENT: "made_up response_item/made_up",
 }
+_RECENT_RECORDS = {
+    Status.TOOL_USE: "response_item/agent_message",
+    Status.INCOMPLETE_STREAM: """dynamic_tools_updated realtime_item
+        response_item/compaction_trigger response_item/context_compaction""",
+}
 
 
 def item(category: str, **fields: object) -> Json:
@@ -64,6 +69,15 @@ def controls() -> Iterator[Control]:
         yield Control(f"tool in {stage}", Status.TOOL_USE, [start, begun, answer, end])
     for status, name in each_named(_RECORDS):
         yield Control(f"session record {name}", status, plain, rollout=session(record(name)))
+    for status, name in each_named(_RECENT_RECORDS):
+        rollout = session(record(name))
+        yield Control(f"session record {name}", status, plain, rollout=rollout, recent=True)
+    for name, status, message in (
+        ("lost events", Status.INCOMPLETE_STREAM, "in-process app-server event stream lagged"),
+        ("setting overruled", Status.HARNESS_ERROR, "Configured value for `web_search_mode` is x"),
+    ):
+        warning = item("error", message=message)
+        yield Control(name, status, [start, warning, answer, end], recent=True)
     for name, status, message in (
         ("listed warning", Status.ACCEPTED, "Skill descriptions were shortened to fit."),
         ("unlisted warning", Status.UNRECOGNISED_EVENT, "Made up."),

@@ -12,7 +12,8 @@ import anyio.to_thread
 
 from harness.canonical import Json, strict_loads
 from harness.conversation import MAX_REQUESTS_PER_TURN, Toolbox, ToolCall, ToolResult
-from harness.drivers.openai.reply import ApiReply, failed, read_reply
+from harness.drivers.failure import Failure
+from harness.drivers.openai.reply import ApiReply, failed, read_reply, reported
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
 from harness.errors import RefusedError
 from harness.record.receipt import ClientFacts
@@ -116,6 +117,12 @@ class _Progress:
     calls: list[tuple[ToolCall, ToolResult]] = field(default_factory=list)
     bodies: list[bytes] = field(default_factory=list)
 
+    @property
+    def answer(self) -> str | None:
+        """The last text that is not blank, even if it came beside a tool call."""
+        said = [verdict.text for verdict in self.verdicts if (verdict.text or "").strip()]
+        return said[-1] if said and not self.verdicts[-1].reasons else None
+
     def turn(self) -> Turn:
         verdicts, last = self.verdicts, self.verdicts[-1]
         names = tuple(name for verdict in verdicts for name in verdict.tools or ())
@@ -124,6 +131,7 @@ class _Progress:
         completions = sum(verdict.events.get("chat.completion", 0) for verdict in verdicts)
         whole = replace(
             last,
+            text=self.answer,
             tools=names or last.tools,
             calls=tuple(self.calls),
             model=models[-1] if models else None,
@@ -133,6 +141,8 @@ class _Progress:
         )
         if len(models) > 1:
             whole = whole.rejected(Reason(Status.WRONG_MODEL, "the model changed within the turn"))
+        if not (last.reasons or self.answer):
+            whole = whole.rejected(Reason(Status.NO_ANSWER, "the answer is empty"))
         return Turn(whole, stdout=b"\n".join(self.bodies))
 
 
@@ -163,11 +173,10 @@ class _Session:
         for _ in range(MAX_REQUESTS_PER_TURN):
             reply = await self._ask(progress)
             progress.verdicts.append(reply.verdict)
-            said = {"role": "assistant", "content": reply.verdict.text}
             if not (self._toolbox and reply.tool_calls):
-                self._messages.append(said)
+                self._messages.append({"role": "assistant", "content": progress.answer})
                 return
-            self._messages.append({**said, "tool_calls": reply.tool_calls})
+            self._messages.append(reply.message)
             for call in reply.tool_calls:
                 text = await anyio.to_thread.run_sync(_run, self._toolbox, call, progress)
                 self._messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
@@ -175,24 +184,26 @@ class _Session:
         progress.verdicts[-1] = progress.verdicts[-1].rejected(Reason(Status.OUTPUT_LIMIT, detail))
 
     async def _ask(self, progress: _Progress) -> ApiReply:
-        from harness.drivers.openai.http import ServiceError
+        from harness.drivers.openai.http import DisconnectedError, ServiceError
 
+        served = bool(progress.verdicts)
         try:
-            status, body = await self._connection.post(
-                {**self._settings, "messages": self._messages}
-            )
+            response = await self._connection.post({**self._settings, "messages": self._messages})
         except ServiceError as error:
             if self._connection.bytes_left < 0:
                 return failed(Status.OUTPUT_LIMIT, "more than max_stdout_bytes")
+            if isinstance(error, DisconnectedError):
+                return reported(Failure("outage", served or self._connection.answering), str(error))
             return failed(Status.PROVIDER_ERROR, str(error))
-        progress.bodies.append(body)
-        return read_reply(status, body, self._granted)
+        progress.bodies.append(response.body)
+        return read_reply(response, self._granted, served=served)
 
 
 def _run(toolbox: Toolbox, sent: Json, progress: _Progress) -> str:
     function = sent["function"]
     try:
-        arguments = strict_loads(function.get("arguments") or "{}")
+        given = function.get("arguments") or {}
+        arguments = given if isinstance(given, dict) else strict_loads(given)
     except (TypeError, ValueError):
         arguments = None
     if not isinstance(arguments, dict):

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import cast
@@ -12,6 +13,7 @@ import httpx2
 import openai
 
 from harness.canonical import Json
+from harness.drivers.openai.reply import Response
 
 # A shorter key is a stand-in for a local server, such as "none", and may well occur in an answer.
 _SHORTEST_SECRET = 12
@@ -21,9 +23,15 @@ class ServiceError(Exception):
     """No response that can be used. The message holds no key."""
 
 
+class DisconnectedError(ServiceError):
+    """The endpoint was not reached, or the connection broke."""
+
+
 class Connection:
     def __init__(self, url: SplitResult, key: str, environ: Mapping[str, str]) -> None:
         self.bytes_left = 0
+        self.answering = False
+        """The endpoint has begun to send a completion for the latest request."""
         self._key = key
         authority = environ.get("SSL_CERT_FILE")
         http = httpx2.AsyncClient(
@@ -45,8 +53,9 @@ class Connection:
     async def close(self) -> None:
         await self._client.close()
 
-    async def post(self, body: Json) -> tuple[int, bytes]:
-        """The status and the body, without the key. Raises ServiceError."""
+    async def post(self, body: Json) -> Response:
+        """Its body is without the key. Raises ServiceError."""
+        self.answering = False
         try:
             # Escaped JSON, since an earlier answer may hold a lone surrogate.
             response = await self._client.post(
@@ -56,8 +65,9 @@ class Connection:
             response = error.response
         except (openai.APIError, httpx2.HTTPError) as error:
             cause = error.__cause__ or error
-            raise ServiceError(self._hidden(f"{type(cause).__name__}: {cause}")) from None
-        return response.status_code, self._without_key(response)
+            raise DisconnectedError(self._hidden(f"{type(cause).__name__}: {cause}")) from None
+        received = self._without_key(response)
+        return Response(response.status_code, response.headers, received, time.time())
 
     def _without_key(self, response: httpx2.Response) -> bytes:
         text = response.content.decode(errors="replace")
@@ -87,6 +97,7 @@ class Connection:
         )
 
     async def _bound(self, response: httpx2.Response) -> None:
+        self.answering = response.status_code == 200
         response.stream = _Bounded(cast(httpx2.AsyncByteStream, response.stream), self)
 
 

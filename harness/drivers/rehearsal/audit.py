@@ -6,6 +6,7 @@ It proves the executable and the profile, not the user's settings or the vendor'
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
@@ -137,6 +138,8 @@ def _findings(
     declared = cli.launch(probe).declared
     problems += [f"it offers the undeclared tool {t}" for t in offered if t not in declared]
     problems += [f"it does not offer the tool {tool}" for tool in missing]
+    if probe.toolbox and not missing:
+        problems += _description_problems(probe.toolbox.specs, sent[0])
     added = _added(prompts, sent)
     labels = sorted({label for text in added for label in _labels(service, text)})
     return Audit(tuple(problems), scrub(sent[0].model), offered, tuple(labels), added)
@@ -153,6 +156,18 @@ def _text_problems(
         yield f"it sends the planted {source}"
     for program in planted.started():
         yield f"it starts the planted {program}"
+
+
+def _description_problems(specs: Sequence[ToolSpec], sent: ModelRequest) -> Iterator[str]:
+    arrived = [_normalised(text) for text in sent.texts]
+    for spec in specs:
+        if not any(_normalised(spec.description) in text for text in arrived):
+            yield f"it shortens or alters the description of the tool {spec.name}"
+
+
+def _normalised(text: str) -> str:
+    """Claude Code does this to every description, and no switch turns it off."""
+    return "".join(filter(str.isprintable, unicodedata.normalize("NFKC", text))).strip()
 
 
 def _request_problems(cli: CheckedCli, sent: Sequence[ModelRequest]) -> Iterator[str]:

@@ -122,6 +122,8 @@ class Loopback:
 
 
 def _render(service: Service, step: Step, body: Json) -> Response:
+    if isinstance(step, Response):
+        return step
     if isinstance(step, HttpError):
         return service.error(step)
     if isinstance(step, Completion):

@@ -44,10 +44,6 @@ class HttpError:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-Step = Reply | Completion | HttpError
-"""A script's reply, or a fault that a test stages."""
-
-
 @dataclass(frozen=True)
 class ModelRequest:
     """One request for a model's reply, as it arrived. It holds no credential."""
@@ -83,6 +79,10 @@ class Response:
     body: bytes
     headers: Mapping[str, str] = field(default_factory=dict)
     end: Ending = "whole"
+
+
+Step = Reply | Completion | HttpError | Response
+"""A script's reply, or a fault that a test stages."""
 
 
 def json_response(

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, get_args
 
 from harness import settings
 from harness.canonical import strict_loads
@@ -20,6 +21,7 @@ EventClass = Literal[
     "start",
     "content",
     "plan",
+    "notice",
     "retry",
     "error",
     "progress",
@@ -36,8 +38,22 @@ RecordClass = Literal[
 ENDINGS = frozenset({"completion", "out-of-turns", "failure"})
 """The classes of event that end a turn."""
 
+Cause = Literal["limit", "no-answer", "login", "outage"]
+"""Why a call failed, where that makes a difference. Of several, the first decides."""
+
+CodeClass = Literal[Cause, "provider-error", "incomplete-stream", "metadata"]
 Topic = Literal[
-    "warning", "retry", "reroute", "limit", "login", "no-answer", "preview", "bad-arguments"
+    Cause,
+    "warning",
+    "isolation",
+    "lost-events",
+    "retry",
+    "reroute",
+    "overage",
+    "formatter-reminder",
+    "empty-reminder",
+    "preview",
+    "bad-arguments",
 ]
 
 
@@ -59,10 +75,17 @@ class Allowlist(Settings, frozen=True):
     """Dotted paths in the completion event that are a fault unless zero."""
     rollout: dict[str, RecordClass] = {}
     """The records of the CLI's session file, by `type/payload type`, or else by `type`."""
+    codes: dict[str, CodeClass] = {}
+    """What a field of an error or a notice means when it has a value, by `field/value`."""
+    trailing: tuple[str, ...] = ()
+    """The events that may follow the completion."""
 
     def __post_init__(self) -> None:
         if "completion" not in self.events.values():
             raise ValueError("events: none has the class 'completion'; give it to the last event")
+        for category in self.trailing:
+            if self.events.get(category) not in ("metadata", "notice", "plan"):
+                raise ValueError(f"trailing: {category!r} is no metadata, notice or plan event")
         for topic, patterns in self.wording.items():
             for pattern in patterns:
                 try:
@@ -78,6 +101,11 @@ class Allowlist(Settings, frozen=True):
 
     def says(self, topic: Topic, message: str) -> bool:
         return any(re.match(p, message, re.DOTALL) for p in self.wording.get(topic, ()))
+
+    def cause(self, message: str, codes: Iterable[str]) -> Cause | None:
+        """Of a failure that the CLI reported with these words and codes."""
+        coded = {self.codes.get(code) for code in codes}
+        return next((c for c in get_args(Cause) if c in coded or self.says(c, message)), None)
 
 
 def load_allowlist(data: bytes, file: str, client: str) -> Allowlist:

@@ -106,6 +106,15 @@ def joined_text(content: object) -> str:
     return as_text(content) or "".join(parts)
 
 
+def codes_in(value: object) -> list[str]:
+    """An object's plain fields, each as `field/value`."""
+    return [
+        f"{key}/{inner if isinstance(inner, str) else json.dumps(inner)}"
+        for key, inner in as_object(value).items()
+        if isinstance(inner, str | int)
+    ]
+
+
 def values_at(value: object, path: str) -> list[Any]:
     """What lies at a dotted path, in which `*` stands for every key."""
     found: list[Any] = [value]

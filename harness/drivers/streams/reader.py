@@ -1,4 +1,4 @@
-"""What all stream formats share: classes, known fields, and one completion, placed last."""
+"""What all stream formats share: classes, known fields, and exactly one completion."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 from harness.canonical import Json
 from harness.conversation import TOOL_SERVER, ToolCall, ToolResult
+from harness.drivers.failure import Failure, stated_retry
 from harness.drivers.protocol import TurnVerdict
-from harness.drivers.streams.allowlist import Allowlist, Fault
+from harness.drivers.streams.allowlist import Allowlist, Cause, Fault
 from harness.drivers.streams.lines import Line, as_list, as_object, as_text, values_at
 from harness.drivers.streams.scrub import scrub
 from harness.record.status import Flag, Reason, Status
@@ -62,6 +63,10 @@ class StreamReader(ABC):
         self.started = False
         self.failed = False
         """The stream itself reported a failure."""
+        self.served = False
+        """The model has written something, if only reasoning."""
+        self.login_lost = False
+        self.resets_at: int | None = None
         self.whole = True
         """Every line is a known event in its place, so what is absent did not happen."""
 
@@ -96,7 +101,7 @@ class StreamReader(ABC):
         kind = self.allowlist.events.get(category)
         ends = type_ in self.allowlist.ending_types
         self.counts[category] += 1
-        if self.ending is not None:
+        if self.ending is not None and category not in self.allowlist.trailing:
             self.broken("a second completion" if ends else f"{category} after the completion")
         if ends:
             self.ending = event
@@ -131,6 +136,8 @@ class StreamReader(ABC):
             events=dict(sorted(events.items())),
             unknown_fields=tuple(sorted(map(scrub, sorted(self.unknown_fields)[:_MOST_NAMES]))),
             flags=frozenset(self.flags),
+            resets_at=self.resets_at,
+            login_lost=self.login_lost,
             **own,
         ).rejected(*(Reason(s, detail) for s in Status for detail in self.faults.get(s, ())))
 
@@ -144,6 +151,15 @@ class StreamReader(ABC):
 
     def fault_here(self, status: Status, detail: str) -> None:
         self.fault(status, f"line {self.line}: {detail}")
+
+    def reported(self, cause: Cause | None, message: str) -> None:
+        """A failure of which the CLI itself tells."""
+        failure = Failure(cause, self.served)
+        self.fault(failure.status, message or "the CLI reported a failure")
+        self.flags |= failure.flags
+        self.login_lost |= failure.login_lost
+        if cause == "outage" and self.expected.now:
+            self.resets_at = self.resets_at or stated_retry(message, self.expected.now.timestamp())
 
     def broken(self, detail: str) -> None:
         self.whole = False

@@ -11,7 +11,7 @@ from harness.canonical import Json, compact
 from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.reader import Expected, StreamReader
 from harness.drivers.streams.recognise import recognise
-from harness.record.status import Status
+from harness.record.status import Flag, Status
 
 ANSWER = "Paris"
 
@@ -42,12 +42,19 @@ class Control:
     expected: Expected = field(default_factory=Expected)
     rollout: bytes | None = None
     answer: str = ANSWER
+    flags: frozenset[Flag] = frozenset()
+    recent: bool = False
+    """It tests a row that the allowlists of older studies, which have no `codes`, lack."""
+
+    def applies(self, allowlist: Allowlist) -> bool:
+        return bool(allowlist.codes) or not self.recent
 
     def run(self, reader: type[StreamReader], allowlist: Allowlist) -> ControlResult:
         stdout = encode(*self.events)
         verdict = recognise(reader, stdout, allowlist, self.expected, rollout=self.rollout)
         answer = self.answer if self.status is Status.ACCEPTED else None
         passed = verdict.status is self.status and verdict.text == answer
+        passed &= self.flags <= verdict.flags
         return ControlResult(allowlist.client, self.name, self.status, verdict.status, passed)
 
 

@@ -32,7 +32,7 @@ WITH_READ = init(tools=["mcp__study__read"])
         ("2.1.358-cut", "incomplete-stream"),
         ("2.1.358-formatter_second", "accepted"),
         ("2.1.358-formatter_never", "no-answer"),
-        ("2.1.358-formatter_late", "incomplete-stream"),
+        ("2.1.358-formatter_late", "accepted"),
     ],
 )
 def test_recorded(claude, recorded, name, status):

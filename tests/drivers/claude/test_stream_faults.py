@@ -57,7 +57,7 @@ INCOMPLETE = {
     "no is_error": [init(), says(), result(is_error=None)],
     "another stop reason": [init(), says(), result(stop_reason="pause_turn")],
     "a stop for a tool": [init(), says(), result(stop_reason="tool_use")],
-    "a result of an early block": [init(), says(), says(" it is"), result()],
+    "a result of no block": [init(), says("It is "), says("Paris."), result()],
     "a spent plan but no failure": [init(), SPENT],
 }
 

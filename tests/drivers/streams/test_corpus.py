@@ -32,11 +32,12 @@ STATUSES = {
             strict_http_500_then_ok strict_http_529_then_ok strict_model_not_found_always
             strict_prompt_too_long strict_sse_error_then_ok""",
         "incomplete-stream": """cut_after_block_then_ok empty_stdin eof_after_block
-            event_after_result max_tokens_then_ok mcp_three_turns slash_prompt
+            max_tokens_then_ok mcp_three_turns slash_prompt
             strict_context_window_stop strict_cut_after_block_then_ok strict_eof_after_block
             strict_max_tokens_then_ok strict_pause_turn_stop strict_thinking_only thinking_only
             three_messages_at_once""",
         "accepted": """at_mention_expanded cut_always cut_mid_block_then_ok eof_mid_block
+            event_after_result
             http_429_then_ok http_500_then_ok http_529_four_then_ok http_529_then_ok mcp_one_turn
             model_not_found multi_block rate_limit_overage rate_limit_warning resume_turn_1
             resume_turn_2 schema_mismatch_then_ok schema_ok sse_error_then_ok
