@@ -19,6 +19,10 @@ class InputError(HarnessError):
     exit_code = 2
 
 
+class GraderError(HarnessError):
+    """An answer could not be graded, through no fault of the model's."""
+
+
 class RefusedError(HarnessError):
     """Refused, with no call made and no attempt used."""
 

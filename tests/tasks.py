@@ -37,6 +37,7 @@ def add_task(study, name):
 def agent_study(root, names=("add",)):
     study = Study(root).write("study.toml", STUDY)
     study.env["PATH"] = "/usr/bin:/bin"
+    study.env["XDG_CACHE_HOME"] = str(study.root.parent / "cache")
     study.write("arms/with/CLAUDE.md", "Notes.\n").write("arms/with/AGENTS.md", "Notes.\n")
     for name in names:
         add_task(study, name)

@@ -63,6 +63,8 @@ def rehearse(
     with drafted(root, REGISTRY, open_frozen(root).design if is_frozen(root) else None) as draft:
         selection.of(draft.design.grid)
         copy_files(draft.authored, out)
+        for kind in draft.design.kinds:
+            kind.write_out(draft.design, out)
         scripted = draft.scripted
     registration = freeze(out, REGISTRY, mode="rehearsal", in_process=not cli)
     if not scripted:

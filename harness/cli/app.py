@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from harness.cli import evidence, review
+from harness.cli import evidence, review, tasks
 from harness.cli.clients import controls, doctor, recognise
 from harness.cli.design import amend, freeze, init, plan
 from harness.cli.rehearse import demo, rehearse
@@ -39,5 +39,6 @@ _PANELS = {
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(tasks.app, name="tasks", rich_help_panel="Design")
 app.add_typer(review.app, name="review", rich_help_panel="Run")
 app.add_typer(evidence.app, name="evidence", rich_help_panel="Run")

@@ -19,6 +19,9 @@ from harness.record.status import COUNTS, Status
 ATTEMPTS = "attempts"
 STARTED, RECEIPT = "started.json", "receipt.json"
 ANSWER, TRANSCRIPT = "answer.json", "transcript.json"
+CHANGES = "changes.diff"
+PRODUCTS = (TRANSCRIPT, CHANGES)
+"""What a call may leave for its checks, besides the answer."""
 UNGRADED = "ungraded.json"
 """A sound answer that awaits its checks. It stays only if they failed or were interrupted."""
 
@@ -97,6 +100,14 @@ class Attempt:
             return convert(saved, Ungraded)
         except (ValueError, TypeError, ValidationError):
             return None
+
+    def products(self) -> dict[str, bytes]:
+        return {name: data for name in PRODUCTS if (data := self.read(name)) is not None}
+
+    def changes(self) -> str | None:
+        """An agent's diff, for people to read."""
+        data = self.read(CHANGES) if self.receipt_sha256 else None
+        return None if data is None else data.decode(errors="replace")
 
     def transcript(self) -> Json | None:
         return self._json(TRANSCRIPT) if self.receipt_sha256 else None
@@ -190,7 +201,7 @@ def _check_files(listed: Mapping[str, str], files: dict[str, bytes], path: str) 
 
 
 def _unfinished(attempt: Attempt, files: dict[str, bytes], manifests: Collection[str]) -> Attempt:
-    for name in files.keys() - {STARTED, ANSWER, TRANSCRIPT, UNGRADED}:
+    for name in files.keys() - {STARTED, ANSWER, UNGRADED, *PRODUCTS}:
         raise VerificationError(f"{attempt.path}/{name}: it is no part of an attempt")
     if files:
         name = f"{attempt.path}/{STARTED}"

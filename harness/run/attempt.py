@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 from harness import shipped
 from harness.canonical import compact, pretty, sha256
 from harness.drivers.streams.scrub import scrub
-from harness.errors import InputError, RefusedError, UnsendableError
+from harness.errors import GraderError, InputError, RefusedError, UnsendableError
 from harness.record.attempt import ANSWER, TRANSCRIPT, UNGRADED, Attempt, attempt_name
 from harness.record.claim import Claim, claiming
 from harness.record.receipt import Receipt, Requested, Started, Timings, Ungraded
@@ -32,7 +32,7 @@ from harness.run.call import (
     overall,
     providers_of,
 )
-from harness.run.grading import BY_AMENDED, Graded, Grader
+from harness.run.grading import BY_AMENDED, Graded, Grader, Products
 from harness.study.checks import count_words
 from harness.study.code import StudyCodeError
 from harness.study.design import Design
@@ -89,12 +89,12 @@ class Attempter:
             if not wanted():
                 raise WithdrawnError("the call is no longer wanted")
             with self._claim(self._started(work, prepared, earlier), earlier) as claim:
-                receipt, text, transcript = await self._converse(claim, prepared, order)
+                receipt, text, files = await self._converse(claim, prepared, order)
                 if receipt.status in FAILS:
                     receipt = replace(receipt, checks=self._grader.failures(work, receipt.status))
                 elif text is not None:
                     answer = Ungraded(text, receipt)
-                    receipt = await self._grade(claim, work, answer, transcript, on_saved)
+                    receipt = await self._grade(claim, work, answer, files, on_saved)
                 made = self._seal(claim, receipt)
         self._bind(made, source, prepared.forecasts)
         return made
@@ -148,8 +148,8 @@ class Attempter:
 
     async def _converse(
         self, claim: Claim, prepared: Prepared, order: Order
-    ) -> tuple[Receipt, str | None, bytes | None]:
-        """The receipt without its grades, the answer if there is one, and any transcript."""
+    ) -> tuple[Receipt, str | None, Products]:
+        """The receipt without its grades, the answer if there is one, and what else was saved."""
         work, source = order.work, self._source(order.work)
         try:
             returned = await prepared.converse()
@@ -158,30 +158,32 @@ class Attempter:
         except BaseException:
             self._seal(claim, _receipt(claim.started, Returned(reasons=[_STOPPED]))[0])
             raise
-        if returned.transcript:
-            claim.keep(TRANSCRIPT, returned.transcript)
+        files = {TRANSCRIPT: returned.transcript} if returned.transcript else {}
+        files |= returned.files
+        for name, data in files.items():
+            claim.keep(name, data)
         if self._keep_raw:
             _write_raw(self._keep_raw.joinpath(*work.key, claim.started.attempt), returned)
         receipt, text = _receipt(claim.started, returned)
         if isinstance(work, Trial):
             for kind in source.kinds:
                 receipt = _flagged(receipt, *kind.flags(source, work, order.previous_text))
-        return receipt, text, returned.transcript
+        return receipt, text, files
 
     async def _grade(
         self,
         claim: Claim,
         work: Work,
         answer: Ungraded,
-        transcript: bytes | None,
+        files: Products,
         on_saved: Callable[[Receipt], None],
     ) -> Receipt:
         """The answer was paid for, so it is on disk before any check that could hang or fail."""
-        if not (graded := self._grader.at_once(work, answer.text, transcript)):
+        if not (graded := self._grader.at_once(work, answer.text, files)):
             claim.keep(UNGRADED, pretty(to_builtins(answer)))
             on_saved(answer.receipt)
             try:
-                graded = await self._grader.patiently(work, answer.text, transcript)
+                graded = await self._grader.patiently(work, answer.text, files)
             except Exception as error:
                 return _lost(answer.receipt, Reason(Status.HARNESS_ERROR, _cause(error)))
             except BaseException:
@@ -192,13 +194,14 @@ class Attempter:
 
     async def _grade_later(self, work: Work, saved: Ungraded, earlier: list[Attempt]) -> Made:
         """An attempt that makes no call: it repeats the facts of the last, and adds the grades."""
-        transcript = earlier[-1].read(TRANSCRIPT)
+        files = earlier[-1].products()
         try:
-            graded = await self._grader.patiently(work, saved.text, transcript)
+            graded = await self._grader.patiently(work, saved.text, files)
         except Exception as error:
+            step = '. Mend the check, and run `harness amend --why "..."`'
             raise UnsendableError(
                 f"The answer in {earlier[-1].path} is kept, but still cannot be graded: "
-                f'{_cause(error)}. Mend the check, and run `harness amend --why "..."`'
+                f"{_cause(error)}{'' if isinstance(error, GraderError) else step}"
             ) from None
         receipt = replace(
             _flagged(_accepted(saved, graded), Flag.GRADED_LATER),
@@ -208,8 +211,8 @@ class Attempter:
         )
         started = Started(**{name: getattr(receipt, name) for name in Started.__struct_fields__})
         with self._claim(started, earlier) as claim:
-            if transcript:
-                claim.keep(TRANSCRIPT, transcript)
+            for name, data in files.items():
+                claim.keep(name, data)
             claim.keep(ANSWER, graded.answer)
             made = self._seal(claim, receipt)
         audit = receipt.client.preflight
@@ -278,7 +281,7 @@ def _flagged(receipt: Receipt, *flags: str) -> Receipt:
 
 
 def _cause(error: Exception) -> str:
-    return scrub(str(error) if isinstance(error, StudyCodeError) else repr(error))
+    return scrub(str(error) if isinstance(error, StudyCodeError | GraderError) else repr(error))
 
 
 def _write_raw(folder: Path, returned: Returned) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Protocol
 
 from harness.canonical import Json
@@ -59,6 +59,8 @@ class Returned:
     transcript: bytes | None = None
     judge: JudgeFacts | None = None
     judge_turns: Sequence[Turn] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Further files for the attempt's folder, whose names are among `record.attempt.PRODUCTS`."""
 
 
 @dataclass(frozen=True)

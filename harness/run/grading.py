@@ -2,15 +2,19 @@
 
 Built-in checks take microseconds, and run at once. A check in `study.py` runs in a worker; so does
 a pattern or a schema that turns out to be slow on some answer, since only there can it be stopped.
+A kind's slow check, such as a run of tests, waits in the same thread.
 """
 
 import json
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import anyio
+
 from harness.canonical import Json, pretty
+from harness.record.attempt import CHANGES, TRANSCRIPT
 from harness.record.receipt import Grades
 from harness.run.call import SideCall, Work
 from harness.study.checks import SCHEMA_CHECK, Answer, Check, schema_check
@@ -24,6 +28,8 @@ BY_AMENDED = "by_amended_check"
 _UNREADABLE = {"passed": False, "detail": "the answer does not fit the schema"}
 _QUICK_CPU_SECONDS = 0.1
 
+Products = Mapping[str, bytes]
+"""An attempt's transcript and diff, by file name, if it has them."""
 Run = Callable[..., Any]
 """`Worker.run`, or what stands in for it."""
 
@@ -41,7 +47,7 @@ class _Subject(NamedTuple):
     source: Design
     text: str
     stored: bytes
-    transcript: bytes | None
+    files: Products
     fits_schema: bool
 
     def grade(self, name: str, design: Design, case: Case, run: Run) -> Json:
@@ -62,8 +68,12 @@ class _Subject(NamedTuple):
     def answer(self, case: Case) -> Answer:
         """A copy for each check, so that none can alter what the next one sees."""
         value = None if self.source.schema is None else json.loads(self.stored)["value"]
-        told = json.loads(self.transcript) if self.transcript else None
-        return Answer(self.text, dict(case.cells), self.trial.arm, self.trial.hop, value, told)
+        told = json.loads(self.files[TRANSCRIPT]) if TRANSCRIPT in self.files else None
+        changes = self.files.get(CHANGES)
+        diff = None if changes is None else changes.decode(errors="surrogateescape")
+        return Answer(
+            self.text, dict(case.cells), self.trial.arm, self.trial.hop, value, told, diff
+        )
 
 
 class Grader:
@@ -75,6 +85,8 @@ class Grader:
     def __init__(self, frozen: Frozen, workers: Workers, *, amended: bool = False) -> None:
         self._frozen, self._workers, self._amended = frozen, workers, amended
         self._loaded: set[int] = set()
+        self._tried: set[tuple[int, str | None]] = set()
+        self._trying = anyio.Lock()
 
     def _basis(self, trial: Trial) -> tuple[Design, Case]:
         if self._amended:
@@ -86,13 +98,20 @@ class Grader:
         """Load now whatever could fail to load, while no call depends on it."""
         if isinstance(work, SideCall):
             schema_check(work.schema)
-        elif (design := self._basis(work)[0]).number not in self._loaded:
+            return
+        if (design := self._basis(work)[0]).number not in self._loaded:
             if design.schema is not None:
                 schema_check(design.schema)
             if design.code_checks:
                 with self._workers.lent() as worker:
                     await off_loop(worker.run, CODE_FILE, design.code, Hooks.names)
             self._loaded.add(design.number)
+        source = self._frozen.source(work)
+        for kind in (kind for kind in source.kinds if kind.grades_slowly):
+            async with self._trying:
+                if (source.number, work.arm) not in self._tried:
+                    await off_loop(kind.check_grader, source, work)
+                    self._tried.add((source.number, work.arm))
 
     def failures(self, work: Work, status: str) -> Grades:
         """For a trial that counts with no answer: every check that its case could have passed."""
@@ -105,21 +124,28 @@ class Grader:
             for name in design.check_names
         }
 
-    def at_once(self, work: Work, text: str, transcript: bytes | None) -> Graded | None:
+    def at_once(self, work: Work, text: str, files: Products) -> Graded | None:
         """None if it takes a worker, or fails in any way, which `patiently` will explain."""
-        if isinstance(work, Trial) and self._basis(work)[0].code_checks:
-            return None
+        if isinstance(work, Trial):
+            design = self._basis(work)[0]
+            if design.code_checks or any(kind.grades_slowly for kind in design.kinds):
+                return None
         try:
-            return self.grade(work, text, transcript, _run_briefly)
+            return self.grade(work, text, files, _run_briefly)
         except Exception:
             return None
 
-    async def patiently(self, work: Work, text: str, transcript: bytes | None) -> Graded:
+    async def patiently(self, work: Work, text: str, files: Products) -> Graded:
         with self._workers.lent() as worker:
-            return await off_loop(self.grade, work, text, transcript, worker.run)
+            return await off_loop(self.grade, work, text, files, worker.run)
 
-    def grade(self, work: Work, text: str, transcript: bytes | None, run: Run) -> Graded:
-        """Raises StudyCodeError if a check does, or never ends."""
+    def grade(
+        self, work: Work, text: str, files: Products, run: Run, known: Grades | None = None
+    ) -> Graded:
+        """Raises StudyCodeError if a check does, or never ends, and GraderError if a kind's does.
+
+        A kind's slow checks cannot be amended, so any that are `known` are not made again.
+        """
         schema = work.schema if isinstance(work, SideCall) else self._frozen.source(work).schema
         grades: Grades = {}
         stored = {"text": text}
@@ -130,10 +156,11 @@ class Grader:
             return Graded(grades, data)
         (design, case), source = self._basis(work), self._frozen.source(work)
         fits = schema is None or grades[SCHEMA_CHECK]["passed"]
-        subject = _Subject(work, source, text, data, transcript, fits)
+        subject = _Subject(work, source, text, data, files, fits)
         for kind in design.kinds:
             for name in kind.own_checks():
-                grades[name] = kind.grade(name, source, work, subject.answer(case))
+                kept = known.get(name) if known and kind.grades_slowly else None
+                grades[name] = kept or kind.grade(name, source, work, subject.answer(case))
         for name in _authored_checks(design):
             grades[name] = self._check(subject, name, design, case, run)
         return Graded(grades, data)

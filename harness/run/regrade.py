@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.record.additions import REGRADE, add
-from harness.record.attempt import TRANSCRIPT, Attempt
+from harness.record.attempt import Attempt
 from harness.record.receipt import Grades
 from harness.record.record import Record
 from harness.run.start import Options
@@ -72,9 +72,11 @@ def _graded_again(record: Record) -> Iterator[tuple[Attempt, Grades]]:
             if not (answer := attempt.answer()):
                 yield attempt, grader.failures(trial, attempt.status)
                 continue
-            told = trial, answer["text"], attempt.read(TRANSCRIPT)
+            told = trial, answer["text"], attempt.products()
             try:
-                graded = grader.at_once(*told) or grader.grade(*told, run)
+                if not (graded := grader.at_once(*told)):
+                    receipt = attempt.receipt()
+                    graded = grader.grade(*told, run, receipt.checks if receipt else None)
             except StudyCodeError as error:
                 raise StudyCodeError(f"{error}, on {attempt.path}; nothing was recorded") from None
             yield attempt, graded.checks

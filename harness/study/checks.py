@@ -46,7 +46,9 @@ class Answer:
     value: Any = None
     """The parsed answer, where the study has a schema."""
     transcript: Json | None = None
-    """A dialogue's `transcript.json`."""
+    """A dialogue's or an agent's `transcript.json`."""
+    diff: str | None = None
+    """An agent's `changes.diff`."""
 
 
 def plain_grade(check: Callable[[Answer], Any], answer: Answer) -> Json:

@@ -66,6 +66,9 @@ class Gathered(NamedTuple):
     """Further keys of `derived/design.json`."""
     executable: Collection[str] = ()
     """The paths of those files that have a run bit."""
+    left_out: Collection[str] = ()
+    """Cases that turn out to be unfit, and get no trials."""
+    warnings: Sequence[str] = ()
 
 
 class Kind(Settings, frozen=True):
@@ -89,6 +92,8 @@ class Kind(Settings, frozen=True):
     """The template for a study that names no prompt."""
     converses: ClassVar[bool] = False
     """Study code takes part in the trial, and may read any cell. It leaves a transcript."""
+    grades_slowly: ClassVar[bool] = False
+    """Its own checks run in a thread, once the answer is saved. They may raise GraderError."""
 
     @classmethod
     def without_table(cls) -> "Kind | None":
@@ -112,7 +117,10 @@ class Kind(Settings, frozen=True):
         """The study's cases, given those of its table and its code."""
         return rows
 
-    def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
+    def gather(
+        self, inputs: Inputs, config: Config, cases: Mapping[str, Case], before: "Design | None"
+    ) -> Gathered:
+        """`before` is the design that is being amended."""
         return Gathered()
 
     def vet(self, design: "Design", worker: "Worker") -> None:
@@ -121,6 +129,9 @@ class Kind(Settings, frozen=True):
     def drift(self, design: "Design", root: Path) -> list[str]:
         """What it froze from the working folder, besides inputs, that has changed there since."""
         return []
+
+    def write_out(self, design: "Design", root: Path) -> None:
+        """Write the working copies that it froze, besides inputs, into a new study's folder."""
 
     def placeholders(self, design: "Design", trial: Trial, previous: str | None) -> dict[str, str]:
         return {}
@@ -135,6 +146,9 @@ class Kind(Settings, frozen=True):
     def own_checks(self) -> tuple[str, ...]:
         """The names of checks that it makes unasked."""
         return ()
+
+    def check_grader(self, design: "Design", trial: Trial) -> None:
+        """If it `grades_slowly`, before an arm's first call: raise InputError unless it can."""
 
     def grade(self, name: str, design: "Design", trial: Trial, answer: Answer) -> Json:
         """`name` is one of `own_checks` or `check_kinds`, and `design` is what the trial sent."""

@@ -74,7 +74,7 @@ def drafted(
         made, variables = _run_hooks(config, code, roles, worker)
         columns = placeholders - _not_columns(kinds, variables)
         cases = _read_cases(inputs, config, kinds, made, columns, warnings)
-        gathered = [kind.gather(inputs, config, cases) for kind in kinds]
+        gathered = [kind.gather(inputs, config, cases, before) for kind in kinds]
         warnings += _left_out(inputs)
         resolved = {
             "checks": roles.get("check", []),
@@ -85,6 +85,8 @@ def drafted(
         for each in gathered:
             files |= each.files
             resolved |= each.resolved
+            cases = {name: case for name, case in cases.items() if name not in each.left_out}
+            warnings += each.warnings
         files[RESOLVED] = pretty(resolved)
         files[CASES] = pretty([case.cells for case in cases.values()])
         held = Files.in_memory(files, {path for each in gathered for path in each.executable})

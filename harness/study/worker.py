@@ -130,6 +130,15 @@ async def off_loop(function: Callable[..., T], *arguments: object) -> T:
     return await anyio.to_thread.run_sync(function, *arguments, limiter=anyio.CapacityLimiter(1))
 
 
+def stop_if_cancelled() -> None:
+    """For code that waits under `off_loop`, to call now and then."""
+    if threading.current_thread() is not threading.main_thread():
+        import anyio.from_thread
+
+        with suppress(RuntimeError):  # no task is waiting on this thread
+            anyio.from_thread.check_cancelled()
+
+
 class _Process(ExitStack):
     def __init__(self) -> None:
         super().__init__()
@@ -197,11 +206,7 @@ class _Process(ExitStack):
                 return speaks
             if self.popen.poll() is not None:  # a child of its own may still hold the line
                 raise EOFError
-            if threading.current_thread() is not threading.main_thread():
-                import anyio.from_thread
-
-                with suppress(RuntimeError):  # no task is waiting on this thread
-                    anyio.from_thread.check_cancelled()
+            stop_if_cancelled()
 
     def _show_printed(self) -> None:
         while data := os.pread(self._printed.fileno(), 1 << 20, self._shown):

@@ -12,12 +12,19 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from harness.canonical import compact, sha256
+from harness.canonical import Json, compact, sha256
 from harness.settings import Count
+from harness.study.checks import Answer
 from harness.study.config import Arm, Config
 from harness.study.design import Design, Gathered, Kind, Rows
 from harness.study.grid import Case, Trial
 from harness.study.inputs import Inputs, is_inside
+
+TESTS_CHECK = "tests"
+TEST_FILES = (
+    *("test", "tests", "__tests__", "testdata", "conftest.py"),
+    *("test_*.py", "*_test.*", "*_spec.rb", "*.test.*", "*.spec.*"),
+)
 
 
 class Agent(Kind, frozen=True):
@@ -25,6 +32,7 @@ class Agent(Kind, frozen=True):
     arm_keys: ClassVar = ("overlay", "remove")
     default_prompt: ClassVar = "{{ instruction }}"
     converses: ClassVar = True
+    grades_slowly: ClassVar = True
 
     test: str
     """Run by sh, in the sandbox, after the agent has gone."""
@@ -32,6 +40,8 @@ class Agent(Kind, frozen=True):
     report: str | None = None
     """The JUnit XML file that `test` writes. Without one, its exit code decides."""
     test_timeout_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 300
+    test_files: tuple[str, ...] = TEST_FILES
+    """Patterns for files whose changes are undone before the tests run."""
     max_turns: Count = 50
     remove: tuple[str, ...] = ()
     """Patterns for files of every task that are neither frozen nor laid out."""
@@ -52,6 +62,11 @@ class Agent(Kind, frozen=True):
                     "variable such as HARNESS_TOOLCHAIN_VENV, which keeps it out of the record"
                 )
 
+    @property
+    def how_tested(self) -> tuple[object, ...]:
+        """The settings that bear on what a task's tests give."""
+        return self.test, self.report, self.test_timeout_seconds, self.test_files, self.toolchains
+
     def check_settings(self, config: Config, kinds: Sequence[Kind]) -> None:
         for kind in kinds:
             if kind is not self and (kind.converses or kind.planned_hops()):
@@ -64,15 +79,22 @@ class Agent(Kind, frozen=True):
 
         return task_rows(self, inputs, rows, warnings)
 
-    def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
-        from harness.kinds.agent.freezing import gather_tasks
+    def gather(
+        self, inputs: Inputs, config: Config, cases: Mapping[str, Case], before: Design | None
+    ) -> Gathered:
+        from harness.kinds.agent.freezing import Gatherer
 
-        return gather_tasks(self, inputs, config, cases)
+        return Gatherer(self, inputs.root, config, before).gather(cases)
 
     def drift(self, design: Design, root: Path) -> list[str]:
-        from harness.kinds.agent.tasks import changed_folders
+        from harness.kinds.agent.freezing import changed_folders
 
-        return list(changed_folders(design, root, self.tasks, self.remove))
+        return list(changed_folders(self, design, root))
+
+    def write_out(self, design: Design, root: Path) -> None:
+        from harness.kinds.agent.freezing import write_folders
+
+        write_folders(self, design, root)
 
     def digests(self, design: Design, trial: Trial) -> dict[str, str]:
         from harness.kinds.agent.tasks import frozen_tasks
@@ -81,3 +103,16 @@ class Agent(Kind, frozen=True):
         task, arm = frozen.tasks[trial.case], design.config.arms.get(trial.arm or "", Arm())
         files = task.workspace, arm.remove, frozen.overlays.get(trial.arm or "")
         return {"workspace": sha256(compact(files)), "tests": task.tests}
+
+    def own_checks(self) -> tuple[str, ...]:
+        return (TESTS_CHECK,)
+
+    def check_grader(self, design: Design, trial: Trial) -> None:
+        from harness.kinds.agent.grading import check_grader
+
+        check_grader(self, design, trial)
+
+    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Json:
+        from harness.kinds.agent.grading import grade_tests
+
+        return grade_tests(self, design, trial, answer)

@@ -9,13 +9,24 @@ import os
 import stat
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.kinds.agent import git
-from harness.kinds.agent.tasks import MOST_BYTES, MOST_FILES, starting_files
-from harness.kinds.agent.trees import LINK, File, Tree, parents, read_file, walk, write_tree
+from harness.kinds.agent.tasks import starting_files
+from harness.kinds.agent.trees import (
+    FULL_BYTES,
+    FULL_FILES,
+    LINK,
+    File,
+    Tree,
+    is_full,
+    parents,
+    read_file,
+    walk,
+    write_tree,
+)
 from harness.study.design import Design
 from harness.study.grid import Trial
 
@@ -24,7 +35,7 @@ DIFF_TOO_LARGE, WORKSPACE_FULL = "diff-too-large", "workspace-full"
 MOST_DIFF_BYTES = 2 << 20
 MOST_CHANGED_BYTES = 64 << 20
 """Of the changed files together. Beyond it they are not even read."""
-FULL_FILES, FULL_BYTES = 4 * MOST_FILES, 8 * MOST_BYTES
+NOT_KEPT = "# No change is kept: "
 
 _INSTALLED = ("node_modules", ".venv")
 _MOST_NOTES = 20
@@ -35,19 +46,6 @@ class Changes(NamedTuple):
     diff: bytes
     outcome: str | None = None
     """Why the diff holds no change, if a limit was passed. The trial then fails."""
-
-
-def is_full(folder: Path) -> bool:
-    """Whether a workspace is past its limits. It may be asked while the agent is at work."""
-    count = size = 0
-    for top, folders, files in os.walk(folder):
-        count += len(folders) + len(files)
-        for name in files:
-            with suppress(OSError):
-                size += os.lstat(f"{top}/{name}").st_size
-        if count > FULL_FILES or size > FULL_BYTES:
-            return True
-    return False
 
 
 def changes(design: Design, trial: Trial, folder: Path, litter: Collection[str] = ()) -> Changes:
@@ -89,7 +87,7 @@ def changes_from(before: Tree, folder: Path, litter: Collection[str] = ()) -> Ch
 
 
 def _not_kept(outcome: str, why: str) -> Changes:
-    return Changes(f"# No change is kept: {why}\n".encode(), outcome)
+    return Changes(f"{NOT_KEPT}{why}\n".encode(), outcome)
 
 
 def _files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:

@@ -1,33 +1,52 @@
-"""An agent study's part in a freeze: its tasks become cases, and their folders one archive."""
+"""An agent study's part in a freeze: its tasks become cases, and their folders one archive.
 
-from collections.abc import Mapping
+A task that is not sound is left out of the grid, but stays in the record, with the reason.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
 
 from msgspec import to_builtins
 
 from harness.errors import InputError
 from harness.kinds.agent import Agent
+from harness.kinds.agent.soundness import Checker, Finding, installed_copy
 from harness.kinds.agent.tasks import (
     ARCHIVE,
     INSTRUCTION,
+    PARTS,
+    WORKSPACE,
     FrozenTask,
     FrozenTasks,
-    read_overlay,
+    Task,
+    frozen_task,
+    frozen_tasks,
+    in_arm,
+    overlay_of,
     read_task,
+    read_tree,
     refuse_escapes,
+    required_tests,
     task_ids,
 )
-from harness.kinds.agent.trees import Archive
+from harness.kinds.agent.testing import Tester
+from harness.kinds.agent.trees import Archive, Tree, digest, write_tree
 from harness.settings import nearest
 from harness.study.config import FILE, Arm, Config
-from harness.study.design import Gathered, Rows
+from harness.study.design import Design, Gathered, Rows
 from harness.study.grid import Case
-from harness.study.inputs import Inputs
+from harness.study.inputs import Inputs, is_inside
 from harness.study.text import decode
 
 
 def task_rows(agent: Agent, inputs: Inputs, rows: Rows, warnings: list[str]) -> Rows:
     """A case for each task. A table of cases, if there is one, chooses tasks and adds columns."""
-    if not (names := task_ids(inputs.root, agent.tasks)):
+    names = task_ids(inputs.root, agent.tasks)
+    if not (inputs.root / agent.tasks).exists():  # an amendment needs no working copy
+        frozen = (Path(file) for file in inputs.below(agent.tasks, FILE))
+        names = [path.parent.name for path in frozen if path.name == INSTRUCTION]
+    if not names:
         raise InputError(
             f"{FILE}: agent.tasks: there are no tasks in {agent.tasks}/; "
             "make some with `harness tasks from-git REPO`"
@@ -43,17 +62,124 @@ def task_rows(agent: Agent, inputs: Inputs, rows: Rows, warnings: list[str]) -> 
     return made
 
 
-def gather_tasks(
-    agent: Agent, inputs: Inputs, config: Config, cases: Mapping[str, Case]
-) -> Gathered:
-    archive, tasks = Archive(), {}
-    overlays = {name: read_overlay(inputs.root, name, arm) for name, arm in config.arms.items()}
-    for name in cases:
-        task = read_task(inputs.root, agent.tasks, name, agent.remove)
-        for arm, settings in (config.arms or {"": Arm()}).items():
-            refuse_escapes(f"{agent.tasks}/{name}", task.workspace, settings, overlays.get(arm, {}))
-        tasks[name] = FrozenTask(
-            archive.add(task.workspace), archive.add(task.tests), archive.add(task.solution)
+class Gatherer:
+    """In an amendment, the design `before` stands in for any folder that is absent."""
+
+    def __init__(self, agent: Agent, root: Path, config: Config, before: Design | None) -> None:
+        self._agent, self._root, self._config = agent, root, config
+        self._before = before if before and before.kind(Agent) else None
+        self._earlier = frozen_tasks(self._before) if self._before else FrozenTasks({}, {})
+        self._warnings: list[str] = []
+
+    def gather(self, cases: Mapping[str, Case]) -> Gathered:
+        archive, tasks = Archive(), {}
+        arms = self._config.arms or {"": Arm()}
+        overlays = {name: self._overlay(name, arm) for name, arm in arms.items()}
+        starts: dict[str, list[str]] = {name: [] for name in arms}
+        for name in cases:
+            task = self._task(name)
+            for arm, settings in arms.items():
+                start = in_arm(task.workspace, settings, overlays[arm])
+                refuse_escapes(f"{self._agent.tasks}/{name}", start, settings, overlays[arm])
+                starts[arm].append(digest(start))
+                self._warn_of_notes(arm, settings, start)
+            finding = self._finding(task)
+            workspace, tests, solution = (archive.add(getattr(task, part)) for part in PARTS)
+            required = archive.add_list(finding.required)
+            tasks[name] = FrozenTask(workspace, tests, solution, required, finding.fault)
+        left_out = {name: task.fault for name, task in tasks.items() if task.fault}
+        notes = [f"the task {name} is left out: {why}" for name, why in left_out.items()]
+        if len(left_out) == len(tasks):
+            raise InputError("\n".join([*notes[:10], "No task is left; run `harness tasks check`"]))
+        self._warn_of_equal_arms(starts)
+        frozen = FrozenTasks(tasks, {arm: archive.add(tree) for arm, tree in overlays.items()})
+        return Gathered(
+            {ARCHIVE: archive.pack()},
+            {"agent": to_builtins(frozen)},
+            left_out=left_out.keys(),
+            warnings=[*notes, *self._warnings],
         )
-    frozen = FrozenTasks(tasks, {arm: archive.add(tree) for arm, tree in overlays.items()})
-    return Gathered({ARCHIVE: archive.pack()}, {"agent": to_builtins(frozen)})
+
+    def _task(self, name: str) -> Task:
+        absent = not (self._root / self._agent.tasks / name / WORKSPACE).exists()
+        if absent and self._before and name in self._earlier.tasks:
+            return frozen_task(self._before, name)
+        return read_task(self._root, self._agent.tasks, name, self._agent.remove)
+
+    def _overlay(self, name: str, arm: Arm) -> Tree:
+        if arm.overlay is None:
+            return {}
+        tree = read_tree(self._root, arm.overlay.rstrip("/"))
+        was = self._before and self._before.config.arms.get(name)
+        if self._before and was and was.overlay == arm.overlay:
+            tree = tree or overlay_of(self._before, name)
+        if not tree:
+            raise InputError(f"{FILE}: arms.{name}.overlay: there are no files in {arm.overlay}/")
+        return tree
+
+    @cached_property
+    def _tester(self) -> Tester:
+        return Tester.here(self._agent, self._root)
+
+    @cached_property
+    def _checker(self) -> Checker:
+        return Checker(self._tester)
+
+    def _finding(self, task: Task) -> Finding:
+        """An amendment keeps what was found of a task that it leaves as it was."""
+        was = self._before and self._before.kind(Agent)
+        same = was and was.how_tested == self._agent.how_tested and task.id in self._earlier.tasks
+        if same and self._before and task == frozen_task(self._before, task.id):
+            return Finding(
+                self._earlier.tasks[task.id].fault, required_tests(self._before, task.id)
+            )
+        finding = self._checker.recall(task)
+        if not task.solution:
+            self._warnings.append("a task with no solution/ is not proved to be passable")
+        if not finding.fault and (copy := installed_copy(task, self._tester.sandbox.toolchains)):
+            self._warnings.append(f"an agent may find the answer in {copy}; uninstall it")
+        return finding
+
+    def _warn_of_notes(self, name: str, arm: Arm, start: Tree) -> None:
+        if "CLAUDE.md" in arm.remove and "CLAUDE.md" not in start and "AGENTS.md" in start:
+            self._warnings.append(
+                f"the arm {name} keeps AGENTS.md, which Claude Code reads if there is no CLAUDE.md"
+            )
+
+    def _warn_of_equal_arms(self, starts: Mapping[str, list[str]]) -> None:
+        seen: dict[str, str] = {}
+        for name, arm in self._config.arms.items():
+            rest = to_builtins(arm) | {"overlay": None, "remove": None}
+            if (other := seen.setdefault(repr((rest, starts[name])), name)) != name:
+                self._warnings.append(f"the arms {other} and {name} are exactly the same")
+
+
+def frozen_folders(agent: Agent, design: Design) -> Iterator[tuple[str, Tree]]:
+    """Each folder that was frozen, by its place in the study."""
+    for name in frozen_tasks(design).tasks:
+        task = frozen_task(design, name)
+        yield from ((f"{agent.tasks}/{name}/{part}", getattr(task, part)) for part in PARTS)
+    arms = {arm.overlay: name for name, arm in design.config.arms.items() if arm.overlay}
+    yield from ((place.rstrip("/"), overlay_of(design, name)) for place, name in arms.items())
+
+
+def write_folders(agent: Agent, design: Design, root: Path) -> None:
+    for place, tree in dict(frozen_folders(agent, design)).items():
+        if not is_inside(place):
+            raise InputError(f"{place}: it is outside the study's folder")
+        if tree or place.endswith(f"/{WORKSPACE}"):
+            write_tree(tree, root / place)
+
+
+def changed_folders(agent: Agent, design: Design, root: Path) -> Iterator[str]:
+    """The working folders that differ from the frozen ones. A working copy may be absent."""
+    frozen = frozen_tasks(design)
+    for name, was in frozen.tasks.items():
+        if (root / agent.tasks / name / WORKSPACE).exists():
+            task = read_task(root, agent.tasks, name, agent.remove)
+            parts = (part for part in PARTS if digest(getattr(task, part)) != getattr(was, part))
+            yield from (f"{agent.tasks}/{name}/{part}/" for part in parts)
+    for name, arm in design.config.arms.items():
+        tree = read_tree(root, place := arm.overlay.rstrip("/")) if arm.overlay else {}
+        if tree and digest(tree) != frozen.overlays[name]:
+            yield f"{place}/"

@@ -1,10 +1,9 @@
 """The files in a workspace with which a CLI would let the agent out of its sandbox."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
-from harness.kinds.agent.trees import LINK, File
+from harness.kinds.agent.trees import LINK, File, points_out, resolved
 
 _SETTINGS = re.compile(
     r"(^|/)(\.claude/settings[^/]*\.json|\.mcp\.json"
@@ -33,7 +32,7 @@ def refusals(workspace: Mapping[str, File]) -> Iterator[tuple[str, str]]:
             if (front := _FRONT_MATTER.match(data)) and (grant := _GRANT.search(front[1])):
                 yield path, f"its `{grant[1].decode()}` would grant more than the sandbox allows"
             for name in (name.decode(errors="replace") for name in _IMPORT.findall(data)):
-                if path.lower().endswith(".md") and _leaves(path, name):
+                if path.lower().endswith(".md") and (name[0] == "~" or points_out(path, name)):
                     yield path, f"it imports @{name}, from outside the workspace"
 
 
@@ -44,17 +43,9 @@ def _read_by_claude(workspace: Mapping[str, File]) -> set[str]:
     while waiting:
         mode, data = workspace[link := waiting.pop()]
         if mode == LINK:
-            target = _resolved(link, data.decode(errors="replace"))
+            target = resolved(link, data.decode(errors="replace"))
             inside = "" if target == "." else f"{target}/"
             more = {path for path in workspace if f"{path}/".startswith(inside)} - found
             found |= more
             waiting += more
     return found
-
-
-def _resolved(path: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
-
-
-def _leaves(path: str, name: str) -> bool:
-    return name.startswith("~") or _resolved(path, name).split("/")[0] in ("", "..")

@@ -4,12 +4,13 @@ tasks/ID/instruction.md   the prompt, which is frozen like any other input
 tasks/ID/workspace/       what the agent starts with
 tasks/ID/tests/           hidden, and copied over the agent's result
 tasks/ID/solution/        optional; copied over the workspace to prove that it can pass
+    tasks/_shared/            optional; a workspace/ and tests/ that lie under every task's own
 """
 
 import functools
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,20 +23,21 @@ from harness.kinds.agent.trees import (
     CACHES,
     Archive,
     Tree,
-    digest,
     matches,
     overlaid,
     read_file,
     walk,
     write_tree,
 )
-from harness.study.config import FILE, Arm
+from harness.study.config import Arm
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.inputs import is_inside
 
 ARCHIVE = "derived/tasks.tar.zst"
 INSTRUCTION, WORKSPACE, TESTS, SOLUTION = "instruction.md", "workspace", "tests", "solution"
+PARTS = WORKSPACE, TESTS, SOLUTION
+SHARED = "_shared"
 MOST_FILES, MOST_BYTES = 50_000, 256 << 20
 """In each of a task's folders."""
 
@@ -54,8 +56,10 @@ class FrozenTask(Struct, frozen=True):
     workspace: str
     tests: str
     solution: str
-    required: tuple[str, ...] = ()
-    """The tests that must pass, by their names in the JUnit report."""
+    required: str
+    """The list of the tests that must pass, by their names in the JUnit report."""
+    fault: str | None
+    """Why the study leaves it out, if it does."""
 
 
 class FrozenTasks(Struct, frozen=True):
@@ -68,15 +72,20 @@ def task_ids(root: Path, tasks: str) -> list[str]:
     if not (root / tasks).is_dir():
         return []
     found = (entry for entry in os.scandir(root / tasks) if entry.is_dir())
-    return sorted(entry.name for entry in found if not entry.name.startswith((".", "__")))
+    return sorted(entry.name for entry in found if not entry.name.startswith((".", "_")))
 
 
 def read_task(root: Path, tasks: str, name: str, remove: Sequence[str]) -> Task:
     place = f"{tasks}/{name}"
     if not (root / place / WORKSPACE).is_dir():
         raise InputError(f"{place}: it has no {WORKSPACE}/ folder, with what the agent starts from")
-    parts = (read_tree(root, f"{place}/{part}", remove) for part in (WORKSPACE, TESTS, SOLUTION))
-    return Task(name, *parts)
+
+    def read(part: str) -> Tree:
+        own = read_tree(root, f"{place}/{part}", remove)
+        shared = read_tree(root, f"{tasks}/{SHARED}/{part}", remove)
+        return overlaid(shared, own) if shared else own
+
+    return Task(name, *map(read, PARTS))
 
 
 def read_tree(root: Path, name: str, remove: Sequence[str] = ()) -> Tree:
@@ -106,24 +115,16 @@ def read_tree(root: Path, name: str, remove: Sequence[str] = ()) -> Tree:
     return dict(sorted(tree.items()))
 
 
-def read_overlay(root: Path, name: str, arm: Arm) -> Tree:
-    if arm.overlay is None:
-        return {}
-    if not (tree := read_tree(root, arm.overlay.rstrip("/"))):
-        raise InputError(f"{FILE}: arms.{name}.overlay: there are no files in {arm.overlay}/")
-    return tree
-
-
 def in_arm(workspace: Tree, arm: Arm, overlay: Tree) -> Tree:
     kept = {path: file for path, file in workspace.items() if not matches(path, arm.remove)}
     return overlaid(kept, overlay) if overlay else kept
 
 
-def refuse_escapes(place: str, workspace: Tree, arm: Arm, overlay: Tree) -> None:
+def refuse_escapes(place: str, start: Tree, arm: Arm, overlay: Tree) -> None:
     """Raise InputError, naming each file that would undo the agent's confinement."""
     found = [
         f"{arm.overlay if path in overlay else f'{place}/{WORKSPACE}'}/{path}: {why}"
-        for path, why in refusals(in_arm(workspace, arm, overlay))
+        for path, why in refusals(start)
     ]
     if found:
         advice = "Change or delete each, or list a task's file under [agent] in remove = [...]"
@@ -143,6 +144,10 @@ def _archive(design: Design) -> Archive:
 def frozen_task(design: Design, name: str) -> Task:
     task, archive = frozen_tasks(design).tasks[name], _archive(design)
     return Task(name, *map(archive.tree, (task.workspace, task.tests, task.solution)))
+
+
+def required_tests(design: Design, name: str) -> tuple[str, ...]:
+    return _archive(design).names(frozen_tasks(design).tasks[name].required)
 
 
 def overlay_of(design: Design, arm: str | None) -> Tree:
@@ -172,19 +177,3 @@ def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] 
     git.init(folder, [*sorted(CACHES), *unlisted])
     git.commit(folder, files)
     git.git(folder, "read-tree", git.BRANCH)
-
-
-def changed_folders(design: Design, root: Path, tasks: str, remove: Sequence[str]) -> Iterator[str]:
-    """The working folders that differ from the frozen ones. A working copy may be absent."""
-    frozen = frozen_tasks(design)
-    folders = [
-        (f"{tasks}/{name}/{part}", getattr(task, part), remove)
-        for name, task in frozen.tasks.items()
-        for part in (WORKSPACE, TESTS, SOLUTION)
-    ]
-    for name, arm in design.config.arms.items():
-        if arm.overlay:
-            folders.append((arm.overlay.rstrip("/"), frozen.overlays[name], ()))
-    for place, expected, without in folders:
-        if (root / place).exists() and digest(read_tree(root, place, without)) != expected:
-            yield f"{place}/"

@@ -9,9 +9,9 @@ import io
 import json
 import os
 import posixpath
-import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from harness.study.inputs import is_inside
 
 PLAIN, RUNNABLE, LINK = "100644", "100755", "120000"  # as Git writes them
 MOST_ARCHIVE_BYTES = 1 << 30
+FULL_FILES, FULL_BYTES = 200_000, 2 << 30
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 )
@@ -68,6 +69,15 @@ def is_portable(path: str) -> bool:
     return is_inside(path) and ".git" not in path.lower().split("/")
 
 
+def points_out(path: str, target: str) -> bool:
+    """Whether a link or an import at `path`, as it is written, leaves the tree."""
+    return resolved(path, target).split("/")[0] in ("", "..")
+
+
+def resolved(path: str, target: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+
+
 def walk(
     folder: Path, skip: Callable[[str], bool] = lambda _: False
 ) -> Iterator[tuple[str, os.stat_result]]:
@@ -96,9 +106,8 @@ def read_file(folder: Path, path: str, info: os.stat_result) -> File:
     if not stat.S_ISLNK(info.st_mode):
         raise ValueError("it is no regular file")
     target = os.readlink(full)
-    as_written = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
     followed = Path(os.path.realpath(full))
-    if as_written.split("/")[0] in ("", "..") or not followed.is_relative_to(folder.resolve()):
+    if points_out(path, target) or not followed.is_relative_to(folder.resolve()):
         raise ValueError("it is a link out of the workspace")
     return File(LINK, os.fsencode(target))
 
@@ -118,16 +127,17 @@ def write_tree(tree: Mapping[str, File], folder: Path) -> None:
             os.symlink(data, os.fsencode(f"{folder}/{path}"))
 
 
-def remove_folder(folder: Path) -> None:
-    """Even where a program has taken away the right to enter a part of it."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        folder.chmod(0o700)
-        for top, names, _ in os.walk(folder):
-            for path in (Path(top, name) for name in names):
-                if not path.is_symlink():
-                    path.chmod(0o700)
-        shutil.rmtree(folder)
+def is_full(folder: Path) -> bool:
+    """Whether a workspace is past its limits. It may be asked while the agent is at work."""
+    count = size = 0
+    for top, folders, files in os.walk(folder):
+        count += len(folders) + len(files)
+        for name in files:
+            with suppress(OSError):
+                size += os.lstat(f"{top}/{name}").st_size
+        if count > FULL_FILES or size > FULL_BYTES:
+            return True
+    return False
 
 
 def _listing(tree: Mapping[str, File]) -> bytes:
@@ -139,7 +149,7 @@ def digest(tree: Mapping[str, File]) -> str:
 
 
 class Archive:
-    """Trees by their digests."""
+    """Trees, and lists of names, by their digests."""
 
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}
@@ -149,6 +159,14 @@ class Archive:
     def add(self, tree: Mapping[str, File]) -> str:
         listed = {path: (mode, self._keep(path, data)) for path, (mode, data) in tree.items()}
         return self._keep("", compact(listed))
+
+    def add_list(self, names: Iterable[str]) -> str:
+        return self._keep("", compact(list(names)))
+
+    def names(self, name: str) -> tuple[str, ...]:
+        if name not in self._contents:
+            raise VerificationError(f"the frozen tasks have no list {name}")
+        return tuple(json.loads(self._contents[name]))
 
     def _keep(self, path: str, data: bytes) -> str:
         if (name := sha256(data)) not in self._contents:

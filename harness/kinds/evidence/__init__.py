@@ -68,7 +68,9 @@ class Evidence(Kind, frozen=True):
 
         return EvidenceSection
 
-    def gather(self, inputs: Inputs, config: Config, cases: Mapping[str, Case]) -> Gathered:
+    def gather(
+        self, inputs: Inputs, config: Config, cases: Mapping[str, Case], before: Design | None
+    ) -> Gathered:
         if not (self.declared or any(PACKAGE in case.cells for case in cases.values())):
             return Gathered({}, {"packages": {}})
         from harness.kinds.evidence.packages import gather_packages

@@ -13,14 +13,9 @@ from harness.kinds.agent.tasks import lay_out
 from harness.kinds.agent.trees import PLAIN, Archive, File
 
 from studies import CLAUDE
-from tasks import BROKEN, add_task, agent_study
+from tasks import BROKEN, add_task
 
 WORK = "tasks/add/workspace"
-
-
-@pytest.fixture
-def study(tmp_path):
-    return agent_study(tmp_path / "study")
 
 
 def laid_out(study, arm):

@@ -1,0 +1,181 @@
+"""The sandbox in which tests run: bubblewrap on Linux, and Anthropic's sandbox-runtime on macOS.
+
+A command in it can write to its own folders, can read the system and the study's toolchains, and
+has no network. `prove` tries each of these on the machine at hand. Nothing here runs unconfined.
+"""
+
+import os
+import select
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.canonical import compact
+from harness.errors import InputError
+from harness.guard import guarded
+from harness.kinds.agent.toolchains import Toolchains
+from harness.kinds.agent.trees import is_full
+from harness.study.config import FILE
+from harness.study.worker import stop_if_cancelled
+
+_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
+_PRIVATE_ON_MACOS = ("/Users", "/Volumes", "/private/tmp", "/private/var/folders")
+_NEEDS = {
+    "bwrap": "install bubblewrap, as with `sudo apt install bubblewrap`",
+    "srt": "install it with `npm install -g @anthropic-ai/sandbox-runtime`",
+}
+_KEPT_OUTPUT_BYTES = 4000
+_LOOK_SECONDS, _MEASURE_SECONDS, _PROOF_SECONDS = 0.1, 2, 60
+# It waits for the end of its input, which comes even if the harness is killed.
+_JANITOR = 'read _; for n in 1 2 3; do rm -rf "$0" && exit; chmod -R u+rwx "$0"; sleep 0.2; done'
+
+
+class Ran(NamedTuple):
+    exit_code: int | None
+    """None if it was stopped at a limit."""
+    output: str
+    """The end of what it printed, with no local path."""
+    limit: str | None = None
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A new folder, which outlives neither the block nor the harness."""
+    folder = Path(tempfile.mkdtemp(prefix="harness-")).resolve()
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _JANITOR, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+    ):
+        yield folder
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    study: Path
+    toolchains: Toolchains
+    program: str = "srt" if sys.platform == "darwin" else "bwrap"
+
+    def run(self, command: str, work: Path, seconds: float) -> Ran:
+        """Run a shell command in `work`. Under `off_loop`, it ends if the task is cancelled."""
+        with scratch() as own, guarded() as guard:
+            (own / "home").mkdir()
+            (own / "tmp").mkdir()
+            variables = f"PATH={self.toolchains.path}", f"HOME={own}/home", f"TMPDIR={own}/tmp"
+            inner = ["/usr/bin/env", "-i", *variables, "LANG=C.UTF-8", "/bin/sh", "-c", command]
+            with subprocess.Popen(
+                self._confined(inner, work, own),
+                cwd=work,
+                env={"PATH": os.environ.get("PATH", os.defpath), "HOME": f"{own}/home"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                process_group=guard.group,
+            ) as process:
+                try:
+                    output, limit = _follow(process, (work, own), seconds)
+                finally:
+                    guard.kill()
+        text = output.decode(errors="replace").replace(str(own), "<scratch>")
+        return Ran(None if limit else process.returncode, self.masked(text, work), limit)
+
+    def masked(self, text: str, work: Path) -> str:
+        return self.toolchains.masked(text.replace(str(work), "<workspace>"))
+
+    def _confined(self, inner: list[str], work: Path, own: Path) -> list[str]:
+        if not (program := shutil.which(self.program)):
+            raise InputError(
+                f"a task's tests run only in a sandbox, and {self.program} is not on PATH; "
+                + _NEEDS[self.program]
+            )
+        readable = list(map(str, self.toolchains.readable))
+        writable = [str(work), f"{own}/home", f"{own}/tmp"]
+        if self.program == "srt":
+            private = Path.home(), self.study, tempfile.gettempdir(), *_PRIVATE_ON_MACOS
+            access = {
+                "denyRead": [os.path.realpath(path) for path in private],
+                "allowRead": [*writable, *readable],
+                "allowWrite": writable,
+                "denyWrite": ["/tmp/claude", "/private/tmp/claude"],
+            }
+            network: dict[str, list[str]] = {"allowedDomains": [], "deniedDomains": []}
+            (own / "srt.json").write_bytes(compact({"filesystem": access, "network": network}))
+            return [program, "--settings", f"{own}/srt.json", "-c", shlex.join(inner)]
+        return [
+            program,
+            *("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),
+            *("--proc", "/proc", "--dev", "/dev", "--bind", f"{own}/tmp", "/tmp"),
+            *(word for path in _SYSTEM for word in ("--ro-bind-try", path, path)),
+            *(word for path in readable for word in ("--ro-bind", path, path)),
+            *(word for path in writable for word in ("--bind", path, path)),
+            *("--remount-ro", "/", "--chdir", str(work), *inner),
+        ]
+
+    def prove(self) -> None:
+        """Raise InputError unless a command runs, and is kept from canaries of our own."""
+        with (
+            scratch() as work,
+            scratch() as outside,
+            socket.create_server(("127.0.0.1", 0)) as listener,
+        ):
+            (canary := outside / "canary").write_text("CANARY")
+            path, study = shlex.quote(str(canary)), shlex.quote(str(self.study / FILE))
+            knock = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
+            script = f"cat {path}; echo >> {path}; test -r {study} && echo STUDY; "
+            ran = self.run(f"{script}bash -c 'touch ran; {knock}'", work, _PROOF_SECONDS)
+            if not (work / "ran").exists():
+                raise InputError(
+                    f"{self.program} cannot run a task's tests here: {ran.output.strip()[-300:]}\n"
+                    "On Linux it needs user namespaces, which a container or AppArmor may forbid"
+                )
+            breaches = {
+                "read outside its folder": "CANARY" in ran.output,
+                "read the study": "STUDY\n" in ran.output,
+                "write outside its folder": canary.read_text() != "CANARY",
+                "reach the network": bool(select.select([listener], [], [], 0)[0]),
+            }
+        if found := [what for what, happened in breaches.items() if happened]:
+            raise InputError(
+                f"{self.program} lets a test {' and '.join(found)}, so none is run. Keep the study "
+                "and TMPDIR outside system folders and toolchains, or use another machine"
+            )
+
+
+def _follow(
+    process: "subprocess.Popen[bytes]", folders: Iterable[Path], seconds: float
+) -> tuple[bytes, str | None]:
+    """The end of its output, and the limit that it passed, if any."""
+    assert process.stdout
+    output, pipes = b"", [process.stdout]
+    began = measured = time.monotonic()
+    while True:
+        stop_if_cancelled()
+        ended = process.poll() is not None
+        wait = 0 if ended else _LOOK_SECONDS if pipes else _LOOK_SECONDS / 20
+        if select.select(pipes, [], [], wait)[0]:
+            data = os.read(process.stdout.fileno(), 1 << 16)
+            output = (output + data)[-_KEPT_OUTPUT_BYTES:]
+            if len(output) == _KEPT_OUTPUT_BYTES:  # or half a path could escape its mask
+                output = output.partition(b"\n")[2]
+            pipes = pipes if data else []
+        elif ended:
+            return output, None
+        now = time.monotonic()
+        if now - began > seconds:
+            return output, f"did not end within {seconds:g} seconds"
+        if now - measured > _MEASURE_SECONDS:
+            if any(map(is_full, folders)):
+                return output, "filled their workspace"
+            measured = time.monotonic()

@@ -1,0 +1,118 @@
+"""Whether a task can tell good work from none: it fails as it stands, and its solution passes.
+
+The runs are slow, so what they found is kept in the user's cache until the task changes.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct, convert, to_builtins
+
+from harness.drivers.executable import Cache
+from harness.kinds.agent.tasks import Task
+from harness.kinds.agent.testing import Run, Tester
+from harness.kinds.agent.toolchains import Toolchains
+from harness.kinds.agent.trees import digest
+
+RUNS = 2
+
+
+class Finding(Struct, frozen=True):
+    fault: str | None = None
+    """Why the task is left out, if it is."""
+    required: tuple[str, ...] = ()
+    """The tests that pass with the solution."""
+    failing: int = 0
+    """How many of those fail without it."""
+    flaky: bool = False
+    output: str = ""
+    """Of the run that shows the fault."""
+
+    def verdict(self, task: Task) -> str:
+        if self.fault:
+            return f"left out: {self.fault}"
+        if not task.solution:
+            return "sound, though no solution proves that it can pass"
+        counts = f", {self.failing:,} of {len(self.required):,} tests fail before the solution"
+        return f"sound{counts if self.required else ''}"
+
+
+class Checker:
+    def __init__(self, tester: Tester, runs: int = RUNS) -> None:
+        self._tester, self._runs = tester, runs
+        self._cache = Cache(os.environ)
+
+    @cached_property
+    def _proved(self) -> Tester:
+        self._tester.sandbox.prove()
+        return self._tester
+
+    def _key(self, task: Task) -> object:
+        trees = list(map(digest, (task.workspace, task.tests, task.solution)))
+        folders = list(map(str, self._tester.sandbox.toolchains.readable))
+        return "task", trees, self._tester.agent.how_tested, folders
+
+    def recall(self, task: Task) -> Finding:
+        kept = self._cache.get(self._key(task))
+        return convert(kept, Finding) if kept else self.check(task)
+
+    def check(self, task: Task) -> Finding:
+        tester = self._proved
+        before = list(self._repeated(tester, task._replace(solution={})))
+        after = list(self._repeated(tester, task)) if task.solution else []
+        finding = _judge(before, after)
+        copy = installed_copy(task, tester.sandbox.toolchains)
+        if finding.fault and not finding.flaky and copy:
+            fault = (
+                f"{finding.fault}. Its tests may import {copy}, in place of the workspace's code"
+            )
+            finding = Finding(fault, output=finding.output)
+        self._cache.put(self._key(task), to_builtins(finding))
+        return finding
+
+    def _repeated(self, tester: Tester, task: Task) -> Iterator[Run]:
+        for _ in range(self._runs):
+            yield (run := tester.run_solution(task, task.workspace))
+            if run.ran.limit:  # once is slow enough
+                return
+
+
+def _judge(before: list[Run], after: list[Run]) -> Finding:
+    for runs in (after, before):
+        if varying := _varying(runs):
+            return Finding(f"it is flaky: {varying}", flaky=True)
+    first = before[0]
+    required = after[0].passing if after else ()
+    if after and (why := after[0].shortfall(required)):
+        return Finding(f"with its solution, {why}", output=after[0].ran.output)
+    if first.could_not_start and not after:
+        return Finding("its tests cannot start", output=first.ran.output)
+    if not first.shortfall(required):
+        fault = "its solution makes no failing test pass" if after else "it passes as it stands"
+        return Finding(fault, output=(after or before)[0].ran.output)
+    return Finding(None, required, len(set(required) - set(first.passing)))
+
+
+def _varying(runs: list[Run]) -> str | None:
+    passing = [set(run.passing) for run in runs]
+    if names := sorted(set().union(*passing) - set.intersection(*passing or [set()])):
+        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        return f"{', '.join(names[:3])}{more} passed in only some runs"
+    if len({run.shortfall(run.passing) is None for run in runs}) > 1:
+        return "it passed in only some runs"
+    return None
+
+
+def installed_copy(task: Task, toolchains: Toolchains) -> str | None:
+    """Where a toolchain has the Python code that the solution changes, or points to a checkout."""
+    modules = {path.removeprefix("src/") for path in task.solution if path.endswith(".py")}
+    packages = {module.partition("/")[0].removesuffix(".py").lower() for module in modules}
+    for name, folder in toolchains.folders.items():
+        for site in folder.glob("lib/python*/site-packages"):
+            for module in sorted(module for module in modules if (site / module).exists()):
+                return f"the copy of {module} that is installed in the toolchain {name}"
+            for link in sorted(site.glob("*.pth")):
+                if any(package in link.name.lower() for package in packages):
+                    return f"your own checkout, to which {link.name} in the toolchain {name} leads"
+    return None

@@ -1,0 +1,111 @@
+"""Running a task's hidden tests, to find out whether the task is sound and to grade an agent.
+
+Only a pass in the JUnit report counts, test by test. So a run that ends early, finds no tests or
+skips some has not passed, whatever its exit code.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from harness.files import read_plain
+from harness.kinds.agent import Agent
+from harness.kinds.agent.sandbox import Ran, Sandbox, scratch
+from harness.kinds.agent.tasks import Task
+from harness.kinds.agent.toolchains import find_toolchains
+from harness.kinds.agent.trees import Tree, matches, overlaid, write_tree
+
+PASSED, SKIPPED, FAILED, MISSING = "passed", "skipped", "failed", "missing"
+_WORST_LAST = (PASSED, SKIPPED, FAILED)
+_MOST_REPORT_BYTES = 32 << 20
+_CANNOT_START = (126, 127)  # as sh exits
+
+
+class Run(NamedTuple):
+    ran: Ran
+    results: Mapping[str, str] | None
+    """By test. None if the study names no report."""
+
+    @property
+    def passing(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name, got in (self.results or {}).items() if got == PASSED))
+
+    @property
+    def could_not_start(self) -> bool:
+        return self.ran.exit_code in _CANNOT_START and not self.results
+
+    def of(self, required: Sequence[str]) -> dict[str, str]:
+        """The result of each test that counts. If none is named, they all do."""
+        results = self.results or {}
+        return {name: results.get(name, MISSING) for name in required or results}
+
+    def shortfall(self, required: Sequence[str]) -> str | None:
+        """Why it is no pass, unless it is one."""
+        if self.ran.limit:
+            return f"the tests {self.ran.limit}"
+        if self.results == {}:
+            return "no test was reported"
+        counted = self.of(required)
+        if unmet := [name for name, result in counted.items() if result != PASSED]:
+            return f"{len(unmet):,} of {len(counted):,} tests did not pass, such as {unmet[0]}"
+        if not required and self.ran.exit_code:
+            return f"the tests exited with {self.ran.exit_code}"
+        return None
+
+
+@dataclass(frozen=True)
+class Tester:
+    agent: Agent
+    sandbox: Sandbox
+
+    @classmethod
+    def here(cls, agent: Agent, root: Path) -> "Tester":
+        """For the study at `root`, with this machine's toolchains."""
+        return cls(agent, Sandbox(root.resolve(), find_toolchains(agent.toolchains, root)))
+
+    def run(self, task: Task, start: Tree, result: Tree) -> Run:
+        """Test the files that were made from `start`, in a folder that nothing else has had."""
+        report = self.agent.report
+        files = overlaid(self._without_edits_to_tests(task, start, result), task.tests)
+        files.pop(report or "", None)
+        with scratch() as folder:
+            write_tree(files, folder)
+            ran = self.sandbox.run(self.agent.test, folder, self.agent.test_timeout_seconds)
+            if report is None:
+                return Run(ran, None)
+            found = read_junit(folder, report).items()
+            return Run(ran, {self.sandbox.masked(name, folder): got for name, got in found})
+
+    def run_solution(self, task: Task, start: Tree) -> Run:
+        return self.run(task, start, overlaid(start, task.solution))
+
+    def _without_edits_to_tests(self, task: Task, start: Tree, result: Tree) -> Tree:
+        """Where the solution itself changes a test file, so may the agent."""
+        changed = (
+            path for path in start.keys() | result.keys() if start.get(path) != result.get(path)
+        )
+        undone = {path for path in changed if matches(path, self.agent.test_files)}
+        undone -= {path for path, file in task.solution.items() if file != start.get(path)}
+        kept = {path: file for path, file in result.items() if path not in undone}
+        return overlaid(kept, {path: start[path] for path in undone & start.keys()})
+
+
+def read_junit(folder: Path, name: str) -> dict[str, str]:
+    """Each test's result, and the worst where two share a name. An unsound report has none."""
+    path = folder / name
+    try:
+        if os.path.realpath(path) != str(path) or path.stat().st_size > _MOST_REPORT_BYTES:
+            return {}
+        root = ElementTree.fromstring(read_plain(path))
+    except (OSError, ElementTree.ParseError, LookupError, ValueError):
+        return {}
+    results: dict[str, str] = {}
+    for case in root.iter("testcase"):
+        test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
+        tags = {child.tag for child in case}
+        got = FAILED if tags & {"failure", "error"} else SKIPPED if "skipped" in tags else PASSED
+        results[test] = max(got, results.get(test, PASSED), key=_WORST_LAST.index)
+    return results
