@@ -31,8 +31,15 @@ class Number(NamedTuple):
 
 def last_number(text: str) -> Number | None:
     """The number that an answer ends on. A box says which that is, whatever follows it."""
-    boxed = last_box(text)
-    text = _plain(rf"(\({boxed}\))" if boxed else text)
+    if boxed := last_box(text):
+        return _last_in(rf"(\({boxed}\))")
+    # No number spans two paragraphs, so most of a long answer need not be rewritten.
+    earlier, _, last = text.rstrip().rpartition("\n\n")
+    return _last_in(last) or _last_in(earlier)
+
+
+def _last_in(text: str) -> Number | None:
+    text = _plain(text)
     found = deque((each for each in _TOKEN.finditer(text) if each["number"]), maxlen=1)
     if not found:
         return None
@@ -90,6 +97,11 @@ _ARGUMENT = r"(\{ ?[-+]? ?[\d.,]+ ?\}|\d)"
 
 # These come before Unicode's own normal form, which would turn ten squared into 102.
 _UNICODE: _Rules = (
+    (r"\{(\\[,;:! ])\}", r"\1"),
+    (r"\\hspace\{[^{}]*\}", r"\\,"),
+    (r"(?<=\d)(?:, ?\\! ?|\u066c)(?=\d)", ","),
+    (r"(?<=\d)(?:\\(?:text|mathrm)\{[eE]\}| [eE])(?=[-+]?\d)", "e"),
+    (r"\\(?:pounds|euro|yen|textdollar) ?", "$"),
     (r"\\!|\\negthinspace ?|[\u200b-\u200f\u2060]", ""),
     (r"(?<=\d)\{([,.]|\\times|\\cdot)\} ?", r"\1"),
     (rf"(?<=\d,){_THIN}(?=\d{{3}})|(?<=\d){_THIN}(?=\d{{3}}(?!\d))", ""),
@@ -108,7 +120,8 @@ _UNICODE: _Rules = (
 _NOTATION: _Rules = (
     # LaTeX's spacing and the ends of its formulae. Inside one, 5! is a factorial.
     (r"(?<=\d)!(?=[$}]|\\[)\]])", " factorial"),
-    (rf"{_THIN}|\\(?:left|right|[bB]igg?[lr]?|q?quad|displaystyle)(?![a-z])|\\[][()]|[&\t]", " "),
+    (r"\\(?:left|right|[bB]igg?[lr]?)(?![a-z])", ""),
+    (rf"{_THIN}|\\(?:q?quad|displaystyle)(?![a-z])|\\[][()]|[&\t]", " "),
     (r"\\(?=[$%#{}])", ""),
     (r" {2,}", " "),
     # Currencies, and the short forms of thousand and million that go with them.
@@ -128,7 +141,8 @@ _NOTATION: _Rules = (
     (r"(?<=[^\W_]|[)}])_(?:\{[^{}]*\}|\d+)", "\u2038"),  # a subscript, kept as a mark
     (r"(?<=[^\W\d_])[*_`]+", " "),
     (r"[*_`]+", ""),
-    (r"\\(?:times|cdot|ast)(?![a-z])|[\u00b7\u00d7\u2217\u2219\u22c5]", "*"),
+    (r"\\(?:times|cdot|ast)(?![a-z])|[\u00b7\u00d7\u2217\u2219\u22c5\u2715\u2716\u2a2f]", "*"),
+    (r"\* *\n", "*"),
     (r" {2,}", " "),
     (r"\\(?:pm|mp)(?![a-z])|\+/-", "\u00b1"),
     (r"\\div(?![a-z])|\bdivided by\b", "\u00f7"),
@@ -148,6 +162,7 @@ _NOTATION: _Rules = (
     (r" ?\}", ")"),
     (r"(?i)\b(?:minus|negative) +(?=\.?\d)", "-"),
     (r" {2,}", " "),
+    (r"-\( ?([\d.,/]+) ?\)(?! ?\^)", r"-\1"),
     (r"([=(] ?|\bis )- (?=\.?\d)", r"\1-"),
 )
 
@@ -163,9 +178,10 @@ _EXPONENT = r"(?:\(\ ?[-+]?\ ?\d{1,4}\ ?\)|[-+]?\d{1,4}(?!\.?\d))"
 _SCALE = rf"(?ai:{'|'.join(_SCALES)})(?![a-z])"
 _TOKEN = re.compile(
     rf"""
-    # Digits that belong to a name or a unit: CO2, Ca(OH)2, CuSO4*5H2O, m s-1, m^2.
+    # Digits that belong to a name or a unit: CO2, Ca(OH)2, CuSO4*5H2O, m s-1, m^2, 2-propanol.
       \([A-Z][A-Za-z\d\u2038]{{1,20}}\)\d+(?:\]\d+)?
     | {_LETTER}(?:{_LETTER}|\d|\u2038)*+(?:\*\d+H[2\u2038]\ ?O|-\d++(?![,/]\d))?(?:(?<=\d)\.\d+)*
+    | \d(?:,\d){{0,3}}-[a-z]{{3,30}}(?:[ae]nol|diol|[aey]ne|anone)\b
     | \^\ ?(?:\([^()\n]*\)|[-+]?[\d.]+)
     | (?P<number>
         (?P<sign>(?<!-)[-+])?
