@@ -9,6 +9,7 @@ import json
 import signal
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 import anyio
@@ -27,6 +28,7 @@ from harness.study.worker import Workers, off_loop
 BY_AMENDED = "by_amended_check"
 _UNREADABLE = {"passed": False, "detail": "the answer does not fit the schema"}
 _QUICK_CPU_SECONDS = 0.1
+_WAIT_FOR_TURN_SECONDS = 0.3
 
 Products = Mapping[str, bytes]
 """An attempt's transcript and diff, by file name, if it has them."""
@@ -87,6 +89,8 @@ class Grader:
         self._loaded: set[int] = set()
         self._tried: set[tuple[int, str | None]] = set()
         self._trying = anyio.Lock()
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._turns_taken = 0
 
     def _basis(self, trial: Trial) -> tuple[Design, Case]:
         if self._amended:
@@ -138,6 +142,18 @@ class Grader:
     async def patiently(self, work: Work, text: str, files: Products) -> Graded:
         with self._workers.lent() as worker:
             return await off_loop(self.grade, work, text, files, worker.run)
+    async def patiently(self, work: Work, text: str, transcript: bytes | None) -> Graded:
+        """Quick checks take turns in one worker, since starting another costs more than they do."""
+        async with AsyncExitStack() as stack:
+            seen = None
+            while seen != self._turns_taken:  # until the line stands still behind a slow check
+                seen = self._turns_taken
+                with anyio.move_on_after(_WAIT_FOR_TURN_SECONDS):
+                    await stack.enter_async_context(self._turn)
+                    self._turns_taken += 1
+                    break
+            worker = stack.enter_context(self._workers.lent())
+            return await off_loop(self.grade, work, text, transcript, worker.run)
 
     def grade(
         self, work: Work, text: str, files: Products, run: Run, known: Grades | None = None
