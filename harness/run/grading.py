@@ -140,9 +140,6 @@ class Grader:
             return None
 
     async def patiently(self, work: Work, text: str, files: Products) -> Graded:
-        with self._workers.lent() as worker:
-            return await off_loop(self.grade, work, text, files, worker.run)
-    async def patiently(self, work: Work, text: str, transcript: bytes | None) -> Graded:
         """Quick checks take turns in one worker, since starting another costs more than they do."""
         async with AsyncExitStack() as stack:
             seen = None
@@ -153,7 +150,7 @@ class Grader:
                     self._turns_taken += 1
                     break
             worker = stack.enter_context(self._workers.lent())
-            return await off_loop(self.grade, work, text, transcript, worker.run)
+            return await off_loop(self.grade, work, text, files, worker.run)
 
     def grade(
         self, work: Work, text: str, files: Products, run: Run, known: Grades | None = None

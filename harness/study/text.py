@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from itertools import islice
 
 from harness.errors import InputError
 
@@ -20,25 +21,7 @@ _UTF8_CHARACTER = re.compile(
     rb"|(?<=[\xe0-\xef].)(?<!\xe9\xa0)[\x80-\xbf]"
     rb"|(?<=\xf0[\x90-\xbf])[\x80-\xbf]{2})"
 )
-# French, Spanish and Portuguese, Italian and Catalan, German and Nordic, Icelandic, Estonian.
-_ALPHABETS = (
-    "àâæçéèêëîïôœùûüÿ",
-    "áâãàçéêíñóôõúü",
-    "àçèéìíïòóùúü",
-    "åäæéöøüß",
-    "áæðéíóöøúýþ",
-    "äöõüšž",
-)
-_ACCENTED = "\xc0-\xd6\xd8-\xf6\xf8-\xff\u0152-\u017e"
-_LETTER = f"[A-Za-z{_ACCENTED}]"
-_SIGNS = "\xa1-\xaa\xac\xaf\xb1\xb3\xb6\xb8-\xba\xbc-\xbf\u0192\u02c6\u02dc\u201a\u2020\u2021\u2030"
-_ACCENTED_WORD = f"(?<!{_LETTER})[A-Za-z]*+{_LETTER}+"
-_GARBLED = (
-    f"[{_ACCENTED}{_SIGNS}](?:"
-    f"(?<={_LETTER}[{_SIGNS}]){_LETTER}"  # a sign inside a word
-    f"|(?<=[a-z][ŒŠŽŸ])|(?<=[ìÌ])[a-z]{{2}}"  # a capital inside one, or Italian's final vowel
-    f"|(?<=(.))(?!\\1{{3}})[\xa1-\xff{_ACCENTED}{_SIGNS}]{{3}})"  # four in a row
-)
+_ACCENTED_RUN = re.compile(rb"[\xa1-\xff]{4,}")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _SAVE = "Save it as UTF-8 text."
 
@@ -50,7 +33,7 @@ def decode(data: bytes, file: str, *, frozen: bool = False) -> tuple[str, tuple[
     """
     text, warnings = _read(data, file)
     if warnings and not frozen:
-        _refuse_other_scripts(text, file)
+        _refuse_other_scripts(data, file)
     return text, warnings
 
 
@@ -66,7 +49,8 @@ def decode_unicode(data: bytes, file: str) -> str:
 
 
 def _read(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
-    # These rules are fixed, because a frozen prompt is decoded anew for every call and check.
+    # A frozen prompt is decoded anew for every call and check, so these rules are fixed. A
+    # library's guess would alter what released studies send: charset_normalizer reads £5 as UTF-16.
     if data.startswith(tuple(_MARKS)):
         return decode_unicode(data, file), ()
     try:
@@ -77,30 +61,20 @@ def _read(data: bytes, file: str) -> tuple[str, tuple[str, ...]]:
     return _decode_windows(data, file)
 
 
-def _refuse_other_scripts(text: str, file: str) -> None:
-    """Another code page, read as Windows-1252, gives words that no Western language has.
+def _refuse_other_scripts(data: bytes, file: str) -> None:
+    """Only doubtful passages are judged: a few in a long English table would go unnoticed."""
+    if not (doubtful := list(islice(_ACCENTED_RUN.finditer(data), 100))):
+        return
+    from charset_normalizer import from_bytes
 
-    One such word is enough, since a few rows of a long English table may be all that is foreign.
-    Libraries that guess an encoding need far more text than that.
-    """
-    words = (word for word in re.finditer(_ACCENTED_WORD, text) if not _is_western(word[0]))
-    if odd := re.search(_GARBLED, text) or next(words, None) or _turkish(text):
-        sample = text[max(odd.start() - 10, 0) : odd.start() + 20]
+    sample = b" ".join(data[max(run.start() - 20, 0) : run.end() + 20] for run in doubtful)
+    best = from_bytes(sample, cp_isolation=["cp1252", "cp1251"], threshold=1).best()
+    if not (best and "cp1252" in best.could_be_from_charset):
+        line = _last_line(data[: doubtful[0].start()].decode("latin-1"))
         raise InputError(
-            f"{file}, line {_last_line(text[: odd.start()])}: this is not UTF-8, and as "
-            f"Windows-1252 it reads {sample!r}, so it may be in another code page, such as "
+            f"{file}, line {line}: this is neither UTF-8 nor Windows-1252, and may be "
             f"Windows-1251. {_SAVE}"
         )
-
-
-def _is_western(word: str) -> bool:
-    accented = {letter for letter in word.lower() if not letter.isascii()}
-    return any(map(accented.issubset, _ALPHABETS))
-
-
-def _turkish(text: str) -> re.Match[str] | None:
-    """Its own letters read as Icelandic ones, but without the vowels that Icelandic is full of."""
-    return None if re.search("[áíóúæÁÍÓÚÆ]", text) else re.search("[ýþÝ]", text)
 
 
 def _unmarked_encoding(data: bytes) -> str:

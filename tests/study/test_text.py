@@ -76,16 +76,26 @@ def test_windows_1251_is_refused_however_little_of_the_file_it_is(english_rows):
     ("encoding", "text"),
     [
         *((name, RUSSIAN) for name in ("koi8-r", "cp866", "mac-cyrillic", "iso8859-5")),
-        ("cp1251", "Да"),
         ("cp1251", "Київ"),
         ("cp1253", "Αθήνα"),
         ("cp1255", "ירושלים"),
         ("cp1256", "القاهرة"),
         ("cp874", "กรุงเทพ"),
-        ("shift-jis", "東京はどこ"),
         ("gbk", "北京"),
         ("big5", "首都在哪裡"),
         ("euc-kr", "서울"),
+    ],
+)
+def test_another_code_page_is_refused(encoding, text):
+    with pytest.raises(InputError, match=r"^a.csv, line 2: .*as UTF-8"):
+        decode(f"id,question\na,{text}\n".encode(encoding), "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Да"),
+        ("shift-jis", "東京はどこ"),
         ("cp1250", "Może Łódź"),
         ("cp1250", "Které město?"),
         ("cp1250", "Bucureşti"),
@@ -94,9 +104,10 @@ def test_windows_1251_is_refused_however_little_of_the_file_it_is(english_rows):
         ("cp850", "été à Genève"),
     ],
 )
-def test_another_code_page_is_refused(encoding, text):
-    with pytest.raises(InputError, match=r"^a.csv, line 2: .*as UTF-8"):
-        decode(f"id,question\na,{text}\n".encode(encoding), "a.csv")
+def test_a_code_page_that_passes_for_windows_1252_is_shown_as_it_was_read(encoding, text):
+    read, (warning,) = decode(data := f"id\n{text}".encode(encoding), "a.csv")
+    assert read == data.decode("cp1252")
+    assert "If that looks wrong" in warning
 
 
 def test_a_study_frozen_with_windows_1251_still_runs_and_verifies(study, monkeypatch):
