@@ -22,10 +22,14 @@ from _pytest.runner import runtestprotocol
 from mutants import Mutant, mutants
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCES = ("streams/*.py", "record/*.py", "files.py", "study/manifest.py")
+STREAMS = ("drivers/streams/*.py", "drivers/*/stream.py", "drivers/codex/quota.py")
+SOURCES = (*STREAMS, "record/*.py", "files.py", "study/manifest.py", "study/store.py")
 TEST_DATA = ("controls.py", "synthetic.py")
-STREAM_TESTS = ["tests/streams"]
-RECORD_TESTS = ["tests/record", "tests/commands/test_record.py"]
+STREAM_TESTS = [
+    "tests/drivers/streams",
+    *(f"tests/drivers/{c}/test_stream{s}.py" for c in ("claude", "codex") for s in ("", "_faults")),
+]
+RECORD_TESTS = ["tests/record", "tests/report/test_verifying.py"]
 SLOW = (
     "real_codex or corpus or any_damage or harmless_fails or one_changed_byte or any_folder"
     " or standard_tools or stored_records"
@@ -46,7 +50,7 @@ def explained() -> dict[str, str]:
 
 
 def tests_of(mutant: Mutant) -> list[str]:
-    return STREAM_TESTS if mutant.path.parent.name == "streams" else RECORD_TESTS
+    return STREAM_TESTS if "drivers" in mutant.path.parts else RECORD_TESTS
 
 
 def passes(items: list[pytest.Item]) -> Iterator[bool]:
@@ -105,7 +109,9 @@ class Run:
                 pytest.exit(f"{item.nodeid} fails with no mutant")
             clear_caches()
             # The tests of commands share a costly fixture, so they stay together.
-            found.append((("commands" in item.nodeid, time.process_time() - began), item, lines))
+            found.append(
+                (("test_verifying" in item.nodeid, time.process_time() - began), item, lines)
+            )
         self.reached = {item: lines for _, item, lines in sorted(found, key=lambda row: row[0])}
 
     def swapped_in(self, mutant: Mutant) -> str:
