@@ -1,16 +1,16 @@
 """The clients in force in a folder, with or without a study, and whether each is fit for one."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import cast
+from typing import Protocol, cast, runtime_checkable
 
 import anyio
 
 from harness.api.registry import REGISTRY, open_frozen
-from harness.conversation import TOOL_SERVER
+from harness.conversation import TOOL_SERVER, ToolCall, ToolResult, ToolSpec
 from harness.drivers.client import CliClient, Client, Findings
 from harness.drivers.protocol import Request, TurnVerdict
 from harness.drivers.streams.reader import Expected
@@ -19,10 +19,30 @@ from harness.drivers.streams.synthetic import ControlResult
 from harness.errors import InputError, RefusedError
 from harness.settings import nearest
 from harness.study.config import FILE, Config
+from harness.study.design import Design
 from harness.study.frozen import is_frozen
+from harness.study.grid import Trial
 from harness.study.inputs import Inputs
+from harness.study.worker import Worker
 
 _SYSTEM, _PROMPT = "Answer in one word.", "Say ok."
+
+
+@runtime_checkable
+class OffersTools(Protocol):
+    """A kind of trial that gives the model tools."""
+
+    def offered_tools(self, design: Design, trial: Trial, worker: Worker) -> list[ToolSpec]: ...
+
+
+@dataclass(frozen=True)
+class _IdleTools:
+    """They are offered as in a trial, and run none of the study's code."""
+
+    specs: Sequence[ToolSpec]
+
+    def call(self, call: ToolCall) -> ToolResult:
+        return ToolResult(f"No tool is needed. {_PROMPT}")
 
 
 @dataclass(frozen=True)
@@ -97,12 +117,37 @@ def examine(root: Path, providers: list[str], live: bool) -> list[Findings]:
         if name not in config.all_providers:
             hint = nearest(name, config.all_providers)
             raise InputError(f"--provider: there is no provider {name!r}; {hint}")
-    return [anyio.run(_examine, clients, name, live, is_frozen(root)) for name in names]
+    plain = Request(_SYSTEM, limits=config.limits)
+    frozen = open_frozen(root).design if live and is_frozen(root) else None
+    requests = {name: _like_a_trial(plain, frozen, name) if frozen else plain for name in names}
+    return [anyio.run(_examine, clients, n, requests[n], live, bool(frozen)) for n in names]
 
 
-async def _examine(clients: Clients, name: str, live: bool, frozen: bool) -> Findings:
+def _like_a_trial(request: Request, design: Design, name: str) -> Request:
+    """With the study's schema and every tool that it offers, unless this provider only judges.
+
+    A service may refuse these, alone or together with the provider's effort.
+    """
+    config, specs = design.config, dict[str, ToolSpec]()
+    if not any(design.called(trial) == name for trial in design.grid.values()):
+        return request
+    with Worker(config.limits.timeout_seconds) as worker:
+        for kind in (kind for kind in design.kinds if isinstance(kind, OffersTools)):
+            for trial in design.distinct_trials:
+                specs |= {spec.name: spec for spec in kind.offered_tools(design, trial, worker)}
+    return replace(
+        request,
+        schema=design.schema,
+        answer_mode=config.answer_mode,
+        formatter_tries=config.formatter_tries,
+        toolbox=_IdleTools(list(specs.values())) if specs else None,
+    )
+
+
+async def _examine(
+    clients: Clients, name: str, request: Request, live: bool, frozen: bool
+) -> Findings:
     client, found = clients.client(name), Findings(name)
-    request = Request(_SYSTEM, limits=clients.config.limits)
     try:
         driver = client.driver(clients.config.all_providers[name], clients.files, os.environ)
         await client.examine(driver, request, found, cast(list[Client], REGISTRY.clients.values()))

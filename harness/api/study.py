@@ -102,9 +102,11 @@ class Study:
         max_calls: int | None = None,
         wait: bool = False,
         retry: Sequence[str] = (),
+        allow_overage: bool = False,
     ) -> Swept:
         """Attempt every selected trial that is due. In a live study this spends quota."""
-        options = Options(jobs, max_calls, wait, retry_statuses(_names(retry)))
+        redone = retry_statuses(_names(retry))
+        options = Options(jobs, max_calls, wait, redone, allow_overage=allow_overage)
         with authorised(self.folder, manifest_sha256) as record:
             filters = map(_names, (providers, phases, blocks, cases))
             trials = Selection(*filters).of(record.frozen.trials)

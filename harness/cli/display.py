@@ -76,6 +76,11 @@ class Lines(Observer):
             pause = timedelta(seconds=round(halt.wait_seconds or 0))
             warn(f"{describe_halt(provider, halt)}. Waiting {pause}.")
 
+    def resting(self, provider: str, seconds: float) -> None:
+        if provider in self.rows:
+            self.rows[provider].halt = "waiting"
+        warn(f"{provider}: the next call is in {timedelta(seconds=round(seconds))}.")
+
     def stopping(self, at_once: bool) -> None:
         patient = "Letting running calls finish. Press Ctrl-C again to end them."
         warn("Ending the running calls." if at_once else patient)

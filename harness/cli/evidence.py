@@ -115,6 +115,7 @@ def critique(
     jobs: flags.Jobs = 1,
     max_calls: flags.MaxCalls = None,
     wait: flags.Wait = False,
+    allow_overage: flags.AllowOverage = False,
     retry: flags.Retry = None,
     keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
@@ -130,7 +131,8 @@ def critique(
         raise InputError("choose one of --run, --form, --import and --export")
     if (case and (form or file or export)) or (provider and (form or file)):
         raise InputError("a form covers every answer and names its own critic; drop the filter")
-    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    redone = retry_statuses(retry or ())
+    options = Options(jobs, max_calls, wait, redone, keep_raw, allow_overage=allow_overage)
     if run:
         with authorised(study, manifest_sha256) as record:
             _run(record, critique_calls(record.verify(), provider, case or ()), options, as_json)

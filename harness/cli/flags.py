@@ -21,7 +21,10 @@ MaxCalls = Annotated[
     int | None, typer.Option("--max-calls", metavar="N", min=0, help="Pause after N attempts.")
 ]
 Wait = Annotated[
-    bool, typer.Option("--wait", help="At a usage limit, sleep until the reset and go on.")
+    bool, typer.Option("--wait", help="Sleep through a usage limit, a throttle or an outage.")
+]
+AllowOverage = Annotated[
+    bool, typer.Option("--allow-overage", help="Go on when calls are paid for from credits.")
 ]
 Retry = Annotated[
     list[str] | None,

@@ -20,6 +20,7 @@ def run(
     jobs: flags.Jobs = 1,
     max_calls: flags.MaxCalls = None,
     wait: flags.Wait = False,
+    allow_overage: flags.AllowOverage = False,
     retry: flags.Retry = None,
     keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
@@ -31,7 +32,8 @@ def run(
     from harness.run.agenda import retry_statuses
     from harness.run.start import Options
 
-    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw)
+    redone = retry_statuses(retry or ())
+    options = Options(jobs, max_calls, wait, redone, keep_raw, allow_overage=allow_overage)
     filters = phase or (), provider or ()
     if not run:
         record = open_record(study)

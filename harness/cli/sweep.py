@@ -31,6 +31,7 @@ def sweep(
     jobs: flags.Jobs = 1,
     max_calls: flags.MaxCalls = None,
     wait: flags.Wait = False,
+    allow_overage: flags.AllowOverage = False,
     retry: flags.Retry = None,
     keep_raw: flags.KeepRaw = None,
     scheduler: Annotated[
@@ -45,7 +46,8 @@ def sweep(
     from harness.run.start import Options
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
-    options = Options(jobs, max_calls, wait, retry_statuses(retry or ()), keep_raw, scheduler)
+    redone = retry_statuses(retry or ())
+    options = Options(jobs, max_calls, wait, redone, keep_raw, scheduler, allow_overage)
     if not run:
         record = open_record(study)
         if manifest_sha256:

@@ -13,6 +13,8 @@ from harness.run.call import Work, providers_of
 from harness.settings import nearest
 from harness.study.grid import Key, Trial
 
+_MOST_ATTEMPTS = 99  # an attempt's name has two digits
+
 
 class Standing(StrEnum):
     DUE = "due"
@@ -60,7 +62,8 @@ def retry_statuses(names: Collection[str]) -> frozenset[Status]:
 
 
 class Agenda:
-    def __init__(self, record: Record, retry: Collection[Status] = ()) -> None:
+    def __init__(self, record: Record, retry: Collection[Status | Flag] = ()) -> None:
+        """`retry` has the statuses and flags for which a lost trial is due again."""
         self._record, self._frozen, self._retry = record, record.frozen, retry
         self._config = record.frozen.design.config
         self._climb = Climb(record)
@@ -90,13 +93,14 @@ class Agenda:
             attempts = self._record.reread(key)
         if self._record.result(key):
             return Standing.COUNTED
-        retry = attempts[-1].status in self._retry and self.has_calls_left(key)
-        return Standing.DUE if retry else Standing.LOST
+        retry = any(each in self._retry for each in (attempts[-1].status, *attempts[-1].flags))
+        return Standing.DUE if retry and self.has_calls_left(key) else Standing.LOST
 
     def has_calls_left(self, key: Key) -> bool:
-        """An attempt that only graded an earlier answer is not held against the limit."""
-        calls = sum(Flag.GRADED_LATER not in each.flags for each in self._record.attempts(key))
-        return calls < self._config.limits.max_attempts
+        """An attempt that was not served, or only graded an earlier answer, is not counted."""
+        attempts = self._record.attempts(key)
+        calls = sum({Flag.GRADED_LATER, Flag.UNSERVED}.isdisjoint(each.flags) for each in attempts)
+        return calls < self._config.limits.max_attempts and len(attempts) < _MOST_ATTEMPTS
 
     def hold(self, work: Work) -> str | None:
         """Why this may not be called yet, if so."""

@@ -28,13 +28,15 @@ from harness.study.frozen import Frozen
 
 _log = logging.getLogger("harness")
 _PARTING_SECONDS = 10
+_SILENCE_SECONDS = 10.0
+_NO_SCHEDULER = "the scheduler cannot be reached"
 
 Seat = tuple[str, str]
 """A worker's address, and a provider."""
 
 
-class _WorkerLostError(RefusedError):
-    pass
+class _LostError(RefusedError):
+    """The worker is out of reach, or the scheduler through which all are reached."""
 
 
 class Cluster:
@@ -48,6 +50,7 @@ class Cluster:
         self._proven: set[Seat] = set()
         self._refused: dict[Seat, str] = {}
         self._freed = anyio.Event()
+        self._scheduler_lost = False
 
     @property
     def width(self) -> int:
@@ -84,7 +87,8 @@ class Cluster:
                     raise
                 except RefusedError as error:  # no call was made, so another worker may take it
                     self._refused[seat] = str(error)
-                    _log.warning("The worker %s takes no more calls to %s: %s", *seat, error)
+                    if not self._scheduler_lost:
+                        _log.warning("The worker %s takes no more calls to %s: %s", *seat, error)
                     continue
                 yield Prepared(client, inputs, forecasts, partial(self._perform, seat, ticket))
                 return
@@ -98,6 +102,8 @@ class Cluster:
         """At the least busy worker. Each has its own login, so each makes its first call alone."""
         while True:
             seats = [(a, provider) for a in self._workers if (a, provider) not in self._refused]
+            if self._scheduler_lost:
+                raise RefusedError(f"{_NO_SCHEDULER}; start the cluster again")
             if not seats:
                 causes = [why for seat, why in self._refused.items() if seat[1] == provider]
                 raise RefusedError(causes[-1] if causes else "every worker has been lost")
@@ -111,30 +117,70 @@ class Cluster:
     async def _perform(self, seat: Seat, ticket: int) -> Returned:
         try:
             result: Returned = await self._ask(seat[0], perform, ticket)
-        except _WorkerLostError:
+        except _LostError:
+            lost = "the scheduler" if self._scheduler_lost else "its worker"
             return Returned(
-                reasons=[Reason(Status.INTERRUPTED, "its worker was lost during the call")]
+                reasons=[Reason(Status.INTERRUPTED, f"{lost} was lost during the call")]
             )
         self._proven.add(seat)
         return result
 
     async def _ask(self, address: str, task: Callable[..., Awaitable[bytes]], *more: object) -> Any:
-        try:
-            replies = await self._client.run(task, self._sweep, *more, workers=[address])
-        except OSError:
-            if address in self._workers:
-                self._workers.remove(address)
-            raise _WorkerLostError("it cannot be reached") from None
+        replies = None
+        async with anyio.create_task_group() as watching:
+            watching.start_soon(self._watch, address, watching.cancel_scope)
+            try:
+                replies = await self._run(address, task, self._sweep, *more)
+            except Exception as error:  # raised below, so that no group wraps it
+                replies = error
+            watching.cancel_scope.cancel()
+        if replies is None or isinstance(replies, OSError):
+            raise await self._lose(address)
+        if isinstance(replies, Exception):
+            raise replies
         value = pickle.loads(replies[address])
         if isinstance(value, Exception):
             raise value
         return value
 
+    async def _run(self, address: str, task: Callable[..., object], *arguments: object) -> Any:
+        if self._client.status != "running":
+            raise ConnectionError(_NO_SCHEDULER)
+        return await self._client.run(task, *arguments, workers=[address])
+
+    async def _watch(self, address: str, asking: anyio.CancelScope) -> None:
+        """Give up at the time limit on a worker that is silent, since it cannot keep the limit.
+
+        One that answers is waited for: the limit is for each turn of a dialogue.
+        """
+        limit = self._frozen.design.config.limits.timeout_seconds
+        await anyio.sleep(max(limit - _SILENCE_SECONDS, 0))
+        while await _answers(partial(self._run, address, ping)):
+            await anyio.sleep(1)
+        asking.cancel()
+
+    async def _lose(self, address: str) -> _LostError:
+        if address in self._workers:
+            self._workers.remove(address)
+        if self._client.status != "running" or not await _answers(self._client.nthreads):
+            self._scheduler_lost = True
+            self._workers.clear()
+        return _LostError(_NO_SCHEDULER if self._scheduler_lost else "it cannot be reached")
+
     async def _tell(self, address: str, task: Callable[..., Awaitable[bytes]], *more: int) -> None:
         """Tidy up on a worker, even when cancelled, if it is still there."""
         if address in self._workers:
-            with anyio.move_on_after(_PARTING_SECONDS, shield=True), suppress(_WorkerLostError):
+            with anyio.move_on_after(_PARTING_SECONDS, shield=True), suppress(_LostError):
                 await self._ask(address, task, *more)
+
+
+async def _answers(ask: Callable[[], Awaitable[object]]) -> bool:
+    try:
+        with anyio.fail_after(_SILENCE_SECONDS):
+            await ask()
+    except Exception:  # a Dask client that has lost its scheduler fails in many ways
+        return False
+    return True
 
 
 @asynccontextmanager
@@ -151,12 +197,16 @@ async def connect(address: str, frozen: Frozen, jobs: int) -> AsyncIterator[Clus
             f"--scheduler: no Dask scheduler answers at {address}: {error}"
         ) from None
     cluster = Cluster(client, frozen, jobs)
+    # Dask logs each failure to reconnect with a traceback, even after it is closed.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         await cluster.enlist()
         yield cluster
     finally:
         await cluster.dismiss()
-        await client.close()
+        with anyio.move_on_after(_PARTING_SECONDS), suppress(OSError):
+            await client.close()
 
 
 class _JoinedSweep:
@@ -186,6 +236,10 @@ async def join(
     except HarnessError as error:
         return pickle.dumps(error)
     return pickle.dumps(None)
+
+
+async def ping() -> None:
+    """Only to show that the worker still answers."""
 
 
 async def prepare(sweep: str, ticket: int, order: Order) -> bytes:

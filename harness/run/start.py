@@ -11,7 +11,7 @@ from harness.record.attempt import Attempt, attempt_name
 from harness.record.ledger import check_nothing_deleted
 from harness.record.receipt import Receipt
 from harness.record.record import Record
-from harness.record.status import Status
+from harness.record.status import Flag, Status
 from harness.run.agenda import Agenda, Standing
 from harness.run.call import Work
 from harness.run.lanes import Halt
@@ -26,10 +26,16 @@ class Options:
     retry: frozenset[Status] = frozenset()
     keep_raw: Path | None = None
     scheduler: str | None = None
+    allow_overage: bool = False
 
     def __post_init__(self) -> None:
         if self.jobs < 1:
             raise InputError(f"jobs must be at least 1, not {self.jobs}")
+
+    @property
+    def redone(self) -> frozenset[Status | Flag]:
+        """What a lost attempt must have for its trial to be tried again."""
+        return frozenset((*self.retry, Flag.OUTAGE) if self.wait else self.retry)
 
 
 class Observer:
@@ -41,6 +47,9 @@ class Observer:
     def attempted(self, provider: str, attempt: Attempt, receipt: Receipt) -> None: ...
 
     def halted(self, provider: str, halt: Halt, waiting: bool) -> None: ...
+
+    def resting(self, provider: str, seconds: float) -> None:
+        """It waits after a lost attempt."""
 
     def stopping(self, at_once: bool) -> None: ...
 
@@ -83,11 +92,14 @@ def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = Non
         raise RefusedError(f"{label}/{name} has been made already, and is never replaced")
     if number > made + 1:
         raise RefusedError(f"{label}: the next attempt is {attempt_name(made + 1)}")
-    if number > most and not record.ungraded(trial.key):
-        raise RefusedError(f"{label}: limits.max_attempts allows {most} attempt(s) at a trial")
     agenda = Agenda(record)
+    if not (agenda.has_calls_left(trial.key) or record.ungraded(trial.key)):
+        raise RefusedError(f"{label}: limits.max_attempts allows {most} attempt(s) at a trial")
     if agenda.standing(trial) is Standing.NOT_NEEDED:
-        raise RefusedError(f"{label}: an earlier hop has failed, or an earlier level has passed")
+        raise RefusedError(
+            f"{label}: an earlier hop has failed, an earlier level has passed, "
+            "or an amendment has replaced its level"
+        )
     if why := agenda.hold(trial):
         raise RefusedError(f"{label}: {why}")
     from harness.run.engine import attempt_one
@@ -97,7 +109,7 @@ def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = Non
 
 def due_work(record: Record, work: Sequence[Work], options: Options) -> list[Work]:
     """What a sweep would attempt, in its order."""
-    agenda = Agenda(record, options.retry)
+    agenda = Agenda(record, options.redone)
     due = {each.key: each for each in work if agenda.standing(each) is Standing.DUE}
     if not any(isinstance(each, Trial) for each in due.values()):
         return list(due.values())
@@ -117,6 +129,6 @@ def run_sweep(
 
         check_nothing_deleted(record)
         result = sweep_all(record, due, options, observer)
-    agenda = Agenda(record, options.retry)
+    agenda = Agenda(record, options.redone)
     result.standings = Counter(agenda.standing(each) for each in work)
     return result

@@ -10,16 +10,17 @@ from harness.errors import HarnessError, RefusedError, UnsendableError
 from harness.record.claim import TakenError
 from harness.record.receipt import Receipt
 from harness.record.record import Record
-from harness.record.status import Flag, Status
+from harness.record.status import COUNTS, Flag, Status, deciding
 from harness.run.agenda import Agenda, Standing
 from harness.run.attempt import Attempter, Made, WithdrawnError
 from harness.run.binding import ModelChangedError
 from harness.run.call import Work, providers_of
-from harness.run.lanes import Halt, Lane, accounts, spent_plan, spent_plans
+from harness.run.lanes import Account, Halt, Lane, accounts, spent_plan, spent_plans
 from harness.run.start import Observer, Options, SweepResult
 from harness.study.grid import Key, Trial
 
 _QUICK_CHECK_SECONDS = 1.0
+_MOST_ROUNDS = 5
 _SEVERITY = {"paused": 0, "refused": 1, "stopped": 2}
 
 
@@ -36,8 +37,14 @@ class Sweep:
     ) -> None:
         self._record, self._options, self._observer = record, options, observer
         self._attempter = attempter
-        self._agenda = Agenda(record, options.retry)
-        self._lanes: dict[str, Lane] = defaultdict(Lane)
+        self._agenda = Agenda(record, options.redone)
+        self._lanes: dict[str, Lane] = defaultdict(
+            lambda: Lane(options.wait, options.allow_overage)
+        )
+        self._excused: set[Key] = set()
+        """Lost, perhaps, to a parallel call's refresh of the login. Each is tried again."""
+        self._turned_away: dict[Key, set[int]] = defaultdict(set)
+        """At each time that this work was not served, how many calls had counted in its lane."""
         self._next_hop: dict[Key, Work] = {}
         self._unsent: dict[str, str] = {}
         self._calls = 0
@@ -59,8 +66,10 @@ class Sweep:
         self._changed.set()
 
     async def run(self) -> None:
+        may_probe, allow_overage = not self._options.wait, self._options.allow_overage
+        spent = spent_plans(self._record, may_probe=may_probe, allow_overage=allow_overage)
         async with anyio.create_task_group() as self._tasks:
-            for name, halt in spent_plans(self._record, may_probe=not self._options.wait).items():
+            for name, halt in spent.items():
                 self._halt(name, halt)
             while True:
                 self._changed = anyio.Event()
@@ -77,15 +86,35 @@ class Sweep:
         return not self.result.interrupted and (most is None or self._calls < most)
 
     def _waiting(self) -> bool:
-        """Whether some queued work is halted by nothing but limits that will reset."""
-        for lane in list(self._lanes.values()) if self._options.wait and self._may_call() else ():
-            halts = self._halts_on(lane.queue[0]) if lane.queue else []
-            if halts and all(halt.wait_seconds for halt in halts):
+        """Whether some queued work is held by nothing but rests, and limits that will reset."""
+        for lane in list(self._lanes.values()) if self._may_call() else ():
+            if not lane.queue:
+                continue
+            if halts := self._halts_on(lane.queue[0]):
+                if self._options.wait and all(halt.wait_seconds for halt in halts):
+                    return True
+            elif self._rests_on(lane.queue[0]):
                 return True
         return False
 
     def _halts_on(self, work: Work) -> list[Halt]:
         return [halt for name in self._providers(work) if (halt := self._lanes[name].halt)]
+
+    def _rests_on(self, work: Work) -> bool:
+        return any(self._lanes[name].rests for name in self._providers(work))
+
+    def _is_due(self, work: Work) -> bool:
+        standing = self._agenda.standing(work)
+        if standing is Standing.LOST and work.key in self._excused:
+            return self._agenda.has_calls_left(work.key)
+        return standing is Standing.DUE
+
+    def _shares_login(self, name: str) -> bool:
+        """Whether other calls may use its login while this one does. Never after a failure."""
+        lane, providers = self._lanes[name], self._record.frozen.design.config.all_providers
+        clients = {each: providers[each].client for each in self._lanes if each in providers}
+        has_sibling = list(clients.values()).count(clients.get(name, "")) > 1
+        return not lane.failures and (has_sibling or (lane.proven and self._options.jobs > 1))
 
     def _dispatch(self, name: str, lane: Lane) -> None:
         most = self._options.jobs * self._attempter.executor.width if lane.proven else 1
@@ -94,9 +123,9 @@ class Sweep:
             lane.queue and lane.running - min(len(lane.grading), spare) < most and self._may_call()
         ):
             work = lane.queue[0]
-            if self._agenda.standing(work) is not Standing.DUE:
+            if not self._is_due(work):
                 lane.queue.popleft()
-            elif self._halts_on(work) or self._agenda.hold(work):
+            elif self._halts_on(work) or self._rests_on(work) or self._agenda.hold(work):
                 return
             else:
                 lane.running += 1
@@ -105,15 +134,18 @@ class Sweep:
 
     async def _attempt(self, name: str, work: Work) -> None:
         def wanted() -> bool:
-            return not (self.result.interrupted or self._halts_on(work))
+            return not (self.result.interrupted or self._halts_on(work) or self._rests_on(work))
 
         def on_saved(receipt: Receipt) -> None:
-            if not any(spent_plan(account, {}) for _, account, _ in accounts(receipt)):
+            allowed = self._options.allow_overage
+            if not any(spent_plan(account, {}, allowed) for _, account, _ in accounts(receipt)):
                 self._tasks.start_soon(self._make_room, lane, work, over)
 
         lane, over = self._lanes[name], anyio.Event()
+        crowded = {each for each in self._providers(work) if self._shares_login(each)}
         try:
-            self._take_in(name, work, await self._attempter.attempt(work, wanted, on_saved))
+            made = await self._attempter.attempt(work, wanted, on_saved)
+            self._take_in(name, work, made, crowded)
         except RefusedError as refusal:
             self._calls -= 1
             self._take_refusal(name, work, refusal)
@@ -147,18 +179,51 @@ class Sweep:
             case _:
                 self._halt(name, Halt("refused", str(refusal)))
 
-    def _take_in(self, name: str, work: Work, made: Made) -> None:
+    def _take_in(self, name: str, work: Work, made: Made, crowded: set[str]) -> None:
         self.result.statuses[made.attempt.status] += 1
         self.result.latest[work.key] = made.attempt.status
         self._observer.attempted(name, *made)
+        self._excused.discard(work.key)
+        if made.receipt.login_lost and name in crowded:
+            self._excused.add(work.key)
+        self._follow_up(name, work, made.receipt)
         called = Flag.GRADED_LATER not in made.receipt.flags
         for provider, account, reasons in accounts(made.receipt) if called else ():
-            if halt := self._lanes[provider].take_in(account, reasons):
+            lane = self._lanes[provider]
+            if halt := lane.take_in(account, reasons, excused=provider in crowded):
                 self._halt(provider, halt)
-        accepted = made.attempt.status is Status.ACCEPTED
-        # To the front: a retry or the next hop, if the agenda finds either due.
-        if follow_up := self._next_hop.pop(work.key, None) if accepted else work:
-            self._lanes[self._providers(follow_up)[0]].queue.appendleft(follow_up)
+            elif deciding(reasons) not in COUNTS and not lane.halt:
+                self._rest(provider, account)
+
+    def _follow_up(self, name: str, work: Work, receipt: Receipt) -> None:
+        """Queue the next hop or a retry, at the front. It is made if it is due by then."""
+        lane = self._lanes[name]
+        if receipt.status is Status.ACCEPTED:
+            if hop := self._next_hop.pop(work.key, None):
+                self._lanes[self._providers(hop)[0]].queue.appendleft(hop)
+        elif Flag.UNSERVED not in receipt.flags:
+            lane.queue.appendleft(work)
+        else:
+            # No limit counts these, and the service may be failing on this one prompt. So from
+            # its second failure it lets another go first, and is left if it alone keeps failing.
+            rounds = self._turned_away[work.key]
+            yields = bool(rounds and lane.queue and not self._agenda.hold(lane.queue[0]))
+            rounds.add(lane.counted)
+            if len(rounds) <= _MOST_ROUNDS:
+                lane.queue.insert(yields, work)
+
+    def _rest(self, name: str, account: Account) -> None:
+        async def rest() -> None:
+            await _sleep(seconds)
+            lane.rests -= 1
+            self._changed.set()
+
+        lane = self._lanes[name]
+        seconds = lane.rest_seconds(account)
+        if not lane.rests and self._may_call() and any(map(self._is_due, lane.queue)):
+            self._observer.resting(name, seconds)
+        lane.rests += 1
+        self._tasks.start_soon(rest)
 
     def _halt(self, name: str, halt: Halt) -> None:
         lane = self._lanes[name]
@@ -172,11 +237,7 @@ class Sweep:
             self._tasks.start_soon(self._sleep_off, name, halt)
 
     async def _sleep_off(self, name: str, halt: Halt) -> None:
-        # The wall clock can jump, and the monotonic one stops while a laptop sleeps: use both.
-        seconds = halt.wait_seconds or 0
-        wall, steady = time.time() + seconds, time.monotonic() + seconds
-        while (left := min(wall - time.time(), steady - time.monotonic())) > 0:
-            await anyio.sleep(min(left, 30))
+        await _sleep(halt.wait_seconds or 0)
         if self._lanes[name].halt is halt:
             self._lanes[name].halt = None
             del self.result.halts[name]
@@ -192,6 +253,13 @@ class Sweep:
                 else:
                     judge = self._providers(lane.queue[0])[-1]
                     self._halt(name, Halt("paused", f"it depends on its judge, {judge}"))
+
+
+async def _sleep(seconds: float) -> None:
+    """The wall clock can jump, and the monotonic one stops while a laptop sleeps: use both."""
+    wall, steady = time.time() + seconds, time.monotonic() + seconds
+    while (left := min(wall - time.time(), steady - time.monotonic())) > 0:
+        await anyio.sleep(min(left, 30))
 
 
 def _severity(halt: Halt) -> tuple[int, bool]:

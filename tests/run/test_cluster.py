@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
 
 import pytest
+
+from harness.run import cluster
 
 from releases import ROOT
 from standin import HELD, StandIn, answers, stand_in
@@ -19,7 +22,7 @@ class Lab(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.file = folder, folder / "scheduler.json"
-        self._start(bare_environ(folder), "scheduler", "--port", "0")
+        self.scheduler, _ = self._start(bare_environ(folder), "scheduler", "--port", "0")
         wait_for(lambda: self.file.exists() and self.file.read_text().endswith("}"))
         self.address = json.loads(self.file.read_text())["address"]
 
@@ -80,3 +83,24 @@ def test_a_killed_workers_call_is_never_repeated_and_the_rest_match_a_local_run(
     ran = study.sweep("--scheduler", lab.address, "--retry", "interrupted", expect=3)
     assert "not an executable file" in ran.out
     assert len(study.attempts()) == 12
+
+
+@pytest.mark.slow
+def test_a_stopped_worker_is_given_up_at_the_limit_and_a_lost_scheduler_is_named(
+    study, lab, monkeypatch
+):
+    monkeypatch.setattr(cluster, "_SILENCE_SECONDS", 4)
+    cli = stand_in(study, f"[ $n = 1 ] && kill -STOP $PPID; {HELD}", cases=4)
+    study.edit("study.toml", "timeout_seconds = 240", "timeout_seconds = 8").freeze()
+    (stopped,) = lab.workers(cli)
+    assert "every worker has been lost" in study.sweep("--scheduler", lab.address, expect=4).out
+    assert [receipt["status"] for receipt in study.receipts()] == ["interrupted"]
+
+    stopped.send_signal(signal.SIGCONT)
+    runner = study.start(*study.sweep_arguments("--scheduler", lab.address))
+    wait_for(lambda: len(cli.prompts) == 2 or runner.poll(), 60)
+    lab.scheduler.kill()
+    said = "".join(runner.communicate(timeout=90))
+    assert "the scheduler cannot be reached" in said and "Traceback" not in said, said
+    assert (runner.returncode, len(cli.prompts)) == (4, 2)
+    assert [receipt["status"] for receipt in study.receipts()] == ["interrupted"] * 2

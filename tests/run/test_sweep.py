@@ -178,7 +178,10 @@ def test_three_losses_in_a_row_pause_and_only_retry_redoes_them(study):
 
 
 def test_the_first_call_runs_alone_and_jobs_bounds_the_rest(study):
-    body = "touch busy.$$; sleep 0.15; ls busy.* | wc -l >> widths; rm busy.$$\n" + answers()
+    # The three calls after the lone one wait for one another, however slow the machine is.
+    body = f"""touch busy.$$; sleep 0.15
+        while [ $n -gt 3 ] && [ ! -e met ] && [ $(ls busy.* | wc -l) -lt 3 ]; do sleep 0.02; done
+        ls busy.* | wc -l >> widths; [ $n -gt 3 ] && touch met; rm busy.$$\n{answers()}"""
     cli = stand_in(study, body, cases=9)
     study.freeze().sweep("--max-calls", 2, expect=4)
     study.sweep("--jobs", 3)

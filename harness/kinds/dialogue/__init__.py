@@ -80,6 +80,9 @@ class Dialogue(Kind, frozen=True):
         told = design.cases[trial.case].cells, trial.arm, design.variables(trial)
         return worker.run("the setup", design.code, set_scene, self.workspace, *told)
 
+    def offered_tools(self, design: Design, trial: Trial, worker: "Worker") -> list[ToolSpec]:
+        return self.set_scene(design, trial, worker)[0]
+
     def play(
         self, local: "Local", design: Design, trial: Trial
     ) -> AbstractAsyncContextManager["Play"]:

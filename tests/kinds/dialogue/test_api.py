@@ -2,7 +2,7 @@ import pytest
 
 from harness.conversation import ToolCall, UsageLimit
 
-from steps import HttpError, in_order
+from steps import HttpError, answer, in_order, saved_reply
 from studies import Loopback
 
 KEY = "sk-made-up-0123456789abcdef"
@@ -107,3 +107,22 @@ def test_doctor_finds_a_wrong_model_or_a_missing_key_before_any_attempt(study, s
     del study.env["TEST_KEY"]
     assert "TEST_KEY is not set" in study("doctor", expect=1).out
     assert "'api'" in study("doctor", "--provider", "apj", expect=2).err
+
+
+def test_doctor_sends_the_studys_tools_with_its_effort(vault, service):
+    service.script = lambda seen: saved_reply("effort-with-tools") if seen.tools else "Ok."
+    study = name_api(vault(), service).configure(tables='effort = "high"').freeze()
+    assert "Tools need effort none here" in study("doctor", "--live", expect=1).out
+    (request,) = service.requests
+    assert "unlock" in request.tools and request.body["reasoning_effort"] == "high"
+    service.script = in_order(ToolCall("unlock", {"code": 0}), "Ok.")
+    assert "live     accepted" in study("doctor", "--live").out
+
+
+def test_reasoning_is_in_no_file_of_the_record(vault, service):
+    call = answer("<think>PONDER</think>", {"reasoning_content": "PONDER"}, ToolCall("list_files"))
+    service.script = in_order(call, "<think>PONDER</think>Done.")
+    study = on_api(vault(), service)
+    study.sweep()
+    assert study.read("answer", "api", "one")["text"] == "Done."
+    assert not [path for path in study.root.rglob("*.json") if b"PONDER" in path.read_bytes()]
