@@ -1,5 +1,8 @@
 """A small agent study for tests. Its tests need only the system's Python."""
 
+import os
+from unittest import mock
+
 from studies import Study
 
 STUDY = """
@@ -27,6 +30,13 @@ open("report.xml", "w").write(f"<testsuite>{cases}</testsuite>")
 """
 
 
+class AgentStudy(Study):
+    def stage(self, cli=False):
+        """Its freeze runs tests, so it needs the study's own toolchains and cache."""
+        with mock.patch.dict(os.environ, self.env, clear=True):
+            return super().stage(cli)
+
+
 def add_task(study, name):
     study.write(f"tasks/{name}/instruction.md", f"Mend add, in {name}.\n")
     study.write(f"tasks/{name}/workspace/calc.py", BROKEN)
@@ -35,7 +45,7 @@ def add_task(study, name):
 
 
 def agent_study(root, names=("add",)):
-    study = Study(root).write("study.toml", STUDY)
+    study = AgentStudy(root).write("study.toml", STUDY)
     study.env["PATH"] = "/usr/bin:/bin"
     study.env["XDG_CACHE_HOME"] = str(study.root.parent / "cache")
     study.write("arms/with/CLAUDE.md", "Notes.\n").write("arms/with/AGENTS.md", "Notes.\n")

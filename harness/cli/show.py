@@ -81,6 +81,8 @@ def print_attempt(
         say(f"  {label:<9}{text}")
     if transcript:
         _print_dialogue(transcript)
+        if changes := attempt.changes():
+            _quote("Changes", changes)
         return
     if with_prompt and (trial := record.frozen.trials.get(key)):
         previous = (before := record.previous(trial)) and before.answer()

@@ -119,7 +119,10 @@ class Packet:
     @property
     def text(self) -> str:
         if transcript := self.result.transcript():
-            return self._redact("\n\n".join(_dialogue(transcript, self.rubric)))
+            parts = list(_dialogue(transcript, self.rubric))
+            if (changes := self.result.changes()) is not None:
+                parts.append(_part("Changes to the files", changes or "None."))
+            return self._redact("\n\n".join(parts))
         return self._redact((self.result.answer() or {})["text"])
 
     @cached_property

@@ -5,6 +5,7 @@ import re
 ANALYSIS = 1
 LATER_SUMMARY_KEYS = frozenset(
     {
+        "agent",
         "analysis_version",
         "design_sha256",
         "manifests.checks_version",

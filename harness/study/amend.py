@@ -38,7 +38,7 @@ def amend(
         described = manifest.describe(
             draft.design,
             frozen.mode,
-            commit=None if commit is None else match_commit(frozen.root, commit, draft.authored),
+            commit=None if commit is None else match_commit(frozen.root, commit, draft),
             in_process=frozen.manifests[0].in_process,
             amendment=amendment,
             earlier=frozen.designs,
@@ -69,10 +69,12 @@ def propose(
             "the corrected grades beside its own."
         )
     names = sorted(old.inputs.keys() | new.inputs.keys())
+    changed = [name for name in names if old.inputs.digest(name) != new.inputs.digest(name)]
+    changed += (name for kind in old.kinds for name in kind.drift(old, frozen.root))
     amendment = manifest.Amendment(
         previous_sha256=frozen.sha256,
         why=why,
-        changed=tuple(name for name in names if old.inputs.digest(name) != new.inputs.digest(name)),
+        changed=tuple(changed),
         started_phases=tuple(sorted(started)),
         post_hoc_checks=tuple(post_hoc),
         pinned_providers=tuple(pinned),

@@ -126,12 +126,16 @@ class Kind(Settings, frozen=True):
     def vet(self, design: "Design", worker: "Worker") -> None:
         """Before a freeze: raise InputError, or ValueError for a fault in the study file."""
 
+    def folders(self, config: Config) -> list[str]:
+        """The working folders that it freezes whole, and not as inputs."""
+        return []
+
     def drift(self, design: "Design", root: Path) -> list[str]:
-        """What it froze from the working folder, besides inputs, that has changed there since."""
+        """The parts of its `folders` that have changed since."""
         return []
 
     def write_out(self, design: "Design", root: Path) -> None:
-        """Write the working copies that it froze, besides inputs, into a new study's folder."""
+        """Write its `folders`, as frozen, into a new study's folder."""
 
     def placeholders(self, design: "Design", trial: Trial, previous: str | None) -> dict[str, str]:
         return {}

@@ -241,7 +241,7 @@ def freeze(
         raise RefusedError(_ALREADY)
     check_no_record(root)
     with drafted(root, registry) as draft:
-        commit = None if commit is None else match_commit(root, commit, draft.authored)
+        commit = None if commit is None else match_commit(root, commit, draft)
         described = manifest.describe(draft.design, mode, in_process, commit, None)
         try:
             return Registration(manifest.write(root, draft.design, described), draft.warnings)
@@ -251,13 +251,13 @@ def freeze(
             raise
 
 
-def match_commit(root: Path, revision: str, files: Mapping[str, bytes]) -> str:
+def match_commit(root: Path, revision: str, draft: Draft) -> str:
     """The id of the commit, if it holds exactly these bytes."""
     found = _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if found is None:
         raise InputError(f"--commit: {revision!r} is not a commit of a repository with this study")
     commit = found.decode().strip()
-    for name, data in files.items():
+    for name, data in draft.authored.items():
         committed = _git(root, "cat-file", "blob", f"{commit}:./{name}")
         if committed is None:
             raise InputError(f"{name}: it is not in commit {commit[:12]}; commit it first")
@@ -267,6 +267,15 @@ def match_commit(root: Path, revision: str, files: Mapping[str, bytes]) -> str:
                 how = "only its line endings differ from commit {}; add `* -text` to .gitattributes"
                 how += " and commit it again"
             raise InputError(f"{name}: {how.format(commit[:12])}")
+    for folder in (
+        name for kind in draft.design.kinds for name in kind.folders(draft.design.config)
+    ):
+        changed = _git(root, "diff", "--name-only", "--relative", commit, "--", folder)
+        new = _git(
+            root, "ls-files", "--others", "-x", "__pycache__", "-x", ".DS_Store", "--", folder
+        )
+        for name in ((changed or b"") + (new or b"")).decode(errors="replace").splitlines():
+            raise InputError(f"{name}: it is not as in commit {commit[:12]}; commit it first")
     return commit
 
 

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from harness.canonical import pretty
+from harness.kinds.agent.section import AgentFigures, AgentSection
 from harness.kinds.chain.section import ChainFigures, ChainSection
 from harness.kinds.evidence.section import EvidenceFigures, EvidenceSection
 from harness.report.summary import Summary
@@ -21,6 +22,7 @@ STORED = [ROOT, ROOT / "tests/records/chain", ROOT / "tests/records/dialogue"]
 def generated():
     """The summary's own keys, each kind's, and those that tie the file to the rest of a ledger."""
     fields = [
+        (AgentSection.name, AgentFigures | None),
         (ChainSection.name, ChainFigures | None),
         (EvidenceSection.name, EvidenceFigures | None),
         *((name, str) for name in ("seal", "results_sha256", "page_sha256")),

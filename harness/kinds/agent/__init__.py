@@ -8,7 +8,7 @@ another machine, or later, with no call.
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -19,6 +19,9 @@ from harness.study.config import Arm, Config
 from harness.study.design import Design, Gathered, Kind, Rows
 from harness.study.grid import Case, Trial
 from harness.study.inputs import Inputs, is_inside
+
+if TYPE_CHECKING:
+    from harness.report.section import Section
 
 TESTS_CHECK = "tests"
 TEST_FILES = (
@@ -62,6 +65,12 @@ class Agent(Kind, frozen=True):
                     "variable such as HARNESS_TOOLCHAIN_VENV, which keeps it out of the record"
                 )
 
+    @staticmethod
+    def section() -> "type[Section]":
+        from harness.kinds.agent.section import AgentSection
+
+        return AgentSection
+
     @property
     def how_tested(self) -> tuple[object, ...]:
         """The settings that bear on what a task's tests give."""
@@ -85,6 +94,9 @@ class Agent(Kind, frozen=True):
         from harness.kinds.agent.freezing import Gatherer
 
         return Gatherer(self, inputs.root, config, before).gather(cases)
+
+    def folders(self, config: Config) -> list[str]:
+        return [self.tasks, *(arm.overlay for arm in config.arms.values() if arm.overlay)]
 
     def drift(self, design: Design, root: Path) -> list[str]:
         from harness.kinds.agent.freezing import changed_folders

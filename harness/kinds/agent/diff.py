@@ -18,6 +18,7 @@ from harness.kinds.agent.tasks import starting_files
 from harness.kinds.agent.trees import (
     FULL_BYTES,
     FULL_FILES,
+    INSTALLED,
     LINK,
     File,
     Tree,
@@ -37,7 +38,6 @@ MOST_CHANGED_BYTES = 64 << 20
 """Of the changed files together. Beyond it they are not even read."""
 NOT_KEPT = "# No change is kept: "
 
-_INSTALLED = ("node_modules", ".venv")
 _MOST_NOTES = 20
 _LONGEST_PATH = 700  # with the folder above it, within what macOS can open
 
@@ -105,7 +105,7 @@ def _files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
 def _repository(files: Mapping[str, File]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="harness-") as scratch:
         write_tree(files, folder := Path(scratch))
-        git.init(folder, _INSTALLED)
+        git.init(folder, INSTALLED)
         yield folder
 
 

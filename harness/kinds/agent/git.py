@@ -58,7 +58,15 @@ def commit(folder: Path, *trees: Mapping[str, File]) -> None:
         for path, (mode, data) in tree.items():
             quoted = path.replace('"', '\\"')
             stream += f'M {mode} inline "{quoted}"\ndata {len(data)}\n'.encode(), data, b"\n"
-    git(folder, "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", given=b"".join(stream))
+    git(
+        folder,
+        "-c",
+        "fastimport.unpackLimit=0",
+        "fast-import",
+        "--quiet",
+        "--depth=0",
+        given=b"".join(stream),
+    )
 
 
 def read_tree(folder: Path, revision: str) -> Tree:

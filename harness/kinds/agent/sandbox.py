@@ -106,7 +106,7 @@ class Sandbox:
             private = Path.home(), self.study, tempfile.gettempdir(), *_PRIVATE_ON_MACOS
             access = {
                 "denyRead": [os.path.realpath(path) for path in private],
-                "allowRead": [*writable, *readable],
+                "allowRead": [*writable, *readable, str(Path(program).resolve().parents[1])],
                 "allowWrite": writable,
                 "denyWrite": ["/tmp/claude", "/private/tmp/claude"],
             }

@@ -3,6 +3,7 @@
 The runs are slow, so what they found is kept in the user's cache until the task changes.
 """
 
+import logging
 import os
 from collections.abc import Iterator
 from functools import cached_property
@@ -42,6 +43,7 @@ class Checker:
     def __init__(self, tester: Tester, runs: int = RUNS) -> None:
         self._tester, self._runs = tester, runs
         self._cache = Cache(os.environ)
+        self._has_spoken = False
 
     @cached_property
     def _proved(self) -> Tester:
@@ -54,8 +56,12 @@ class Checker:
         return "task", trees, self._tester.agent.how_tested, folders
 
     def recall(self, task: Task) -> Finding:
-        kept = self._cache.get(self._key(task))
-        return convert(kept, Finding) if kept else self.check(task)
+        if kept := self._cache.get(self._key(task)):
+            return convert(kept, Finding)
+        if not self._has_spoken:
+            logging.getLogger("harness").warning("Running the tests of each new or changed task.")
+            self._has_spoken = True
+        return self.check(task)
 
     def check(self, task: Task) -> Finding:
         tester = self._proved

@@ -21,6 +21,7 @@ from harness.kinds.agent import git
 from harness.kinds.agent.refusals import refusals
 from harness.kinds.agent.trees import (
     CACHES,
+    INSTALLED,
     Archive,
     Tree,
     matches,
@@ -174,6 +175,6 @@ def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] 
     ):  # a freeze refuses them, but a stranger may have made this one
         raise InputError(f"task {trial.case}: {path}: {why}")
     write_tree(files, folder)
-    git.init(folder, [*sorted(CACHES), *unlisted])
+    git.init(folder, [*sorted(CACHES), *INSTALLED, *unlisted])
     git.commit(folder, files)
     git.git(folder, "read-tree", git.BRANCH)

@@ -73,6 +73,7 @@ class Tester:
         files.pop(report or "", None)
         with scratch() as folder:
             write_tree(files, folder)
+            self.sandbox.toolchains.link_into(folder)
             ran = self.sandbox.run(self.agent.test, folder, self.agent.test_timeout_seconds)
             if report is None:
                 return Run(ran, None)

@@ -5,7 +5,6 @@ the record, and a study can be run again elsewhere.
 """
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +28,12 @@ class Toolchains(NamedTuple):
         """The value of PATH inside a sandbox."""
         own = (folder / name for folder in self.readable for name in ("bin", ".bin"))
         return os.pathsep.join([*(str(each) for each in own if each.is_dir()), *_SYSTEM_PATH])
+
+    def link_into(self, work: Path) -> None:
+        """Node looks for packages nowhere but in and above the folder of the code."""
+        for folder in (folder for folder in self.readable if folder.name == "node_modules"):
+            if not os.path.lexists(work / folder.name):
+                (work / folder.name).symlink_to(folder)
 
     def masked(self, text: str) -> str:
         """For the record: each folder's name in place of its path."""
@@ -61,8 +66,7 @@ def find_toolchains(names: Iterable[str], root: Path) -> Toolchains:
 
 def _interpreter_of(folder: Path) -> Path | None:
     """Where a virtual environment's Python is installed, unless that is a system folder."""
-    settings = folder / "pyvenv.cfg"
-    if not settings.is_file() or not re.search(r"^home *=", settings.read_text(), re.MULTILINE):
+    if not (folder / "pyvenv.cfg").is_file():
         return None
     prefix = (folder / "bin/python").resolve().parent.parent
     return None if prefix.is_relative_to("/usr") or prefix in (folder, Path("/")) else prefix

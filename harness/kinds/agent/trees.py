@@ -27,6 +27,7 @@ FULL_FILES, FULL_BYTES = 200_000, 2 << 30
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 )
+INSTALLED = ("node_modules", ".venv")
 
 
 class File(NamedTuple):
@@ -130,13 +131,17 @@ def write_tree(tree: Mapping[str, File], folder: Path) -> None:
 def is_full(folder: Path) -> bool:
     """Whether a workspace is past its limits. It may be asked while the agent is at work."""
     count = size = 0
-    for top, folders, files in os.walk(folder):
-        count += len(folders) + len(files)
-        for name in files:
-            with suppress(OSError):
-                size += os.lstat(f"{top}/{name}").st_size
-        if count > FULL_FILES or size > FULL_BYTES:
-            return True
+    waiting = [str(folder)]
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                count += 1
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                else:
+                    size += entry.stat(follow_symlinks=False).st_size
+                if count > FULL_FILES or size > FULL_BYTES:
+                    return True
     return False
 
 

@@ -106,3 +106,11 @@ def test_tasks_from_a_repository(tmp_path):
     assert (
         "no commit 'x'" in study("tasks", "from-git", repository.root, "--from", "x", expect=2).err
     )
+
+
+def test_a_toolchain_of_node_modules_is_found_from_the_workspace(study, tmp_path):
+    (kit := tmp_path / "node_modules").mkdir()
+    (kit / "package").touch()
+    study.edit("study.toml", 'test = "', 'toolchains = ["js"]\ntest = "ls node_modules/package && ')
+    study.env["HARNESS_TOOLCHAIN_JS"] = str(kit)
+    assert study("tasks", "check", "--json").json["sound"] == 1

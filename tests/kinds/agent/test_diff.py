@@ -92,3 +92,10 @@ def test_a_huge_file_is_not_even_read(folder, size, outcome):
     made = changes_from(BEFORE, folder)
     assert made.outcome == outcome
     assert applied(BEFORE, made.diff) == BEFORE
+
+
+def test_files_that_the_agent_locked_are_still_read(folder):
+    write_tree({"sub/new": File(PLAIN, b"x")}, folder)
+    for path in (folder / "sub/new", folder / "sub", folder):
+        path.chmod(0)
+    assert "sub/new" in applied(BEFORE, changes_from(BEFORE, folder).diff)

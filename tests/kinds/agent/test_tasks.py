@@ -154,3 +154,21 @@ def test_a_forged_archive_cannot_write_outside_the_workspace(path):
     archive = Archive()
     with pytest.raises(VerificationError, match="outside a workspace"):
         archive.tree(archive.add({path: File(PLAIN, b"")}))
+
+
+def test_an_amendment_names_the_folders_that_changed(study):
+    study.freeze().write("arms/with/CLAUDE.md", "Better notes.").amend()
+    assert open_frozen(study.root).amendments[0].changed == ("arms/with/",)
+    assert (laid_out(study, "with") / "CLAUDE.md").read_text() == "Better notes."
+
+
+def test_a_named_commit_must_hold_the_tasks(study):
+    script = "git init -q; git add -A; git -c user.name=A -c user.email=a@invalid commit -qm One"
+    subprocess.run(script, shell=True, cwd=study.root, env=study.env, check=True)
+    for name in ("new.py", "calc.py"):
+        study.write(f"{WORK}/{name}", BROKEN + "\n")
+        assert (
+            f"{WORK}/{name}: it is not as in" in study("freeze", "--commit", "HEAD", expect=2).err
+        )
+    (study.write(f"{WORK}/calc.py", BROKEN) / WORK / "new.py").unlink()
+    study("freeze", "--commit", "HEAD")
