@@ -14,8 +14,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from harness.cli.display import Lines
 from harness.drivers.claude import synthetic as s
 from harness.files import is_litter
+from harness.run import lanes
 
 from standin import answers, fails, stand_in
 from studies import CLAUDE, Study
@@ -178,15 +180,18 @@ def test_a_disk_that_fills_during_a_call_stops_the_sweep(study):
 
 
 @pytest.mark.parametrize("jump", [-86_400, 86_400])
-def test_a_clock_that_jumps_spoils_no_call_timing_or_wait(study, jump):
+def test_a_clock_that_jumps_spoils_no_call_timing_or_wait(study, jump, monkeypatch):
     now = time.time
     limit = fails(s.rate_limit(status="rejected", resetsAt=int(now()) + 1))
-    cli = stand_in(study, f"[ $n = 1 ] && {{ {limit}; }}\n{answers()}")
+    stand_in(study, f"[ $n = 1 ] && {{ {limit}; }}\n{answers()}")
     study.freeze()
-    begun = time.monotonic()
+    # On a slow machine the reset has passed by the time of the call.
+    monkeypatch.setattr(lanes, "_UNKNOWN_RESET_SECONDS", 1)
+    halted = []
+    monkeypatch.setattr(Lines, "halted", lambda *_: halted.append(time.monotonic()))
 
     def jumping():
-        return now() + (jump if cli.prompts and time.monotonic() > begun + 1 else 0)
+        return now() + (jump if halted and time.monotonic() > halted[0] + 0.3 else 0)
 
     with mock.patch.object(time, "time", jumping):
         study.sweep("--wait", expect=1)

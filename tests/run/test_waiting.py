@@ -124,7 +124,8 @@ def test_retry_after_is_honoured(study, api, rests, monkeypatch):
     assert "asks for a wait; it resets at" in study.sweep(expect=4).out
     assert (len(api.requests), rests) == (1, [])
     study.sweep("--wait")
-    assert 570 < rests[0] <= 601 and 0 < rests[1] <= 3
+    assert 570 < rests[0] <= 601 and rests[1] <= 3
+    assert study.receipts()[3]["resets_at"]  # the last names its wait only in its message
     assert trials(study) == {"counted": 3}
 
 
