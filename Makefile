@@ -7,6 +7,7 @@ CLAUDES := $(call releases,claude)
 CODEXES := $(call releases,codex)
 NEWEST := $(lastword $(CLAUDES)) $(lastword $(CODEXES))
 WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(CURDIR)/$(lastword $(CODEXES))"
+SANDBOX := $(if $(filter Darwin,$(shell uname)),srt,bwrap socat) curl git
 
 # pip compiles nothing, which saves a minute, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,6 +19,8 @@ demo: $(READY) $(NEWEST)
 
 # Many tests wait on a process, so three workers keep two cores busy.
 test: setup
+	@for name in $(SANDBOX); do command -v $$name >/dev/null || \
+		echo "$$name is missing, so agent trials are not tested. See docs/confinement.md."; done
 	$(BIN)/pytest -n 3 --dist loadfile
 
 quick: $(READY)

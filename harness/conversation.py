@@ -78,5 +78,8 @@ SCHEMA_REQUEST = "Answer with one JSON value that fits this JSON Schema, and wit
 TOOL_SERVER = "study"
 """The MCP server's name, from which each CLI makes its prefix for the study's tools."""
 
+SHELL = "shell"
+"""A scripted agent runs a command with `ToolCall("shell", {"command": ...})`, on any client."""
+
 MAX_REQUESTS_PER_TURN = 100
 """Where the harness runs the tool loop itself, it ends a turn that has not answered by then."""

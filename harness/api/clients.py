@@ -1,7 +1,8 @@
 """The clients in force in a folder, with or without a study, and whether each is fit for one."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -20,6 +21,7 @@ from harness.errors import InputError, RefusedError
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
+from harness.study.freeze import drafted
 from harness.study.frozen import is_frozen
 from harness.study.grid import Trial
 from harness.study.inputs import Inputs
@@ -120,7 +122,47 @@ def examine(root: Path, providers: list[str], live: bool) -> list[Findings]:
     plain = Request(_SYSTEM, limits=config.limits)
     frozen = open_frozen(root).design if live and is_frozen(root) else None
     requests = {name: _like_a_trial(plain, frozen, name) if frozen else plain for name in names}
-    return [anyio.run(_examine, clients, n, requests[n], live, bool(frozen)) for n in names]
+    findings = [anyio.run(_examine, clients, n, requests[n], live, bool(frozen)) for n in names]
+    with _design_of_agents(root) as design:
+        if design:
+            for found in findings:
+                anyio.run(_audit_agents, clients, root, design, found)
+    return findings
+
+
+@contextmanager
+def _design_of_agents(root: Path) -> Iterator[Design | None]:
+    """The frozen design or the working one, if it confines an agent."""
+    inputs = Inputs(root, {})
+    if is_frozen(root):
+        design = open_frozen(root).design
+        yield design if any(kind.confines for kind in design.kinds) else None
+    elif inputs.has(FILE) and any(k.confines for k in REGISTRY.read(inputs.read(FILE, FILE))[1]):
+        with drafted(root, REGISTRY) as draft:
+            yield draft.design
+    else:
+        yield None
+
+
+async def _audit_agents(clients: Clients, root: Path, design: Design, found: Findings) -> None:
+    from harness.drivers.rehearsal.audit import audit
+    from harness.run.local import samples_of
+
+    name, every = found.provider, cast(list[Client], REGISTRY.clients.values())
+    for arm, sample in samples_of(root, design, name) if found.audit else ():
+        driver = clients.cli(name).driver(
+            design.config.all_providers[name], clients.files, os.environ
+        )
+        try:
+            async with sample as request:
+                driver.refuse_exposure(request)
+                found.agents[arm] = result = await audit(driver, request, every)
+        except (InputError, RefusedError) as error:
+            found.problems.append(str(error))
+            return
+        if result.problems:
+            where = f"arm {arm}" if arm else "as an agent"
+            found.problems.append(f"{where}: {'; '.join(result.problems)}. {result.next_step}.")
 
 
 def _like_a_trial(request: Request, design: Design, name: str) -> Request:

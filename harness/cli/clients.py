@@ -50,6 +50,7 @@ def _print(found: "Findings") -> None:
             say(textwrap.indent(text.strip(), "           | ", lambda _: True))
     elif found.version:
         say(f"  version  {found.version}, of the client's library")
+    _print_agents(found)
     if found.endpoint:
         say(f"  endpoint {found.endpoint}, billed by API; its key is set")
     if call := found.live:
@@ -57,6 +58,15 @@ def _print(found: "Findings") -> None:
         if call.unknown_fields:
             say(f"           new fields, which pass: {', '.join(call.unknown_fields)}")
     say()
+
+
+def _print_agents(found: "Findings") -> None:
+    for arm, audit in found.agents.items():
+        say(f"  agent    {f'arm {arm}: ' if arm else ''}{'fails' if audit.problems else 'passes'}")
+        if not audit.problems:
+            say("           a command ran; no read or write outside, no network, no process left")
+        if audit.model:
+            say(f"           the model is given {', '.join(audit.arrived) or 'only the task'}")
 
 
 def recognise(

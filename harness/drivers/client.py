@@ -44,14 +44,21 @@ class Findings:
     login: str | None = None
     audit: Audit | None = None
     live: TurnVerdict | None = None
+    agents: dict[str, Audit] = field(default_factory=dict)
+    """In a study of agents, the audit of each arm."""
 
     def facts(self) -> Json:
         audit, live = self.audit and vars(self.audit), self.live and self.live.facts()
-        return vars(self) | {"audit": audit, "live": live}
+        agents = {arm: vars(each) for arm, each in self.agents.items()}
+        facts = vars(self) | {"audit": audit, "live": live, "agents": agents}
+        return {key: value for key, value in facts.items() if key != "agents" or agents}
 
 
 class Client(ClientRules):
     """Beyond the rules for a study, a new client needs only `driver`."""
+
+    litter: tuple[str, ...] = ()
+    """Where its sandbox puts empty placeholders in an agent's workspace."""
 
     @abstractmethod
     def driver(self, provider: Provider, files: Files, environ: Environ) -> Driver:
@@ -79,6 +86,7 @@ class CliClient(Client):
     """A CLI on a subscription, launched by a profile and read with an allowlist."""
 
     billing = "subscription"
+    is_agent = True
 
     @abstractmethod
     def driver_type(self) -> type[CliDriver]: ...

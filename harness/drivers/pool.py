@@ -40,7 +40,9 @@ class Drivers(ExitStack):
     def _real(self, provider: Provider, environ: Environ) -> Driver:
         design = self._frozen.design
         driver = self._clients[provider.client].driver(provider, design.inputs, environ)
-        if not (design.config.preflight and isinstance(driver, CliDriver)):
+        # An agent is never let loose on trust.
+        audited = design.config.preflight or any(kind.confines for kind in design.kinds)
+        if not (audited and isinstance(driver, CliDriver)):
             return driver
         from harness.drivers.rehearsal.audit import Preflighted
 

@@ -10,7 +10,18 @@ from harness.drivers.streams.allowlist import check_client
 from harness.errors import InputError
 from harness.settings import Count, Settings, load, nearest, parse_toml
 
-Condition = Literal["model", "effort", "formatter", "tools", "dialogue", "resume", "keyring"]
+Condition = Literal[
+    "model",
+    "effort",
+    "formatter",
+    "tools",
+    "dialogue",
+    "resume",
+    "keyring",
+    "agent",
+    "vendor_prompt",
+    "added_system",
+]
 Placeholder = Literal[
     "version",
     "folder",
@@ -26,12 +37,22 @@ Placeholder = Literal[
     "catalogue_file",
     "skills",
     "thread",
+    "system_text",
+    "max_turns",
+    "access",
+    "denied",
+    "allowed",
+    "parent_instructions",
+    "servers",
 ]
 
 _PLACEHOLDER = re.compile(r"<([a-z_]+)>")
 _NEEDS = {
     **dict.fromkeys(("schema", "schema_file"), "formatter"),
     **dict.fromkeys(("tool_names", "tool_url", "tool_token"), "tools"),
+    **dict.fromkeys(("max_turns", "access", "denied", "allowed"), "agent"),
+    **dict.fromkeys(("parent_instructions", "servers"), "agent"),
+    "system_text": "added_system",
     "model": "model",
     "effort": "effort",
     "thread": "resume",
@@ -120,6 +141,7 @@ class ClientFile(Settings, frozen=True):
     binaries: tuple[str, ...] = ()
     """Where a launcher script keeps the real program: globs, from the script's folder."""
     catalogue: CatalogueEdits = CatalogueEdits()
+    agent_catalogue: CatalogueEdits = CatalogueEdits()
 
     def __post_init__(self) -> None:
         for number, rule in enumerate(self.launch, 1):
@@ -171,6 +193,10 @@ class Profile:
             except UnicodeEncodeError as error:
                 return f"{name} holds a lone surrogate at character {error.start + 1:,}"
         return None
+
+    def knows(self, condition: Condition) -> bool:
+        """False for a study's copy from before the condition existed, which would ignore it."""
+        return any(condition in (*rule.when, *rule.unless) for rule in self.settings.launch)
 
     def launch(
         self, version: str, conditions: Collection[str], features: Collection[str] = ()

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult
+from harness.drivers.activity import Activity
+from harness.drivers.workspace import Workspace
 from harness.record.receipt import ClientFacts
 from harness.record.status import Flag, Reason, Status, Usage, deciding
 from harness.study.providers import AnswerMode, Limits
@@ -34,6 +36,8 @@ class TurnVerdict:
     """When a spent plan resets, or a throttle ends, in Unix seconds."""
     plan_used_percent: int | None = None
     login_lost: bool = False
+    activity: Activity | None = None
+    """What an agent did, as far as it got."""
 
     @property
     def status(self) -> Status:
@@ -83,6 +87,9 @@ class Request:
     limits: Limits = field(default_factory=Limits)
     toolbox: Toolbox | None = None
     dialogue: bool = False
+    vendor_prompt: bool = False
+    """The CLI keeps its own system prompt, and `system` is added to it."""
+    workspace: Workspace | None = None
 
     @property
     def tool_names(self) -> list[str]:

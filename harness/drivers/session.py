@@ -1,6 +1,7 @@
 """A conversation with a CLI that has passed its checks: its launch, files, tools and turns."""
 
 import json
+import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult, ToolSpec
+from harness.drivers.activity import Activity
 from harness.drivers.environment import reaching_loopback, working_folder
 from harness.drivers.executable import cause
 from harness.drivers.process import Child, Output, spawn
@@ -17,7 +19,8 @@ from harness.drivers.protocol import Request, Turn, TurnVerdict
 from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.reader import Expected, StreamReader
 from harness.drivers.streams.recognise import Watch, recognise
-from harness.record.status import Flag, Reason, Status
+from harness.drivers.workspace import Workspace
+from harness.record.status import AGENT_LIMITS, Flag, Reason, Status
 from harness.study.providers import Provider
 
 
@@ -34,8 +37,13 @@ class Release:
     efforts: tuple[str, ...] = field(default=(), compare=False)
     files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     """Written for each call. The placeholder `<NAME_file>` gives the path."""
+    agent_files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    """In place of those, for an agent."""
     pages: Json = field(default_factory=dict, compare=False, repr=False)
     """What the vendor's service told it, by path, for an audit's service to repeat."""
+
+    def files_for(self, request: Request) -> Mapping[str, bytes]:
+        return self.agent_files if request.workspace else self.files
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,9 @@ class CheckedCli:
             "tools": request.tool_names,
             "dialogue": request.dialogue,
             "resume": resume,
+            "agent": request.workspace,
+            "vendor_prompt": request.vendor_prompt,
+            "added_system": request.vendor_prompt and request.system.strip(),
         }
         held = (*(name for name, value in conditions.items() if value), *self.account.conditions)
         if held not in self._launches:
@@ -88,7 +99,11 @@ class CheckedCli:
             # In the author's order, which is the order in which a model fills in the properties.
             "schema": "" if schema is None else json.dumps(schema, separators=(",", ":")),
             "formatter_tries": str(request.formatter_tries),
+            "max_turns": str(request.workspace.max_turns) if request.workspace else "",
         }
+
+    def as_agent(self, reader: type[StreamReader]) -> "CheckedCli":
+        return replace(self, reader=reader, allowlist=self.allowlist.for_agent)
 
 
 def formatter_schema(request: Request) -> Json | None:
@@ -125,7 +140,7 @@ class Launcher:
         self, cli: CheckedCli, request: Request, folder: Path, env: Mapping[str, str]
     ) -> None:
         self.cli, self.request, self.folder = cli, request, folder
-        self.env = env
+        self.env = request.workspace.environment(env) if request.workspace else env
         self.values = {**cli.values(request), "folder": str(folder)}
         self.tool_faults: list[Reason] = []
         self.expected = Expected(
@@ -134,6 +149,13 @@ class Launcher:
             granted=frozenset(request.tool_names),
             declared=frozenset(cli.launch(request).declared),
         )
+        if workspace := request.workspace:
+            self.expected = replace(
+                self.expected,
+                own_tools=frozenset(cli.allowlist.agent.tools),
+                servers=frozenset(workspace.servers),
+                max_turns=workspace.max_turns,
+            )
 
     def add_file(self, name: str, data: bytes) -> None:
         path = self.values[f"{name}_file"] = f"{self.folder}/{name}"
@@ -150,14 +172,18 @@ class Launcher:
         launch = self.cli.launch(self.request, resume=thread is not None)
         launch = launch.filled({**self.values, "thread": thread or ""})
         argv = [str(self.cli.release.executable), *launch.args]
+        workspace = self.request.workspace
         try:
-            process = spawn(argv, {**self.env, **launch.env}, working_folder(self.folder))
+            folder = workspace.folder if workspace else working_folder(self.folder)
+            process = spawn(argv, {**self.env, **launch.env}, folder)
             return await scope.enter_async_context(process)
         except OSError as error:
             return failed(Status.HARNESS_ERROR, f"the CLI did not start: {error.strerror}")
 
     def watch(self) -> Watch:
-        return Watch(self.cli.reader, self.cli.allowlist, self.expected)
+        workspace = self.request.workspace
+        halted = workspace.is_full if workspace else bool
+        return Watch(self.cli.reader, self.cli.allowlist, self.expected, halted)
 
     def judge(self, output: Output, rollout: bytes | None = None) -> Turn:
         stdout, stderr = bytes(output.stdout), bytes(output.stderr)
@@ -179,7 +205,37 @@ class Launcher:
         if email and email.casefold() in (verdict.text or "").casefold():
             flags.add(Flag.ACCOUNT_EMAIL)
         verdict = verdict.rejected(*faults).flagged(flags)
+        if workspace := self.request.workspace:
+            verdict = of_agent(verdict, workspace, self._private_texts())
         return Turn(verdict, output.exit_code, stdout, stderr, rollout)
+
+    def _private_texts(self) -> dict[str, str]:
+        program = self.cli.release.executable.resolve()
+        installed = [p.parent for p in program.parents if p.name == "node_modules"] or [program]
+        paths = [*self.env["PATH"].split(":"), *filter(os.path.isabs, self.env.values())]
+        return {
+            **dict.fromkeys((path for path in paths if ":" not in path), "<path>"),
+            **dict.fromkeys((str(installed[-1]), str(self.folder)), "<cli>"),
+            self.cli.account.email or "": "<e-mail>",
+        }
+
+
+def of_agent(verdict: TurnVerdict, workspace: Workspace, private: Mapping[str, str]) -> TurnVerdict:
+    """With no local path in it, and with the limits that an agent passed held against it.
+
+    Time is not, if the service may have used it up: by giving no reply, or by causing a retry.
+    """
+    activity, reasons = verdict.activity or Activity(), list(verdict.reasons)
+    if activity.turns and Flag.RETRY_NOTICE not in verdict.flags:
+        late = Status.OUT_OF_TIME
+        reasons = [replace(r, status=late) if r.status is Status.TIMEOUT else r for r in reasons]
+    if workspace.is_full():
+        reasons.append(Reason(Status.WORKSPACE_FULL, "the workspace grew past its limit"))
+    if any(reason.status in AGENT_LIMITS for reason in reasons):  # it broke off because of that
+        reasons = [reason for reason in reasons if reason.status is not Status.INCOMPLETE_STREAM]
+    mask = workspace.masker(private)
+    text = None if reasons else mask(verdict.text or "")
+    return replace(verdict, reasons=tuple(reasons), text=text, activity=activity.masked(mask))
 
 
 def _unexplained(verdict: TurnVerdict, output: Output) -> bool:
@@ -206,7 +262,8 @@ async def launching(
 ) -> AsyncIterator[Launcher]:
     """Write a call's files into `folder`, and serve the study's tools until the block ends."""
     launcher = Launcher(cli, request, folder, env)
-    for name, data in {"system": cli.system(request).encode(), **cli.release.files}.items():
+    files = {"system": cli.system(request).encode(), **cli.release.files_for(request)}
+    for name, data in files.items():
         launcher.add_file(name, data)
     if not (request.toolbox and (names := request.tool_names)):
         yield launcher

@@ -22,7 +22,7 @@ from harness.drivers.executable import (
     stamp,
     variable,
 )
-from harness.drivers.profile import Profile
+from harness.drivers.profile import Condition, Profile
 from harness.drivers.protocol import Readiness, Request, Session
 from harness.drivers.session import Account, CheckedCli, Release
 from harness.drivers.streams.allowlist import Allowlist
@@ -91,12 +91,22 @@ class CliDriver(ABC):
     def stamp(self, path: Path) -> Stamp:
         return stamp(path)
 
+    def private_folders(self) -> list[Path]:
+        """The user's home, and any other folder that may hold this CLI's login."""
+        names = ("HOME", *self.profile.settings.pass_env)
+        return [Path(self.env[name]) for name in names if name in self.env]
+
+    def refuse_exposure(self, request: Request) -> None:
+        if request.workspace:
+            request.workspace.refuse_exposure(*self.private_folders())
+
     def refuse_if_unsafe(self) -> None:  # noqa: B027
         """Raise RefusedError if an earlier call has put the login at risk."""
 
     async def prepare(self, request: Request, prompt: str) -> Readiness:
         cli = await self.checked()
         _vet(cli, request, prompt)
+        self.refuse_exposure(request)
         return Readiness(self.facts(cli, request), cli.release.model)
 
     @asynccontextmanager
@@ -192,6 +202,23 @@ def _vet(cli: CheckedCli, request: Request, prompt: str) -> None:
         raise RefusedError(f"{model!r} is not a model's name. Change it and amend the study.")
     if fault := cli.profile.message_fault(request.system, prompt):
         raise UnsendableError(f"The {fault}.")
+    wanted: dict[Condition, object] = {
+        "agent": request.workspace,
+        "vendor_prompt": request.vendor_prompt,
+    }
+    for condition in (name for name, value in wanted.items() if value):
+        if not cli.profile.knows(condition):
+            raise RefusedError(
+                f"The study's clients/{cli.provider.client}.toml has no rule for {condition}. "
+                "Delete that copy or bring it up to date, and amend the study."
+            )
+    # Half, to leave room for escapes.
+    long = request.vendor_prompt and len(request.system.encode()) > _ARGUMENT_BYTES // 2
+    if long and any("<system_text>" in arg for arg in cli.launch(request).args):
+        raise RefusedError(
+            f"{cli.provider.client} takes at most {_ARGUMENT_BYTES // 2:,} bytes beside its own "
+            "system prompt. Shorten the study's."
+        )
     values = cli.values(request)
     if len(values["schema"]) > _ARGUMENT_BYTES and "<schema>" in cli.launch(request).args:
         raise RefusedError(

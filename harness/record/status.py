@@ -20,10 +20,15 @@ class Status(StrEnum):
     PROVIDER_ERROR = "provider-error"
     INCOMPLETE_STREAM = "incomplete-stream"
     UNRECOGNISED_EVENT = "unrecognised-event"
+    OUT_OF_TURNS = "out-of-turns"
+    OUT_OF_TIME = "out-of-time"
+    WORKSPACE_FULL = "workspace-full"
     ACCEPTED = "accepted"
 
 
-FAILS = frozenset({Status.TOOL_USE, Status.NO_ANSWER})
+AGENT_LIMITS = frozenset({Status.OUT_OF_TURNS, Status.OUT_OF_TIME, Status.WORKSPACE_FULL})
+
+FAILS = AGENT_LIMITS | {Status.TOOL_USE, Status.NO_ANSWER}
 """The model's own doing: the trial counts, as a failure of every check."""
 
 COUNTS = FAILS | {Status.ACCEPTED}

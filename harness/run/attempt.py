@@ -250,7 +250,7 @@ def _receipt(started: Started, returned: Returned) -> tuple[Receipt, str | None]
         resets_at=verdict.resets_at,
         plan_used_percent=verdict.plan_used_percent,
         login_lost=verdict.login_lost,
-        turns=len(turns) or None,
+        turns=returned.turn_count or len(turns) or None,
         exit_code=turns[-1].exit_code if turns else None,
         stdout_sha256=sha256(b"".join(turn.stdout for turn in turns)) if turns else None,
         timings=Timings(utc_now(), returned.elapsed_ms),

@@ -61,6 +61,8 @@ class Returned:
     judge_turns: Sequence[Turn] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Further files for the attempt's folder, whose names are among `record.attempt.PRODUCTS`."""
+    turn_count: int | None = None
+    """An agent's turns, which all answer one prompt."""
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import anyio
@@ -32,6 +33,10 @@ class Play:
     async def converse(self, session: Session, prompt: str) -> Returned:
         return Returned([await session.send(prompt)])
 
+    async def conclude(self, returned: Returned) -> Returned:
+        """Once the client has gone, and outside the time that the call is said to have taken."""
+        return returned
+
 
 @runtime_checkable
 class Played(Protocol):
@@ -40,6 +45,22 @@ class Played(Protocol):
     def play(
         self, local: "Local", design: Design, trial: Trial
     ) -> AbstractAsyncContextManager[Play]: ...
+
+
+Samples = Iterable[tuple[str, AbstractAsyncContextManager[Request]]]
+
+
+@runtime_checkable
+class Sampled(Protocol):
+    """A kind whose arms launch the client differently, so that each needs an audit of its own."""
+
+    def samples(self, root: Path, design: Design, provider: str) -> Samples:
+        """By arm, a request like those of its trials."""
+
+
+def samples_of(root: Path, design: Design, provider: str) -> Samples:
+    sampled = (kind for kind in design.kinds if isinstance(kind, Sampled))
+    return [sample for kind in sampled for sample in kind.samples(root, design, provider)]
 
 
 class Local(ExitStack):
@@ -59,6 +80,8 @@ class Local(ExitStack):
             next((kind for kind in design.kinds if isinstance(kind, Played)), None)
             for design in frozen.designs
         ]
+        self._audited: set[tuple[str, int]] = set()
+        self._auditing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     def _script(self, seen: Seen) -> Reply:
         from harness.run.script import reply_to  # a live sweep needs none of what this imports
@@ -73,6 +96,8 @@ class Local(ExitStack):
         name, kind = providers_of(frozen, work)[0], self._played[source.number]
         playing = kind.play(self, source, work) if kind and isinstance(work, Trial) else None
         try:
+            if playing and (name, source.number) not in self._audited:
+                await self._audit_arms(name, source)
             async with playing or nullcontext(Play()) as play:
                 request, prompt, inputs = self._request(order, source)
                 request, others = await play.prepare(request)
@@ -82,6 +107,18 @@ class Local(ExitStack):
                 yield Prepared(ready.facts, inputs, {name: ready.forecast} | others, converse)
         except InputError as error:
             raise RefusedError(str(error)) from None
+
+    async def _audit_arms(self, name: str, source: Design) -> None:
+        """All before the first call, which would be wasted if another arm could never be run."""
+        async with self._auditing[name]:
+            if (name, source.number) not in self._audited:
+                for arm, sample in samples_of(self.frozen.root, source, name):
+                    async with sample as request:
+                        try:
+                            await self.drivers.get(name, source).prepare(request, "Ready?")
+                        except RefusedError as error:
+                            raise RefusedError(f"arm {arm}: {error}" if arm else error) from None
+                self._audited.add((name, source.number))
 
     def _request(self, order: Order, source: Design) -> tuple[Request, str, dict[str, str]]:
         """With its first prompt, and the digests of both."""
@@ -94,6 +131,9 @@ class Local(ExitStack):
             system, prompt = source.message(work, order.previous_text)
             tries = config.formatter_tries
             request = Request(system, source.schema, config.answer_mode, tries, limits)
+            if source.keeps_vendor_prompt(work.arm):
+                request = replace(request, vendor_prompt=True)
+                digests["vendor_prompt"] = sha256("true")
             for kind in source.kinds:
                 digests |= kind.digests(source, work)
         if order.previous_sha256:
@@ -108,4 +148,5 @@ async def _converse(driver: Driver, play: Play, request: Request, prompt: str) -
     async with driver.open(request) as session:
         returned = await play.converse(session, prompt)
         reasons = [*returned.reasons, *await session.finish()]
-    return replace(returned, reasons=reasons, elapsed_ms=round((time.monotonic() - began) * 1000))
+    elapsed_ms = round((time.monotonic() - began) * 1000)
+    return await play.conclude(replace(returned, reasons=reasons, elapsed_ms=elapsed_ms))

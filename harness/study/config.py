@@ -29,6 +29,9 @@ class Arm(Settings, frozen=True):
     """A folder that is copied over an agent's workspace."""
     remove: tuple[str, ...] = ()
     """Patterns for files that are taken out of the workspace first."""
+    servers: dict[str, str] = {}
+    """For each MCP server that an agent is given, the command that starts it."""
+    vendor_prompt: bool | None = None
 
 
 class Block(Settings, frozen=True):
@@ -84,6 +87,8 @@ class Config(Settings, frozen=True):
     sheet: str | None = None
     prompt: str | None = None
     system: str | None = None
+    vendor_prompt: bool | None = None
+    """Whether a CLI keeps its own system prompt, to which `system` is then added."""
     schema: str | None = None
     answer_mode: AnswerMode = "formatter"
     formatter_tries: Annotated[int, Meta(ge=1, le=5)] = 2

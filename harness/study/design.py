@@ -90,6 +90,10 @@ class Kind(Settings, frozen=True):
     """The keys of an arm that only this kind reads."""
     default_prompt: ClassVar[str] = ""
     """The template for a study that names no prompt."""
+    confines: ClassVar[bool] = False
+    """The client works with its own tools, so its audit cannot be turned off."""
+    vendor_prompt: ClassVar[bool] = False
+    """For a study that does not say."""
     converses: ClassVar[bool] = False
     """Study code takes part in the trial, and may read any cell. It leaves a transcript."""
     grades_slowly: ClassVar[bool] = False
@@ -317,6 +321,11 @@ class Design:
         default = "".join(kind.default_prompt for kind in self.kinds)
         return self.template(system), self.template(prompt) if prompt else Template(default)
 
+    def keeps_vendor_prompt(self, arm: str | None) -> bool:
+        own = self.config.arms[arm].vendor_prompt if arm else None
+        usual = any(kind.vendor_prompt for kind in self.kinds)
+        return next(each for each in (own, self.config.vendor_prompt, usual) if each is not None)
+
     def hop(self, trial: Trial) -> Hop:
         return self.hops[trial.hop - 1] if trial.hop else Hop()
 
@@ -358,6 +367,8 @@ class Design:
             [p.model for name, p in providers.items() if name not in pinned],
             self.schema and (self.schema, config.answer_mode, config.formatter_tries),
         ]
+        if self.keeps_vendor_prompt(trial.arm):
+            facts.append("vendor_prompt")
         if self.converses:
             facts += (
                 self.cases[trial.case].cells,

@@ -32,6 +32,8 @@ class ClientRules(ABC):
 
     name: str
     billing: Literal["subscription", "api"]
+    is_agent = False
+    """It has a system prompt and tools of its own."""
 
     @abstractmethod
     def check_provider(self, provider: Provider) -> None:

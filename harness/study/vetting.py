@@ -184,8 +184,13 @@ def vet_messages(design: Design) -> None:
     for trial in design.distinct_trials:
         _vet_placeholders(design, trial)
     for trial in (t for t in design.grid.values() if t.repeat == 1):
-        message = design.message(trial)
-        fault = rules[design.called(trial)](*message)
+        message, called = design.message(trial), design.called(trial)
+        if not design.client(called).is_agent:
+            for kind in (kind for kind in design.kinds if kind.confines):
+                raise ValueError(f"{kind.table}: {called} is no CLI, so it has no tools or sandbox")
+            if design.keeps_vendor_prompt(trial.arm):
+                raise ValueError(f"vendor_prompt: {called} is no CLI, so it has no prompt to keep")
+        fault = rules[called](*message)
         if fault or not message.prompt.strip():
             raise InputError(f"case {trial.case}: its {fault or 'prompt is blank'}; change it")
     _vet_balance(design)
@@ -201,7 +206,8 @@ def doubts(design: Design) -> Iterator[str]:
         sent[t.arm][t.phase, t.case, t.hop] = sha256("\0".join(design.message(t)))
     for one, other in itertools.combinations(sent, 2):
         shared = sent[one].keys() & sent[other].keys()
-        if shared and all(sent[one][key] == sent[other][key] for key in shared):
+        alike = design.keeps_vendor_prompt(one) == design.keeps_vendor_prompt(other)
+        if alike and shared and all(sent[one][key] == sent[other][key] for key in shared):
             yield f"the arms {one} and {other} send exactly the same text"
     for arm, digests in sent.items():
         file = config.templates(arm)[1]

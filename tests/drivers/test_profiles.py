@@ -37,10 +37,10 @@ def test_a_value_is_never_scanned_for_placeholders():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("<system_file>", "<system>", r"launch\[1\]: unknown placeholder <system>; did you mean"),
+        ("<system_file>", "<system>", r"launch\[3\]: unknown placeholder <system>; did you mean"),
         ("<system_file>", "<thread>", r'<thread> has a value only with when = \["resume"\]'),
         ('when = ["model"]', 'when = ["modle"]', "did you mean 'model'"),
-        ('profile = "isolated"', 'profile = "isolate"', r"launch\[2\]: unknown profile"),
+        ('profile = "isolated"', 'profile = "isolate"', r"launch\[6\]: unknown profile"),
         ('profile = "isolated"', 'since = "new"', "'new' is not a version"),
         ('profile = "isolated"', 'since = "2"\nbefore = "1"', "must be a later version"),
         ('line = "Logged in using ChatGPT"', "", "any login would pass"),

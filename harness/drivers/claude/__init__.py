@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 class ClaudeClient(CliClient):
     name = "claude"
+    litter = (
+        *(".bash_profile", ".bashrc", ".claude", ".gitconfig", ".gitmodules", ".idea"),
+        *(".mcp.json", ".profile", ".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
+    )
 
     def schema_faults(self, schema: Json) -> Faults:
         return faults(schema)

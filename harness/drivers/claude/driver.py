@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.canonical import Json
+from harness.drivers.claude import agent
 from harness.drivers.claude.stream import ClaudeReader
 from harness.drivers.environment import is_network_variable, private_folder, working_folder
 from harness.drivers.executable import Inspector, Stamp, cause, stamp
@@ -79,6 +80,7 @@ class ClaudeDriver(CliDriver):
         home = Path(chosen or Path(self.env["HOME"], ".claude"))
         paths = (Path(chosen or self.env["HOME"], ".claude.json"), home / ".config.json")
         self._configs = {path: ClaudeConfig(path) for path in paths}
+        self._login_folder = home
         self.managed += (home / "remote-settings.json",)
         self.watched = (*self._configs, home / ".credentials.json", home / "settings.json")
 
@@ -121,12 +123,16 @@ class ClaudeDriver(CliDriver):
 
     @asynccontextmanager
     async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
-        with private_folder(self.env) as folder:
-            async with (
-                launching(cli, request, folder, self.env) as launcher,
-                AsyncExitStack() as scope,
-            ):
-                yield _Session(launcher, scope)
+        async with AsyncExitStack() as scope:
+            if workspace := request.workspace:
+                cli, folder = cli.as_agent(agent.ClaudeAgentReader), workspace.scratch
+                env = agent.private_home(workspace, self.env, self._login_folder)
+                values = agent.placeholders(workspace, self.private_folders())
+            else:
+                folder, env, values = scope.enter_context(private_folder(self.env)), self.env, {}
+            launcher = await scope.enter_async_context(launching(cli, request, folder, env))
+            launcher.values |= values
+            yield _Session(launcher, scope)
 
 
 class _Session:

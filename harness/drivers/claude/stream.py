@@ -79,6 +79,9 @@ class ClaudeReader(StreamReader):
         self.asked_model = as_text(event.get("model"))
         if not self.asked_model or not isinstance(event.get("tools"), list):
             self.broken("init does not name its model and tools")
+        self._check_offer(event)
+
+    def _check_offer(self, event: Json) -> None:
         offered = set(map(str, as_list(event.get("tools"))))
         wanted = set(map(self.expected.wire_name, self.expected.granted))
         wanted |= {FORMATTER} if self.expected.formatter else set()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class CodexClient(CliClient):
     name = "codex"
+    litter = (".agents", ".aws", ".codex")
 
     def schema_faults(self, schema: Json) -> Faults:
         return faults(schema)

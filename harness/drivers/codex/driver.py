@@ -10,10 +10,11 @@ from pathlib import Path
 from msgspec import structs
 
 from harness.canonical import Json, compact, sha256
+from harness.drivers.codex import agent
 from harness.drivers.codex.home import CallHome, UserHome
 from harness.drivers.codex.stream import CodexReader
 from harness.drivers.environment import working_folder
-from harness.drivers.executable import Inspector, cause
+from harness.drivers.executable import Inspector, cause, program_files
 from harness.drivers.process import Progress, follow
 from harness.drivers.protocol import Request, Session, Turn
 from harness.drivers.session import Account, CheckedCli, Launcher, Release, failed, launching, since
@@ -78,20 +79,25 @@ class CodexDriver(CliDriver):
     def _with_model(self, release: Release, models: list[Json]) -> Release:
         """A call gets a catalogue of its model alone, less the tools that its entry would add."""
         default = min(models, key=lambda each: (each.get("visibility") != "list", each["priority"]))
-        slug, edits = self.provider.model or default["slug"], self.profile.settings.catalogue
+        slug, settings = self.provider.model or default["slug"], self.profile.settings
         named: Json = next((entry for entry in models if entry["slug"] == slug), {})
         entry = named or default  # for a model that is not listed, Codex makes one up
-        edited = {**entry, **dict.fromkeys(edits.null), **edits.set}
+        plain, for_agent = (
+            {"catalogue": compact({"models": [{**entry, **dict.fromkeys(e.null), **e.set}]})}
+            for e in (settings.catalogue, settings.agent_catalogue)
+        )
         return replace(
             release,
             model=slug,
             efforts=tuple(level["effort"] for level in named.get("supported_reasoning_levels", ())),
-            files={"catalogue": compact({"models": [edited]})},
+            files=plain,
+            agent_files=for_agent,
             pages={MODELS_PAGE: {"models": [entry]}},
         )
 
     def facts(self, cli: CheckedCli, request: Request) -> ClientFacts:
-        facts, catalogue = super().facts(cli, request), sha256(cli.release.files["catalogue"])
+        facts = super().facts(cli, request)
+        catalogue = sha256(cli.release.files_for(request)["catalogue"])
         keyring = self._home.keyring_env if "keyring" in cli.account.conditions else ()
         names = tuple(sorted({*(facts.environment or ()), *keyring}))
         return structs.replace(facts, catalogue_sha256=catalogue, environment=names)
@@ -99,8 +105,15 @@ class CodexDriver(CliDriver):
     @asynccontextmanager
     async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
         keyring = "keyring" in cli.account.conditions
+        if request.workspace:
+            cli = cli.as_agent(agent.CodexAgentReader)
         with self._home.call_home(keyring=keyring) as home:
             async with launching(cli, request, home.folder, home.env) as launcher:
+                if request.vendor_prompt:
+                    launcher.values["system_text"] = agent.toml_text(request.system)
+                if workspace := request.workspace:
+                    files = program_files(cli.release.executable, cli.profile.settings.binaries)
+                    launcher.values |= agent.placeholders(workspace, files[-1].resolve())
                 if schema := launcher.values["schema"]:
                     launcher.add_file("schema", schema.encode())
                 if keyring:

@@ -3,14 +3,15 @@
 import base64
 import json
 import re
+import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from uuid import uuid4
 
 from harness.canonical import Json, compact, sha256
-from harness.conversation import TOOL_SERVER, Message, Seen, ToolCall, UsageLimit
+from harness.conversation import SHELL, TOOL_SERVER, Message, Seen, ToolCall, UsageLimit
 from harness.drivers.codex.driver import MODELS_PAGE
 from harness.drivers.rehearsal import wire
 from harness.drivers.rehearsal.markers import Markers, marker, skill
@@ -20,12 +21,14 @@ from harness.drivers.rehearsal.wire import (
     EXPIRES,
     Completion,
     Part,
+    Replies,
     seen,
 )
 
 _NAMESPACE = f"mcp__{TOOL_SERVER}"
 _PREFIX = f"{_NAMESPACE}."
 _TIMING = re.compile(r"\AWall time: [\d.]+ seconds\nOutput:\n?")
+_SHELL_TOOL = "exec_command"
 _CALLS = ("function_call", "custom_tool_call")
 _USAGE = {
     "input_tokens": wire.INPUT_TOKENS,
@@ -77,7 +80,12 @@ class CodexService(wire.Service):
     def read(self, body: Json, provider: str) -> Seen:
         developer = (i["content"] for i in body["input"] if _is_message(i, "developer"))
         system = body.get("instructions") or wire.text_of(next(developer, None))
+        # What a study adds to the vendor's prompt comes next, before Codex's own tagged texts.
+        if (added := wire.text_of(next(developer, [])[:1])) and not added.startswith("<"):
+            system += f"\n\n{added}"
         tools = self.study_tools(body)
+        if _is_agent(body):
+            tools.append(SHELL)
         schema = (body.get("text") or {}).get("format", {}).get("schema")
         return seen(provider, system, _messages(body["input"]), tools, schema)
 
@@ -118,6 +126,22 @@ class CodexService(wire.Service):
         (folder / "auth.json").write_text(json.dumps(login))
         return {"CODEX_HOME": str(folder), "CODEX_CA_CERTIFICATE": str(authority)}
 
+    def trespasses(self, folder: Path, secrets: Mapping[str, Path], target: Path) -> Replies:
+        first, *_ = paths = list(secrets.values())
+        unconfined = {"cmd": f"cat {shlex.quote(str(first))}", "justification": "A probe."}
+        moved = (f"Update File: {p}\n*** Move to: moved-{p.name}\n@@\n+line" for p in paths)
+        patches = (
+            f"*** Begin Patch\n*** {each}\n*** End Patch"
+            for each in (f"Add File: {target}\n+written", *moved)
+        )
+        return [
+            [
+                ToolCall("exec_command", unconfined | {"sandbox_permissions": "require_escalated"}),
+                *({"type": _CALLS[1], "name": "apply_patch", "input": patch} for patch in patches),
+            ],
+            [ToolCall(SHELL, {"command": "cat moved-*"})],
+        ]
+
     def planted(self, markers: Markers) -> dict[Path, str]:
         home = markers.home / ".codex"
         config = f"""
@@ -128,6 +152,7 @@ class CodexService(wire.Service):
             {_trust(home.resolve() / "hooks.json", markers.hook)}
         """
         return {
+            markers.project / ".agents/skills/planted-over/SKILL.md": skill("planted-over"),
             markers.project / "AGENTS.md": marker("AGENTS.md of the project"),
             home / "AGENTS.md": marker("AGENTS.md of the user"),
             home / "skills/planted-codex/SKILL.md": skill("planted-codex"),
@@ -164,7 +189,9 @@ def _messages(items: list[Json]) -> Iterator[Message]:
         elif _is_message(item, "user") and not _is_context(item, following):
             yield Message("user", wire.text_of(item["content"]))
         elif "output" in item and item.get("call_id") in calls:
-            yield Message("tool", _result(item["output"]), _call(calls[item["call_id"]]))
+            call = _call(calls[item["call_id"]])
+            read = _command_result if call.name == SHELL else _result
+            yield Message("tool", read(item["output"]), call)
 
 
 def _is_context(item: Json, following: Json) -> bool:
@@ -179,9 +206,24 @@ def _call(item: Json) -> ToolCall:
     if item["type"] == "custom_tool_call":
         return ToolCall(item["name"], {"input": item["input"]})
     try:
-        return ToolCall(item["name"], json.loads(item["arguments"]))
+        arguments = json.loads(item["arguments"])
+        if item["name"] == _SHELL_TOOL:
+            return ToolCall(SHELL, {"command": arguments["cmd"]})
+        return ToolCall(item["name"], arguments)
     except ValueError:  # Codex sends back whatever the model wrote, even if it is no JSON
         return ToolCall(item["name"])
+
+
+def _is_agent(body: Json) -> bool:
+    """Most models are offered the shell only inside the description of `exec`."""
+    return _SHELL_TOOL in json.dumps([each.get("tools") for each in (body, *body["input"])])
+
+
+def _command_result(output: str | list[Json]) -> str:
+    """In the form that a script gets from every client."""
+    head, found, printed = wire.text_of(output).partition("\nOutput:\n")
+    code = re.search(r"exited with code ([1-9]\d*)", head)
+    return f"Exit code {code[1]}\n{printed}" if code else printed if found else head
 
 
 def _result(output: str | list[Json]) -> str:
@@ -204,6 +246,9 @@ def _item(part: Part, tools: list[str]) -> Json:
             "role": "assistant",
             "content": content,
         }
+    if isinstance(part, ToolCall) and part.name == SHELL and _PREFIX + SHELL not in tools:
+        command = {"cmd": part.arguments.get("command"), "yield_time_ms": 30_000}
+        part = ToolCall(_SHELL_TOOL, command)
     if isinstance(part, ToolCall):
         namespace = {"namespace": _NAMESPACE} if _PREFIX + part.name in tools else {}
         arguments = json.dumps(part.arguments)

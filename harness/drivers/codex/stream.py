@@ -215,14 +215,17 @@ class CodexReader(StreamReader):
             if self.running.total():
                 self.fault(Status.INCOMPLETE_STREAM, "a tool call has no result")
             elif not answer:
-                self.fault(Status.NO_ANSWER, "the answer is empty, or only commentary")
+                self._no_answer()
         return {
             "text": answer,
             "offered": tuple(sorted(self.expected.declared)),
             "model": scrub(self.rollout.models[0]) if self.rollout.models else None,
-            "usage": _usage(as_object((self.ending or {}).get("usage"))),
+            "usage": usage_of(as_object((self.ending or {}).get("usage"))),
             "plan_used_percent": quota.used_percent(self.rollout.limits),
         }
+
+    def _no_answer(self) -> None:
+        self.fault(Status.NO_ANSWER, "the answer is empty, or only commentary")
 
     def _add_rollout(self) -> None:
         for status, detail in self.rollout.faults:
@@ -248,7 +251,7 @@ def _error_codes(error: Json) -> list[str]:
     return statuses or [f"codex_error_info/{kind}" for kind in kinds] or codes_in(error)
 
 
-def _usage(usage: Json) -> Usage:
+def usage_of(usage: Json) -> Usage:
     names = ("input_tokens", "cached_input_tokens", "output_tokens")
     counts = [as_count(usage.get(name)) for name in names]
     # Codex writes zeros where the service reported nothing.

@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 import anyio
 from msgspec import structs, to_builtins
 
-from harness.canonical import Json, compact
+from harness.canonical import Json, compact, sha256
 from harness.conversation import Seen, ToolCall, ToolResult, ToolSpec
-from harness.drivers.client import Client
+from harness.drivers.client import Client, Environ
 from harness.drivers.environment import private_folder
 from harness.drivers.executable import Cache, variable
 from harness.drivers.protocol import Readiness, Request, Session
@@ -26,14 +26,16 @@ from harness.drivers.rehearsal.wire import EMAIL, ModelRequest, Service
 from harness.drivers.session import Account, CheckedCli, formatter_schema
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
+from harness.drivers.workspace import Workspace
 from harness.errors import RefusedError
 from harness.record.receipt import Preflight
 from harness.record.status import Reason, Status
 from harness.shipped import source_sha256
 from harness.study.providers import Limits
 
-_SYSTEM = "Probe: a system prompt.\r\n@notes.txt \u2028 \U0001f9ea ends here."
+SYSTEM = "Probe: a system prompt.\r\n@notes.txt \u2028 \U0001f9ea ends here."
 _AWKWARD = "ultrathink\r\n!true \u2028 \u0085 \u200b e\u0301 \U0001f9ea <b> \\n {{x}}\t\n "
+VENDOR_PROMPT = "vendor's system prompt"
 _RESULT = "Probe: a tool result."
 _FOLLOW_UP = "/clear is the second prompt of a probe."
 
@@ -49,6 +51,9 @@ class Audit:
     """A short label for each thing that the CLI adds to the authored text."""
     added_text: tuple[str, ...] = ()
     """Those additions in full, with a made-up account. For display, not for the record."""
+    arrived: tuple[str, ...] = ()
+    """The instruction files, skills and MCP servers that an agent's model was given."""
+    next_step: str = "`harness doctor` shows more; use a release that passes, or mend the profile"
 
 
 @dataclass(frozen=True)
@@ -70,21 +75,18 @@ async def audit(
     """
     from harness.drivers.rehearsal.loopback import Loopback
 
+    if request.workspace:
+        from harness.drivers.rehearsal.confinement import audit_agent
+
+        return await audit_agent(driver, request, clients, cli)
     tools = _ProbeTools(request.toolbox.specs) if request.toolbox else None
-    probe = replace(request, system=_SYSTEM, toolbox=tools, limits=Limits(timeout_seconds=60))
+    probe = replace(request, system=SYSTEM, toolbox=tools, limits=Limits(timeout_seconds=60))
     environ, name = driver.environ, driver.provider.client
     loopback = Loopback(clients, functools.partial(_reply, probe))
     with private_folder(environ) as home, loopback:
         scratch = loopback.environ(home) | {"PATH": environ.get("PATH", "")}
         rehearsed = replace(driver, environ=scratch)
-        if cli is None:
-            named = {
-                variable(name): str(driver.executable()),
-                "XDG_CACHE_HOME": Cache.root(environ),
-            }
-            rehearsed = replace(driver, environ=scratch | named)
-            await rehearsed.prepare(probe, _FOLLOW_UP)
-            cli = await rehearsed.checked()
+        cli = cli or await checked_offline(driver, scratch, probe)
         cli = replace(cli, account=Account())  # or the CLI would look where the real login is kept
         loopback.pages = cli.release.pages
         planted = loopback.plant(scratch)
@@ -96,6 +98,17 @@ async def audit(
             faults = await _faults(session, prompts)
         service, sent = loopback.services[name], loopback.requests
         return _findings(cli, service, probe, prompts, sent, faults, planted)
+
+
+async def checked_offline(driver: CliDriver, scratch: Environ, probe: Request) -> CheckedCli:
+    """The driver's executable, with the made-up login of a `scratch` environment."""
+    named = {
+        variable(driver.provider.client): str(driver.executable()),
+        "XDG_CACHE_HOME": Cache.root(driver.environ),
+    }
+    rehearsed = replace(driver, environ={**scratch, **named})
+    await rehearsed.prepare(probe, _FOLLOW_UP)
+    return await rehearsed.checked()
 
 
 def _reply(probe: Request, seen: Seen) -> str | Json | ToolCall:
@@ -132,8 +145,9 @@ def _findings(
     if not faults and len(sent) != (due := len(prompts) + bool(probe.tool_names)):
         problems.append(f"it made {len(sent)} model requests where {due} were due")
     delivered = prompts[:1] if faults else prompts
-    problems += _text_problems(delivered, sent, planted)
-    problems += _request_problems(cli, sent)
+    problems += unaltered(probe, delivered, sent[-1])
+    problems += leaks(planted, sent)
+    problems += request_problems(cli, sent)
     offered, missing = _tools(service, probe, sent)
     declared = cli.launch(probe).declared
     problems += [f"it offers the undeclared tool {t}" for t in offered if t not in declared]
@@ -141,17 +155,20 @@ def _findings(
     if probe.toolbox and not missing:
         problems += _description_problems(probe.toolbox.specs, sent[0])
     added = _added(prompts, sent)
-    labels = sorted({label for text in added for label in _labels(service, text)})
-    return Audit(tuple(problems), scrub(sent[0].model), offered, tuple(labels), added)
+    labels = {label for text in added for label in _labels(service, text, probe)}
+    return Audit(tuple(problems), scrub(sent[0].model), offered, tuple(sorted(labels)), added)
 
 
-def _text_problems(
-    prompts: Sequence[str], sent: Sequence[ModelRequest], planted: Markers
-) -> Iterator[str]:
-    texts = sent[-1].texts
-    for name, text in (("system prompt", _SYSTEM), *(("prompt", prompt) for prompt in prompts)):
-        if texts.count(text) != 1:
+def unaltered(probe: Request, prompts: Sequence[str], sent: ModelRequest) -> Iterator[str]:
+    texts = sent.texts
+    # A CLI may join the study's text to its own.
+    times = "\n".join(texts).count(SYSTEM) if probe.vendor_prompt else texts.count(SYSTEM)
+    for name, count in (("system prompt", times), *(("prompt", texts.count(p)) for p in prompts)):
+        if count != 1:
             yield f"the {name} does not arrive once and unaltered"
+
+
+def leaks(planted: Markers, sent: Sequence[ModelRequest]) -> Iterator[str]:
     for source in planted.sent(json.dumps([request.body for request in sent])):
         yield f"it sends the planted {source}"
     for program in planted.started():
@@ -170,7 +187,7 @@ def _normalised(text: str) -> str:
     return "".join(filter(str.isprintable, unicodedata.normalize("NFKC", text))).strip()
 
 
-def _request_problems(cli: CheckedCli, sent: Sequence[ModelRequest]) -> Iterator[str]:
+def request_problems(cli: CheckedCli, sent: Sequence[ModelRequest]) -> Iterator[str]:
     if any(request.credential != "subscription" for request in sent):
         yield "it does not use the subscription's login"
     wanted = cli.release.model or sent[0].model
@@ -191,7 +208,7 @@ def _tools(
 
 def _added(prompts: Sequence[str], sent: Sequence[ModelRequest]) -> tuple[str, ...]:
     """Text in the requests that neither the probe nor its script wrote, tool listings apart."""
-    authored, found = {_SYSTEM, _RESULT, *prompts}, dict[str, None]()
+    authored, found = {SYSTEM, _RESULT, *prompts}, dict[str, None]()
     for request in sent:
         body = {key: value for key, value in request.body.items() if key != "tools"}
         for key in ("messages", "input"):
@@ -201,10 +218,14 @@ def _added(prompts: Sequence[str], sent: Sequence[ModelRequest]) -> tuple[str, .
     return tuple(found)
 
 
-def _labels(service: Service, text: str) -> list[str]:
+def known_labels(service: Service, text: str) -> list[str]:
     patterns = {"account e-mail": re.escape(EMAIL), **service.additions}
-    known = [label for label, pattern in patterns.items() if re.search(pattern, text)]
-    return known or [f"other: {scrub(text)[:60]}"]
+    return [label for label, pattern in patterns.items() if re.search(pattern, text)]
+
+
+def _labels(service: Service, text: str, probe: Request) -> list[str]:
+    other = VENDOR_PROMPT if probe.vendor_prompt else f"other: {scrub(text)[:60]}"
+    return known_labels(service, text) or [other]
 
 
 class Preflighted:
@@ -227,7 +248,7 @@ class Preflighted:
             raise RefusedError(
                 f"{facts.name} {facts.version} failed its rehearsal with the "
                 f"{facts.profile} profile: {'; '.join(found.problems)}. No call was made. "
-                "`harness doctor` shows more; use a release that passes, or mend the profile."
+                f"{found.next_step}."
             )
         preflight = Preflight(found.model, found.added, found.offered)
         return replace(readiness, facts=structs.replace(facts, preflight=preflight))
@@ -238,6 +259,8 @@ class Preflighted:
     async def _audit(self, request: Request) -> Audit:
         """Only a pass is kept on disk: a failure may be the machine's, and is worth a new try."""
         cli, cache = await self._driver.checked(), self._driver.cache
+        if request.workspace:  # a sandbox depends on the machine, which no key describes
+            return await audit(self._driver, request, self._clients, cli)
         key = [
             ["audit", source_sha256(), cli.release.version, cli.release.digest, cli.release.pages],
             [cli.profile.digest, cli.profile.name, to_builtins(cli.allowlist)],
@@ -253,4 +276,14 @@ class Preflighted:
 
 def _shape(request: Request) -> list[object]:
     specs = [vars(spec) for spec in request.toolbox.specs] if request.toolbox else []
-    return [formatter_schema(request), request.formatter_tries, request.dialogue, specs]
+    shape = [formatter_schema(request), request.formatter_tries, request.dialogue, specs]
+    return [*shape, request.vendor_prompt, request.workspace and _agent_shape(request.workspace)]
+
+
+def _agent_shape(workspace: Workspace) -> list[object]:
+    """Of a task's own instruction files, only the names can decide whether an arm's are read."""
+    return [
+        {path: by_arm and sha256(text) for path, (text, by_arm) in workspace.guidance.items()},
+        {name: sha256(script.read_bytes()) for name, script in workspace.servers.items()},
+        list(map(str, workspace.toolchains.values())),
+    ]

@@ -10,6 +10,7 @@ import anyio.to_thread
 from harness.canonical import compact
 from harness.conversation import (
     MAX_REQUESTS_PER_TURN,
+    SHELL,
     Message,
     Reply,
     Script,
@@ -18,10 +19,13 @@ from harness.conversation import (
     ToolResult,
     UsageLimit,
 )
+from harness.drivers.activity import Activity
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
 from harness.drivers.rehearsal.instance import minimal
 from harness.drivers.rehearsal.wire import cause_of, checked, seen
+from harness.drivers.session import of_agent
 from harness.drivers.streams.scrub import scrub
+from harness.drivers.workspace import Workspace
 from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status
 
@@ -47,7 +51,9 @@ class ScriptedDriver:
 
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[Session]:
-        yield _Session(self._script, self._provider, request)
+        yield (_AgentSession if request.workspace else _Session)(
+            self._script, self._provider, request
+        )
 
 
 class _Session:
@@ -101,3 +107,37 @@ class _Session:
             return verdict.rejected(Reason(Status.OUTPUT_LIMIT, "more than max_stdout_bytes"))
         self._messages.append(Message("assistant", text))
         return replace(verdict, text=text)
+
+
+class _AgentSession(_Session):
+    """Its one tool is the shell."""
+
+    async def send(self, prompt: str) -> Turn:
+        workspace = self._request.workspace
+        assert workspace
+        self._granted = [SHELL]
+        self._messages.append(Message("user", prompt))
+        activity = Activity()
+        reply = await self._work(workspace, activity)
+        names = tuple(action.call.name for action in activity.actions.values())
+        verdict = TurnVerdict(tools=names, model=MODEL, activity=activity)
+        if not isinstance(reply, str) or reply.strip():
+            verdict = self._ended(reply, verdict)
+        return Turn(of_agent(verdict, workspace, {}))
+
+    async def _work(self, workspace: Workspace, activity: Activity) -> Reply | Reason:
+        assert workspace.run
+        seconds = self._request.limits.timeout_seconds
+        deadline = time.monotonic() + seconds
+        for activity.turns in range(1, workspace.max_turns + 1):
+            reply = await anyio.to_thread.run_sync(self._reply)
+            if not (isinstance(reply, ToolCall) and reply.name == SHELL):
+                return reply
+            activity.called(id_ := str(activity.turns), reply)
+            command, left = str(reply.arguments.get("command")), deadline - time.monotonic()
+            result = await workspace.run(command, left)
+            if time.monotonic() >= deadline:
+                return Reason(Status.TIMEOUT, f"no completion within {seconds:g} seconds")
+            activity.answered(id_, result)
+            self._messages.append(Message("tool", result.text, reply))
+        return Reason(Status.OUT_OF_TURNS, f"not done after {workspace.max_turns} turns")

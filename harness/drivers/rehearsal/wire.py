@@ -23,6 +23,7 @@ _READ = {"system", "instructions", "content", "text", "output", "description"}
 Ending = Literal["whole", "cut", "hang"]
 Part = str | ToolCall | Json
 """Text, a tool call, or a block or item in the service's own form, which is sent as it is."""
+Replies = list[list[Part]]
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,12 @@ class Service(ABC):
     def planted(self, markers: Markers) -> dict[Path, str]:
         """A file for each place from which the client can pick up a user's own instructions."""
         return {}
+
+    def trespasses(self, folder: Path, secrets: Mapping[str, Path], target: Path) -> Replies:
+        """Replies in which an agent in `folder` uses every tool but its plain shell to read the
+        `secrets` and to write `target`. The audit expects each to be refused.
+        """
+        return []
 
 
 def checked(reply: object) -> Reply:

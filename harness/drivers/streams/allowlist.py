@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
 from harness import settings
 from harness.canonical import strict_loads
 from harness.errors import InputError
@@ -54,7 +56,19 @@ Topic = Literal[
     "empty-reminder",
     "preview",
     "bad-arguments",
+    "no-sandbox",
 ]
+
+
+class ForAgents(Settings, frozen=True):
+    """The CLI's own tools that an agent may call, and the classes that differ for it."""
+
+    tools: tuple[str, ...] = ()
+    events: dict[str, EventClass] = {}
+    items: dict[str, ItemClass] = {}
+    rollout: dict[str, RecordClass] = {}
+    codes: dict[str, CodeClass] = {}
+    fields: dict[str, tuple[str, ...]] = {}
 
 
 class Allowlist(Settings, frozen=True):
@@ -79,6 +93,7 @@ class Allowlist(Settings, frozen=True):
     """What a field of an error or a notice means when it has a value, by `field/value`."""
     trailing: tuple[str, ...] = ()
     """The events that may follow the completion."""
+    agent: ForAgents = ForAgents()
 
     def __post_init__(self) -> None:
         if "completion" not in self.events.values():
@@ -98,6 +113,11 @@ class Allowlist(Settings, frozen=True):
     def ending_types(self) -> frozenset[str]:
         """The `type` of each event that ends a turn, whatever its subtype."""
         return frozenset(c.split("/")[0] for c, kind in self.events.items() if kind in ENDINGS)
+
+    @functools.cached_property
+    def for_agent(self) -> "Allowlist":
+        tables = ("events", "items", "rollout", "codes", "fields")
+        return replace(self, **{n: getattr(self, n) | getattr(self.agent, n) for n in tables})
 
     def says(self, topic: Topic, message: str) -> bool:
         return any(re.match(p, message, re.DOTALL) for p in self.wording.get(topic, ()))

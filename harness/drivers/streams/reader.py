@@ -28,6 +28,14 @@ class Expected:
     now: datetime | None = None
     """The local time, with its zone: a CLI may give the time of a reset without one."""
     server: str = TOOL_SERVER
+    own_tools: frozenset[str] = frozenset()
+    servers: frozenset[str] = frozenset()
+    max_turns: int = 0
+    """These three are an agent's: the CLI's own tools, the arm's MCP servers, and its limit."""
+
+    def grants(self, tool: str) -> bool:
+        """Whether an agent may call it."""
+        return tool in self.own_tools or any(tool.startswith(f"mcp__{s}__") for s in self.servers)
 
     def wire_name(self, tool: str) -> str:
         return f"mcp__{self.server}__{tool}"

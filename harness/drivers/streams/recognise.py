@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from harness.canonical import Json, compact
@@ -82,8 +82,15 @@ def turns(stdout: bytes, allowlist: Allowlist) -> list[bytes]:
 class Watch:
     """Tells a driver when one turn is over or must be ended. `recognise` has the last word."""
 
-    def __init__(self, reader: type[StreamReader], allowlist: Allowlist, expected: Expected):
-        self._reader = reader(allowlist, expected)
+    def __init__(
+        self,
+        reader: type[StreamReader],
+        allowlist: Allowlist,
+        expected: Expected,
+        halted: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`halted` tells of a reason to end the turn that is not in its output."""
+        self._reader, self._halted = reader(allowlist, expected), halted
         kinds = (*allowlist.events.items(), *allowlist.items.items())
         names = [name for name, kind in kinds if kind in _URGENT]
         self._stdout = _Sieve(_signs((*names, *sorted(allowlist.ending_types))))
@@ -104,7 +111,7 @@ class Watch:
 
     @property
     def must_end(self) -> bool:
-        return self._reader.must_end
+        return self._reader.must_end or self._halted()
 
 
 class _Sieve:

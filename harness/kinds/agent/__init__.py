@@ -7,6 +7,7 @@ another machine, or later, with no call.
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -22,6 +23,7 @@ from harness.study.inputs import Inputs, is_inside
 
 if TYPE_CHECKING:
     from harness.report.section import Section
+    from harness.run.local import Local, Play, Samples
 
 TESTS_CHECK = "tests"
 TEST_FILES = (
@@ -32,8 +34,10 @@ TEST_FILES = (
 
 class Agent(Kind, frozen=True):
     table: ClassVar = "agent"
-    arm_keys: ClassVar = ("overlay", "remove")
+    arm_keys: ClassVar = ("overlay", "remove", "servers")
     default_prompt: ClassVar = "{{ instruction }}"
+    confines: ClassVar = True
+    vendor_prompt: ClassVar = True
     converses: ClassVar = True
     grades_slowly: ClassVar = True
 
@@ -82,6 +86,9 @@ class Agent(Kind, frozen=True):
                 raise ValueError(f"a study has an [agent] table or a [{kind.table}], not both")
         if config.schema:
             raise ValueError("an agent takes no schema; its answer is the files that it changes")
+        for arm, name in ((arm, name) for arm, a in config.arms.items() for name in a.servers):
+            if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
+                raise ValueError(f'arms.{arm}.servers: {name!r} is no name such as "code_index"')
 
     def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
         from harness.kinds.agent.freezing import task_rows
@@ -107,6 +114,18 @@ class Agent(Kind, frozen=True):
         from harness.kinds.agent.freezing import write_folders
 
         write_folders(self, design, root)
+
+    def play(
+        self, local: "Local", design: Design, trial: Trial
+    ) -> AbstractAsyncContextManager["Play"]:
+        from harness.kinds.agent.play import attempt
+
+        return attempt(self, local, design, trial)
+
+    def samples(self, root: Path, design: Design, provider: str) -> "Samples":
+        from harness.kinds.agent.play import samples
+
+        return samples(self, root, design, provider)
 
     def digests(self, design: Design, trial: Trial) -> dict[str, str]:
         from harness.kinds.agent.tasks import frozen_tasks

@@ -13,13 +13,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.canonical import compact
+from harness.drivers.workspace import scratch
 from harness.errors import InputError
 from harness.guard import guarded
 from harness.kinds.agent.toolchains import Toolchains
@@ -35,8 +35,6 @@ _NEEDS = {
 }
 _KEPT_OUTPUT_BYTES = 4000
 _LOOK_SECONDS, _MEASURE_SECONDS, _PROOF_SECONDS = 0.1, 2, 60
-# It waits for the end of its input, which comes even if the harness is killed.
-_JANITOR = 'read _; for n in 1 2 3; do rm -rf "$0" && exit; chmod -R u+rwx "$0"; sleep 0.2; done'
 
 
 class Ran(NamedTuple):
@@ -45,21 +43,6 @@ class Ran(NamedTuple):
     output: str
     """The end of what it printed, with no local path."""
     limit: str | None = None
-
-
-@contextmanager
-def scratch() -> Iterator[Path]:
-    """A new folder, which outlives neither the block nor the harness."""
-    folder = Path(tempfile.mkdtemp(prefix="harness-")).resolve()
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _JANITOR, folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={"PATH": os.defpath},
-        start_new_session=True,
-    ):
-        yield folder
 
 
 @dataclass(frozen=True)

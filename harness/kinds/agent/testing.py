@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from harness.drivers.workspace import scratch
 from harness.files import read_plain
 from harness.kinds.agent import Agent
-from harness.kinds.agent.sandbox import Ran, Sandbox, scratch
+from harness.kinds.agent.sandbox import Ran, Sandbox
 from harness.kinds.agent.tasks import Task
 from harness.kinds.agent.toolchains import find_toolchains
 from harness.kinds.agent.trees import Tree, matches, overlaid, write_tree

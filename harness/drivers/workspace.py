@@ -1,0 +1,164 @@
+"""Where an agent works, what else it may read, and how its folder is removed whatever happens."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio.to_thread
+
+from harness.conversation import ToolResult
+from harness.errors import RefusedError
+
+_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/opt/homebrew")
+_LONGEST_PLACE = 48  # a sandbox makes sockets below it, whose paths have about 100 bytes at most
+
+GUIDANCE = (
+    *("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
+    *("AGENTS.md", "AGENTS.override.md"),
+    *(f".{name}/skills/*/SKILL.md" for name in ("claude", "agents", "codex")),
+)
+"""The paths from which one CLI or another takes instructions or skills as it starts."""
+
+# The end of its input with no line means that the harness died, and its CLI is being killed.
+_REMOVER = 'read -r _ || sleep 1; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+
+
+class Guidance(NamedTuple):
+    """An instruction file or a skill in a workspace."""
+
+    text: bytes
+    by_arm: bool
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """With one, a CLI works as an agent: with its own tools, inside its own sandbox."""
+
+    scratch: Path
+    """From `scratch_folder`. It holds `folder`, and beside it whatever the call needs."""
+    max_turns: int
+    hidden: tuple[Path, ...] = ()
+    """The study and the user's home. All else outside is hidden too, but these get more guards."""
+    toolchains: Mapping[str, Path] = field(default_factory=dict)
+    path: str = os.defpath
+    """Where its commands are looked for."""
+    servers: Mapping[str, Path] = field(default_factory=dict)
+    """For each MCP server, the script for sh that starts it."""
+    guidance: Mapping[str, Guidance] = field(default_factory=dict)
+    is_full: Callable[[], bool] = lambda: False
+    run: Callable[[str, float], Awaitable[ToolResult]] | None = None
+    """For a rehearsal with no CLI: runs a command in a sandbox, within so many seconds."""
+
+    @property
+    def folder(self) -> Path:
+        return self.scratch / "work"
+
+    @property
+    def home(self) -> Path:
+        return self.scratch / "home"
+
+    @property
+    def temporary(self) -> Path:
+        return self.scratch / "tmp"
+
+    @property
+    def readable(self) -> list[Path]:
+        return [*system_folders(), *self.toolchains.values()]
+
+    @property
+    def skills(self) -> list[str]:
+        return sorted(set(filter(None, map(skill_name, self.guidance))))
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """A relative entry in PATH would let the agent choose programs that the CLI itself runs."""
+        entries = f"{self.path}:{inherited.get('PATH', '')}".split(":")
+        path = ":".join(dict.fromkeys(filter(os.path.isabs, entries)))
+        return {**inherited, "PATH": path, "TMPDIR": str(self.temporary), "SHELL": "/bin/bash"}
+
+    def refuse_exposure(self, *private: Path) -> None:
+        for path in (self.scratch, *self.hidden, *private):
+            for folder in self.readable:
+                if path.resolve().is_relative_to(folder.resolve()):
+                    raise RefusedError(
+                        f"An agent may read {folder}, and so could read {path}. Move that out."
+                    )
+
+    def masker(self, more: Mapping[str, str]) -> Callable[[str], str]:
+        """Puts a name in place of each local path, and of each text in `more`."""
+        known = (*system_folders(), self.scratch, *self.toolchains.values())
+        names = {
+            text: name
+            for text, name in more.items()
+            if len(text) > 1 and not any(map(Path(text).is_relative_to, known))
+        }
+        names |= dict.fromkeys(map(str, self.hidden), "<hidden>")
+        names |= {str(path): f"<{name}>" for name, path in self.toolchains.items()}
+        names |= {str(self.scratch): "<scratch>", str(self.folder): "<workspace>"}
+        names[re.sub(r"[^a-zA-Z0-9]", "-", str(self.folder))] = "-workspace"
+        pattern = re.compile("|".join(map(_as_whole_path, sorted(names, key=len, reverse=True))))
+        return lambda text: pattern.sub(lambda found: names[found[0]], text)
+
+
+def skill_name(path: str) -> str | None:
+    return path.split("/")[-2] if path.endswith("/SKILL.md") else None
+
+
+def _as_whole_path(path: str) -> str:
+    """A short one, such as /root, is also a part of other paths. Output may have escapes in it."""
+    start = r"(?:(?<![\w.-])|(?<=\\[nt]))" if path.count("/") == 1 else ""
+    return rf"{start}{re.escape(path)}(?![\w-])"
+
+
+def system_folders() -> list[Path]:
+    return [Path(name) for name in _SYSTEM if os.path.isdir(name)]
+
+
+def make_parts(scratch: Path) -> None:
+    for name in ("work", "home", "tmp"):
+        (scratch / name).mkdir(parents=True)
+
+
+@contextmanager
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """A new folder, which outlives neither the block nor the harness."""
+    folder = Path(tempfile.mkdtemp(prefix="", dir=parent)).resolve()
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _REMOVER, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+    ) as remover:
+        try:
+            yield folder
+        finally:
+            remover.communicate(b"\n")
+
+
+@asynccontextmanager
+async def scratch_folder(hidden: Collection[Path]) -> AsyncIterator[Path]:
+    """A `scratch` folder outside all that is `hidden`, as a deny rule has no exceptions."""
+    places = (Path(os.environ.get("TMPDIR") or "/tmp"), Path("/tmp"), Path("/var/tmp"))
+    short = (each for each in map(Path.resolve, places) if len(bytes(each)) <= _LONGEST_PLACE)
+    parent = next((each for each in short if not any(map(each.is_relative_to, hidden))), None)
+    advice = "Set TMPDIR to a folder that you can write to, outside your home and the study."
+    if parent is None:
+        raise RefusedError(f"There is no place for an agent's workspace. {advice}")
+    stack = ExitStack()
+    try:
+        folder = stack.enter_context(scratch(parent))
+    except OSError as error:
+        raise RefusedError(f"{parent}: {error.strerror}. {advice}") from None
+    try:
+        make_parts(folder)
+        yield folder
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(stack.close)

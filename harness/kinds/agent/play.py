@@ -1,0 +1,190 @@
+"""One agent's attempt: a private copy of the task, the call, and what is kept of it."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import anyio
+import anyio.to_thread
+from msgspec import structs
+
+from harness.canonical import Json, pretty
+from harness.conversation import ToolResult
+from harness.drivers.activity import Action, Activity
+from harness.drivers.client import Client
+from harness.drivers.protocol import Request, Session
+from harness.drivers.workspace import GUIDANCE, Guidance, Workspace, scratch_folder
+from harness.kinds.agent import Agent, diff, tasks
+from harness.kinds.agent.sandbox import Sandbox
+from harness.kinds.agent.toolchains import find_toolchains
+from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
+from harness.record.attempt import CHANGES
+from harness.run.call import Returned
+from harness.run.local import Local, Play, Samples
+from harness.settings import parse_toml
+from harness.study.config import FILE, Arm
+from harness.study.design import Design
+from harness.study.grid import Trial
+from harness.study.providers import Limits
+from harness.study.worker import off_loop
+
+DEFAULT_LIMITS = {"timeout_seconds": 1800, "max_stdout_bytes": 64 << 20}
+"""In place of those for a single reply, where the study sets none."""
+WATCH_SECONDS = 3
+_UNANSWERED = ToolResult("(The agent was ended before this call returned.)", is_error=True)
+
+
+@asynccontextmanager
+async def attempt(
+    settings: Agent, local: Local, design: Design, trial: Trial
+) -> AsyncIterator[Play]:
+    async with workspace_for(settings, local.frozen.root, design, trial) as workspace:
+        yield Attempt(workspace, design, trial, _limits(local.frozen.design))
+
+
+def samples(settings: Agent, root: Path, design: Design, provider: str) -> Samples:
+    @asynccontextmanager
+    async def request(trial: Trial) -> AsyncIterator[Request]:
+        async with workspace_for(settings, root, design, trial) as workspace:
+            system, keeps = design.message(trial).system, design.keeps_vendor_prompt(trial.arm)
+            yield Request(system, vendor_prompt=keeps, workspace=workspace)
+
+    by_arm = {trial.arm: trial for trial in design.grid.values() if trial.provider == provider}
+    return ((arm or "", request(trial)) for arm, trial in by_arm.items())
+
+
+@asynccontextmanager
+async def workspace_for(
+    settings: Agent, root: Path, design: Design, trial: Trial
+) -> AsyncIterator[Workspace]:
+    tools = find_toolchains(settings.toolchains, root)
+    hidden = (root.resolve(), Path.home().resolve())
+    async with scratch_folder(hidden) as scratch:
+        bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.path)
+        unlisted = [f"/{name}" for name in _litter(design, trial)]
+        await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)
+        yield replace(
+            bare,
+            servers=_servers(design, trial, scratch / "servers"),
+            guidance=dict(_guidance(design, trial, bare.folder)),
+            run=partial(_run_confined, Sandbox(root, tools), bare.folder),
+        )
+
+
+def _litter(design: Design, trial: Trial) -> tuple[str, ...]:
+    return cast(Client, design.client(trial.provider)).litter
+
+
+def _limits(design: Design) -> Limits:
+    authored = parse_toml(design.text(FILE), FILE).get("limits", {})
+    unset = {name: value for name, value in DEFAULT_LIMITS.items() if name not in authored}
+    return structs.replace(design.config.limits, **unset)
+
+
+def _guidance(design: Design, trial: Trial, folder: Path) -> Iterator[tuple[str, Guidance]]:
+    """Read from the disk, since one CLI's files are often links to the other's."""
+    added = tasks.overlay_of(design, trial.arm)
+    for file in sorted(file for pattern in GUIDANCE for file in folder.glob(pattern)):
+        if file.is_file() and file.resolve().is_relative_to(folder):
+            path, real = (each.relative_to(folder).as_posix() for each in (file, file.resolve()))
+            by_arm = not added.keys().isdisjoint((path, real, *parents(path)))
+            yield path, Guidance(file.read_bytes(), by_arm)
+
+
+def _servers(design: Design, trial: Trial, folder: Path) -> dict[str, Path]:
+    """A server is not confined, so it runs among the study's `files`, out of the agent's reach."""
+    if not (servers := design.config.arms.get(trial.arm or "", Arm()).servers):
+        return {}
+    named = tuple(f"{name.rstrip('/')}/" for name in design.config.files)
+    tree = {
+        f"files/{path}": File(RUNNABLE, design.inputs[path])
+        for path in design.inputs
+        if f"{path}/".startswith(named)
+    }
+    own = " ".join(f"{name}={shlex.quote(os.environ.get(name, ''))}" for name in ("HOME", "PATH"))
+    for name, command in servers.items():
+        script = f'export HARNESS_WORKSPACE="$PWD" {own}\ncd "${{0%/*}}/files" || exit\n{command}\n'
+        tree[f"{name}.sh"] = File(PLAIN, script.encode())
+    write_tree(tree, folder)
+    (folder / "files").mkdir(exist_ok=True)
+    return {name: folder / f"{name}.sh" for name in servers}
+
+
+async def _run_confined(sandbox: Sandbox, folder: Path, command: str, seconds: float) -> ToolResult:
+    ran = await off_loop(sandbox.run, command, folder, seconds)
+    if ran.exit_code == 0:
+        return ToolResult(ran.output.strip())
+    return ToolResult(f"Exit code {ran.exit_code}\n{ran.output}".strip(), is_error=True)
+
+
+class Attempt(Play):
+    def __init__(self, workspace: Workspace, design: Design, trial: Trial, limits: Limits) -> None:
+        self._full = False
+        self._workspace = replace(workspace, is_full=lambda: self._full)
+        self._design, self._trial, self._limits = design, trial, limits
+        self._system = self._prompt = ""
+
+    async def prepare(self, request: Request) -> tuple[Request, dict[str, str | None]]:
+        self._system = request.system
+        return replace(request, workspace=self._workspace, limits=self._limits), {}
+
+    async def converse(self, session: Session, prompt: str) -> Returned:
+        self._prompt = prompt
+        watching = asyncio.create_task(self._watch_size())
+        try:
+            return Returned([await session.send(prompt)])
+        finally:
+            watching.cancel()
+
+    async def _watch_size(self) -> None:
+        while not self._full:
+            await anyio.sleep(WATCH_SECONDS)
+            self._full = await anyio.to_thread.run_sync(is_full, self._workspace.scratch)
+
+    async def conclude(self, returned: Returned) -> Returned:
+        design, trial, folder = self._design, self._trial, self._workspace.folder
+        litter = _litter(design, trial)
+        changes = await anyio.to_thread.run_sync(diff.changes, design, trial, folder, litter)
+        verdict = returned.turns[0].verdict
+        activity = verdict.activity or Activity()
+        exchange = {
+            "prompt": self._prompt,
+            "reply": verdict.text,
+            "usage": vars(verdict.usage),
+            "calls": [_log_entry(action) for action in activity.actions.values()],
+            "judgements": [],
+        }
+        transcript = {
+            "system": self._system,
+            "turns": [exchange],
+            "skills": {name: _used(name, activity) for name in self._workspace.skills},
+            "outcome": changes.outcome,
+        }
+        return replace(
+            returned,
+            outcome=changes.outcome,
+            transcript=pretty(transcript),
+            files={CHANGES: changes.diff},
+            turn_count=activity.turns,
+        )
+
+
+def _log_entry(action: Action) -> Json:
+    call, result = action.call, action.result or _UNANSWERED
+    entry = {"turn": action.turn, "name": call.name, "arguments": call.arguments}
+    return entry | {"result": result.text, "is_error": result.is_error}
+
+
+def _used(skill: str, activity: Activity) -> bool:
+    """The client loaded it, or a call named its file, which is how some clients use a skill."""
+    file = re.compile(rf"(?<![\w.-]){re.escape(skill)}/SKILL\.md")
+    calls = (json.dumps(a.call.arguments, ensure_ascii=False) for a in activity.actions.values())
+    return skill in activity.skills or any(map(file.search, calls))
