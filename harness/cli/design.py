@@ -25,7 +25,8 @@ CommitOption = Annotated[
     typer.Option("--commit", metavar="REV", help="Require each input to be as in this commit."),
 ]
 ExampleOption = Annotated[
-    str, typer.Option(metavar="NAME", help="basic, compare, evidence, telephone or readback.")
+    str,
+    typer.Option(metavar="NAME", help="basic, compare, evidence, telephone, readback or agent."),
 ]
 
 

@@ -31,7 +31,7 @@ from harness.kinds.agent.tasks import (
     task_ids,
 )
 from harness.kinds.agent.testing import Tester
-from harness.kinds.agent.trees import Archive, Tree, digest, write_tree
+from harness.kinds.agent.trees import Archive, Tree, digest, matches, write_tree
 from harness.settings import nearest
 from harness.study.config import FILE, Arm, Config
 from harness.study.design import Design, Gathered, Rows
@@ -82,7 +82,7 @@ class Gatherer:
                 start = in_arm(task.workspace, settings, overlays[arm])
                 refuse_escapes(f"{self._agent.tasks}/{name}", start, settings, overlays[arm])
                 starts[arm].append(digest(start))
-                self._warn_of_notes(arm, settings, start)
+                self._warn_of_notes(arm, settings, task.workspace)
             finding = self._finding(task)
             workspace, tests, solution = (archive.add(getattr(task, part)) for part in PARTS)
             required = archive.add_list(finding.required)
@@ -134,14 +134,15 @@ class Gatherer:
                 self._earlier.tasks[task.id].fault, required_tests(self._before, task.id)
             )
         finding = self._checker.recall(task)
-        if not task.solution:
+        if not task.solution and not finding.fault:
             self._warnings.append("a task with no solution/ is not proved to be passable")
         if not finding.fault and (copy := installed_copy(task, self._tester.sandbox.toolchains)):
             self._warnings.append(f"an agent may find the answer in {copy}; uninstall it")
         return finding
 
-    def _warn_of_notes(self, name: str, arm: Arm, start: Tree) -> None:
-        if "CLAUDE.md" in arm.remove and "CLAUDE.md" not in start and "AGENTS.md" in start:
+    def _warn_of_notes(self, name: str, arm: Arm, workspace: Tree) -> None:
+        keeps = "AGENTS.md" in workspace and not matches("AGENTS.md", arm.remove)
+        if keeps and matches("CLAUDE.md", arm.remove) and not arm.overlay:
             self._warnings.append(
                 f"the arm {name} keeps AGENTS.md, which Claude Code reads if there is no CLAUDE.md"
             )

@@ -105,7 +105,15 @@ def _commits(repository: Path, head: str, test_files: Sequence[str]) -> Iterator
         git(repository, "rev-list", "--no-merges", "--min-parents=1", head).decode().split()
     ):
         told = git(
-            repository, "diff-tree", "-r", "-z", "--numstat", "--no-renames", f"{name}^", name
+            repository,
+            "diff-tree",
+            "-r",
+            "-z",
+            "--numstat",
+            "--no-renames",
+            "--diff-filter=d",
+            f"{name}^",
+            name,
         )
         rows = (os.fsdecode(row).split("\t", 2) for row in told.split(b"\0")[:-1])
         sizes = {path: 0 if more == "-" else int(more) + int(less) for more, less, path in rows}

@@ -71,6 +71,7 @@ async def workspace_for(
         bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.path)
         unlisted = [f"/{name}" for name in _litter(design, trial)]
         await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)
+        tools.link_into(bare.folder)
         yield replace(
             bare,
             servers=_servers(design, trial, scratch / "servers"),

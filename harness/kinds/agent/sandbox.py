@@ -33,6 +33,7 @@ _NEEDS = {
     "bwrap": "install bubblewrap, as with `sudo apt install bubblewrap`",
     "srt": "install it with `npm install -g @anthropic-ai/sandbox-runtime`",
 }
+_TAKE_TOKEN = 'read -r _; exec /bin/sh -c "$0" < /dev/null'
 _KEPT_OUTPUT_BYTES = 4000
 _LOOK_SECONDS, _MEASURE_SECONDS, _PROOF_SECONDS = 0.1, 2, 60
 
@@ -52,17 +53,30 @@ class Sandbox:
     program: str = "srt" if sys.platform == "darwin" else "bwrap"
 
     def run(self, command: str, work: Path, seconds: float) -> Ran:
-        """Run a shell command in `work`. Under `off_loop`, it ends if the task is cancelled."""
-        with scratch() as own, guarded() as guard:
+        """Run a shell command in `work`. Under `off_loop`, it ends if the task is cancelled.
+
+        Raises InputError if the sandbox does not start, which no exit code would tell.
+        """
+        with scratch() as own, guarded() as guard, tempfile.TemporaryFile(buffering=0) as token:
+            os.pwrite(token.fileno(), b"\n", 0)
             (own / "home").mkdir()
             (own / "tmp").mkdir()
             variables = f"PATH={self.toolchains.path}", f"HOME={own}/home", f"TMPDIR={own}/tmp"
-            inner = ["/usr/bin/env", "-i", *variables, "LANG=C.UTF-8", "/bin/sh", "-c", command]
+            inner = [
+                "/usr/bin/env",
+                "-i",
+                *variables,
+                "LANG=C.UTF-8",
+                "/bin/sh",
+                "-c",
+                _TAKE_TOKEN,
+                command,
+            ]
             with subprocess.Popen(
                 self._confined(inner, work, own),
                 cwd=work,
                 env={"PATH": os.environ.get("PATH", os.defpath), "HOME": f"{own}/home"},
-                stdin=subprocess.DEVNULL,
+                stdin=token,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 process_group=guard.group,
@@ -71,8 +85,14 @@ class Sandbox:
                     output, limit = _follow(process, (work, own), seconds)
                 finally:
                     guard.kill()
-        text = output.decode(errors="replace").replace(str(own), "<scratch>")
-        return Ran(None if limit else process.returncode, self.masked(text, work), limit)
+            started = token.tell() > 0
+        text = self.masked(output.decode(errors="replace").replace(str(own), "<scratch>"), work)
+        if not started and not limit:
+            raise InputError(
+                f"{self.program} cannot run a task's tests here: {text[-300:].strip()}\n"
+                "On Linux it needs user namespaces, which a container or AppArmor may forbid"
+            )
+        return Ran(None if limit else process.returncode, text, limit)
 
     def masked(self, text: str, work: Path) -> str:
         return self.toolchains.masked(text.replace(str(work), "<workspace>"))
@@ -119,10 +139,7 @@ class Sandbox:
             script = f"cat {path}; echo >> {path}; test -r {study} && echo STUDY; "
             ran = self.run(f"{script}bash -c 'touch ran; {knock}'", work, _PROOF_SECONDS)
             if not (work / "ran").exists():
-                raise InputError(
-                    f"{self.program} cannot run a task's tests here: {ran.output.strip()[-300:]}\n"
-                    "On Linux it needs user namespaces, which a container or AppArmor may forbid"
-                )
+                raise InputError(f"the sandbox cannot be tried without bash: {ran.output.strip()}")
             breaches = {
                 "read outside its folder": "CANARY" in ran.output,
                 "read the study": "STUDY\n" in ran.output,

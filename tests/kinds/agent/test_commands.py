@@ -89,6 +89,8 @@ def test_tasks_from_a_repository(tmp_path):
     commit("Mend add\n\nIt subtracted.\n\nSigned-off-by: A <a@invalid>", mended)
     commit("Only code", {"more.py": "", "CLAUDE.md": "Notes."})
     commit("Only tests and docs", {"tests/test_more.py": "", "README.md": "Text."})
+    (repository / "more.py").unlink()
+    commit("Only a deletion, which no solution can make", {"tests/test_more.py": "# gone"})
     made = study("tasks", "from-git", repository.root, "--json")
     (name,) = (task["id"] for task in made.json["tasks"])
     assert name.endswith("-mend-add") and ".claude/settings.json" in made.err
@@ -114,3 +116,18 @@ def test_a_toolchain_of_node_modules_is_found_from_the_workspace(study, tmp_path
     study.edit("study.toml", 'test = "', 'toolchains = ["js"]\ntest = "ls node_modules/package && ')
     study.env["HARNESS_TOOLCHAIN_JS"] = str(kit)
     assert study("tasks", "check", "--json").json["sound"] == 1
+
+
+def test_arms_that_would_waste_the_study_are_warned_of(study):
+    study.write("tasks/add/workspace/AGENTS.md", "Notes.")
+    said = study.configure(tables='[arms.half]\nremove = ["CLAUDE.md"]')("plan").text
+    assert "the arm half keeps AGENTS.md" in said
+    assert "the arms without and half are exactly the same" in said
+
+
+def test_a_task_with_no_solution_must_fail_as_it_stands(study):
+    shutil.rmtree(study / "tasks/add/solution")
+    study.edit("tasks/add/tests/run_tests.py", ', "hopeless": False', "")
+    assert "no solution proves" in study("tasks", "check").out
+    study.write("tasks/add/workspace/calc.py", FIXED)
+    assert "it passes as it stands" in study("tasks", "check", expect=1).out

@@ -1,0 +1,9 @@
+"""A small shop's till. Amounts are in pence."""
+
+
+class ShopError(Exception):
+    pass
+
+
+def divide(amount, by):
+    return (2 * amount + by) // (2 * by)

@@ -1,0 +1,2 @@
+def add_tax(pence, percent):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def boxes_needed(items, per_box):
+    return -(-items // per_box)

@@ -1,0 +1,2 @@
+def by_weight(pence_per_kilo, grams):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def change_due(price, paid):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def discount(pence, percent):
+    raise NotImplementedError

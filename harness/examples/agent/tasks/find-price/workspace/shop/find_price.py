@@ -1,0 +1,2 @@
+def find_price(prices, item):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def low_stock(counts, least):
+    return sorted(item for item, count in counts.items() if count < least)

@@ -1,0 +1,2 @@
+def low_stock(counts, least):
+    raise NotImplementedError

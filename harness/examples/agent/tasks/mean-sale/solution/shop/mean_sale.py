@@ -1,0 +1,5 @@
+import shop
+
+
+def mean_sale(amounts):
+    return shop.divide(sum(amounts), len(amounts))

@@ -1,0 +1,2 @@
+def mean_sale(amounts):
+    raise NotImplementedError

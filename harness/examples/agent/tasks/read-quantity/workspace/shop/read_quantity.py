@@ -1,0 +1,2 @@
+def read_quantity(text):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def show_price(pence):
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def take_stock(held, wanted):
+    raise NotImplementedError
