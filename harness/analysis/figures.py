@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from operator import ne
 
 from harness.analysis import statistics
-from harness.analysis.measures import AWAITING, BESIDE_THE_POINT, UNKNOWN, Sample, Span
+from harness.analysis.measures import AWAITING, BESIDE_THE_POINT, UNKNOWN, Defined, Sample, Values
+from harness.analysis.method import CURRENT, Method
 from harness.analysis.rows import PENDING
 from harness.study.hypotheses import Unit
+from harness.study.scope import Counting
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,51 @@ class Figure(Average, TrialCounts):
     not_applicable: int
     unknown: int
     disputed: int
-    unit: Unit
+    unit: Counting
     by_trial: Average | None
     bounds: Interval | None
 
 
-def estimate(values: Sequence[float], kind: str, confidence: float = 0.95) -> statistics.Estimate:
-    if kind == "rate":
-        return statistics.rate(math.fsum(values), len(values), confidence)
-    return statistics.mean(values, confidence)
+@dataclass(frozen=True)
+class Corrected(Interval):
+    """A model judge's figure over `n` units, corrected by people's labels on `audited` of them."""
+
+    estimate: float
+    standard_error: float
+    weight: float
+    """How far the judge's verdicts on the other units are trusted, from 0 to 1."""
+    uncorrected: float
+    audited: int
+    n: int
 
 
-def figure(found: Sample, unit: Unit = "case") -> Figure:
+def estimate(
+    values: Sequence[float], defined: Defined, method: Method, confidence: float = 0.95
+) -> statistics.Estimate:
+    return (method.shares if defined.bounded else statistics.mean)(values, confidence)
+
+
+def corrected(
+    judged: Values, labelled: Values, floor: int = 0, confidence: float = 0.95
+) -> Corrected | None:
+    pairs = [(label, judged[unit]) for unit, label in labelled.items() if unit in judged]
+    if len(pairs) < 3:
+        return None
+    found = statistics.prediction_powered(pairs, list(judged.values()), confidence)
+    centre, low, high = (min(max(value or 0.0, floor), 1.0) for value in found.effect)
+    own = math.fsum(judged.values()) / len(judged)
+    return Corrected(
+        low, high, centre, found.standard_error, found.weight, own, len(pairs), len(judged)
+    )
+
+
+def figure(found: Sample, unit: Unit = "case", method: Method = CURRENT) -> Figure:
     reasons = Counter(map(str, found.reasons))
     apart = {why: reasons.pop(why, 0) for why in (PENDING, AWAITING, *BESIDE_THE_POINT, UNKNOWN)}
     disputed = sum(itertools.starmap(ne, found.spans))
-    kind, bounds = found.defined.kind, None
     unsure = len(found.missing) - sum(apart[why] for why in BESIDE_THE_POINT)
-    if kind == "rate" and (disputed or unsure):
-        lows, highs = zip(*found.with_losses().units(unit).values(), strict=True)
-        bounds = Interval(math.fsum(lows) / len(lows), math.fsum(highs) / len(highs))
-    beside = unit == "case" and found.repeated
-    spans = list(found.units(unit).values()) if beside else found.spans
+    beside = unit == "case" and found.related
+    by_trial = _average(found, None, method)
     return Figure(
         planned=len(found.counted) + len(found.missing),
         counted=len(found.counted),
@@ -75,20 +100,31 @@ def figure(found: Sample, unit: Unit = "case") -> Figure:
         lost_by_status=dict(sorted(reasons.items())),
         **apart,
         disputed=disputed,
-        unit=unit,
-        **vars(_average(spans, kind)),
-        by_trial=_average(found.spans, kind) if beside else None,
-        bounds=bounds,
+        unit="cluster" if unit == "case" and found.defined.cluster else unit,
+        **vars(_average(found, unit, method) if beside or found.defined.measure.k else by_trial),
+        by_trial=by_trial if beside else None,
+        bounds=extent(found.with_losses(), unit)
+        if found.defined.bounded and (disputed or unsure)
+        else None,
     )
 
 
-def _average(spans: list[Span], kind: str) -> Average:
-    lows = [span[0] for span in spans]
-    least = estimate(lows, kind)
-    if kind != "rate":
-        return Average(least.low, least.high, least.estimate, len(lows), None)
-    events, most = math.fsum(lows), estimate([span[1] for span in spans], kind)
-    whole = {*lows} <= {0, 1}
-    return Average(
-        least.low, most.high, least.estimate, len(lows), int(events) if whole else events
-    )
+def extent(found: Sample, unit: Unit = "case") -> Interval | None:
+    """The least and the most that the estimate can be."""
+    lows, highs = (found.values(unit, end).values() for end in (0, 1))
+    return Interval(math.fsum(lows) / len(lows), math.fsum(highs) / len(highs)) if lows else None
+
+
+def _average(found: Sample, unit: Unit | None, method: Method) -> Average:
+    """With no unit: over the trials as they are, which is quicker than naming each."""
+
+    def numbers(end: int) -> list[float]:
+        return [*found.values(unit, end).values()] if unit else [span[end] for span in found.spans]
+
+    lows, events = numbers(0), None
+    least = most = estimate(lows, found.defined, method)
+    if not found.is_sure:
+        most = estimate(numbers(1), found.defined, method)
+    if found.defined.kind == "rate":
+        events = int(sum(lows)) if {*lows} <= {0, 1} else math.fsum(lows)
+    return Average(least.low, most.high, least.estimate, len(lows), events)

@@ -1,33 +1,26 @@
 """Running the registered tests, and the verdicts that they give."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from msgspec import structs
 
 from harness.analysis import statistics
-from harness.analysis.figures import Figure, Interval, estimate, figure
-from harness.analysis.measures import Sample, sample
-from harness.analysis.rows import TrialRow
-from harness.analysis.statistics import Estimate
+from harness.analysis.figures import Corrected, Figure, Interval, figure
+from harness.analysis.measures import Sample, differences, matched
+from harness.analysis.procedures import Name, Procedure, Run
+from harness.analysis.rows import NOT_NEEDED, TrialRow
+from harness.analysis.sequential import Look, interval_tail
+from harness.analysis.stopping import Series
 from harness.analysis.versions import Analysis, HypothesisVersion
+from harness.canonical import sha256
 from harness.study.grid import Trial
-from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Unit
+from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Objection
+from harness.study.scope import Party, contests, in_scope
 
-Values = Mapping[Hashable, float]
 Verdict = Literal["supported", "not-supported", "undetermined", "pending", "untestable"]
-
-
-@dataclass(frozen=True)
-class Party:
-    """Whose trials make one side of a test."""
-
-    provider: str
-    model: str | None
-    arm: str | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +34,32 @@ class Pairs:
     wins: int
     losses: int
     ties: int
+
+
+@dataclass(frozen=True)
+class PoolMember(Interval):
+    """One provider's own figure, which has no verdict."""
+
+    provider: str
+    estimate: float | None
+
+
+@dataclass(frozen=True)
+class RecordedLook(Look):
+    attempts: int
+    attempts_sha256: str
+    """Of the path and receipt's digest of each attempt that settled this look's trials."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """A sequential test's looks so far."""
+
+    planned: int
+    """Cases, or clusters."""
+    confidence: float
+    """Of the result's interval, which holds at all looks at once."""
+    looks: list[RecordedLook]
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,13 @@ class Result(Interval):
     pairs: Pairs | None = None
     paired: list[Figure] | None = None
     robust_to_losses: bool | None = None
+    objection: Objection | None = None
+    cases_differ: bool = False
+    disputed_range: Interval | None = None
+    """The least and the most that the estimate can be, by how disputes are ruled."""
+    corrected: Corrected | None = None
+    pooled: list[PoolMember] = field(default_factory=list)
+    path: Path | None = None
 
 
 class TestedHypothesis(Hypothesis, frozen=True, kw_only=True, forbid_unknown_fields=False):
@@ -73,13 +99,9 @@ class TestedHypothesis(Hypothesis, frozen=True, kw_only=True, forbid_unknown_fie
     model_labelled: bool
     provisional: bool
     results: list[Result]
-
-
-class _Run(NamedTuple):
-    """One run of a test. A threshold has no p-value, so it scores 0 if it is met and 1 if not."""
-
-    score: float
-    effect: Estimate
+    procedure: Name | None = None
+    """The test that was run, which is not always the one named."""
+    cluster: str | None = None
 
 
 @dataclass
@@ -87,54 +109,13 @@ class _Tested:
     hypothesis: Hypothesis
     result: Result
     pending: list[Trial]
-    scores: tuple[float, ...]
+    scores: tuple[float, ...] = ()
     """The best and worst over disputes, then over losses too. Empty if it cannot be run."""
 
 
-def in_scope(hypothesis: Hypothesis, phase: str, block: str | None, party: Party) -> bool:
-    chosen = (hypothesis.blocks, hypothesis.providers, hypothesis.arms)
-    found = zip(chosen, (block, party.provider, party.arm), strict=True)
-    return phase == hypothesis.phase and all(not names or name in names for names, name in found)
-
-
-def contests(
-    hypothesis: Hypothesis, between_arms: bool, parties: Iterable[Party]
-) -> Iterator[tuple[Party, ...]]:
-    """The one or two sides of each of a hypothesis's tests."""
-    if not hypothesis.compare:
-        yield from zip(parties)
-        return
-    for a, b in itertools.permutations(parties, 2):
-        if between_arms:
-            if (a.arm, b.arm) == hypothesis.compare and (a.provider, a.model) == (
-                b.provider,
-                b.model,
-            ):
-                yield a, b
-        elif (a.provider, b.provider) == hypothesis.compare and a.arm == b.arm:
-            yield a, b
-
-
-def confidence(hypothesis: Hypothesis) -> float:
-    """Of the two-sided interval whose limit a bound is judged by."""
-    one_sided = hypothesis.test == "bound" and hypothesis.side != "two-sided"
-    return 1 - hypothesis.alpha * (2 if one_sided else 1)
-
-
-def meets(hypothesis: Hypothesis, effect: Estimate) -> bool | None:
-    """Whether a threshold is met, or None if there is no figure to hold against it."""
-    low, high = effect[1:] if hypothesis.test == "bound" else (effect.estimate,) * 2
-    if low is None or high is None:
-        return None
-    at_least, at_most, slack = hypothesis.at_least, hypothesis.at_most, 1e-12
-    return (at_least is None or low >= at_least - slack) and (
-        at_most is None or high <= at_most + slack
-    )
-
-
 def judge(analysis: Analysis) -> list[TestedHypothesis]:
-    claims = [claim for phase in analysis.phases for claim in analysis.claims(phase)]
-    tests = [(claim, list(_test(analysis, claim))) for claim in claims]
+    claims = [_Claim(analysis, c) for phase in analysis.phases for c in analysis.claims(phase)]
+    tests = [(claim, list(claim.tests())) for claim in claims]
     families: dict[Hashable, list[_Tested]] = defaultdict(list)
     for claim, tested in tests:
         hypothesis = claim.hypothesis
@@ -144,143 +125,210 @@ def judge(analysis: Analysis) -> list[TestedHypothesis]:
             families[(family, each.result.provider) if hypothesis.family else id(each)].append(each)
     for members in families.values():
         _decide(members)
-    return [
-        TestedHypothesis(
-            **structs.asdict(structs.replace(claim.hypothesis, name=claim.version.name)),
-            confidence=confidence(claim.hypothesis),
-            **analysis.labels(claim.version),
-            results=[each.result for each in tested],
+    return [claim.described([each.result for each in tested]) for claim, tested in tests]
+
+
+class _Claim:
+    """One version of a hypothesis, and the trials that fall under it."""
+
+    def __init__(self, analysis: Analysis, claim: HypothesisVersion) -> None:
+        hypothesis, version = claim.hypothesis, claim.version
+        if version.origin != "registered":  # it had no say in when the trials stopped
+            hypothesis = structs.replace(hypothesis, sequential=False)
+        self.analysis, self.hypothesis, self.version = analysis, hypothesis, version
+        self.between_arms = claim.between_arms
+        self.registered = hypothesis.label == "confirmatory" and not version.post_hoc
+        self.audited = analysis.is_audited(version.defined, hypothesis.phase)
+        seed = analysis.frozen.registered(hypothesis.phase).config.seed
+        self.procedure = Procedure(hypothesis, version.defined, self.audited, seed, analysis.method)
+        self.rows: dict[Party, list[TrialRow]] = defaultdict(list)
+        self.models: dict[str, set[str | None]] = defaultdict(set)
+        self._gather()
+
+    def _gather(self) -> None:
+        h, as_planned = self.hypothesis, self.registered or self.hypothesis.sequential
+        for cell, rows in self.version.cells.items():
+            applies = in_scope(h, cell.phase, cell.block, cell.provider, cell.arm)
+            if applies and not (as_planned and cell.added):
+                model = None if h.pool or h.sequential else cell.model
+                tagged = self.version.defined.tagged(rows, self.analysis.frozen)
+                self.rows[Party(None if h.pool else cell.provider, model, cell.arm)] += tagged
+                if tagged:
+                    self.models[cell.provider].add(cell.model)
+
+    def described(self, results: list[Result]) -> TestedHypothesis:
+        paths = (each.path.confidence for each in results if each.path)
+        return TestedHypothesis(
+            **structs.asdict(structs.replace(self.hypothesis, name=self.version.name)),
+            confidence=min(paths, default=self.procedure.confidence),
+            procedure=self.procedure.name,
+            cluster=self.version.defined.cluster,
+            **self.analysis.labels(self.version),
+            results=results,
         )
-        for claim, tested in tests
-    ]
 
+    def _observe(self, sides: list[list[TrialRow]]) -> tuple[list[Sample], list[Sample]]:
+        """Each side's observations, and under an audit each side's labels from people."""
+        about = self.version.defined, self.hypothesis.phase, self.hypothesis.pool
+        seen = [self.analysis.observe(rows, *about) for rows in sides]
+        return [each for each, _ in seen], [labels for _, labels in seen if labels]
 
-def _test(analysis: Analysis, claim: HypothesisVersion) -> Iterator[_Tested]:
-    hypothesis, version, frozen = claim.hypothesis, claim.version, analysis.frozen
-    registered = hypothesis.label == "confirmatory" and not version.post_hoc
-    rows: dict[Party, list[TrialRow]] = defaultdict(list)
-    for cell, members in version.cells.items():
-        party = Party(cell.provider, cell.model, cell.arm)
-        if in_scope(hypothesis, cell.phase, cell.block, party) and not (registered and cell.added):
-            rows[party] += members
-    judged = analysis.reviews.judged
-    samples = {p: sample(version.defined, rows[p], frozen, judged) for p in rows}
-    parties = [party for party, found in samples.items() if found.counted or found.missing]
-    unit, seed = hypothesis.unit, frozen.registered(hypothesis.phase).config.seed
-    for sides in contests(hypothesis, claim.between_arms, parties):
-        providers = {side.provider for side in sides}
-        models = {(p.provider, p.model) for p in parties if p.provider in providers}
-        split = len(models) > len(providers)
-        chosen = [samples[side] for side in sides]
-        pending = [trial for found in chosen for trial in found.pending]
+    def tests(self) -> Iterator[_Tested]:
+        parties = [party for party, rows in self.rows.items() if rows]
+        for sides in contests(self.hypothesis, self.between_arms, parties):
+            rows = [self.rows[side] for side in sides]
+            samples, labels = self._observe(rows)
+            waiting = (trial for each in (*samples, *labels) for trial in each.pending)
+            pending = list(dict.fromkeys(waiting))
+            result = self._begin(sides, samples, len(pending))
+            if self.hypothesis.sequential:
+                tested = _Tested(self.hypothesis, self._follow(result), [])
+            elif pending and (self.registered or self.audited):
+                tested = _Tested(self.hypothesis, result, pending)
+            else:
+                tested = _Tested(self.hypothesis, result, pending)
+                self._run(tested, samples, labels)
+            if self.hypothesis.pool and tested.result.estimate is not None:
+                tested.result = replace(tested.result, pooled=list(self._members(rows)))
+            yield tested
+
+    def _begin(self, sides: tuple[Party, ...], samples: list[Sample], pending: int) -> Result:
+        """What can be said of a test before it is run."""
+        h, method = self.hypothesis, self.analysis.method
+        models = {
+            p: own for p, own in self.models.items() if h.pool or p in {s.provider for s in sides}
+        }
+        split = any(len(each) > 1 for each in models.values())
+        if h.sequential and not (h.pool or split):  # its sides were gathered over every model
+            sides = tuple(replace(s, model=next(iter(models[str(s.provider)]))) for s in sides)
         first, last = vars(sides[0]), vars(sides[-1])
         shared: dict[str, Any] = {k: v if v == last[k] else None for k, v in first.items()}
-        result = Result(
+        related = any(each.related for each in samples)
+        objection = method.objection(h, self.version.defined, related) if self.registered else None
+        if not h.sequential and any(map(self._reads_skipped, samples)):
+            objection = "stopped-early"
+        figures = (figure(each, h.unit, method) for each in samples)
+        return Result(
             low=None,
             high=None,
             **shared,
-            confirmatory=registered and not split,
+            confirmatory=self.registered and not (split or objection),
             model_changed=split,
-            pending=len(pending),
-            sides=[PartyFigure(**vars(s), **vars(figure(samples[s], unit))) for s in sides],
+            pending=pending,
+            sides=[PartyFigure(**vars(s), **vars(f)) for s, f in zip(sides, figures, strict=True)],
+            objection=objection,
+            cases_differ=h.test == "fisher" and samples[0].planned.isdisjoint(samples[1].planned),
         )
-        runs = [] if registered and pending else _runs(hypothesis, chosen, unit, seed)
-        if runs:
-            result = _with_figures(result, hypothesis, chosen, runs, seed)
-        yield _Tested(hypothesis, result, pending, _scores(result, hypothesis, chosen, runs, seed))
 
+    def _reads_skipped(self, found: Sample) -> bool:
+        missing = zip(found.missing, found.reasons, strict=True)
+        return any(why == NOT_NEEDED and self.analysis.stopping.spares(t.key) for t, why in missing)
 
-def _with_figures(
-    result: Result, hypothesis: Hypothesis, samples: list[Sample], runs: list[_Run], seed: int
-) -> Result:
-    unit, pairs, paired, p, p_by_trial = hypothesis.unit, None, None, None, None
-    if hypothesis.compare:
-        found = _differences(*(_rulings(each, unit)[0] for each in samples))
+    def _run(self, tested: _Tested, samples: list[Sample], labels: list[Sample]) -> None:
+        h, procedure, result = self.hypothesis, self.procedure, tested.result
+        if not (runs := procedure.runs(samples, labels, h.unit)):
+            return
+        tested.scores = scores = procedure.extremes(runs)
+        if self.version.defined.bounded and any(side.lost for side in result.sides):
+            own, people = ([each.with_losses() for each in group] for group in (samples, labels))
+            filled = procedure.runs(own, people, h.unit)
+            tested.scores += procedure.extremes(runs + filled) if filled else (0.0, 1.0)
+        else:
+            tested.scores *= 2
+        if h.test not in THRESHOLD_TESTS:
+            result = replace(result, p=scores[1])
+            related = h.unit == "case" and any(each.related for each in samples)
+            plain = related and not (h.pool or self.audited or self.version.defined.measure.k)
+            if plain and (by_trial := procedure.runs(samples, [], "trial")):
+                result = replace(result, p_by_trial=procedure.extremes(by_trial)[1])
+        if h.compare:
+            result = self._with_pairs(result, procedure.comparable(samples, h.unit), samples)
+        tested.result = _with_effect(result, runs)
+
+    def _with_pairs(self, result: Result, compared: list[Sample], whole: list[Sample]) -> Result:
+        unit, method, (a, b) = self.hypothesis.unit, self.analysis.method, compared
+        found = differences(a.values(unit), b.values(unit), a.defined.bounded).values()
         wins, losses = sum(d > 0 for d in found), sum(d < 0 for d in found)
         pairs = Pairs(len(found), wins, losses, len(found) - wins - losses) if found else None
-        if hypothesis.test != "fisher":
-            paired = [figure(a.paired_with(b, unit), unit) for a, b in (samples, samples[::-1])]
-    if hypothesis.test not in THRESHOLD_TESTS:
-        p = _range(hypothesis, runs)[1]
-        repeated = unit == "case" and any(each.repeated for each in samples)
-        if repeated and (by_trial := _runs(hypothesis, samples, "trial", seed)):
-            p_by_trial = _range(hypothesis, by_trial)[1]
-    return replace(
-        result,
-        estimate=runs[0].effect.estimate,
-        low=min((r.effect.low for r in runs if r.effect.low is not None), default=None),
-        high=max((r.effect.high for r in runs if r.effect.high is not None), default=None),
-        p=p,
-        p_by_trial=p_by_trial,
-        pairs=pairs,
-        paired=paired,
+        if self.procedure.name != "fisher":
+            compared = [a.paired_with(b, unit), b.paired_with(a, unit)]
+        elif a is whole[0] and b is whole[1]:
+            return replace(result, pairs=pairs)
+        figures = (figure(replace(e, missing=[], reasons=[]), unit, method) for e in compared)
+        return replace(result, pairs=pairs, paired=list(figures))
+
+    def _members(self, sides: list[list[TrialRow]]) -> Iterator[PoolMember]:
+        for name in self.models:
+            own = [[row for row in rows if row.trial.provider == name] for rows in sides]
+            if all(own) and (runs := self.procedure.runs(*self._observe(own), "case")):
+                whole = _widest(runs)
+                yield PoolMember(whole.low, whole.high, name, runs[0].effect.estimate)
+
+    def _follow(self, result: Result) -> Result:
+        """A sequential test has its verdict from its own looks, and has no p-value."""
+        if not (series := self.analysis.stopping.find(self.hypothesis.phase, result.provider)):
+            return result
+        looks = [RecordedLook(**vars(each), **_used(series, each.number)) for each in series.looks]
+        result = replace(result, path=Path(len(series.units), 1 - 2 * series.alpha, looks))
+        if not series.has_stopped:
+            return replace(result, verdict="pending")
+        sides, last = series.sides(), looks[-1]
+        a, b = matched(sides)
+        if not (values := list(differences(a.values("case"), b.values("case"), True).values())):
+            return replace(result, pending=0)
+        tail = interval_tail(last.number, len(series.units), series.alpha)
+        effect = statistics.bounded_mean(values, -1, 1, 1 - 2 * tail)
+        supported, robust = last.decision == "supported", None
+        if any(side.lost for side in result.sides):
+            filled = matched([each.with_losses() for each in sides])
+            ends = (series.decide(filled, last.number, e)[-1].decision for e in ((0, 1), (1, 0)))
+            robust = all(end != "go-on" and (end == "supported") == supported for end in ends)
+        return replace(
+            self._with_pairs(result, [a, b], sides),
+            verdict="supported" if supported else "not-supported",
+            pending=0,
+            robust_to_losses=robust,
+            estimate=effect.estimate,
+            low=effect.low,
+            high=effect.high,
+        )
+
+
+def _used(series: Series, number: int) -> dict[str, Any]:
+    keys = sorted(key for key, look in series.look_of.items() if look == number)
+    lines = [f"{a.path} {a.receipt_sha256 or ''}\n" for key in keys for a in series.settling(key)]
+    return {"attempts": len(lines), "attempts_sha256": sha256("".join(lines))}
+
+
+def _widest(runs: list[Run]) -> Interval:
+    return Interval(
+        min((r.effect.low for r in runs if r.effect.low is not None), default=None),
+        max((r.effect.high for r in runs if r.effect.high is not None), default=None),
     )
 
 
-def _scores(
-    result: Result, hypothesis: Hypothesis, samples: list[Sample], runs: list[_Run], seed: int
-) -> tuple[float, ...]:
-    if not runs:
-        return ()
-    scores = _range(hypothesis, runs)
-    if samples[0].defined.kind != "rate" or not any(side.lost for side in result.sides):
-        return scores * 2
-    filled = _runs(hypothesis, [each.with_losses() for each in samples], hypothesis.unit, seed)
-    return scores + (_range(hypothesis, runs + filled) if filled else (0.0, 1.0))
-
-
-def _rulings(found: Sample, unit: Unit) -> list[Values]:
-    """The values with every dispute ruled no, then, if there are any, with every one ruled yes."""
-    units = found.units(unit)
-    low, high = ({key: span[end] for key, span in units.items()} for end in (0, 1))
-    return [low] if low == high else [low, high]
-
-
-def _runs(hypothesis: Hypothesis, samples: list[Sample], unit: Unit, seed: int) -> list[_Run]:
-    extremes = itertools.product(*(_rulings(each, unit) for each in samples))
-    runs = [_run(hypothesis, samples[0].defined.kind, sides, seed) for sides in extremes]
-    return [run for run in runs if run] if all(runs) else []
-
-
-def _range(hypothesis: Hypothesis, runs: list[_Run]) -> tuple[float, float]:
-    scores, effects = [run.score for run in runs], [run.effect.estimate or 0 for run in runs]
-    two_sided = hypothesis.side == "two-sided" and hypothesis.test not in THRESHOLD_TESTS
-    # Between a difference one way and a difference the other way lies none at all.
-    return min(scores), 1.0 if two_sided and min(effects) < 0 < max(effects) else max(scores)
-
-
-def _differences(first: Values, second: Values) -> list[float]:
-    return [value - second[key] for key, value in first.items() if key in second]
-
-
-def _run(hypothesis: Hypothesis, kind: str, sides: Sequence[Values], seed: int) -> _Run | None:
-    test, side, level = hypothesis.test, hypothesis.side, confidence(hypothesis)
-    values = [list(each.values()) for each in sides]
-    if not all(values) or (test in ("fisher", "mcnemar") and {*values[0], *values[1]} - {0, 1}):
-        return None
-    if test == "fisher":
-        a, b = values
-        p = statistics.fisher(int(sum(a)), len(a), int(sum(b)), len(b), side)
-        return _Run(p, statistics.unpaired_rates(*(estimate(v, kind, level) for v in values)))
-    found = _differences(*sides) if hypothesis.compare else values[0]
-    if not found:
-        return None
-    paired = hypothesis.compare and kind == "rate"
-    effect = statistics.paired_rates(found, level) if paired else estimate(found, kind, level)
-    if test == "mcnemar":
-        return _Run(statistics.mcnemar(found.count(1), found.count(-1), side), effect)
-    if test == "permutation":
-        return _Run(statistics.permutation(found, side, seed), effect)
-    met = meets(hypothesis, effect)
-    return None if met is None else _Run(float(not met), effect)
+def _with_effect(result: Result, runs: list[Run]) -> Result:
+    estimates = [run.effect.estimate or 0 for run in runs]
+    return replace(
+        result,
+        estimate=runs[0].effect.estimate,
+        **vars(_widest(runs)),
+        disputed_range=Interval(min(estimates), max(estimates)) if len(runs) > 1 else None,
+        corrected=runs[0].corrected,
+    )
 
 
 def _decide(family: list[_Tested]) -> None:
-    """Holm's correction ties a family's verdicts together, so they all wait for the last."""
+    """Holm's correction ties a family's verdicts together, so they all wait for the last.
+
+    A sequential test has taken its own share of alpha. Here it stands as one that never rejects.
+    """
     columns = zip(*(each.scores or (1.0,) * 4 for each in family), strict=True)
     adjusted = zip(*map(statistics.holm, columns), strict=True)
     pending = len({trial.key for each in family for trial in each.pending})
     for each, scores in zip(family, adjusted, strict=True):
+        if each.hypothesis.sequential:
+            continue
         # An exact p of 1/20 comes out a last digit over 0.05.
         result, level = each.result, each.hypothesis.alpha * (1 + 1e-9)
         passes = [score <= level for score in scores]

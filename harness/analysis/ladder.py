@@ -121,4 +121,5 @@ class Climb:
 
     def _row(self, trial: Trial) -> TrialRow:
         keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
-        return read_rows(self._record, map(self._record.frozen.trials.__getitem__, keys))[trial.key]
+        chain = map(self._record.frozen.trials.__getitem__, keys)
+        return read_rows(chain, self._record.attempts)[trial.key]

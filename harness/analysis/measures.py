@@ -1,17 +1,23 @@
 """What a measure makes of each trial."""
 
+import itertools
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from operator import attrgetter, eq
+from typing import Any
 
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow
-from harness.study.config import all_measures, review_names
+from harness.errors import VerificationError
+from harness.study.config import FILE, all_measures, review_names
 from harness.study.design import Design
+from harness.study.draws import cluster_of
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
 from harness.study.hypotheses import Measure, Quantity, Rule, Unit
+from harness.study.workload import check_measures
 
 Span = tuple[float, float]
 """The least and the most that a value can be. They differ while reviews disagree."""
@@ -19,6 +25,10 @@ Observation = Span | str
 """A value, or the reason why there is none."""
 Judged = Mapping[str, Mapping[Key, Observation]]
 """By review measure: each trial that is in the review's sample."""
+Values = Mapping[Hashable, float]
+"""By unit."""
+Place = tuple[Hashable, ...]
+"""What a trial has in common with its partner on the other side. Its repeat comes last."""
 
 AWAITING, NOT_APPLICABLE, UNKNOWN = "awaiting_review", "not_applicable", "unknown"
 _NO, _YES, _EITHER = (0, 0), (1, 1), (0, 1)
@@ -56,10 +66,22 @@ class Defined:
     """Whether it reads a review's verdicts directly."""
     unasked: bool = False
     """Whether it reads a check that the kind of trial makes by itself, where that applies."""
+    score: bool = False
+    """Whether its values are numbers from 0 to 1, and not only yes or no."""
+    cluster: str | None = None
 
     @property
     def kind(self) -> str:
-        return "mean" if self.measure.value else "rate"
+        return "mean" if self.measure.value or self.score else "rate"
+
+    @property
+    def bounded(self) -> bool:
+        return not self.measure.value
+
+    def tagged(self, rows: Iterable[TrialRow], frozen: Frozen) -> list[TrialRow]:
+        if not (tags := set(self.measure.tags)):
+            return list(rows)
+        return [r for r in rows if frozen.source(r.trial).cases[r.trial.case].tags & tags]
 
     @property
     def checks(self) -> set[str]:
@@ -73,17 +95,23 @@ class Defined:
         return {own} if own else {name for part in self.parts for name in part.verdicts}
 
 
-def define(design: Design) -> dict[str, Defined]:
-    config = design.config
-    measures = all_measures(config, design.check_names)
+def define(design: Design, scored: Collection[str] = ()) -> dict[str, Defined]:
+    """`scored` are the checks that have given a number, which only their answers can tell."""
+    try:
+        check_measures(design)
+    except ValueError as error:
+        raise VerificationError(f"the frozen {FILE}: {error}") from None
+    config, found = design.config, dict[str, Defined]()
+    measures, reviewed = all_measures(config, design.check_names), set(review_names(config))
     unasked = {name for kind in design.kinds for name in kind.own_checks()}
-
-    def one(measure: Measure) -> Defined:
-        parts = tuple(one(measures[name]) for name in measure.all_of)
-        read = measure.graded_by
-        return Defined(measure, parts, read in review_names(config), read in unasked)
-
-    return {name: one(measure) for name, measure in measures.items()}
+    scores = {*scored, *(config.review.scales if config.review else ())}
+    for measure in sorted(measures.values(), key=lambda each: bool(each.all_of)):
+        parts, read = tuple(found[name] for name in measure.all_of), measure.graded_by
+        score = read in scores or any(part.score for part in parts)
+        found[measure.name] = Defined(
+            measure, parts, read in reviewed, read in unasked, score, config.cluster
+        )
+    return {name: found[name] for name in measures}
 
 
 def _observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Observation]:
@@ -123,7 +151,12 @@ def _hop_observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Obse
         return lambda row: labels.get(row.trial.key, NOT_APPLICABLE)
     # A grade of any other check is absent only if the answer came before the check did.
     absent = None if defined.unasked else UNKNOWN
-    return lambda row: _GRADES[row.result.checks.get(name, absent) if row.result else None]
+
+    def graded(row: TrialRow) -> Observation:
+        grade = row.result.checks.get(name, absent) if row.result else None
+        return (grade, grade) if type(grade) is float else _GRADES[grade]
+
+    return graded
 
 
 def outcome(row: TrialRow) -> str:
@@ -143,10 +176,6 @@ def _total(seen: list[Observation]) -> Observation:
     return UNKNOWN if UNKNOWN in seen else (total, total)
 
 
-def _unit_key(unit: Unit) -> Callable[[Trial], Hashable]:
-    return attrgetter("case") if unit == "case" else attrgetter("case", "repeat")
-
-
 @dataclass
 class Sample:
     """A measure's observations: a span for each counted trial, and a reason for each other."""
@@ -156,6 +185,10 @@ class Sample:
     spans: list[Span] = field(default_factory=list)
     missing: list[Trial] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
+    clusters: Mapping[str, str] = field(default_factory=dict)
+    """By case, if the study has them."""
+    pooled: bool = False
+    """Whether it holds several providers, over which each case is averaged."""
 
     @property
     def pending(self) -> list[Trial]:
@@ -166,38 +199,115 @@ class Sample:
     def repeated(self) -> bool:
         return max(map(attrgetter("repeat"), self.counted + self.missing), default=1) > 1
 
+    @property
+    def related(self) -> bool:
+        """Whether its trials are not independent of one another."""
+        return bool(self.defined.cluster) or self.pooled or self.repeated
+
+    @property
+    def is_sure(self) -> bool:
+        return all(itertools.starmap(eq, self.spans))
+
+    def places(self, trials: Iterable[Trial]) -> Iterable[Place]:
+        return map(attrgetter(*["provider"] * self.pooled, "case", "repeat"), trials)
+
+    @property
+    def planned(self) -> set[Place]:
+        return set(self.places(self.counted + self.missing))
+
     def with_losses(self) -> "Sample":
         """Of a rate: with each trial that has no value yet taken as going either way."""
-        missing = zip(self.missing, self.reasons, strict=True)
+        missing = list(zip(self.missing, self.reasons, strict=True))
         unsure = [trial for trial, why in missing if why not in BESIDE_THE_POINT]
-        return Sample(self.defined, self.counted + unsure, self.spans + [_EITHER] * len(unsure))
+        return replace(
+            self,
+            counted=self.counted + unsure,
+            spans=self.spans + [_EITHER] * len(unsure),
+            missing=[trial for trial, why in missing if why in BESIDE_THE_POINT],
+            reasons=[why for _, why in missing if why in BESIDE_THE_POINT],
+        )
+
+    def _keeping(self, wanted: Iterable[bool]) -> "Sample":
+        if all(kept := list(wanted)):
+            return self
+        counted, spans = (
+            itertools.compress(self.counted, kept),
+            itertools.compress(self.spans, kept),
+        )
+        return replace(self, counted=list(counted), spans=list(spans))
+
+    def only(self, places: Collection[Place]) -> "Sample":
+        return self._keeping(map(places.__contains__, self.places(self.counted)))
+
+    def with_repeats(self, repeats: int) -> "Sample":
+        """The first repeats of each case in which all of those counted."""
+        first = self._keeping(trial.repeat <= repeats for trial in self.counted)
+        counts = Counter(trial.case for trial in first.counted)
+        return first._keeping(counts[trial.case] == repeats for trial in first.counted)
 
     def paired_with(self, other: "Sample", unit: Unit) -> "Sample":
         """Without the counted trials that have no partner, which a paired test cannot use."""
-        key, partners = _unit_key(unit), other.units(unit)
-        kept = [n for n, trial in enumerate(self.counted) if key(trial) in partners]
-        counted, spans = [self.counted[n] for n in kept], [self.spans[n] for n in kept]
-        return Sample(self.defined, counted, spans)
+        if unit == "trial":
+            return self.only(set(other.places(other.counted)))
+        partners = {trial.case for trial in other.counted}
+        return self._keeping(trial.case in partners for trial in self.counted)
 
-    def units(self, unit: Unit) -> Mapping[Hashable, Span]:
-        keys = list(map(_unit_key(unit), self.counted))
-        units: dict[Hashable, Span] = dict(zip(keys, self.spans, strict=True))
-        if len(units) < len(keys):
-            repeats, rule = defaultdict(list), _RULES[self.defined.measure.rule]
-            for case, span in zip(keys, self.spans, strict=True):
-                repeats[case].append(span)
-            for case, spans in repeats.items():
-                lows, highs = zip(*spans, strict=True)
-                units[case] = rule(lows), rule(highs)
-        return units
+    def values(self, unit: Unit, end: int = 0) -> Values:
+        """By trial, or else by case or cluster. `end` chooses the least or the most of each."""
+        numbers, measure = [span[end] for span in self.spans], self.defined.measure
+        if unit == "trial":
+            return dict(zip(self.places(self.counted), numbers, strict=True))
+        keys = list(map(attrgetter("case", *["provider"] * self.pooled), self.counted))
+        found: dict[Any, float] = dict(zip(keys, numbers, strict=True))
+        if k := measure.k:
+            repeats = _grouped(keys, numbers).items()
+            found = {case: _of_k(own, k, measure.rule) for case, own in repeats if len(own) >= k}
+        elif len(found) < len(keys):
+            rule = _RULES[measure.rule]
+            found = {case: rule(own) for case, own in _grouped(keys, numbers).items()}
+        if self.pooled:
+            found = _means((case for case, _ in found), found.values())
+        if self.clusters:
+            found = _means(map(self.clusters.__getitem__, found), found.values())
+        return found
 
 
-def sample(defined: Defined, rows: Iterable[TrialRow], frozen: Frozen, judged: Judged) -> Sample:
-    found, observe = Sample(defined), _observer(defined, judged)
-    if tags := set(defined.measure.tags):
-        rows = (r for r in rows if frozen.source(r.trial).cases[r.trial.case].tags & tags)
+def _grouped(keys: Iterable[Hashable], numbers: Iterable[float]) -> dict[Hashable, list[float]]:
+    groups = defaultdict(list)
+    for key, number in zip(keys, numbers, strict=True):
+        groups[key].append(number)
+    return groups
+
+
+def _means(keys: Iterable[Hashable], numbers: Iterable[float]) -> dict[Hashable, float]:
+    return {key: _RULES["mean"](own) for key, own in _grouped(keys, numbers).items()}
+
+
+def _of_k(repeats: list[float], k: int, rule: Rule) -> float:
+    """The best, or the worst, of k repeats, averaged over every choice of k. That is unbiased."""
+    ranked, choices = sorted(repeats, reverse=rule == "all"), math.comb(len(repeats), k)
+    total = sum(Fraction(v) * math.comb(rank, k - 1) for rank, v in enumerate(ranked) if v)
+    return float(total / choices)
+
+
+def matched(sides: Sequence[Sample]) -> list[Sample]:
+    """Two sides, with only the repeats of each case that counted on both."""
+    a, b = (set(side.places(side.counted)) for side in sides)
+    return list(sides) if a == b else [side.only(a & b) for side in sides]
+
+
+def differences(first: Values, second: Values, bounded: bool) -> dict[Hashable, float]:
+    """Two equal means of shares may differ in their last digits, and are still a tie."""
+    found = {key: value - second[key] for key, value in first.items() if key in second}
+    return {key: d if abs(d) > 1e-12 else 0 for key, d in found.items()} if bounded else found
+
+
+def sample(
+    defined: Defined, rows: Iterable[TrialRow], frozen: Frozen, judged: Judged, pooled: bool = False
+) -> Sample:
+    found, observe = Sample(defined, pooled=pooled), _observer(defined, judged)
     reviewed = [judged.get(name, {}) for name in defined.verdicts]
-    for row in rows:
+    for row in defined.tagged(rows, frozen):
         seen = observe(row) if row.result else row.standing
         # Outside a review's sample, a joint measure must not be met by its other parts alone.
         if reviewed and not all(row.trial.key in drawn for drawn in reviewed):
@@ -208,4 +318,13 @@ def sample(defined: Defined, rows: Iterable[TrialRow], frozen: Frozen, judged: J
         else:
             found.counted.append(row.trial)
             found.spans.append(seen)
+    if column := defined.cluster:
+        trials = {trial.case: trial for trial in found.counted + found.missing}
+        found.clusters = {case: _cluster(frozen, t, column) for case, t in trials.items()}
     return found
+
+
+def _cluster(frozen: Frozen, trial: Trial, column: str) -> str:
+    """As the case was sent, unless the column came with a later amendment."""
+    cases = (design.cases.get(trial.case) for design in (frozen.source(trial), frozen.design))
+    return next(filter(None, (cluster_of(case, column) for case in cases if case)), trial.case)

@@ -1,27 +1,43 @@
-"""What each hypothesis could show with the trials that are planned, before any call."""
+"""What each hypothesis could show with the trials that are planned, before their calls."""
 
 import bisect
 import functools
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
+from msgspec import structs
 
-from harness.analysis import statistics
-from harness.analysis.hypotheses import Party, confidence, contests, in_scope, meets
-from harness.study.config import Config, compares_arms
-from harness.study.grid import Case, Key, Trial
-from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Measure, Unit
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
+from harness.analysis.chances import World, power, simulate_stopping
+from harness.analysis.measures import Defined, Sample, define, matched, sample
+from harness.analysis.rows import TrialRow
+from harness.analysis.stopping import trials_of
+from harness.analysis.versions import Analysis
+from harness.study.config import is_pilot
+from harness.study.design import Design
+from harness.study.grid import Trial
+from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis
+from harness.study.scope import Counting, PlannedTest, planned_tests
 
 MOST_UNITS = 3_000
 """The largest n that is searched for."""
+LEAST_PILOT = 10
+"""The fewest cases from which a pilot's correlations are used."""
+_WANTED, _PRICE_OF_STOPPING = 0.8, 1.08
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Of a sequential test."""
+
+    most: int
+    expected_with_no_effect: int
+    expected_with_effect: int | None
+    """At the `expect` rates, or else at the smallest difference."""
 
 
 @dataclass(frozen=True)
@@ -29,78 +45,131 @@ class Power:
     hypothesis: str
     provider: str | None
     arm: str | None
-    unit: Unit
+    unit: Counting
     n: int
-    least_n: int | None
-    power: float | None
-    n_for_80_percent: int | None
-    too_few: bool
+    too_few: bool = False
+    least_n: int | None = None
+    power: float | None = None
+    n_for_80_percent: int | None = None
+    smallest_difference: float | None = None
+    """That it has 80% power to find, if the second side has the rate `from_rate`."""
+    from_rate: float | None = None
+    correlation: float | None = None
+    repeat_correlation: float | None = None
+    correlation_from: Literal["stated", "pilot", "assumed"] | None = None
+    calls: Calls | None = None
 
 
-def power_plan(
-    config: Config, trials: Mapping[Key, Trial], cases: Mapping[str, Case]
-) -> list[Power]:
+class _Pilot(NamedTuple):
+    rate: float = 0.5
+    """Of the second side."""
+    correlation: float | None = None
+    repeat_correlation: float | None = None
+
+
+def power_plan(design: Design, trials: Collection[Trial], so_far: Analysis | None) -> list[Power]:
     """A row for each test. In a family, each is held to the strictest of Holm's levels."""
-    measures = {measure.name: measure for measure in config.measures}
-    tests = []
-    for hypothesis in config.hypotheses:
-        measure = measures.get(hypothesis.measure) or Measure(hypothesis.measure)
-        tests += [
-            (hypothesis, measure, *t) for t in _sizes(config, hypothesis, measure, trials, cases)
-        ]
-    families = Counter((h.phase, h.family, h.label, provider) for h, _, provider, _, _ in tests)
-    rows, figures = [], functools.cache(_figures)
-    for hypothesis, measure, provider, arm, n in tests:
-        size = families[hypothesis.phase, hypothesis.family, hypothesis.label, provider]
-        alpha = hypothesis.alpha / (size if hypothesis.family else 1)
-        least, power, needed = figures(hypothesis, measure, n, alpha)
-        name, unit = hypothesis.name, hypothesis.unit
-        rows.append(Power(name, provider, arm, unit, n, least, power, needed, n < (least or 1)))
+    defined, pilot = define(design), functools.cache(_pilot)
+    rows = []
+    for test in planned_tests(design, trials):
+        h = test.hypothesis
+        seen = _Pilot()
+        if so_far and h.compare and not test.measure.value:
+            seen = pilot(so_far, defined[h.measure], h.compare, test.providers, test.arm)
+        rows.append(_row(test, seen, len(trials_of(test, trials)) if h.sequential else 0))
     return rows
 
 
-def _sizes(
-    config: Config,
-    hypothesis: Hypothesis,
-    measure: Measure,
-    trials: Mapping[Key, Trial],
-    cases: Mapping[str, Case],
-) -> Iterator[tuple[str | None, str | None, int]]:
-    """For each test: the provider and the arm that its sides share, and its n."""
-    units: dict[Party, set[Hashable]] = defaultdict(set)
-    controls, confirmatory = config.control_cases, hypothesis.label == "confirmatory"
-    for t in trials.values():
-        party = Party(t.provider, None, t.arm)
-        if t.case in controls or (t.added and confirmatory):
-            continue
-        if in_scope(hypothesis, t.phase, t.block, party) and (
-            not measure.tags or (t.case in cases and cases[t.case].tags & set(measure.tags))
-        ):
-            units[party].add(t.case if hypothesis.unit == "case" else (t.case, t.repeat))
-    found = list(contests(hypothesis, compares_arms(config, hypothesis), units))
-    for sides in found:
-        a, b = sides[0], sides[-1]
-        unpaired = hypothesis.test == "fisher"
-        n = min(len(units[a]), len(units[b])) if unpaired else len(units[a] & units[b])
-        yield a.provider if a.provider == b.provider else None, a.arm if a.arm == b.arm else None, n
-    if not found:
-        yield None, None, 0
+def _row(test: PlannedTest, pilot: _Pilot, calls: int) -> Power:
+    # Without its name, so that hypotheses which differ in nothing else are worked out once.
+    h = structs.replace(test.hypothesis, name="", claim="", measure="")
+    n, tail = test.n if test.audited is None else test.audited, h.tail / test.family_size
+    unpaired = h.test == "fisher" and not (h.pool or test.unit == "cluster" or test.measure.k)
+    least = (
+        None if h.test in THRESHOLD_TESTS and test.measure.value else _least_n(h, tail, unpaired)
+    )
+    row = Power(
+        test.hypothesis.name, test.provider, test.arm, test.unit, n, n < (least or 1), least
+    )
+    if test.measure.value:
+        return row
+    world = World(h.expect or (pilot.rate,) * 2)
+    if h.compare and not unpaired:
+        stated = h.correlation is not None
+        between = (h.correlation if stated else pilot.correlation) or 0.0
+        world = replace(world, correlation=between)
+        source: Literal["pilot", "assumed"] = "assumed" if pilot.correlation is None else "pilot"
+        row = replace(row, correlation=between, correlation_from="stated" if stated else source)
+        if test.repeats > 1 and test.measure.rule == "mean" and h.unit == "case":
+            known = (h.repeat_correlation, pilot.repeat_correlation, (1 + max(between, 0)) / 2)
+            within = next(each for each in known if each is not None)
+            world = replace(world, repeats=test.repeats, repeat_correlation=within)
+            row = replace(row, repeat_correlation=within)
+    if h.expect:
+        chance, needed = _at_expected(h, world, n, tail, unpaired)
+        row = replace(row, power=chance, n_for_80_percent=needed)
+    if h.test not in THRESHOLD_TESTS and n:
+        fixed = math.ceil(n / _PRICE_OF_STOPPING) if h.sequential else n
+        smallest = _smallest(h, world, fixed, tail, unpaired)
+        row = replace(row, smallest_difference=smallest, from_rate=world.rates[1])
+    return _with_stopping(row, h, world, tail, calls) if h.sequential and n else row
 
 
-def _figures(
-    hypothesis: Hypothesis, measure: Measure, n: int, alpha: float
-) -> tuple[int | None, float | None, int | None]:
-    least = power = needed = None
-    threshold = hypothesis.test in THRESHOLD_TESTS
-    if not (threshold and (measure.value or hypothesis.compare)):
-        best: tuple[float, ...] = (0, 1) if hypothesis.side == "less" else (1, 0)
-        if threshold:
-            best = (hypothesis.at_most is None,)
-        least = _least(lambda size: _power(hypothesis, best, size, alpha) > 0.5)
-        if rates := hypothesis.expect:
-            power = _power(hypothesis, rates, n, alpha) if n else 0.0
-            needed = _least(lambda size: _power(hypothesis, rates, size, alpha) >= 0.8)
-    return least, power, needed
+def _with_stopping(row: Power, h: Hypothesis, world: World, tail: float, calls: int) -> Power:
+    def simulate(first: float) -> tuple[float, int]:
+        chance, used = _simulated(h, replace(world, rates=(first, world.rates[1])), row.n, tail)
+        return chance, round(used * calls)
+
+    base, expected = world.rates[1], None
+    if h.expect:
+        chance, expected = simulate(h.expect[0])
+        needed = row.n_for_80_percent and math.ceil(_PRICE_OF_STOPPING * row.n_for_80_percent)
+        row = replace(row, power=chance, n_for_80_percent=needed)
+    elif row.smallest_difference:
+        expected = simulate(base + row.smallest_difference)[1]
+    return replace(row, calls=Calls(calls, simulate(base)[1], expected))
+
+
+_simulated = functools.lru_cache(maxsize=64)(simulate_stopping)
+
+
+@functools.lru_cache(maxsize=1024)
+def _least_n(h: Hypothesis, tail: float, unpaired: bool) -> int | None:
+    """With which the best possible result is supported."""
+    if h.test not in THRESHOLD_TESTS:
+        best = World((0, 1) if h.side == "less" else (1, 0))
+        return _least(lambda n: power(h, best, n, tail, unpaired) > 0.5)
+    if h.test == "observed":
+        return 1
+    floor = -1 if h.compare else 0
+    low, high = floor if h.at_least is None else h.at_least, 1 if h.at_most is None else h.at_most
+    # If all n values are the same, these two shares of the range lie outside their interval.
+    outside = (low - floor + 1 - high) / (1 - floor)
+    return _least(lambda n: outside <= tail ** (1 / n))
+
+
+@functools.lru_cache(maxsize=1024)
+def _at_expected(
+    h: Hypothesis, world: World, n: int, tail: float, unpaired: bool
+) -> tuple[float, int | None]:
+    needed = _least(lambda size: power(h, world, size, tail, unpaired) >= _WANTED)
+    return power(h, world, n, tail, unpaired) if n else 0.0, needed
+
+
+@functools.lru_cache(maxsize=1024)
+def _smallest(h: Hypothesis, world: World, n: int, tail: float, unpaired: bool) -> float | None:
+    """To half a point. A two-sided test looks the way that it expects, or that has more room."""
+    first, base = world.rates
+    falls = h.side == "less" or (h.side == "two-sided" and (first < base or first == base > 0.5))
+    steps = range(1, math.floor(200 * (base if falls else 1 - base) + 1e-9) + 1)
+    gaps = [step / (-200 if falls else 200) for step in steps]
+
+    def enough(gap: float) -> bool:
+        rates = min(max(base + gap, 0), 1), base
+        return power(h, replace(world, rates=rates), n, tail, unpaired) >= _WANTED
+
+    found = bisect.bisect_left(gaps, True, key=enough)
+    return gaps[found] if found < len(gaps) else None
 
 
 def _least(enough: Callable[[int], bool]) -> int | None:
@@ -113,48 +182,41 @@ def _least(enough: Callable[[int], bool]) -> int | None:
     return bisect.bisect_left(range(high), True, high // 2 + 1, key=enough) if high > 1 else 1
 
 
-def _power(hypothesis: Hypothesis, rates: tuple[float, ...], n: int, alpha: float) -> float:
-    """Each unit is taken as one yes or no, and a pair's two as independent."""
-    if hypothesis.test in THRESHOLD_TESTS:
-        level = confidence(hypothesis)
-        return sum(
-            float(chance)
-            for events, chance in enumerate(_binomial(n, rates[0]))
-            if chance > 1e-12 and meets(hypothesis, statistics.rate(events, n, level))
-        )
-    lower = _fisher_power if hypothesis.test == "fisher" else _sign_power
-    a, b = rates
-    if hypothesis.side == "two-sided":
-        return lower(a, b, n, alpha / 2) + lower(b, a, n, alpha / 2)
-    return lower(a, b, n, alpha) if hypothesis.side == "less" else lower(b, a, n, alpha)
+def _pilot(
+    so_far: Analysis,
+    defined: Defined,
+    compare: tuple[str, ...],
+    providers: frozenset[str],
+    arm: str | None,
+) -> _Pilot:
+    """What the latest pilot with enough pairs found of the same two sides."""
+    between_arms = not providers >= set(compare)
+    for phase in filter(is_pilot, reversed(so_far.phases)):
+        rows: dict[str | None, list[TrialRow]] = defaultdict(list)
+        for cell, members in so_far.cells.items():
+            if cell.phase == phase and cell.provider in providers and arm in (None, cell.arm):
+                rows[cell.arm if between_arms else cell.provider] += members
+        about = so_far.frozen, so_far.reviews.judged, between_arms
+        sides = matched([sample(defined, rows[name], *about) for name in compare])
+        if len({trial.case for trial in sides[0].counted}) >= LEAST_PILOT:
+            first, second = (side.values("trial") for side in sides)
+            pairs = [(value, second[place]) for place, value in first.items()]
+            within = [each for each in map(_between_repeats, sides) if each is not None]
+            repeats = max(sum(within) / len(within), 0) if within else None
+            return _Pilot(sum(second.values()) / len(second), _correlation(pairs), repeats)
+    return _Pilot()
 
 
-def _log_choose(n: int) -> "NDArray[np.float64]":
-    factorials = special.gammaln(np.arange(1.0, n + 2))
-    return np.asarray(factorials[-1] - factorials - factorials[::-1])
+def _between_repeats(side: Sample) -> float | None:
+    by_case = defaultdict(list)
+    for place, span in zip(side.places(side.counted), side.spans, strict=True):
+        by_case[place[:-1]].append(span[0])
+    pairs = [pair for own in by_case.values() for pair in itertools.pairwise(own)]
+    return _correlation(pairs + [pair[::-1] for pair in pairs])
 
 
-def _binomial(n: int, rate: float) -> "NDArray[np.float64]":
-    k = np.arange(n + 1.0)
-    return np.exp(_log_choose(n) + special.xlogy(k, rate) + special.xlog1py(n - k, -rate))
-
-
-def _fisher_power(a: float, b: float, n: int, alpha: float) -> float:
-    """The chance of finding the first rate lower. With equal groups the test is symmetric."""
-    ways, totals, second = _log_choose(n), _log_choose(2 * n), _binomial(n, b)
-    tails, power = np.zeros(2 * n + 1), 0.0  # so far, for each total of events
-    for events, chance in enumerate(_binomial(n, a)):
-        span = slice(events, events + n + 1)
-        tails[span] += np.exp(ways[events] + ways - totals[span])
-        power += float(chance * second[tails[span] <= alpha * (1 + 1e-9)].sum())
-    return power
-
-
-def _sign_power(a: float, b: float, n: int, alpha: float) -> float:
-    win, loss = a * (1 - b), b * (1 - a)
-    power = 0.0
-    for untied, chance in enumerate(_binomial(n, win + loss)):
-        if untied and chance > 1e-12:
-            rejected = np.cumsum(_binomial(untied, 0.5)) <= alpha * (1 + 1e-9)
-            power += float(chance * _binomial(untied, win / (win + loss))[rejected].sum())
-    return power
+def _correlation(pairs: list[tuple[float, float]]) -> float | None:
+    """None if either side never varies."""
+    if len({a for a, _ in pairs}) < 2 or len({b for _, b in pairs}) < 2:
+        return None
+    return round(float(np.corrcoef(np.transpose(pairs))[0, 1]), 2)

@@ -1,8 +1,9 @@
 """Where each trial stands, grouped into the cells that figures never pool across."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from operator import getitem
 from typing import NamedTuple
 
 from harness.record.attempt import Attempt, result_of
@@ -47,17 +48,19 @@ Cells = dict[Cell, list[TrialRow]]
 
 
 def read_rows(
-    record: Record, trials: Iterable[Trial], spared: Collection[str] = ()
+    trials: Iterable[Trial],
+    attempts_of: Callable[[Key], list[Attempt]],
+    is_spared: Callable[[Trial], bool] = lambda trial: False,
 ) -> dict[Key, TrialRow]:
-    """Each hop must follow the one before it. `spared` are the phases that need no more calls."""
+    """Each hop must follow the one before it. A trial that is spared needs no call."""
     rows: dict[Key, TrialRow] = {}
     for trial in trials:
         key = trial.provider, trial.id
-        if attempts := record.attempts(key):
+        if attempts := attempts_of(key):
             result = result_of(attempts)
             standing: str = (result or attempts[-1]).status
         else:
-            result, standing = None, NOT_NEEDED if trial.phase in spared else PENDING
+            result, standing = None, NOT_NEEDED if is_spared(trial) else PENDING
         earlier: tuple[TrialRow, ...] = ()
         if trial.hop and trial.hop > 1:
             before = rows[trial.at_hop(trial.hop - 1)]
@@ -94,7 +97,8 @@ def _in_order(cells: list[Cell], designs: list[Design]) -> list[Cell]:
     seen = {name: [getattr(cell, name) for cell in cells] for name in Cell.__annotations__}
     seen["block"][:0] = [name for design in designs for name in design.config.blocks]
     seen["arm"][:0] = [name for design in designs for name in design.config.arms]
-    return sorted(cells, key=lambda cell: [*map(list.index, seen.values(), vars(cell).values())])
+    ranks = [{value: n for n, value in enumerate(dict.fromkeys(each))} for each in seen.values()]
+    return sorted(cells, key=lambda cell: [*map(getitem, ranks, vars(cell).values())])
 
 
 class _Models:
@@ -129,7 +133,7 @@ class _Models:
         return " + ".join(dict.fromkeys(filter(None, map(self.of, (*row.earlier, row))))) or None
 
 
-def regrades(record: Record) -> dict[str, dict[str, bool | None]]:
+def regrades(record: Record) -> dict[str, dict[str, float | None]]:
     """By an attempt's path, its grades in the latest regrade."""
     return {
         path: {name: grade["passed"] for name, grade in grades.items()}
@@ -139,7 +143,7 @@ def regrades(record: Record) -> dict[str, dict[str, bool | None]]:
 
 
 def regraded(
-    cells: Cells, grades: dict[str, dict[str, bool | None]]
+    cells: Cells, grades: dict[str, dict[str, float | None]]
 ) -> tuple[Cells, set[tuple[str, str]]]:
     """A copy with the later grades, and each phase and check in which they differ.
 

@@ -1,16 +1,20 @@
 """Intervals and tests, on plain numbers."""
 
+import functools
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing
 from scipy import special
 
 from harness.study.hypotheses import Side
 
+Floats = np.typing.NDArray[np.float64]
 DRAWS = 20_000
 _MOST_STEPS = 200_000_000
 _MOST_ENUMERATED = 20
@@ -23,7 +27,7 @@ class Estimate(NamedTuple):
 
 
 def rate(events: float, n: int, confidence: float = 0.95) -> Estimate:
-    """With its Clopper-Pearson interval. `events` may be a sum of cases' shares."""
+    """With its Clopper-Pearson interval."""
     if not n:
         return Estimate()
     tail = (1 - confidence) / 2
@@ -42,6 +46,108 @@ def mean(values: Sequence[float], confidence: float = 0.95) -> Estimate:
     variance = math.fsum((value - centre) ** 2 for value in values) / (n - 1)
     half = float(special.stdtrit(n - 1, (1 + confidence) / 2)) * math.sqrt(variance / n)
     return Estimate(centre, centre - half, centre + half)
+
+
+def bounded_mean(
+    values: Sequence[float], floor: float, top: float, confidence: float = 0.95
+) -> Estimate:
+    """With Gaffke's interval, which needs only the range. For yes or no it is Clopper-Pearson."""
+    if not (n := len(values)):
+        return Estimate()
+    counts, tail = Counter(values), (1 - confidence) / 2
+    if (floor, top) == (0, 1) and counts.keys() <= {0, 1}:
+        return rate(counts[1], n, confidence)
+    low = _lower_limit(tuple(sorted(counts.items())), floor, top, tail)
+    high = -_lower_limit(tuple(sorted((-x, c) for x, c in counts.items())), -top, -floor, tail)
+    return Estimate(math.fsum(values) / n, low, high)
+
+
+@functools.lru_cache(maxsize=256)
+def _lower_limit(
+    counts: tuple[tuple[float, int], ...], floor: float, top: float, tail: float
+) -> float:
+    """Where a mean of the values and one more `floor`, with random weights, has `tail` below it."""
+    points, weights = np.array([*counts, (floor, 1)], float).T
+    n = weights.sum() - 1
+    high = float(points[:-1] @ weights[:-1] / n)
+    if high <= floor:
+        return floor
+    if len(counts) == 1:
+        return float(floor + (high - floor) * tail ** (1 / n))
+    # It is never wider than Hoeffding's limit. Newton's steps are kept between the two ends.
+    low = max(floor, high - (top - floor) * math.sqrt(-math.log(tail) / (2 * n)))
+    centre = points @ weights / (n + 1)
+    spread = math.sqrt((points - centre) ** 2 @ weights / (n + 1) / (n + 2))
+    guess = float(centre + special.ndtri(tail) * spread)
+    for _ in range(100):
+        guess = guess if low < guess < high else (low + high) / 2
+        chance, density = _chance_below(points - guess, weights)
+        low, high = (guess, high) if chance < tail else (low, guess)
+        step = (tail - chance) / density if density > 0 else math.inf
+        if abs(step) < 1e-9 * spread:
+            return guess + step
+        guess += step
+    return (low + high) / 2
+
+
+def _chance_below(gaps: Floats, counts: Floats) -> tuple[float, float]:
+    """That the sum of each gap times a Gamma(count) is at most 0; and its rise as the gaps fall.
+
+    This is Imhof's integral of the characteristic function, taken over log u, where the
+    trapezoid rule is exact to rounding. Its cost grows with the number of distinct values, where
+    that of the usual recurrence grows with the square of n.
+    """
+    gaps = gaps / (scale := math.sqrt(gaps**2 @ counts))
+
+    def transform(u: Floats) -> tuple[Floats, Floats, Floats]:
+        scaled = np.outer(u, gaps)
+        return scaled, np.arctan(scaled) @ counts, np.log1p(scaled**2) @ counts / 2
+
+    first, end, turning = -13.0, 0.0, 0.0
+    while end < 40:  # as far as the integrand has any size, noting how fast it turns
+        scaled, _, decay = transform(np.exp([end]))
+        turning = max(turning, abs(float((scaled[0] / (1 + scaled[0] ** 2)) @ counts)))
+        if decay[0] > 33:
+            break
+        end += 1
+    step = 2 * math.pi / (turning + 45)
+    u = np.exp(np.arange(first, end + step, step))
+    scaled, angle, decay = transform(u)
+    wave = np.exp(1j * angle - decay)
+    before = angle[0] / math.expm1(step)  # the rest of the sum, where the integrand is linear in u
+    slope = (wave * u * ((1 + 1j * scaled) / (1 + scaled**2) @ counts)).real.sum()
+    chance = 0.5 - step / math.pi * (wave.imag.sum() + before)
+    return float(chance), float(step / math.pi * slope / scale)
+
+
+class Adjusted(NamedTuple):
+    effect: Estimate
+    standard_error: float
+    weight: float
+
+
+def prediction_powered(
+    pairs: Sequence[tuple[float, float]], judged: Sequence[float], confidence: float = 0.95
+) -> Adjusted:
+    """The mean that people would give, from their value and the judge's on a random sample.
+
+    `judged` has the judge's value for every unit, those of the sample too. The 1 and the 2 keep a
+    sample with no disagreement from looking certain.
+    """
+    n, everyone = len(pairs), len(judged)
+    means = np.mean(pairs, axis=0)
+    centred = np.array(pairs, float) - means
+    (people, both), (_, judge) = (centred.T @ centred).tolist()
+    weight = min(max(both / judge, 0.0), 1.0) if judge > 1e-12 else 0.0
+    centre = float(means[0] + weight * (math.fsum(judged) / everyone - means[1]))
+    residual = people - 2 * weight * both + weight**2 * judge
+    error = math.sqrt(((people + 1) / everyone + (1 / n - 1 / everyone) * (residual + 2)) / (n - 1))
+    half = float(special.stdtrit(n - 2, (1 + confidence) / 2)) * error
+    return Adjusted(Estimate(centre, centre - half, centre + half), error, weight)
+
+
+def student(t: float, freedom: int, side: Side) -> float:
+    return _sided(float(special.stdtr(freedom, t)), float(special.stdtr(freedom, -t)), side)
 
 
 def paired_rates(differences: Sequence[float], confidence: float = 0.95) -> Estimate:
@@ -85,17 +191,19 @@ def permutation(differences: Sequence[float], side: Side, seed: int) -> float:
         for size in sizes:
             sums = np.concatenate((sums, sums + size))
     else:
-        drawn = [_flips(seed, draw, len(sizes)) @ sizes for draw in range(DRAWS - 1)]
-        sums = np.array([observed, *drawn])
+        batches = np.array_split(_flips(seed, len(sizes) // 8 + 1), len(sizes))
+        drawn = (np.unpackbits(each, axis=1, count=len(sizes)) @ sizes for each in batches)
+        sums = np.concatenate([[observed], *drawn])
     slack = 1e-12 * float(sizes.sum())
     less, greater = np.mean(sums <= observed + slack), np.mean(sums >= observed - slack)
     return _sided(float(less), float(greater), side)
 
 
-def _flips(seed: int, draw: int, n: int) -> "np.typing.NDArray[np.uint8]":
-    """From a digest, because a generator's sequence may change between releases."""
-    data = hashlib.shake_128(f"{seed}/{draw}".encode()).digest(n // 8 + 1)
-    return np.unpackbits(np.frombuffer(data, np.uint8), count=n)
+@functools.lru_cache(maxsize=2)
+def _flips(seed: int, width: int) -> np.typing.NDArray[np.uint8]:
+    """A row of bytes for each draw. From a digest, as a generator may change between releases."""
+    rows = (hashlib.shake_128(f"{seed}/{n}".encode()).digest(width) for n in range(DRAWS - 1))
+    return np.frombuffer(b"".join(rows), np.uint8).reshape(-1, width)
 
 
 def _as_whole_numbers(values: Sequence[float]) -> list[int] | None:

@@ -3,28 +3,39 @@
 What a phase began with is always reported. Whatever came later stands beside it, as post hoc.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
-from harness.analysis.ladder import Climb
-from harness.analysis.measures import Defined, Judged, define
-from harness.analysis.rows import Cells, group, read_rows, regraded, regrades
+from harness.analysis.measures import Defined, Judged, Sample, define, sample
+from harness.analysis.method import CURRENT, Method
+from harness.analysis.rows import Cells, TrialRow, group, read_rows, regraded, regrades
+from harness.analysis.stopping import Stopping
 from harness.canonical import Json
+from harness.errors import VerificationError
 from harness.record.record import Record
 from harness.record.status import Flag
-from harness.study.config import compares_arms
+from harness.study.config import FILE, compares_arms
+from harness.study.grid import Trial
 from harness.study.hypotheses import Hypothesis, Measure
+from harness.study.rubric import Rubric
+from harness.study.workload import check_workload
 
 
 class Reviews(NamedTuple):
     """What reviews have found."""
 
     judged: Judged = {}
-    asked: Mapping[str, Sequence[str]] = {}
-    """By phase, the measures of the rubric that it keeps."""
+    rubrics: Mapping[str, Rubric] = {}
+    """The one that each phase keeps."""
     by_models: bool = False
     provisional: bool = False
+    audited: Collection[str] = ()
+    """The phases that have an audit. There, `judged` has the models' verdicts alone."""
+    labelled: Judged = {}
+    """What people found in the audits."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +55,61 @@ class HypothesisVersion:
     version: Version
 
 
+def check_proportion(record: Record) -> None:
+    """Raise VerificationError if a verified record asks for more analysis than it could warrant."""
+    frozen, attempts = record.frozen, sum(1 for _ in record.every_attempt())
+    try:
+        for design in frozen.designs:
+            check_workload(design, frozen.trials.values(), attempts)
+    except ValueError as error:
+        raise VerificationError(f"the frozen {FILE}: {error}") from None
+
+
 class Analysis:
     """A record's trials, read and grouped once for all that is reported of them."""
 
-    def __init__(self, record: Record, reviews: Reviews) -> None:
+    def __init__(self, record: Record, reviews: Reviews, method: Method = CURRENT) -> None:
         self.record, self.frozen, self.reviews = record, record.frozen, reviews
-        self.levels = Climb(record).levels()
+        self.method, self.levels, self.stopping = method, method.levels(record), Stopping(record)
         spared = {each.phase for each in self.levels if each.state in ("not-needed", "replaced")}
-        self.rows = read_rows(record, self.frozen.trials.values(), spared)
+
+        def is_spared(trial: Trial) -> bool:
+            return trial.phase in spared or self.stopping.spares(trial.key)
+
+        attempts_of = self.stopping.attempts if self.stopping.series else record.attempts
+        self.rows = read_rows(self.frozen.trials.values(), attempts_of, is_spared)
         self.cells, self.controls = group(record, self.rows)
         self.phases = list(dict.fromkeys(cell.phase for cell in self.cells))
         self.regrades = grades = regrades(record)
         self._regraded, self._changed = regraded(self.cells, grades) if grades else ({}, set())
+        self._defined = cache(partial(define, scored=self._scored()))
+
+    def by(self, method: Method) -> "Analysis":
+        """Of the same record. The trials are read again only if the ladder spares others."""
+        if method.levels(self.record) != self.levels:
+            return Analysis(self.record, self.reviews, method)
+        other = copy.copy(self)
+        other.method = method
+        return other
+
+    def _scored(self) -> set[str]:
+        if not any(design.code_checks for design in self.frozen.designs):
+            return set()
+        grades = [row.result.checks for row in self.rows.values() if row.result]
+        grades += self.regrades.values()
+        return {name for each in grades for name, grade in each.items() if type(grade) is float}
+
+    def is_audited(self, defined: Defined, phase: str) -> bool:
+        return phase in self.reviews.audited and bool(defined.verdicts)
+
+    def observe(
+        self, rows: list[TrialRow], defined: Defined, phase: str, pooled: bool = False
+    ) -> tuple[Sample, Sample | None]:
+        """A measure's observations, and those of people if an audit corrects it."""
+        found = sample(defined, rows, self.frozen, self.reviews.judged, pooled)
+        if not self.is_audited(defined, phase):
+            return found, None
+        return found, sample(defined, rows, self.frozen, self.reviews.labelled, pooled)
 
     def labels(self, version: Version) -> Json:
         reviewed = bool(version.defined.verdicts)
@@ -67,26 +121,37 @@ class Analysis:
         }
 
     def measures(self, phase: str) -> Iterator[Version]:
-        first, latest = define(self.frozen.registered(phase)), self._latest(phase)
+        first, latest = self._first(phase), self._latest(phase)
         for name in first | latest:
             yield from self._versions(name, phase, first.get(name), latest.get(name))
 
+    def _asked(self, phase: str) -> list[str]:
+        rubric = self.reviews.rubrics.get(phase)
+        return self.method.review_measures(rubric) if rubric else []
+
+    def _first(self, phase: str) -> dict[str, Defined]:
+        defined, asked = self._defined(self.frozen.registered(phase)), set(self._asked(phase))
+        return {name: each for name, each in defined.items() if each.verdicts <= asked}
+
     def _latest(self, phase: str) -> dict[str, Defined]:
         """A phase keeps its first rubric, so it has no verdicts on an item that came later."""
-        asked, latest = self.reviews.asked.get(phase, ()), define(self.frozen.design)
+        asked, design = self._asked(phase), self.frozen.design
+        latest = dict(self._defined(design))
         for name in asked:
-            latest.setdefault(name, Defined(Measure(name), review=True))
+            score = name in self.reviews.rubrics[phase].scales
+            kept = Defined(Measure(name), review=True, score=score, cluster=design.config.cluster)
+            latest.setdefault(name, kept)
         return {name: each for name, each in latest.items() if each.verdicts <= {*asked}}
 
     def claims(self, phase: str) -> Iterator[HypothesisVersion]:
         designs = self.frozen.registered(phase), self.frozen.design
         first, latest = (
             {
-                each.name: (each, compares_arms(design.config, each), define(design)[each.measure])
+                each.name: (each, compares_arms(design.config, each), defined[each.measure])
                 for each in design.config.hypotheses
                 if each.phase == phase
             }
-            for design in designs
+            for design, defined in zip(designs, map(self._defined, designs), strict=True)
         )
         for name in first | latest:
             old, new = first.get(name), latest.get(name)

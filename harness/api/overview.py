@@ -3,23 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
 from harness.analysis.power import Power, power_plan
+from harness.analysis.versions import Analysis
 from harness.api.registry import REGISTRY, held_record, open_frozen
 from harness.canonical import Json
 from harness.errors import InputError, RefusedError
 from harness.record.record import Record
 from harness.report.ledger import Reported, verify_ledger, write_report
+from harness.report.review import reviews
 from harness.run.binding import Bindings
 from harness.settings import nearest
 from harness.study import amend as amendments
+from harness.study.config import is_pilot
 from harness.study.design import Design
+from harness.study.draws import planned_calls
 from harness.study.freeze import Registration, drafted
 from harness.study.frozen import carry_over, is_frozen
-from harness.study.grid import Key, Trial, folder_name, planned_calls
+from harness.study.grid import Key, Trial, folder_name
 
 UNKNOWN_YET = "<the answer of the hop before>"
 
@@ -31,10 +35,14 @@ class Plan:
     designs: list[Design]
     trials: Mapping[Key, Trial]
     warnings: tuple[str, ...]
+    piloted: Record | None = None
+    """The record, if a pilot in it has answers that power can be worked out from."""
 
     @cached_property
     def power(self) -> list[Power]:
-        return power_plan(self.designs[-1].config, self.trials, self.designs[-1].cases)
+        design, record = self.designs[-1], self.piloted
+        so_far = Analysis(record, reviews(record)) if record and design.config.hypotheses else None
+        return power_plan(design, self.trials.values(), so_far)
 
     def counts(self) -> Json:
         config, trials = self.designs[-1].config, self.trials.values()
@@ -50,10 +58,10 @@ class Plan:
             "max_turns": max(kind.most_turns() for kind in self.designs[-1].kinds),
             "judge": self.designs[-1].judge,
             "review_calls": {
-                phase: planned_calls(config, [t for t in trials if t.phase == phase])
+                phase: planned_calls(self.designs[-1], [t for t in trials if t.phase == phase])
                 for phase in (config.phases if config.review else ())
             },
-            "power": list(map(vars, self.power)),
+            "power": list(map(asdict, self.power)),
             "warnings": list(self.warnings),
         }
 
@@ -90,7 +98,8 @@ def planned(root: Path) -> Iterator[Plan]:
         except RefusedError as refusal:
             notes = [f"`harness amend` would refuse: {refusal}"]
         trials = carry_over(frozen.trials, history.started, draft.design)
-        yield Plan([*frozen.designs, draft.design], trials, (*draft.warnings, *notes))
+        piloted = record if any(map(is_pilot, history.started)) else None
+        yield Plan([*frozen.designs, draft.design], trials, (*draft.warnings, *notes), piloted)
 
 
 def amend(root: Path, why: str, waive: list[str], commit: str | None) -> Registration:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from harness.analysis.versions import check_proportion
 from harness.api.registry import open_frozen
 from harness.canonical import Json
 from harness.judging.reviewers import review_calls
@@ -26,6 +27,7 @@ def status(root: Path) -> Json:
         steps = ["harness plan", "harness rehearse --out ../rehearsal", "harness freeze"]
         return {"mode": None, "manifest_sha256": None, "next": steps}
     record = Record(frozen := open_frozen(root)).verify()
+    check_proportion(record)
     agenda, ledger_is_current, drift = Agenda(record), verify_ledger(record), frozen.drift()
     standings = {key: agenda.standing(trial) for key, trial in frozen.trials.items()}
     attempts = Counter(attempt.status.value for attempt in record.every_attempt())
@@ -64,6 +66,7 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
         else:
             yield f"# {holds[0]}"
     lost = [key for key, each in standings.items() if each is Standing.LOST]
+    lost = [key for key in lost if key not in agenda.stopping.series_of]  # those are final
     most = frozen.design.config.limits.max_attempts
     if again := sorted({record.attempts(k)[-1].status for k in lost if agenda.has_calls_left(k)}):
         yield f"harness sweep {run}" + "".join(f" --retry {each}" for each in again)

@@ -38,7 +38,7 @@ class Result:
     is_result: bool
     """Whether this is the trial's first attempt that counts, the one that figures use."""
     model: str | None
-    checks: Mapping[str, bool | None]
+    checks: Mapping[str, bool | float | None]
     outcome: str | None
     text: str | None
     value: Any

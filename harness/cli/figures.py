@@ -1,6 +1,7 @@
 """A summary's main figures, and a plan's power, in the terminal."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from harness.analysis.figures import Figure
 from harness.analysis.hypotheses import TestedHypothesis
@@ -9,9 +10,15 @@ from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
 from harness.report import wording
 from harness.report.section import Line
-from harness.report.summary import Measured, Report, Summary
+from harness.report.summary import CellFigure, Measured, Report, Summary
 
 _MOST_MEASURES = 4
+_POWER_COLUMNS = ("n", "least n", "power", "n for 80%", "smallest difference")
+_CORRELATIONS = {
+    "stated": "as stated",
+    "pilot": "as in the pilot",
+    "assumed": "for want of a pilot or a stated `correlation`",
+}
 
 
 def print_summary(report: Report) -> None:
@@ -43,6 +50,8 @@ def _print_hypothesis(hypothesis: TestedHypothesis, summary: Summary, noun: str)
     phase = f", in phase {hypothesis.phase}" if wording.has_phases(summary) else ""
     say()
     say(f"{hypothesis.name}{_labels(hypothesis)}: {wording.claim(hypothesis)}{phase}")
+    for sentence in wording.assumptions(hypothesis):
+        say(f"  {sentence}")
     for result in hypothesis.results:
         label = "confirmatory" if result.confirmatory else "exploratory"
         verdict = f"{wording.verdict(hypothesis, result)} ({label})"
@@ -62,7 +71,7 @@ def _print_measures(summary: Summary) -> None:
     measures = [each for each in first + others if any(cell.n for cell in each.cells)]
     for measure in measures[:_MOST_MEASURES]:
         cells = wording.applicable(measure.cells)
-        lines = (Line(cell, _figure(cell, measure.kind)) for cell in cells)
+        lines = (Line(cell, _measured(cell, measure.kind)) for cell in cells)
         _print_lines(measure.name + _labels(measure), lines, summary)
     if rest := [measure.name for measure in measures[_MOST_MEASURES:]]:
         say()
@@ -105,7 +114,7 @@ def _print_lines(title: str, lines: Iterable[Line], summary: Summary) -> None:
 
 
 def _figure(cell: Figure, kind: str) -> Json:
-    bounds = cell.n and cell.bounds and f"; bounds {wording.interval(cell.bounds)}"
+    bounds = cell.n and cell.bounds and f"; bounds {wording.interval(cell.bounds, kind)}"
     return {
         "result": f"{wording.amount(cell.estimate, kind)} ({wording.basis(cell)})"
         if cell.n
@@ -114,6 +123,13 @@ def _figure(cell: Figure, kind: str) -> Json:
         "counted": f"{cell.counted:,} of {cell.planned:,}",
         "notes": wording.gaps(cell) + (bounds or ""),
     }
+
+
+def _measured(cell: CellFigure, kind: str) -> Json:
+    row = _figure(cell, kind)
+    if cell.n:
+        row["result"] = f"{wording.headline(cell, kind)} ({wording.basis(cell)})"
+    return row | {"notes": "; ".join(filter(None, (row["notes"], wording.audit(cell, kind))))}
 
 
 def _print_filled(rows: list[Json]) -> None:
@@ -133,6 +149,7 @@ def print_power(plan: list[Power]) -> None:
             wording.number(row.least_n),
             wording.percent(row.power, 0),
             wording.number(row.n_for_80_percent),
+            _smallest(row),
         )
         lines.setdefault((row.hypothesis, *figures), []).append(row)
     say()
@@ -143,14 +160,50 @@ def print_power(plan: list[Power]) -> None:
                 "for each of": _names(row.provider for row in rows),
                 "arms": _names(row.arm for row in rows),
             }
-            | dict(zip(("n", "least n", "power", "n for 80%"), shown, strict=True))
+            | dict(zip(_POWER_COLUMNS, shown, strict=True))
             for (name, *shown), rows in lines.items()
         ]
     )
     say()
     say("Below the least n, no result could support a hypothesis. Power needs its `expect` rates.")
+    if any(row.smallest_difference for row in plan):
+        say("The smallest difference is the one that the test has 80% power to find.")
+    notes: dict[str, list[Power]] = {}
+    for row in plan:
+        for note in _power_notes(row):
+            notes.setdefault(note, []).append(row)
+    tests = Counter(row.hypothesis for row in plan)
+    for note, rows in notes.items():
+        names = _names(row.hypothesis for row in rows)
+        whole = sum(tests[name] for name in {row.hypothesis for row in rows}) == len(rows)
+        say(f"{names}{'' if whole else ' for ' + _names(row.provider for row in rows)}: {note}")
     for name in dict.fromkeys(row.hypothesis for row in plan if row.too_few):
         say(f"{name} has too few trials ever to be supported.")
+
+
+def _smallest(row: Power) -> str:
+    if row.smallest_difference is None:
+        return "" if row.from_rate is None else wording.NO_FIGURE
+    return (
+        f"{wording.gap(row.smallest_difference, 'rate')} from {wording.percent(row.from_rate, 0)}"
+    )
+
+
+def _power_notes(row: Power) -> Iterator[str]:
+    if row.correlation_from and (row.power is not None or row.smallest_difference):
+        repeats = row.repeat_correlation
+        yield (
+            f"the two sides correlate {row.correlation:g}, {_CORRELATIONS[row.correlation_from]}"
+            + ("." if repeats is None else f"; repeats correlate {repeats:g}.")
+        )
+    if calls := row.calls:
+        effect = "the expected effect" if row.power is not None else "the smallest difference"
+        expected = calls.expected_with_effect
+        yield (
+            f"each test stops early, so it makes at most {calls.most:,} calls; expect "
+            f"{calls.expected_with_no_effect:,} with no effect"
+            + ("." if expected is None else f", and {expected:,} with {effect}.")
+        )
 
 
 def _names(names: Iterable[str | None]) -> str:

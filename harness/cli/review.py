@@ -56,7 +56,7 @@ def sheet(
         bool, typer.Option("--adjudicate", help="Rule on the disputes, with the verdicts at hand.")
     ] = False,
     every: Annotated[
-        bool, typer.Option("--all", help="With --adjudicate: the undisputed packets too.")
+        bool, typer.Option("--all", help="Every packet, not only the disputed or audited.")
     ] = False,
     sample: Annotated[
         float, typer.Option(metavar="SHARE", min=0, max=1, help="A seeded share, such as 0.1.")
@@ -75,7 +75,8 @@ def sheet(
     if not sample > 0:
         raise InputError("--sample: give a share above 0, such as 0.1")
     record, role = open_record(study), ADJUDICATION if adjudicate else VERDICT
-    chosen = choose(record, phase or (), sample, only_unsettled=adjudicate and not every)
+    only_unsettled, only_audit = adjudicate and not every, not (adjudicate or every)
+    chosen = choose(record, phase or (), sample, only_unsettled, only_audit)
     write_sheet(record, chosen, role, out)
     mode = record.frozen.mode
     if as_json:

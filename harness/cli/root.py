@@ -157,6 +157,7 @@ def _check_report(study: Path, ledger_sha256: str | None, page: Path | None, as_
     from harness.api.registry import open_record
     from harness.report.ledger import check_report
     from harness.report.page import render_page, write_page
+    from harness.report.wording import uncorrected
 
     reported = check_report(open_record(study), ledger_sha256)
     if page:
@@ -171,6 +172,9 @@ def _check_report(study: Path, ledger_sha256: str | None, page: Path | None, as_
         say(f"The ledger and its summary are what the record gives. {_NOT_REBUILT}")
         if not page:
             say("To read a page made from the record itself, add: --page FILE")
+    if reported.summary["analysis_version"] == 1:
+        for line in uncorrected(reported.report.corrections):
+            say(line)
     if page:
         say(f"Wrote {page} from the record.")
     return _print_digests(reported)

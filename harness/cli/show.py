@@ -94,6 +94,7 @@ def print_attempt(
 
 def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:
     from harness.analysis.rows import model_name
+    from harness.report.wording import grade_word
 
     client, usage, tools = receipt.client, receipt.usage, receipt.tools
     for reason in receipt.reasons:
@@ -112,7 +113,7 @@ def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:
     if receipt.outcome:
         yield "outcome", receipt.outcome
     for name, grade in receipt.checks.items():
-        word = {True: "passed", False: "FAILED", None: "does not apply"}[grade["passed"]]
+        word = "FAILED" if grade["passed"] is False else grade_word(grade["passed"])
         yield "check", f"{name} {word}" + (f": {grade['detail']}" if "detail" in grade else "")
         for kind in ("failures", "warnings"):
             for note in grade[kind] if isinstance(grade.get(kind), list) else ():

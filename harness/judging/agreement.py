@@ -4,8 +4,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from harness.analysis import statistics
 from harness.canonical import Json
 from harness.judging.verdicts import Outcome, Reader
+from harness.study.draws import unit_of
 from harness.study.rubric import KEPT, fact_name
 
 EACH_FACT = "each fact"
@@ -42,13 +44,37 @@ def between_readers(outcomes: Iterable[Outcome]) -> list[Json]:
     ]
 
 
+def by_arm(outcomes: Iterable[Outcome]) -> list[Json]:
+    """The same for each arm, where a reader's bias would show. The interval is by case."""
+    found: dict[tuple[Reader, Reader, str, str | None], dict[str, Pairs]]
+    found = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        trial, plan = outcome.packet.trial, outcome.packet.plan
+        readings = sorted(outcome.readings, key=lambda verdict: reader_order(verdict.reader))
+        said = [(verdict.reader, outcome.measures(verdict)) for verdict in readings]
+        for (a, first), (b, second) in itertools.combinations(said, 2):
+            for name in plan.rubric.measure_names:
+                units = found[a, b, name, trial.arm]
+                units[unit_of(plan.design, trial.case)].append((first[name], second[name]))
+    rows = []
+    for key in sorted(found, key=lambda k: (*map(reader_order, k[:2]), k[2], k[3] or "")):
+        (a, b, name, arm), cases = key, found[key].values()
+        shares = [sum(x == y for x, y in pairs) / len(pairs) for pairs in cases]
+        rows.append(
+            {"first": a._asdict(), "second": b._asdict(), "measure": name, "arm": arm}
+            | _figures([pair for pairs in cases for pair in pairs])
+            | statistics.bounded_mean(shares, 0, 1)._asdict()
+        )
+    return rows
+
+
 def with_code(outcomes: Iterable[Outcome]) -> list[Json]:
     """The blind second reading: each reader against the grade on the answer's receipt."""
     found: dict[tuple[Reader, str, str], Pairs] = defaultdict(list)
     for outcome in outcomes:
         packet = outcome.packet
         for item, verdict in itertools.product(packet.rubric.items, outcome.readings):
-            if item.check and (grade := packet.result.checks.get(item.check)) is not None:
+            if item.check and isinstance(grade := packet.result.checks.get(item.check), bool):
                 said = item.is_yes(verdict.answers[item.name])
                 found[verdict.reader, item.name, item.check].append((said, grade))
     rows = sorted(found.items(), key=lambda row: (reader_order(row[0][0]), row[0][1]))

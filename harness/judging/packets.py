@@ -16,8 +16,9 @@ from harness.record.status import Status
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
+from harness.study.draws import audited, sampled
 from harness.study.frozen import Frozen
-from harness.study.grid import Trial, sampled
+from harness.study.grid import Trial
 from harness.study.rubric import FACT_STATES, NO, YES, Rubric, fact_name
 from harness.study.tables import column_name
 
@@ -51,7 +52,12 @@ class PhaseReview:
         return self.design.config
 
     def sample(self, share: float) -> list[Trial]:
-        return sampled(self.config, self.trials, share)
+        return sampled(self.design, self.trials, share)
+
+    @cached_property
+    def audit(self) -> set[str]:
+        """The cases that people label, if the phase has an audit."""
+        return {case for _, case in audited(self.design, self.trials)}
 
     def cells(self, frozen: Frozen, trial: Trial) -> dict[str, str]:
         """The case as it was sent, with any columns that came with a later rubric."""

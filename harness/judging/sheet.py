@@ -37,11 +37,14 @@ _SPELLINGS = {word[0]: word for word in (YES, NO, *FACT_STATES)} | {"true": YES,
 
 
 def choose(
-    record: Record, phases: Collection[str], share: float, only_unsettled: bool
+    record: Record, phases: Collection[str], share: float, only_unsettled: bool, only_audit: bool
 ) -> list[Outcome]:
+    """`only_audit` narrows a phase that has an audit to its cases."""
     chosen = []
     for plan in select_plans(record.frozen, phases):
         drawn = {trial.key for trial in plan.sample(share)}
+        if only_audit and plan.audit:
+            drawn &= {trial.key for trial in plan.trials if trial.case in plan.audit}
         chosen += [each for each in outcomes(record, plan) if each.packet.trial.key in drawn]
     if not chosen:
         raise InputError("there is no answer to review yet; run `harness sweep` first")

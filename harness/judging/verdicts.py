@@ -1,14 +1,16 @@
 """The verdicts of models and people, and what they come to.
 
-A dispute is kept as both values, never averaged or put to a vote.
+A dispute is kept as both values, never averaged or put to a vote. Only a scale's score is a mean
+over readers; and under an audit, where the models are corrected rather than overruled.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
+from harness.analysis.measures import AWAITING, Observation
 from harness.errors import VerificationError
 from harness.judging.asking import Asking, recorded
 from harness.judging.packets import Packet, PhaseReview, packets, plans
@@ -148,6 +150,28 @@ class Outcome:
         names = self.packet.rubric.measure_names if each else []
         return {name: (all(m[name] for m in each), any(m[name] for m in each)) for name in names}
 
+    def means(self, verdicts: Sequence[Verdict], names: Iterable[str]) -> dict[str, float]:
+        """Of these measures over these readers. With no reader, each is midway."""
+        scales = self.packet.rubric.scales.items()
+        each: list[Mapping[str, float]] = [
+            {
+                **self.measures(v),
+                **{name: item.score(v.answers[item.name]) for name, item in scales},
+            }
+            for v in verdicts
+        ]
+        return {name: sum(m[name] for m in each) / len(each) if each else 0.5 for name in names}
+
+    @property
+    def labels(self) -> list[Verdict]:
+        """The verdicts of people who had not first ruled on it, and so seen the others."""
+        roles = {v.reader: v.role for v in reversed(self.by_people)}
+        return [v for v in self.by_people if v.role == roles[v.reader] == VERDICT]
+
+    @property
+    def awaits_a_model(self) -> bool:
+        return not self.rulings and any(ask.is_due for ask in self.asks.values())
+
     @cached_property
     def fact_states(self) -> list[set[str]]:
         """For each fact, what the deciding readers found."""
@@ -194,24 +218,53 @@ def has_failed(record: Record, trial: Trial) -> bool:
     return any(result.status in FAILS for result in filter(None, map(record.result, keys)))
 
 
-def judged(record: Record) -> dict[str, dict[Key, Bounds]]:
-    """By measure and trial. A trial that awaits review, or is outside the sample, is absent.
-
-    A failure has nothing to review. As it fails every check, so it takes the worse value here.
-    """
-    found: dict[str, dict[Key, Bounds]] = defaultdict(dict)
-    for plan in plans(record.frozen):
-        rubric = plan.rubric
-        failed = [t for t in plan.sample(rubric.share(None)) if has_failed(record, t)]
-        for name in rubric.measure_names:
-            worse = name in rubric.fail_if
-            found[name] |= {trial.key: (worse, worse) for trial in failed}
-        for outcome in outcomes(record, plan):
-            for name, bounds in outcome.bounds.items():
-                found[name][outcome.packet.trial.key] = bounds
-    return dict(found)
+Found = dict[str, dict[Key, Observation]]
+"""By measure and trial. A trial outside the sample is absent."""
 
 
-def provisional(record: Record) -> bool:
-    """Whether any packet awaits review, is disputed, or has been judged by models alone."""
-    return not all(outcome.is_final for outcome in every_outcome(record))
+def judged(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found:
+    """What the deciding readers found or, under an audit, the models alone."""
+    seen = _unread(record, plan, plan.sample(plan.rubric.share(None)))
+    for outcome in found:
+        spans: dict[str, Observation] = {}
+        if plan.audit and not outcome.awaits_a_model:
+            models = [verdict for verdict in outcome.readings if not verdict.reader.is_person]
+            spans |= {name: (v, v) for name, v in outcome.means(models, seen).items()}
+        elif outcome.deciding and not plan.audit:
+            scores = outcome.means(outcome.deciding, plan.rubric.scales)
+            spans |= {**outcome.bounds, **{name: (v, v) for name, v in scores.items()}}
+        for name, span in spans.items():
+            seen[name][outcome.packet.trial.key] = span
+    return seen
+
+
+def labelled(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found:
+    """What people found in the audit's cases."""
+    seen = _unread(record, plan, [t for t in plan.sample(1) if t.case in plan.audit])
+    for outcome in found:
+        if outcome.packet.trial.case in plan.audit and outcome.labels:
+            for name, value in outcome.means(outcome.labels, seen).items():
+                seen[name][outcome.packet.trial.key] = value, value
+    return seen
+
+
+def _unread(record: Record, plan: PhaseReview, trials: list[Trial]) -> Found:
+    """A failure has nothing to review. As it fails every check, so it takes the worse value."""
+    rubric, failed = plan.rubric, {trial.key for trial in trials if has_failed(record, trial)}
+    items = {name: name for name in rubric.measure_names}
+    items |= {name: item.name for name, item in rubric.scales.items()}
+    return {
+        name: {
+            t.key: (item in rubric.fail_if,) * 2 if t.key in failed else AWAITING for t in trials
+        }
+        for name, item in items.items()
+    }
+
+
+def provisional(plan: PhaseReview, found: Sequence[Outcome]) -> bool:
+    """Whether a person has yet to settle any packet or, under an audit, to label one of its own."""
+    if not plan.audit:
+        return not all(outcome.is_final for outcome in found)
+    return any(
+        o.awaits_a_model or (o.packet.trial.case in plan.audit and not o.labels) for o in found
+    )

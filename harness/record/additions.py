@@ -9,9 +9,9 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Struct, to_builtins
+from msgspec import Meta, Struct, to_builtins
 
 from harness.canonical import Json, sha256
 from harness.errors import InputError, VerificationError
@@ -62,7 +62,7 @@ class Binding(Settings, frozen=True):
 
 
 class _Grade(Struct):
-    passed: bool | None
+    passed: bool | Annotated[float, Meta(ge=0, le=1)] | None
 
 
 class _Regrade(Settings, frozen=True):

@@ -24,6 +24,8 @@ PRODUCTS = (TRANSCRIPT, CHANGES)
 """What a call may leave for its checks, besides the answer."""
 UNGRADED = "ungraded.json"
 """A sound answer that awaits its checks. It stays only if they failed or were interrupted."""
+MOST_ATTEMPTS = 99
+"""At one trial, since an attempt's name has two digits."""
 
 
 def attempt_name(number: int) -> str:
@@ -44,8 +46,8 @@ class Attempt:
     inputs_sha256: str | None = None
     model: str | None = None
     client_version: str | None = None
-    checks: Mapping[str, bool | None] = field(default_factory=dict)
-    """None where a check does not apply."""
+    checks: Mapping[str, bool | float | None] = field(default_factory=dict)
+    """A float is a score. None where a check does not apply."""
     outcome: str | None = None
     flags: tuple[str, ...] = ()
     turns: int | None = None
@@ -67,7 +69,7 @@ class Attempt:
 
     @property
     def passed(self) -> bool:
-        """Accepted, with no check failed."""
+        """Accepted, with no check failed and no score of 0."""
         return self.status is Status.ACCEPTED and False not in self.checks.values()
 
     def read(self, name: str) -> bytes | None:

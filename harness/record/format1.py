@@ -9,6 +9,14 @@ LATER_SUMMARY_KEYS = frozenset(
         "analysis_version",
         "design_sha256",
         "manifests.checks_version",
+        "corrections",
+        "measures.k",
+        *(f"measures.cells.{key}" for key in ("disputed_range", "corrected", "awaiting_audit")),
+        *(f"hypotheses.{key}" for key in ("correlation", "repeat_correlation", "cluster")),
+        *(f"hypotheses.{key}" for key in ("pool", "sequential", "procedure")),
+        *(f"hypotheses.results.{key}" for key in ("objection", "cases_differ", "disputed_range")),
+        *(f"hypotheses.results.{key}" for key in ("corrected", "pooled", "path")),
+        *(f"review.phases.{key}" for key in ("agreement_by_arm", "audit", "rubric.audit")),
     }
 )
 """The only keys that it may lack, each by its path with the places in lists left out."""

@@ -10,7 +10,7 @@ from harness.record.status import Reason, Status, Usage
 from harness.study.manifest import Mode
 
 Grades = dict[str, Json]
-"""By check. Each has `passed`, which is None where it does not apply, and any details."""
+"""By check. Each has `passed`, a bool, a score or None for "does not apply", and any details."""
 
 
 class Preflight(Struct, frozen=True):

@@ -45,6 +45,7 @@ class Reported:
         return self.summary | {
             "ledger_sha256": self.ledger_sha256,
             "page_rebuilt": self.page_rebuilt,
+            "corrections": list(map(vars, self.report.corrections)),
         }
 
 

@@ -10,7 +10,7 @@ from harness.record.attempt import Attempt
 from harness.record.status import Status
 from harness.report.section import Passage
 from harness.report.summary import Report
-from harness.report.wording import as_lines
+from harness.report.wording import as_lines, grade_word
 from harness.study.grid import Key, Trial
 
 MOST_TRIALS = 5_000
@@ -110,9 +110,9 @@ class _Listing:
             for name in failed:
                 details = {key: value for key, value in grades[name].items() if key != "passed"}
                 yield f"Failed check: {name}", as_lines(details)
+        yield "Scores", as_lines({n: g for n, g in attempt.checks.items() if type(g) is float})
         again = self._regrades.get(attempt.path, {})
-        words = {True: "passed", False: "failed", None: "does not apply"}
-        changed = {n: words[now] for n, now in again.items() if now != attempt.checks.get(n)}
+        changed = {n: grade_word(now) for n, now in again.items() if now != attempt.checks.get(n)}
         yield "Regraded (post hoc)", as_lines(changed)
 
 
@@ -121,4 +121,4 @@ def _result(row: TrialRow) -> str:
         return {PENDING: "pending", NOT_NEEDED: "not needed"}.get(row.standing, "lost")
     if not result.passed:
         return "failed"
-    return "passed" if True in result.checks.values() else "answered"
+    return "passed" if any(grade is True for grade in result.checks.values()) else "answered"

@@ -56,8 +56,8 @@ def _asset(name: str) -> str:
 
 
 def _axis(measure: Measured) -> float:
-    """Where a plot ends: a round number, and for a rate always 100%."""
-    if measure.kind == "rate":
+    """Where a plot ends: a round number, and for a rate or a score its top."""
+    if not measure.value:
         return 1
     most = max(cell.high or cell.estimate or 0 for cell in measure.cells) or 1
     power = 10.0 ** math.floor(math.log10(most))

@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from harness.analysis.measures import AWAITING, Observation
 from harness.analysis.rows import Cell, Cells, TrialRow, model_name
 from harness.analysis.versions import Analysis, Reviews
 from harness.canonical import Json
@@ -12,11 +11,13 @@ from harness.judging import agreement
 from harness.judging.packets import PhaseReview, plans
 from harness.judging.verdicts import (
     REVIEW,
+    Found,
     Outcome,
     Reader,
     Verdict,
     every_outcome,
     judged,
+    labelled,
     outcomes,
     provisional,
 )
@@ -41,6 +42,13 @@ class ReviewedCell(Cell):
 
 
 @dataclass(frozen=True)
+class Audit:
+    cases: int
+    packets: int
+    labelled: int
+
+
+@dataclass(frozen=True)
 class ReviewedPhase:
     phase: str
     post_hoc: bool
@@ -51,6 +59,8 @@ class ReviewedPhase:
     cells: list[ReviewedCell]
     agreement: list[Json]
     second_reading: list[Json]
+    agreement_by_arm: list[Json] = field(default_factory=list)
+    audit: Audit | None = None
 
 
 @dataclass(frozen=True)
@@ -61,16 +71,24 @@ class Review:
 
 def reviews(record: Record) -> Reviews:
     """The verdicts, as the analysis takes them."""
-    found: dict[str, dict[Key, Observation]] = defaultdict(dict)
-    phases = plans(record.frozen)
+    verdicts: Found = defaultdict(dict)
+    labels: Found = defaultdict(dict)
+    phases, unsettled = plans(record.frozen), False
     for plan in phases:
-        keys = [trial.key for trial in plan.sample(plan.rubric.share(None))]
-        for name in plan.rubric.measure_names:
-            found[name].update(dict.fromkeys(keys, AWAITING))
-    for name, verdicts in judged(record).items():
-        found[name].update(verdicts)
-    asked = {plan.phase: plan.rubric.measure_names for plan in phases}
-    return Reviews(found, asked, any(plan.rubric.reviewers for plan in phases), provisional(record))
+        found = outcomes(record, plan)
+        unsettled |= provisional(plan, found)
+        for name, seen in judged(record, plan, found).items():
+            verdicts[name] |= seen
+        for name, seen in labelled(record, plan, found).items() if plan.audit else ():
+            labels[name] |= seen
+    return Reviews(
+        judged=verdicts,
+        rubrics={plan.phase: plan.rubric for plan in phases},
+        by_models=any(plan.rubric.reviewers for plan in phases),
+        provisional=unsettled,
+        audited={plan.phase for plan in phases if plan.audit},
+        labelled=labels,
+    )
 
 
 class ReviewSection(Section):
@@ -108,19 +126,24 @@ def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     in_sample = {
         cell: [row for row in rows if row.trial.key in drawn] for cell, rows in cells.items()
     }
+    audit = [outcome for outcome in found if outcome.packet.trial.case in plan.audit]
     phase = ReviewedPhase(
         phase=plan.phase,
         post_hoc=plan.post_hoc,
         rubric=plan.rubric,
         measures=plan.rubric.measure_names,
-        provisional=not all(outcome.is_final for outcome in found),
+        provisional=provisional(plan, found),
         packets=_standing(found),
         cells=[_cell(plan, cell, rows, by_trial) for cell, rows in in_sample.items() if rows],
         agreement=agreement.between_readers(found),
         second_reading=agreement.with_code(found),
+        agreement_by_arm=agreement.by_arm(found),
+        audit=Audit(len(plan.audit), len(audit), sum(bool(o.labels) for o in audit))
+        if plan.audit
+        else None,
     )
     totals = [total for cell in phase.cells for total in cell.readers]
-    for row in (*totals, *phase.agreement, *phase.second_reading):
+    for row in (*totals, *phase.agreement, *phase.agreement_by_arm, *phase.second_reading):
         for reader in (row[key] for key in ("reader", "first", "second") if key in row):
             reader["model"] = model_name(reader["model"], record.frozen.mode)
     return phase

@@ -12,16 +12,27 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from harness.analysis.figures import Figure, TrialCounts, figure
+from harness.analysis.figures import (
+    Corrected,
+    Figure,
+    Interval,
+    TrialCounts,
+    corrected,
+    extent,
+    figure,
+)
+from harness.analysis.first import FIRST
 from harness.analysis.hypotheses import TestedHypothesis, judge
 from harness.analysis.ladder import Level
-from harness.analysis.measures import Defined, outcome, sample
+from harness.analysis.measures import Defined, Sample, outcome, sample
+from harness.analysis.method import CURRENT
 from harness.analysis.rows import NOT_NEEDED, PENDING, Cell, TrialRow, model_name
-from harness.analysis.versions import Analysis
+from harness.analysis.versions import Analysis, check_proportion
 from harness.canonical import Json
 from harness.record.record import Record
 from harness.record.status import COUNTS
 from harness.report.calls import Calls, JudgeCalls, Total, calls, counted, judge_calls, usage
+from harness.report.corrections import Correction, corrections
 from harness.report.review import Review, ReviewSection, reviews
 from harness.report.section import sections
 from harness.shipped import ANALYSIS, FORMAT
@@ -39,8 +50,21 @@ class CellOutcomes(TrialCounts, Cell):
 
 
 @dataclass(frozen=True)
+class AuditedFigure(Corrected):
+    """The errors are trials, on which the models leant to yes and people to no, or the reverse."""
+
+    labelled: int
+    false_passes: int
+    false_fails: int
+
+
+@dataclass(frozen=True)
 class CellFigure(Figure, Cell):
-    """A measure's figure in one cell."""
+    """A measure's figure in one cell. Under an audit, it is the model reviewers' own."""
+
+    disputed_range: Interval | None = None
+    corrected: AuditedFigure | None = None
+    awaiting_audit: int = 0
 
 
 class Measured(Measure, frozen=True, kw_only=True, forbid_unknown_fields=False):
@@ -111,6 +135,8 @@ class Summary:
     regrades: list[str]
     provisional: bool
     review: Review | None
+    corrections: list[Correction]
+    """The verdicts that differ from those of the analysis that the study was registered under."""
 
 
 class Report:
@@ -118,10 +144,16 @@ class Report:
 
     def __init__(self, record: Record, version: int = ANALYSIS) -> None:
         """`version` is that of the analysis: a ledger is checked by the one that wrote it."""
-        self.analysis = analysis = Analysis(record, reviews(record))
+        check_proportion(record)
+        method = FIRST if version == 1 else CURRENT
+        self.analysis = analysis = Analysis(record, reviews(record), method)
         self.review = ReviewSection(analysis)
         self.sections = [section(analysis) for section in sections(record.frozen)]
-        self.summary = _summarise(analysis, self.review.figures, version)
+        hypotheses = judge(analysis)
+        self.corrections = _corrections(analysis, hypotheses)
+        """What today's analysis changes, whichever one this report is by."""
+        made = self.corrections if method is CURRENT else []
+        self.summary = _summarise(analysis, hypotheses, self.review.figures, version, made)
         self.noun = "chain" if any(design.hops for design in record.frozen.designs) else "trial"
         """What its measures count."""
 
@@ -132,7 +164,26 @@ class Report:
         return plain
 
 
-def _summarise(analysis: Analysis, review: Review | None, version: int) -> Summary:
+def _corrections(analysis: Analysis, hypotheses: list[TestedHypothesis]) -> list[Correction]:
+    frozen, is_first = analysis.frozen, analysis.method is FIRST
+    old = {phase for phase in analysis.phases if frozen.registered(phase).versions.analysis == 1}
+    if not (old and (hypotheses or analysis.levels)):
+        return []
+    other = analysis.by(CURRENT if is_first else FIRST)
+    own, others = (
+        ([h for h in tested if h.phase in old and not h.post_hoc], each.levels)
+        for each, tested in ((analysis, hypotheses), (other, judge(other)))
+    )
+    return corrections(own, others) if is_first else corrections(others, own)
+
+
+def _summarise(
+    analysis: Analysis,
+    hypotheses: list[TestedHypothesis],
+    review: Review | None,
+    version: int,
+    made: list[Correction],
+) -> Summary:
     record, frozen, config = analysis.record, analysis.frozen, analysis.frozen.design.config
     side_calls = calls(record, side=True)
     return Summary(
@@ -153,11 +204,12 @@ def _summarise(analysis: Analysis, review: Review | None, version: int) -> Summa
         controls=_controls(frozen, analysis.controls),
         cells=_cells(analysis),
         measures=_measures(analysis),
-        hypotheses=judge(analysis),
+        hypotheses=hypotheses,
         ladder=analysis.levels,
         regrades=[added.path for added in record.additions.get("regrade", [])],
         provisional=analysis.reviews.provisional,
         review=review,
+        corrections=made,
     )
 
 
@@ -166,20 +218,23 @@ def _cells(analysis: Analysis) -> list[CellOutcomes]:
     for cell, rows in analysis.cells.items():
         seen[cell.phase].update(outcome(row) for row in rows if row.result)
     return [
-        _cell(analysis.frozen, cell, rows, sorted(seen[cell.phase]))
+        _cell(analysis, cell, rows, sorted(seen[cell.phase]))
         for cell, rows in analysis.cells.items()
     ]
 
 
-def _cell(frozen: Frozen, cell: Cell, rows: list[TrialRow], outcomes: list[str]) -> CellOutcomes:
+def _cell(
+    analysis: Analysis, cell: Cell, rows: list[TrialRow], outcomes: list[str]
+) -> CellOutcomes:
     counts = _count(rows)
     results = [row.result for row in rows if row.result]
     if rows[0].earlier:
         results = [hop.result for row in rows if row.result for hop in row.calls if hop.result]
-    shares = {
-        name: figure(sample(Defined(Measure(name, outcomes=(name,))), rows, frozen, {}))
-        for name in outcomes
-    }
+    shares, frozen = {}, analysis.frozen
+    for name in outcomes:
+        cluster = frozen.registered(cell.phase).config.cluster
+        defined = Defined(Measure(name, outcomes=(name,)), cluster=cluster)
+        shares[name] = figure(sample(defined, rows, frozen, {}), method=analysis.method)
     used = usage(results, counts.counted)
     return CellOutcomes(**vars(cell), **vars(counts), outcomes=shares, usage=used)
 
@@ -200,10 +255,35 @@ def _measures(analysis: Analysis) -> list[Measured]:
             cells = found.setdefault((version.name, defined, version.post_hoc), described).cells
             for cell, rows in version.cells.items():
                 if cell.phase == phase:
-                    observed = sample(defined, rows, analysis.frozen, analysis.reviews.judged)
+                    observed, labels = analysis.observe(rows, defined, phase)
                     if observed.counted or observed.missing:
-                        cells.append(CellFigure(**vars(cell), **vars(figure(observed))))
+                        cells.append(_cell_figure(analysis, cell, observed, labels))
     return [each for each in found.values() if each.cells]
+
+
+def _cell_figure(
+    analysis: Analysis, cell: Cell, observed: Sample, labels: Sample | None
+) -> CellFigure:
+    found = figure(observed, method=analysis.method)
+    awaited = len(labels.pending) if labels else 0
+    return CellFigure(
+        **vars(cell),
+        **vars(found),
+        disputed_range=extent(observed) if found.disputed else None,
+        corrected=_audited(observed, labels)
+        if labels and not (awaited or observed.pending)
+        else None,
+        awaiting_audit=awaited,
+    )
+
+
+def _audited(observed: Sample, labels: Sample) -> AuditedFigure | None:
+    if not (found := corrected(observed.values("case"), labels.values("case"))):
+        return None
+    models = observed.values("trial")
+    pairs = [(models[place], label) for place, label in labels.values("trial").items()]
+    passes, fails = sum(a > 0.5 >= b for a, b in pairs), sum(b > 0.5 >= a for a, b in pairs)
+    return AuditedFigure(**vars(found), labelled=len(pairs), false_passes=passes, false_fails=fails)
 
 
 def _count(rows: Collection[TrialRow]) -> TrialCounts:

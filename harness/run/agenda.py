@@ -6,14 +6,14 @@ from enum import StrEnum
 from functools import cached_property
 
 from harness.analysis.ladder import Climb
+from harness.analysis.stopping import Stopping
 from harness.errors import InputError
+from harness.record.attempt import MOST_ATTEMPTS
 from harness.record.record import Record
 from harness.record.status import COUNTS, Flag, Status
 from harness.run.call import Work, providers_of
 from harness.settings import nearest
-from harness.study.grid import Key, Trial
-
-_MOST_ATTEMPTS = 99  # an attempt's name has two digits
+from harness.study.grid import Key, Trial, interleave
 
 
 class Standing(StrEnum):
@@ -25,7 +25,7 @@ class Standing(StrEnum):
     BLOCKED = "blocked"
     """An earlier hop of its chain is lost."""
     NOT_NEEDED = "not-needed"
-    """An earlier hop has failed, or its level of the ladder is replaced or past one that passed."""
+    """An earlier hop has failed, the ladder has no use for its level, or its test has stopped."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,29 @@ class Agenda:
         """`retry` has the statuses and flags for which a lost trial is due again."""
         self._record, self._frozen, self._retry = record, record.frozen, retry
         self._config = record.frozen.design.config
-        self._climb = Climb(record)
+        self._climb, self.stopping = Climb(record), Stopping(record)
         self._cleared: set[str] = set()
+
+    def running_order(self) -> list[Trial]:
+        """Of the whole grid, so that neither a filter nor a restart can change it."""
+        order = interleave(self._frozen.trials.values(), self._config)
+        if self.stopping.series:
+            phases = {name: n for n, name in enumerate(dict.fromkeys(t.phase for t in order))}
+            controls = {trial.key for each in self._controls.values() for trial in each}
+            order.sort(
+                key=lambda t: (
+                    phases[t.phase],
+                    t.key not in controls and self.stopping.look_of(t.key),
+                )
+            )
+        return order
 
     def standing(self, work: Work) -> Standing:
         own = self._own_standing(work.key)
         if own is Standing.COUNTED or not isinstance(work, Trial):
             return own
+        if self.stopping.spares(work.key):
+            return Standing.NOT_NEEDED
         for hop in range(1, work.hop or 1):
             if self._own_standing(key := work.at_hop(hop)) is Standing.LOST:
                 return Standing.BLOCKED
@@ -93,6 +109,8 @@ class Agenda:
             attempts = self._record.reread(key)
         if self._record.result(key):
             return Standing.COUNTED
+        if series := self.stopping.series_of.get(key):
+            return Standing.LOST if series.settling(key) else Standing.DUE
         retry = any(each in self._retry for each in (attempts[-1].status, *attempts[-1].flags))
         return Standing.DUE if retry and self.has_calls_left(key) else Standing.LOST
 
@@ -100,7 +118,7 @@ class Agenda:
         """An attempt that was not served, or only graded an earlier answer, is not counted."""
         attempts = self._record.attempts(key)
         calls = sum({Flag.GRADED_LATER, Flag.UNSERVED}.isdisjoint(each.flags) for each in attempts)
-        return calls < self._config.limits.max_attempts and len(attempts) < _MOST_ATTEMPTS
+        return calls < self._config.limits.max_attempts and len(attempts) < MOST_ATTEMPTS
 
     def hold(self, work: Work) -> str | None:
         """Why this may not be called yet, if so."""
@@ -112,7 +130,20 @@ class Agenda:
         for name in dict.fromkeys((work.provider, *providers_of(self._frozen, work))):
             if why := self._control_hold(name):
                 return why
-        return self._ladder_hold(work.phase) if isinstance(work, Trial) else None
+        if not isinstance(work, Trial):
+            return None
+        return self._ladder_hold(work.phase) or self._look_hold(work.key)
+
+    def _look_hold(self, key: Key) -> str | None:
+        if not (series := self.stopping.series_of.get(key)):
+            return None
+        name, number = series.hypothesis.name, len(series.looks) + 1
+        if self.stopping.awaited_by(key):
+            providers = " and ".join(sorted(series.test.providers))
+            return f"look {number} of {name} comes first; sweep all its trials, on {providers}"
+        if series.settling(key) and not self._record.result(key):
+            return f"{name} is sequential, so this trial's loss is final"
+        return None
 
     @cached_property
     def _controls(self) -> dict[str, list[Trial]]:

@@ -15,7 +15,7 @@ from harness.record.status import Flag, Status
 from harness.run.agenda import Agenda, Standing
 from harness.run.call import Work
 from harness.run.lanes import Halt
-from harness.study.grid import Key, Trial, interleave
+from harness.study.grid import Key, Trial
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = Non
     if agenda.standing(trial) is Standing.NOT_NEEDED:
         raise RefusedError(
             f"{label}: an earlier hop has failed, an earlier level has passed, "
-            "or an amendment has replaced its level"
+            "an amendment has replaced its level, or its sequential test has stopped"
         )
     if why := agenda.hold(trial):
         raise RefusedError(f"{label}: {why}")
@@ -113,10 +113,7 @@ def due_work(record: Record, work: Sequence[Work], options: Options) -> list[Wor
     due = {each.key: each for each in work if agenda.standing(each) is Standing.DUE}
     if not any(isinstance(each, Trial) for each in due.values()):
         return list(due.values())
-    # The order is that of the whole grid, so that neither a filter nor a restart can change it.
-    frozen = record.frozen
-    order = interleave(frozen.trials.values(), frozen.design.config)
-    return [trial for trial in order if trial.key in due]
+    return [trial for trial in agenda.running_order() if trial.key in due]
 
 
 def run_sweep(

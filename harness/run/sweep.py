@@ -106,7 +106,8 @@ class Sweep:
     def _is_due(self, work: Work) -> bool:
         standing = self._agenda.standing(work)
         if standing is Standing.LOST and work.key in self._excused:
-            return self._agenda.has_calls_left(work.key)
+            is_final = work.key in self._agenda.stopping.series_of
+            return not is_final and self._agenda.has_calls_left(work.key)
         return standing is Standing.DUE
 
     def _shares_login(self, name: str) -> bool:

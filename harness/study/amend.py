@@ -54,6 +54,7 @@ def propose(
     old, started, pinned = frozen.design, history.started, _pinned(frozen, new, history)
     notes = list(_vet_started_phases(frozen, new, started, pinned))
     _vet_controls(frozen, new, waive, bool(started))
+    _vet_stopping(frozen, new, started)
     post_hoc = _changed_checks(frozen, new, started) if started else []
     edited = _changed_checks(frozen, new.under(old.versions), started) if post_hoc else []
     if edited:
@@ -156,6 +157,16 @@ def _vet_controls(frozen: Frozen, new: Design, waive: Sequence[str], started: bo
             raise RefusedError(
                 f"the control {case} cannot be dropped once calls are made; keep it, and waive "
                 f"it in the open with --waive PROVIDER/{case}"
+            )
+
+
+def _vet_stopping(frozen: Frozen, new: Design, started: Collection[str]) -> None:
+    for phase in sorted(set(started) & new.config.phases.keys()):
+        before, after = (d.config.sequential(phase) for d in (frozen.registered(phase), new))
+        if (before and before.name) != (after and after.name):
+            raise RefusedError(
+                f"the phase {phase} has attempts, so sequential = true can no longer be added to "
+                "or dropped from its hypotheses. Undo that, or use a new phase."
             )
 
 

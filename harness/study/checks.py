@@ -56,10 +56,12 @@ def plain_grade(check: Callable[[Answer], Any], answer: Answer) -> Json:
     result = check(answer)
     grade = result if isinstance(result, dict) else {"passed": result}
     plain: Json = json.loads(json.dumps(grade, default=_from_numpy, allow_nan=False))
-    if not isinstance(plain.get("passed", ...), bool | None):
+    if type(score := plain.get("passed", ...)) in (int, float) and 0 <= score <= 1:
+        plain["passed"] = float(score)
+    elif not isinstance(plain.get("passed", ...), bool | None):
         raise TypeError(
-            f"the check {check.__name__} must return True, False, None, or a dict with one of "
-            f"those under 'passed', not {result!r:.60}"
+            f"the check {check.__name__} must return True, False, None, a score from 0 to 1, or a "
+            f"dict with one of those under 'passed', not {result!r:.60}"
         )
     return plain
 

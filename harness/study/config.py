@@ -1,6 +1,7 @@
 """`study.toml` as typed data."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -95,6 +96,8 @@ class Config(Settings, frozen=True):
     providers: tuple[str, ...] = DEFAULT_PROVIDERS
     repeats: Count = 1
     seed: int = 0
+    cluster: str | None = None
+    """A column. Cases that share a value in it are one unit in every interval and test."""
     preflight: bool = True
     controls: tuple[str | int, ...] = ()
     files: tuple[str, ...] = ()
@@ -118,6 +121,9 @@ class Config(Settings, frozen=True):
             if re.fullmatch(r"[rh]\d+", arm, re.IGNORECASE):
                 raise ValueError(f"arms.{arm}: that would read as a repeat or a hop; rename it")
         self._check_references()
+        for phase, count in Counter(h.phase for h in self.hypotheses if h.sequential).items():
+            if count > 1:
+                raise ValueError(f"hypotheses: only one in the phase {phase} can be sequential")
 
     def _check_references(self) -> None:
         providers = self.all_providers
@@ -139,6 +145,9 @@ class Config(Settings, frozen=True):
     @property
     def all_providers(self) -> dict[str, Provider]:
         return BUILT_IN | self.provider
+
+    def sequential(self, phase: str) -> Hypothesis | None:
+        return next((h for h in self.hypotheses if h.sequential and h.phase == phase), None)
 
     @property
     def control_cases(self) -> tuple[str, ...]:
@@ -168,13 +177,14 @@ def _check_names(table: str, names: Iterable[str]) -> None:
 
 
 def review_names(config: Config) -> tuple[str, ...]:
-    return tuple(config.review.measure_names) if config.review else ()
+    return (*config.review.measure_names, *config.review.scales) if config.review else ()
 
 
 def all_measures(config: Config, check_names: Iterable[str]) -> dict[str, Measure]:
     """The declared measures, then one for each check and review measure."""
     measures = {measure.name: measure for measure in config.measures}
-    for name in (*review_names(config), *check_names):
+    rubric = config.review
+    for name in (*(rubric.measure_names if rubric else ()), *check_names, *review_names(config)):
         measures.setdefault(name, Measure(name))
     return measures
 

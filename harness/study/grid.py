@@ -1,13 +1,11 @@
 """Cases, the trials that a design calls for, the order to run them in, and samples of them."""
 
 import itertools
-import math
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import NamedTuple
 
 from harness.canonical import sha256
@@ -225,30 +223,3 @@ def interleave(trials: Iterable[Trial], config: Config) -> list[Trial]:
 def _draw(config: Config, *what: object) -> str:
     """A digest rather than `random`, whose sequences may change between Python releases."""
     return sha256("\n".join(map(str, (config.seed, *what))))
-
-
-def sampled(config: Config, trials: Iterable[Trial], share: float) -> list[Trial]:
-    """The trials to review. No answer affects the draw, and a larger share holds a smaller one.
-
-    Whole chains are drawn, and apart for each phase, block and provider, so that neither the
-    order of running nor trials added later can change a sample.
-    """
-    strata: dict[object, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
-    for t in trials:
-        draw = sha256("\n".join(map(str, (config.seed, "review", *t.at_hop(1)))))
-        strata[t.phase, t.block, t.provider, t.source][draw].append(t)
-    every_hop = config.review is not None and config.review.hops == "all"
-    chosen = []
-    for units in strata.values():
-        size = math.ceil(Fraction(str(share)) * len(units))  # 0.07 * 100 is over 7 in floats
-        for hops in map(units.__getitem__, sorted(units)[:size]):
-            chosen += hops if every_hop else [max(hops, key=lambda t: t.hop or 0)]
-    return chosen
-
-
-def planned_calls(config: Config, trials: Iterable[Trial]) -> int:
-    """Model reviews, if every trial is answered and every verdict is valid at the first ask."""
-    if not (rubric := config.review):
-        return 0
-    trials = list(trials)
-    return sum(len(sampled(config, trials, rubric.share(name))) for name in rubric.reviewers)

@@ -71,7 +71,10 @@ def variables(function: VariablesHook) -> VariablesHook:
 
 
 def check(function: CheckHook) -> CheckHook:
-    """`function(answer)` gives True, False, None for "does not apply", or `{"passed": ...}`."""
+    """`function(answer)` gives True, False, a score from 0 to 1, or None for "does not apply".
+
+    It may also give a dict with one of those under "passed", and details beside it.
+    """
     return _mark(function, "check")
 
 

@@ -4,14 +4,22 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from harness.settings import Finite, Settings, Share
+from harness.settings import Count, Finite, Settings, Share
 
 Quantity = Literal["turns", "words", "input_tokens", "output_tokens", "seconds", "cost_usd"]
 Rule = Literal["mean", "any", "majority", "all"]
 Side = Literal["two-sided", "less", "greater"]
 Unit = Literal["case", "trial"]
+Objection = Literal["by-trial", "unbounded", "stopped-early"]
 
 THRESHOLD_TESTS = ("bound", "observed")
+OBJECTIONS: dict[Objection, str] = {
+    "by-trial": 'unit = "trial" takes related trials as independent, which overstates the evidence',
+    "unbounded": "no bound on a mean of tokens, time or cost holds its error rate, because a rare "
+    "large value can be missed",
+    "stopped-early": "the phase stopped early, and it reads trials that were skipped",
+}
+"""Why a test cannot be confirmatory, whatever its label."""
 
 
 class Measure(Settings, frozen=True):
@@ -27,6 +35,8 @@ class Measure(Settings, frozen=True):
     hops: Literal["last", "all"] = "last"
     rule: Rule = "mean"
     """How the repeats of a case become one value."""
+    k: Count | None = None
+    """The rule is applied to every choice of k repeats, and averaged: pass@k, or pass^k."""
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.check, self.outcomes, self.all_of, self.value))) > 1:
@@ -35,6 +45,8 @@ class Measure(Settings, frozen=True):
             raise ValueError("count goes with check or all_of only")
         if self.value and self.rule != "mean":
             raise ValueError("the repeats of a value are averaged; leave rule out")
+        if self.k and self.rule not in ("any", "all"):
+            raise ValueError('k goes with rule = "any", for pass@k, or rule = "all", for pass^k')
 
     @property
     def graded_by(self) -> str | None:
@@ -65,12 +77,24 @@ class Hypothesis(Settings, frozen=True):
     """Hypotheses that share one are corrected together, by Holm's method."""
     expect: tuple[Share, ...] = ()
     """The rates that power is computed for."""
+    correlation: Annotated[float, Meta(ge=-1, le=1)] | None = None
+    """For power: between the two sides' results on one case."""
+    repeat_correlation: Share | None = None
+    """For power: between two repeats of one case on one side."""
+    pool: bool = False
+    """One verdict over all its providers."""
+    sequential: bool = False
+    """Whether its trials stop as soon as its verdict is known."""
 
     def __post_init__(self) -> None:
         if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
             raise ValueError("compare takes two different arms or providers")
         if self.expect and len(self.expect) != (len(self.compare) or 1):
             raise ValueError("expect takes a rate for each name in compare, or one without it")
+        if (self.pool or self.sequential) and self.unit != "case":
+            raise ValueError("pool and sequential take the case as the unit; leave unit out")
+        if self.sequential and self.test not in ("mcnemar", "permutation"):
+            raise ValueError('sequential goes with test = "mcnemar" or "permutation"')
         if self.test in THRESHOLD_TESTS:
             self._check_threshold()
         elif not self.compare:
@@ -79,9 +103,29 @@ class Hypothesis(Settings, frozen=True):
             raise ValueError("at_most and at_least go with the tests bound and observed only")
 
     def _check_threshold(self) -> None:
-        if (self.at_most is None) == (self.at_least is None):
-            raise ValueError(f"the {self.test} test needs either at_most or at_least")
-        if self.side == ("less" if self.at_most is None else "greater"):
+        if self.at_most is None and self.at_least is None:
+            raise ValueError(f"the {self.test} test needs either at_most or at_least, or both")
+        if self.at_most is not None and self.at_least is not None:
+            if self.at_least >= self.at_most:
+                raise ValueError("at_least must be less than at_most")
+            if self.side != "two-sided":
+                raise ValueError("at_least and at_most together test both ends; leave side out")
+        elif self.side == ("less" if self.at_most is None else "greater"):
             raise ValueError('at_most goes with side = "less", and at_least with "greater"')
         if self.family:
             raise ValueError(f"the {self.test} test has no p-value to correct; leave family out")
+
+    @property
+    def is_equivalence(self) -> bool:
+        return self.at_least is not None and self.at_most is not None
+
+    @property
+    def tail(self) -> float:
+        """The part of alpha that one direction may use. Equivalence must reject both."""
+        return self.alpha if self.side != "two-sided" or self.is_equivalence else self.alpha / 2
+
+    def objection(self, measure: Measure, related: bool) -> Objection | None:
+        """`related` says whether its trials share cases or clusters."""
+        if self.test == "bound" and measure.value:
+            return "unbounded"
+        return "by-trial" if self.unit == "trial" and related and self.test != "observed" else None

@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from harness.settings import Count, Settings, Share, check_known
 from harness.study.tables import column_name
 
 REVIEW_PASS, FACTS_KEPT = "review_pass", "facts_kept"
+LEAST_AUDITED = 20
 YES, NO, KEPT = "yes", "no", "kept"
 FACT_STATES = {
     KEPT: "stated with the same meaning, in any words",
@@ -45,6 +48,10 @@ class Item(Settings, frozen=True):
     def is_yes(self, answer: str) -> bool:
         return int(answer) >= self.at_least if self.at_least else answer == YES
 
+    def score(self, answer: str) -> float:
+        """From 0 to 1, as every score is."""
+        return int(answer) / (len(self.scale) - 1)
+
 
 class Rubric(Settings, frozen=True):
     reviewers: tuple[str, ...] = ()
@@ -60,6 +67,8 @@ class Rubric(Settings, frozen=True):
     sample: Share | dict[str, Share] = 1
     hide: tuple[Literal["messages", "tools"], ...] = ()
     redact: tuple[str, ...] = ()
+    audit: Annotated[int, Meta(ge=LEAST_AUDITED)] | None = None
+    """How many whole cases people label, to correct the model reviewers."""
 
     def __post_init__(self) -> None:
         if not (self.facts or self.items):
@@ -77,6 +86,10 @@ class Rubric(Settings, frozen=True):
             raise ValueError("sample: a share of 0 selects nothing; raise it")
         if not all(word.strip() for word in self.redact):
             raise ValueError("redact: an entry is blank; remove it")
+        if self.audit and not self.reviewers:
+            raise ValueError("audit: it corrects model reviewers, so name some in reviewers")
+        if self.audit and self.sample != 1:
+            raise ValueError("audit: the models must judge every answer; leave sample out")
 
     @property
     def _parts(self) -> list[str]:
@@ -85,6 +98,11 @@ class Rubric(Settings, frozen=True):
     @property
     def measure_names(self) -> list[str]:
         return [*([REVIEW_PASS] if self.pass_if or self.fail_if else []), *self._parts]
+
+    @property
+    def scales(self) -> dict[str, Item]:
+        """The items that have a scale, by the name of the measure that gives their mean score."""
+        return {f"{item.name}.score": item for item in self.items if item.scale}
 
     def share(self, reviewer: str | None) -> float:
         """Of a model reviewer, or with None the share that is open to review at all."""

@@ -1,12 +1,18 @@
 """What can be found wrong with the measures, hypotheses, rubric and ladder before a freeze."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from harness.settings import check_known
-from harness.study.config import Config, all_measures, compares_arms, review_names
+from harness.study.config import FILE, Config, all_measures, compares_arms, review_names
 from harness.study.design import Design
-from harness.study.hypotheses import Hypothesis, Measure
+from harness.study.draws import audited, cluster_of
+from harness.study.hypotheses import OBJECTIONS, Hypothesis, Measure
+from harness.study.rubric import LEAST_AUDITED
+from harness.study.scope import PlannedTest, in_scope, planned_tests, reviewed_measures
 from harness.study.tables import column_name
+from harness.study.workload import check_workload
+
+LEAST_SEQUENTIAL = 20
 
 
 def case_tags(design: Design) -> list[str]:
@@ -23,7 +29,13 @@ def vet_analysis(design: Design) -> list[str]:
         for trial in design.grid.values():
             if trial.phase in ladder.phases and trial.provider not in ladder.at_least:
                 raise ValueError(f"ladder.at_least: give a share for {trial.provider}")
-    return []
+    check_workload(design, design.grid.values(), len(design.grid))
+    _vet_clusters(design)
+    _vet_audit(design)
+    tests = planned_tests(design, design.grid.values())
+    for test in tests:
+        _vet_planned(design, test)
+    return [f"{FILE}: {doubt}" for doubt in dict.fromkeys(_doubts(design, tests))]
 
 
 def _vet_measures_and_tests(design: Design) -> None:
@@ -39,12 +51,16 @@ def _vet_measures_and_tests(design: Design) -> None:
             check_known(f"{key}.check", [measure.graded_by], [*check_names, *review_names(config)])
         if measure.hops == "all" and not design.hops:
             raise ValueError(f"{key}.hops: the study has no [chain]")
+        if measure.k and measure.k > (most := max(t.repeat for t in design.grid.values())):
+            raise ValueError(f"{key}.k: no case has more than {most} repeat(s); raise repeats")
         _vet_parts(f"{key}.all_of", measure, measures, config.measures[number - 1 :])
     for number, hypothesis in enumerate(config.hypotheses, 1):
         key = f"hypotheses[{number}]"
         check_known(f"{key}.measure", [hypothesis.measure], measures)
         _vet_scope(key, hypothesis, config)
         _vet_test(key, hypothesis, measures[hypothesis.measure], config)
+        if hypothesis.sequential:
+            _vet_sequential(f"{key}.sequential", hypothesis, design)
     if config.ladder:
         check_known("ladder.measure", [config.ladder.measure], measures)
         measure = measures[config.ladder.measure]
@@ -72,6 +88,8 @@ def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
     if not hypothesis.compare:
         return
     factor = "arms" if compares_arms(config, hypothesis) else "providers"
+    if hypothesis.pool and factor == "providers":
+        raise ValueError(f"{key}.pool: it joins the providers, so it cannot compare two of them")
     if getattr(hypothesis, factor):
         raise ValueError(f"{key}.{factor}: compare has chosen the {factor}; leave this out")
     phase = config.phases[hypothesis.phase]
@@ -92,6 +110,8 @@ def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config
     for limit in (hypothesis.at_most, hypothesis.at_least):
         if limit is not None and not measure.value and abs(limit) > 1:
             raise ValueError(f"{key}: write a rate as a share, such as 0.05 for 5%")
+    if hypothesis.correlation is not None and not hypothesis.compare:
+        raise ValueError(f"{key}.correlation: it is between the two sides of compare; remove it")
     if measure.value and hypothesis.expect:
         raise ValueError(f"{key}.expect: power is computed for rates only")
     if hypothesis.test not in ("fisher", "mcnemar"):
@@ -129,7 +149,70 @@ def _vet_rubric(design: Design) -> None:
         raise ValueError("review.hops: only a [chain] has hops; remove the key")
     if rubric.hide and not design.converses:
         raise ValueError("review.hide: only a [dialogue] has messages and tools; remove the key")
-    for name in (name for name in rubric.measure_names if name in checks):
+    for name in (name for name in review_names(config) if name in checks):
         raise ValueError(f"review: {name!r} is also the name of a check; rename one")
     for item in (item for item in rubric.items if item.check):
         check_known(f"review.items: {item.name}: check", [item.check or ""], checks)
+
+
+def _vet_sequential(key: str, hypothesis: Hypothesis, design: Design) -> None:
+    config, phase = design.config, hypothesis.phase
+    trials = [trial for trial in design.grid.values() if trial.phase == phase]
+    if hypothesis.measure in reviewed_measures(design):
+        raise ValueError(f"{key}: reviews come after a sweep, so they cannot stop it; use a check")
+    if config.ladder and phase in config.ladder.phases:
+        raise ValueError(f"{key}: {phase} is a level of the ladder, which needs all its trials")
+    if audited(design, trials):
+        raise ValueError(f"{key}: an audit needs every case of the phase {phase}; remove one")
+    arms = {t.arm for t in trials if in_scope(hypothesis, t.phase, t.block, t.provider, t.arm)}
+    if len(arms) > 1 and not compares_arms(config, hypothesis):
+        raise ValueError(f'{key}: two providers stop on one test; choose one with arms = ["NAME"]')
+
+
+def _vet_clusters(design: Design) -> None:
+    if column := design.config.cluster:
+        cases = design.cases.values()
+        check_known("cluster", [column_name(column)], sorted({c for e in cases for c in e.cells}))
+        for case in cases:
+            if not (cluster_of(case, column) or case.id in design.config.control_cases):
+                raise ValueError(f"cluster: case {case.id} has no {column}; give every case one")
+
+
+def _vet_audit(design: Design) -> None:
+    rubric = design.config.review
+    if rubric and rubric.audit and not audited(design, design.grid.values()):
+        noun = "clusters" if design.config.cluster else "cases"
+        raise ValueError(f"review.audit: no phase has more than {rubric.audit} {noun}; lower it")
+
+
+def _vet_planned(design: Design, test: PlannedTest) -> None:
+    hypothesis = test.hypothesis
+    key = f"hypotheses[{design.config.hypotheses.index(hypothesis) + 1}]"
+    if hypothesis.sequential and test.n < LEAST_SEQUENTIAL:
+        raise ValueError(
+            f"{key}.sequential: it needs {LEAST_SEQUENTIAL} {test.unit}s on both sides, and has "
+            f"{test.n}; add some, or leave it out"
+        )
+    if test.audited is None:
+        return
+    if hypothesis.unit == "trial":
+        raise ValueError(f"{key}.unit: an audit draws whole cases; leave unit out")
+    if test.audited < LEAST_AUDITED:
+        raise ValueError(
+            f"{key}: the audit draws {test.audited} of its {test.unit}s, and it needs "
+            f"{LEAST_AUDITED}; raise review.audit"
+        )
+
+
+def _doubts(design: Design, tests: list[PlannedTest]) -> Iterator[str]:
+    stopping = {t.hypothesis.phase: t.hypothesis.name for t in tests if t.hypothesis.sequential}
+    for test in tests:
+        hypothesis, name = test.hypothesis, test.hypothesis.name
+        if test.cases_differ and test.n:
+            yield f"the two sides of {name} share no case, so their cases may explain a difference"
+        if hypothesis.label != "confirmatory":
+            continue
+        if why := hypothesis.objection(test.measure, test.related):
+            yield f"{name} will be reported as exploratory: {OBJECTIONS[why]}"
+        elif (other := stopping.get(hypothesis.phase, name)) != name:
+            yield f"if {other} stops early, {name} is exploratory wherever it reads skipped trials"

@@ -2,6 +2,7 @@ import json
 from functools import cached_property
 
 import pytest
+from report.conftest import dictated  # noqa: F401
 from report.dictated import Dictated
 
 from harness.api.registry import REGISTRY, open_frozen

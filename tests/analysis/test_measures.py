@@ -51,7 +51,7 @@ def test_a_sweep_and_a_status_import_nothing_that_only_figures_need():
     code = """
 import sys, harness.api.status, harness.run.sweep
 from harness.api.registry import REGISTRY
-[kind.section() for kind in REGISTRY.kinds]
+[kind.section() for kind in REGISTRY.kinds if hasattr(kind, "section")]
 print({"numpy", "scipy", "jinja2"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

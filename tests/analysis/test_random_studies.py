@@ -71,7 +71,11 @@ def fillings(grades):
 def work_out(grades, hypothesis):
     """The p-value and the difference."""
     test, side = hypothesis["test"], hypothesis["side"]
-    a, b = (units(grades, arm, hypothesis["measure"], hypothesis["unit"]) for arm in "ab")
+    shared = {trial: passed for trial, passed in grades.items() if ("b", *trial[1:]) in grades}
+    if test != "fisher" or any(repeat > 1 for _, _, repeat in shared):
+        lost = {trial[1:] for trial, passed in shared.items() if passed is None}
+        shared = {trial: passed for trial, passed in shared.items() if trial[1:] not in lost}
+    a, b = (units(shared, arm, hypothesis["measure"], hypothesis["unit"]) for arm in "ab")
     if test == "fisher":
         counts = [[list(each.values()).count(value) for value in (1, 0)] for each in (a, b)]
         difference = sum(a.values()) / len(a) - sum(b.values()) / len(b)

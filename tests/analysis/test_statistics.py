@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import stats
 
 from harness.analysis import statistics
-from harness.analysis.power import _fisher_power, _sign_power
+from harness.analysis.chances import fisher_power, sign_power
 from harness.report import wording
 
 SIDES = st.sampled_from(["two-sided", "less", "greater"])
@@ -81,7 +81,8 @@ def test_power_is_the_chance_that_the_test_rejects(n=12, a=0.15, b=0.7):
         if x + y <= n and statistics.mcnemar(x, y, "less") <= 0.05:
             shares = [a * (1 - b), b * (1 - a), a * b + (1 - a) * (1 - b)]
             paired += stats.multinomial.pmf([x, y, n - x - y], n, shares)
-    assert (_fisher_power(a, b, n, 0.05), _sign_power(a, b, n, 0.05)) == approx((fisher, paired))
+    found = fisher_power(a, b, n, 0.05), sign_power(b * (1 - a), a * (1 - b), n, 0.05)
+    assert found == approx((fisher, paired))
 
 
 def test_rounding_keeps_some_apart_from_none_and_all():

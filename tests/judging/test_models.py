@@ -2,9 +2,10 @@
 
 import pytest
 
+from harness.analysis.measures import AWAITING
 from harness.api.registry import open_record
 from harness.judging.reviewers import review_calls
-from harness.judging.verdicts import judged, provisional
+from harness.report.review import reviews
 
 from studies import CLAUDE, CODEX
 
@@ -12,7 +13,8 @@ YES, NO, DISPUTED = (True, True), (False, False), (False, True)
 
 
 def passes(study, measure="review_pass"):
-    return {key[1]: b for key, b in judged(open_record(study.root))[measure].items()}
+    found = reviews(open_record(study.root)).judged[measure]
+    return {key[1]: bounds for key, bounds in found.items() if bounds != AWAITING}
 
 
 def test_a_dispute_stays_a_dispute_and_each_reviewer_keeps_their_totals(reviewed):
@@ -37,7 +39,7 @@ def test_a_dispute_stays_a_dispute_and_each_reviewer_keeps_their_totals(reviewed
     assert [(r["check"], r["agreed"], r["kappa"]) for r in phase["second_reading"]] == [
         ("correct", 6, 1)
     ] * 2
-    assert phase["provisional"] and provisional(open_record(reviewed.root))
+    assert phase["provisional"] and reviews(open_record(reviewed.root)).provisional
 
 
 def test_listing_makes_no_call_and_a_run_needs_the_digest(blank):

@@ -163,5 +163,5 @@ def test_one_bad_row_stops_the_whole_import(reviewed, change, message):
 
 def test_a_persons_sample_lies_within_a_larger_one(reviewed):
     small, large = ({r["packet"] for r in reviewed.rows("--sample", s)} for s in (0.3, 0.5))
-    assert (len(small), len(large)) == (2, 3) and small < large
+    assert (len(small), len(large)) == (2, 4) and small < large
     assert "no row has a verdict" in reviewed.hand_in(reviewed.rows(), expect=2).err

@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from report.dictated import hypothesis
 
 from harness.run import cluster
 
@@ -104,3 +105,16 @@ def test_a_stopped_worker_is_given_up_at_the_limit_and_a_lost_scheduler_is_named
     assert "the scheduler cannot be reached" in said and "Traceback" not in said, said
     assert (runner.returncode, len(cli.prompts)) == (4, 2)
     assert [receipt["status"] for receipt in study.receipts()] == ["interrupted"] * 2
+
+
+@pytest.mark.slow
+def test_a_sequential_test_stops_a_cluster_at_its_look(study, lab, tmp_path):
+    body = f'case "$prompt" in *Think*) {answers()};; *) {answers("Paris")};; esac'
+    stand_in(study, body, cases=20)
+    arms = '[arms]\na.prompt = "a.md"\nb = {}\n' + hypothesis(sequential=True, side="greater")
+    study.write("a.md", "Think of {{ country }}.").configure(tables=arms).freeze()
+    clis = [StandIn(tmp_path / name, body) for name in ("one", "other")]
+    lab.workers(*clis)
+    study.sweep("--scheduler", lab.address, "--jobs", "3")
+    assert sum(len(cli.prompts) for cli in clis) == len(study.attempts()) == 16
+    assert "Supported: stopped early after 8 of 20 cases" in study("--report").out

@@ -147,7 +147,8 @@ def _limits(rows: Sequence[TrialRow]) -> WordLimits:
         for row in rows
     ]
     grades = [
-        [g for r in each if (g := r.checks.get(WORD_LIMIT_CHECK)) is not None] for each in results
+        [g for r in each if isinstance(g := r.checks.get(WORD_LIMIT_CHECK), bool)]
+        for each in results
     ]
     ended = [each for each, row in zip(grades, rows, strict=True) if row.result and each]
     return WordLimits(

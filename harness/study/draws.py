@@ -1,0 +1,74 @@
+"""Seeded samples of a study's cases, for review and for audit. No answer has a say in them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from fractions import Fraction
+
+from harness.canonical import sha256
+from harness.study.design import Design
+from harness.study.grid import Case, Trial
+from harness.study.tables import column_name
+
+
+def cluster_of(case: Case, column: str) -> str:
+    return case.cells.get(column_name(column), "").strip()
+
+
+def unit_of(design: Design, case: str) -> str:
+    """The case's cluster, or else the case itself."""
+    column, found = design.config.cluster, design.cases.get(case)
+    return (column and found and cluster_of(found, column)) or case
+
+
+def _draw(design: Design, *what: str) -> str:
+    return sha256("\n".join((str(design.config.seed), *what)))
+
+
+def sampled(design: Design, trials: Iterable[Trial], share: float) -> list[Trial]:
+    """The trials to review. A larger share holds a smaller one.
+
+    Whole cases are drawn, so that every trial keeps its partners, and apart for each phase, block
+    and provider, so that neither the order of running nor trials added later can change a sample.
+    """
+    # A design frozen under analysis 1 drew single chains, and its verdicts are on those.
+    whole_cases, rubric = design.versions.analysis > 1, design.config.review
+    strata: dict[object, dict[tuple[str, ...], list[Trial]]]
+    strata = defaultdict(lambda: defaultdict(list))
+    for t in trials:
+        strata[t.phase, t.block, t.provider, t.source][
+            (t.case,) if whole_cases else t.at_hop(1)
+        ].append(t)
+    chosen = []
+    for units in strata.values():
+        size = math.ceil(Fraction(str(share)) * len(units))  # 0.07 * 100 is over 7 in floats
+        for unit in sorted(units, key=lambda unit: _draw(design, "review", *unit))[:size]:
+            last = max(t.hop or 0 for t in units[unit])
+            every_hop = rubric is not None and rubric.hops == "all"
+            chosen += [t for t in units[unit] if every_hop or (t.hop or 0) == last]
+    return chosen
+
+
+def audited(design: Design, trials: Iterable[Trial]) -> set[tuple[str, str]]:
+    """Each phase and case that people label. A phase too small to draw from has no audit."""
+    rubric, controls = design.config.review, design.config.control_cases
+    if not (rubric and rubric.audit):
+        return set()
+    phases: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for phase, case in {(t.phase, t.case) for t in trials if not (t.added or t.case in controls)}:
+        phases[phase][unit_of(design, case)].append(case)
+    return {
+        (phase, case)
+        for phase, units in phases.items()
+        if len(units) > rubric.audit
+        for unit in sorted(units, key=lambda unit: _draw(design, "audit", unit))[: rubric.audit]
+        for case in units[unit]
+    }
+
+
+def planned_calls(design: Design, trials: Iterable[Trial]) -> int:
+    """Model reviews, if every trial is answered and every verdict is valid at the first ask."""
+    if not (rubric := design.config.review):
+        return 0
+    trials = list(trials)
+    return sum(len(sampled(design, trials, rubric.share(name))) for name in rubric.reviewers)

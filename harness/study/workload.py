@@ -1,0 +1,64 @@
+"""Whether a study's analysis can be carried out, and in reasonable time.
+
+The freeze asks, and so does whoever verifies a record, since a stranger's `study.toml` need not
+have come through any freeze.
+"""
+
+from collections.abc import Collection
+
+from harness.study.config import all_measures
+from harness.study.design import Design
+from harness.study.grid import Trial
+
+MOST_HYPOTHESES = 1_000
+MOST_PARTS, MOST_DEPTH = 1_000, 20
+"""Of one measure, with every `all_of` in it written out."""
+_FREE_READINGS, _READINGS_PER_ATTEMPT = 3_000_000, 1_000
+_READINGS_PER_FIGURE = 200
+
+
+def check_measures(design: Design) -> dict[str, int]:
+    """Each measure's number of parts. Raises ValueError, with the key, if one cannot be read."""
+    config = design.config
+    measures = all_measures(config, design.check_names)
+    parts = {name: 1 for name, measure in measures.items() if not measure.all_of}
+    depths = dict.fromkeys(parts, 0)
+    for name, measure in measures.items():
+        for part in (part for part in measure.all_of if part not in parts):
+            raise ValueError(f"measures: {name} joins {part!r}, which is not declared above it")
+        if measure.all_of:
+            parts[name] = 1 + sum(parts[part] for part in measure.all_of)
+            depths[name] = 1 + max(depths[part] for part in measure.all_of)
+        if parts[name] > MOST_PARTS or depths[name] > MOST_DEPTH:
+            raise ValueError(
+                f"measures: {name} joins more than {MOST_PARTS:,} parts, or more than "
+                f"{MOST_DEPTH} deep; simplify its all_of"
+            )
+    if len(config.hypotheses) > MOST_HYPOTHESES:
+        raise ValueError(f"hypotheses: there are more than {MOST_HYPOTHESES:,}; remove some")
+    for hypothesis in config.hypotheses:
+        if not (tested := measures.get(hypothesis.measure)):
+            raise ValueError(f"hypotheses: there is no measure {hypothesis.measure!r}")
+        if hypothesis.sequential and tested.value:
+            raise ValueError(f"hypotheses: {hypothesis.name} is sequential, so it needs a rate")
+    if config.ladder and config.ladder.measure not in measures:
+        raise ValueError(f"ladder.measure: there is no measure {config.ladder.measure!r}")
+    return parts
+
+
+def check_workload(design: Design, trials: Collection[Trial], attempts: int) -> None:
+    """Raise ValueError if the analysis is out of all proportion to the record that asks for it."""
+    config, parts = design.config, check_measures(design)
+    readers = sum(parts.values()) + sum(parts[each.measure] for each in config.hypotheses)
+    readers += len(config.ladder.phases) if config.ladder else 0
+    readers += len(config.review.reviewers) if config.review else 0
+    allowed = _FREE_READINGS + _READINGS_PER_ATTEMPT * attempts
+    per_cell = _READINGS_PER_FIGURE + len(config.phases)
+    if readers * len(trials) * (1 + per_cell) <= allowed:  # even if each trial is a cell of its own
+        return
+    cells = len({(t.phase, t.block, t.provider, t.arm) for t in trials})
+    if readers * (len(trials) + cells * per_cell) > allowed:
+        raise ValueError(
+            f"{len(parts):,} measures and {len(config.hypotheses):,} hypotheses over "
+            f"{len(trials):,} trials are too much to analyse for {attempts:,} attempts"
+        )
