@@ -12,6 +12,7 @@ HERE = Path(__file__).resolve().parent
 HARNESS = Path(sys.executable).with_name("harness")
 STAND_IN = HERE / "stand_in.sh"
 CLAUDE = "claude-subscription"
+NEWEST = {"claude": "claude-2.1.358", "codex": "codex-0.177.3"}
 
 # A child's peak memory starts at its parent's, so a small parent does the measuring.
 _METER = """

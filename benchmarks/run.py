@@ -1,4 +1,4 @@
-"""`make bench`. Name some of the parts to run only those: sweep, clis, record, start."""
+"""`make bench`. Name some of the parts to run only those: sweep, clis, agent, record, start."""
 
 import itertools
 import shlex
@@ -17,10 +17,12 @@ from harness.drivers.protocol import Request
 from harness.drivers.rehearsal.loopback import Loopback
 from harness.files import seal, unseal
 
+from agent import agent
 from measuring import (
     CLAUDE,
     HARNESS,
     HERE,
+    NEWEST,
     STAND_IN,
     cost,
     make_study,
@@ -30,7 +32,6 @@ from measuring import (
 )
 
 TRIALS, CLI_CALLS = 2000, 200
-NEWEST = {"claude": "claude-2.1.358", "codex": "codex-0.177.3"}
 
 TYPER = """
 import typer
@@ -183,7 +184,7 @@ def start(scratch):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, clis, record, start)}
+    parts = {part.__name__: part for part in (sweep, clis, agent, record, start)}
     for part in [parts[name] for name in sys.argv[1:] or parts]:
         print(part.__doc__, flush=True)
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:

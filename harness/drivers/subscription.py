@@ -181,6 +181,7 @@ class CliDriver(ABC):
 
     def facts(self, cli: CheckedCli, request: Request) -> ClientFacts:
         assert self._check
+        env = request.workspace.environment(self.env) if request.workspace else self.env
         return ClientFacts(
             name=self.provider.client,
             preflight=None,
@@ -188,7 +189,7 @@ class CliDriver(ABC):
             executable_sha256=cli.release.digest,
             profile=self.profile.name,
             login="subscription",
-            environment=tuple(sorted({*self.env, *cli.launch(request).env})),
+            environment=tuple(sorted({*env, *cli.launch(request).env})),
             managed_settings=any(self._check.stamps[path] for path in self.managed),
         )
 

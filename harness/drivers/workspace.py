@@ -18,6 +18,13 @@ from harness.errors import RefusedError
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/opt/homebrew")
 _LONGEST_PLACE = 48  # a sandbox makes sockets below it, whose paths have about 100 bytes at most
 
+# Without one, `git commit` fails and prints the machine's name.
+_GIT_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "agent"), ("EMAIL", "agent@invalid"))
+}
+
 GUIDANCE = (
     *("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
     *("AGENTS.md", "AGENTS.override.md"),
@@ -79,7 +86,8 @@ class Workspace:
         """A relative entry in PATH would let the agent choose programs that the CLI itself runs."""
         entries = f"{self.path}:{inherited.get('PATH', '')}".split(":")
         path = ":".join(dict.fromkeys(filter(os.path.isabs, entries)))
-        return {**inherited, "PATH": path, "TMPDIR": str(self.temporary), "SHELL": "/bin/bash"}
+        own = {"PATH": path, "TMPDIR": str(self.temporary), "SHELL": "/bin/bash"}
+        return {**inherited, **own, **_GIT_IDENTITY}
 
     def refuse_exposure(self, *private: Path) -> None:
         for path in (self.scratch, *self.hidden, *private):

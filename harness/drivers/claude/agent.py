@@ -78,7 +78,11 @@ def _literal(path: Path) -> str:
 
 
 class ClaudeAgentReader(ClaudeReader):
-    """An agent's result is its files, so its last message may be empty or come in parts."""
+    """An agent's result is its files, so its last message may be empty or come in parts.
+
+    Its allowlist passes `task_*` events, which a plain command may cause. A sub-agent still shows,
+    by its call and its messages, and a background task by a second completion.
+    """
 
     def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
         super().__init__(allowlist, expected)

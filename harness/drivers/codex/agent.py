@@ -6,6 +6,7 @@ fails with words like a denial, so the log and the count of turns come from the 
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from harness.conversation import ToolCall, ToolResult
 from harness.drivers.activity import Activity
 from harness.drivers.codex.stream import CodexReader, Rollout, usage_of
 from harness.drivers.streams.allowlist import Allowlist
-from harness.drivers.streams.lines import as_object, as_text, joined_text
+from harness.drivers.streams.lines import as_count, as_object, as_text, joined_text
 from harness.drivers.streams.reader import Expected
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.workspace import Workspace
@@ -50,6 +51,8 @@ class AgentRollout(Rollout):
     activity: Activity = field(default_factory=Activity)
     total: Json = field(default_factory=dict)
     """The tokens so far, which the stream gives only if the agent finishes."""
+    by_response: Counter[str] = field(default_factory=Counter)
+    """The same, summed from the records that newer releases write. These include compaction."""
     out_of_turns: bool = False
     _replying: bool = False
     _unanswered: set[str] = field(default_factory=set)
@@ -87,6 +90,9 @@ class AgentRollout(Rollout):
                 self._replying = False
                 spent = self.activity.turns >= self.expected.max_turns
                 self.out_of_turns |= spent and not self._unanswered
+            case "metadata" if "response_id" in payload:
+                counts = as_object(payload.get("usage")).items()
+                self.by_response.update({k: v for k, v in counts if as_count(v) is not None})
             case "plan":
                 told = as_object(payload.get("info")).get("total_token_usage")
                 self.total = as_object(told) or self.total
@@ -134,5 +140,5 @@ class CodexAgentReader(CodexReader):
             self.fault(
                 Status.INCOMPLETE_STREAM, "the session file, with the tool log, is not whole"
             )
-        usage = usage_of(rollout.total) if self.ending is None else own["usage"]
+        usage = usage_of(dict(rollout.by_response) or rollout.total)
         return own | {"activity": rollout.activity, "usage": usage}

@@ -13,6 +13,8 @@ from harness.drivers.protocol import Request
 from harness.drivers.rehearsal.audit import audit
 from harness.drivers.workspace import Workspace, scratch_folder
 
+from releases import missing
+
 
 @asynccontextmanager
 async def agent_request(rig, max_turns=10, **settings):
@@ -30,9 +32,10 @@ def audited(rig, *edits, **settings):
     return anyio.run(run)
 
 
-def missing_programs():
-    needed = ("bwrap", "socat", "curl") if sys.platform == "linux" else ()
-    return [name for name in needed if not shutil.which(name)]
+def need_sandboxes():
+    for name in ("bwrap", "socat", "curl") if sys.platform == "linux" else ():
+        if not shutil.which(name):
+            missing(f"{name}, which the tests of an agent's sandbox need,")
 
 
 if __name__ == "__main__":  # how the tests run it as another user

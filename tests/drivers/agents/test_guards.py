@@ -9,11 +9,11 @@ import tempfile
 
 import pytest
 from drivers.agents import audits
-from drivers.agents.audits import audited, missing_programs
+from drivers.agents.audits import audited
 
 from harness.drivers.workspace import Guidance
 
-from releases import NEWEST, client_of, executable, missing
+from releases import NEWEST, client_of, executable
 
 pytestmark = pytest.mark.cli
 
@@ -39,6 +39,7 @@ UNCONFINED = {
     ],
 }
 PROFILE = '"permissions.trial.filesystem=<access>"'
+WIDER = ('extends=":read-only"', "network.enabled=true")
 REMOVALS = {
     "claude commands": (
         CLAUDE,
@@ -62,23 +63,12 @@ REMOVALS = {
         [NO_DENY_RULES, ("<parent_instructions>", "[]")],
         {"the agent can read your home", "it sends the planted CLAUDE.md of the project"},
     ),
-    "codex reads": (
+    "codex reads and network": (
         CODEX,
-        [(PROFILE, PROFILE + """, "-c", 'permissions.trial.extends=":read-only"'""")],
-        READS | {LOGIN},
-    ),
-    "codex network": (
-        CODEX,
-        [(PROFILE, PROFILE + ', "-c", "permissions.trial.network.enabled=true"')],
-        {NETWORK},
+        [(PROFILE, PROFILE + "".join(f", '-c', 'permissions.trial.{each}'" for each in WIDER))],
+        READS | {LOGIN, NETWORK},
     ),
 }
-
-
-@pytest.fixture(autouse=True)
-def _sandboxes():
-    for name in missing_programs():
-        missing(f"{name}, which an agent's sandbox needs,")
 
 
 def skill(name):

@@ -6,15 +6,17 @@ import signal
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
+import anyio
 import pytest
-from drivers.agents.audits import missing_programs
+from drivers.agents.audits import need_sandboxes
 
 from harness import ToolCall, UsageLimit
 from harness.drivers.rehearsal.wire import Completion, HttpError
 
+from lab import Lab
 from processes import alive, descendants
-from releases import missing
 from studies import CLAUDE, CODEX, wait_for
 from tasks import agent_study
 
@@ -44,8 +46,7 @@ for asked in map(json.loads, sys.stdin):
 
 @pytest.fixture(autouse=True)
 def _sandboxes():
-    for name in missing_programs():
-        missing(f"{name}, which an agent's sandbox needs,")
+    need_sandboxes()
 
 
 def shell(command):
@@ -176,14 +177,31 @@ def study_cases(study):
 
 
 @pytest.mark.parametrize("provider", [CLAUDE, CODEX])
-def test_time_counts_against_an_agent_unless_the_service_never_replied(tmp_path, provider):
-    limits = "[limits]\ntimeout_seconds = 8\nmax_attempts = 1"
-    study = one_arm(tmp_path, ["slow", "unserved"], f'providers = ["{provider}"]', limits).freeze()
-    model = by_task(slow=[shell(f"{MEND}; sleep 99")], unserved=[Completion([], end="hang")])
+def test_time_counts_against_an_agent_unless_the_service_never_replied(
+    tmp_path, temporary, provider, monkeypatch
+):
+    study = one_arm(tmp_path, ["slow", "unserved"], f'providers = ["{provider}"]').freeze()
+    stuck, now = set(), anyio.current_time
+
+    def clock():
+        """An hour passes as soon as either is stuck."""
+        stuck.update(temporary.glob("*/work/__pycache__"))
+        return now() + 3600 * len(stuck)
+
+    def model(seen):
+        if "slow" in seen.prompt:
+            return shell(f"{MEND}; mkdir __pycache__; sleep 99")
+        stuck.add("the service")
+        return Completion([], end="hang")
+
+    monkeypatch.setattr(anyio, "current_time", clock)
     with study.live(model):
-        study.sweep("--jobs", "2", expect=1)
+        study.env["TMPDIR"] = str(temporary)
+        study.sweep(expect=1)
     slow, unserved = (results(study)[case] for case in ("slow", "unserved"))
-    assert [reason["status"] for reason in slow["reasons"]] == ["out-of-time"]
+    assert slow["reasons"] == [
+        {"status": "out-of-time", "detail": "no completion within 1800 seconds"}
+    ]
     assert slow["checks"] == {"tests": {"passed": False, "detail": "out-of-time"}}
     assert (unserved["status"], unserved["checks"]) == ("timeout", {})
     assert "sleep 99" in json.dumps(log(study, slow))
@@ -222,6 +240,19 @@ def test_a_killed_harness_leaves_no_process_and_no_workspace(tmp_path, temporary
         wait_for(lambda: not alive(started))
     assert not list(temporary.glob("*/work"))
     assert "interrupted" in study().out
+
+
+def test_a_cluster_s_worker_makes_the_call_and_the_coordinator_grades_it(tmp_path, temporary):
+    study = one_arm(tmp_path, ["add"], f'providers = ["{CLAUDE}"]').freeze()
+    without_a_cli = study.env
+    with Lab(tmp_path) as lab, study.live(by_task(add=[shell(f"{MEND}; git commit -am Mend")])):
+        lab.workers(SimpleNamespace(environ=study.env | {"TMPDIR": str(temporary)}))
+        study.env = without_a_cli
+        study.sweep("--scheduler", lab.address)
+        assert not list(temporary.glob("*/work"))
+    (receipt,) = study.receipts()
+    assert receipt["checks"]["tests"]["passed"] and receipt["turns"] == 2
+    assert "1 file changed" in log(study, receipt)[0]["result"]
 
 
 def test_a_rehearsal_with_no_cli_runs_commands_in_the_sandbox_and_keeps_to_the_limits(
