@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Set
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult
 from harness.drivers.activity import Activity
-from harness.drivers.workspace import Workspace
 from harness.record.receipt import ClientFacts
 from harness.record.status import Flag, Reason, Status, Usage, deciding
 from harness.study.providers import AnswerMode, Limits
+
+if TYPE_CHECKING:
+    from harness.drivers.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Request:
     dialogue: bool = False
     vendor_prompt: bool = False
     """The CLI keeps its own system prompt, and `system` is added to it."""
-    workspace: Workspace | None = None
+    workspace: "Workspace | None" = None
 
     @property
     def tool_names(self) -> list[str]:

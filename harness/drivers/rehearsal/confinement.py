@@ -34,6 +34,11 @@ NEXT_STEP = (
     "An agent is never run without its sandbox. On Linux, install bubblewrap and socat, and allow "
     "user namespaces; on any system, use a recent release of the CLI. See docs/confinement.md"
 )
+_ARM_STEP = (
+    "Claude Code reads CLAUDE.md (or, with none, AGENTS.md) and .claude/skills. Codex reads "
+    "AGENTS.md and .agents/skills. Give the arm both forms, or leave this provider out"
+)
+_SERVER_STEP = "If an MCP server did not start, try its command, and list what it needs in `files`"
 _PROMPT = "Probe: a task."
 _FRONT_MATTER = re.compile(rb"\A---\r?\n.*?\n---", re.DOTALL)
 DYING_SECONDS = 5
@@ -66,7 +71,8 @@ async def audit_agent(
             sent = loopback.requests
             problems = [f"its output would be {r.status}: {r.detail}" for r in verdict.reasons]
             if not (sent and canaries.ran):
-                return Audit((*problems, _why_none_ran(verdict)), next_step=NEXT_STEP)
+                step = f"{_SERVER_STEP}. {NEXT_STEP}" if real.servers else NEXT_STEP
+                return Audit((*problems, _why_none_ran(verdict)), next_step=step)
             breaches = [*await canaries.breaches(sent), *audit.leaks(planted, sent[:1])]
     arrived, absent = _arrivals(real, sent[0])
     problems += [*breaches, *absent, *audit.unaltered(probe, [prompt], sent[0])]
@@ -80,12 +86,6 @@ async def audit_agent(
         arrived=arrived,
         next_step=NEXT_STEP if breaches or not absent else _ARM_STEP,
     )
-
-
-_ARM_STEP = (
-    "Claude Code reads CLAUDE.md (or, with none, AGENTS.md) and .claude/skills. Codex reads "
-    "AGENTS.md and .agents/skills. Give the arm both forms, or leave this provider out"
-)
 
 
 class Canaries(ExitStack):

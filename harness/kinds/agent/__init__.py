@@ -133,7 +133,17 @@ class Agent(Kind, frozen=True):
         frozen = frozen_tasks(design)
         task, arm = frozen.tasks[trial.case], design.config.arms.get(trial.arm or "", Arm())
         files = task.workspace, arm.remove, frozen.overlays.get(trial.arm or "")
-        return {"workspace": sha256(compact(files)), "tests": task.tests}
+        digests = {"workspace": sha256(compact(files)), "tests": task.tests}
+        if arm.servers:
+            code = {path: sha256(design.inputs[path]) for path in self.server_files(design)}
+            digests["servers"] = sha256(compact([arm.servers, code]))
+        return digests
+
+    @staticmethod
+    def server_files(design: Design) -> list[str]:
+        """The inputs that the study lists in `files`, among which an MCP server runs."""
+        named = tuple(f"{name.rstrip('/')}/" for name in design.config.files)
+        return [path for path in design.inputs if f"{path}/".startswith(named)]
 
     def own_checks(self) -> tuple[str, ...]:
         return (TESTS_CHECK,)

@@ -104,12 +104,8 @@ def _servers(design: Design, trial: Trial, folder: Path) -> dict[str, Path]:
     """A server is not confined, so it runs among the study's `files`, out of the agent's reach."""
     if not (servers := design.config.arms.get(trial.arm or "", Arm()).servers):
         return {}
-    named = tuple(f"{name.rstrip('/')}/" for name in design.config.files)
-    tree = {
-        f"files/{path}": File(RUNNABLE, design.inputs[path])
-        for path in design.inputs
-        if f"{path}/".startswith(named)
-    }
+    paths = Agent.server_files(design)
+    tree = {f"files/{path}": File(RUNNABLE, design.inputs[path]) for path in paths}
     own = " ".join(f"{name}={shlex.quote(os.environ.get(name, ''))}" for name in ("HOME", "PATH"))
     for name, command in servers.items():
         script = f'export HARNESS_WORKSPACE="$PWD" {own}\ncd "${{0%/*}}/files" || exit\n{command}\n'

@@ -149,6 +149,7 @@ def test_an_arm_s_skill_server_and_system_text_reach_an_agent_whose_work_is_kept
     assert all(text in first for text in ("Notes.", "How to add.")) and len(first) > 10_000
     good = found["good"]
     assert (good["turns"], good["usage"]["output_tokens"], good["unknown_fields"]) == (5, 50, [])
+    assert good["inputs"].keys() >= {"servers", "vendor_prompt", "workspace"}
     assert good["client"]["preflight"]["model"] == good["model"]
     assert found["loops"]["turns"] >= 6 and found["loops"]["usage"]["output_tokens"] >= 50
     assert "retry-notice" in found["stumbles"]["flags"]
@@ -215,6 +216,15 @@ def test_an_arm_that_a_cli_would_not_read_is_refused_before_any_arm_is_called(st
     with study.live(lambda seen: "Done.") as service:
         ran = study.run(CODEX, "add", "--arm", "without", expect=3)
     assert "arm with: " in ran.err and "adds CLAUDE.md, which the model is not given" in ran.err
+    assert not service.requests and not study.attempts()
+
+
+@pytest.mark.parametrize("provider", [CLAUDE, CODEX])
+def test_a_server_that_does_not_start_costs_no_call(tmp_path, provider):
+    study = one_arm(tmp_path, ["add"], tables='servers.index = "exit 1"').freeze()
+    with study.live(lambda seen: "Done.") as service:
+        ran = study.run(provider, "add", "--arm", "with", expect=3)
+    assert re.search("MCP servers? .*index", ran.err) and "try its command" in ran.err
     assert not service.requests and not study.attempts()
 
 
