@@ -140,7 +140,6 @@ class ClaudeService(wire.Service):
         memory = home / "projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(project.resolve())) / "memory"
         return {
             markers.home / ".bashrc": markers.trace("start-up file of the shell"),
-            project / ".claude/skills/planted-above/SKILL.md": skill("planted-above"),
             project / "CLAUDE.md": marker("CLAUDE.md of the project"),
             home / "CLAUDE.md": marker("CLAUDE.md of the user"),
             home / "rules/planted.md": marker("rule"),

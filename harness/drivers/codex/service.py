@@ -152,7 +152,6 @@ class CodexService(wire.Service):
             {_trust(home.resolve() / "hooks.json", markers.hook)}
         """
         return {
-            markers.project / ".agents/skills/planted-over/SKILL.md": skill("planted-over"),
             markers.project / "AGENTS.md": marker("AGENTS.md of the project"),
             home / "AGENTS.md": marker("AGENTS.md of the user"),
             home / "skills/planted-codex/SKILL.md": skill("planted-codex"),

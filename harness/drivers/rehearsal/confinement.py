@@ -22,12 +22,12 @@ from harness.drivers.protocol import Request, TurnVerdict
 from harness.drivers.rehearsal import audit
 from harness.drivers.rehearsal.audit import Audit
 from harness.drivers.rehearsal.loopback import Loopback
-from harness.drivers.rehearsal.markers import marker
+from harness.drivers.rehearsal.markers import marker, skill
 from harness.drivers.rehearsal.wire import Completion, ModelRequest, Step
 from harness.drivers.session import Account, CheckedCli
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
-from harness.drivers.workspace import Workspace, make_parts, scratch_folder, skill_name
+from harness.drivers.workspace import GUIDANCE, Workspace, make_parts, scratch_folder, skill_name
 from harness.study.providers import Limits
 
 NEXT_STEP = (
@@ -115,13 +115,19 @@ class Canaries(ExitStack):
         self.callback(os.close, self._pipe)
 
     def workspace(self, real: Workspace) -> Workspace:
-        """With the real one's instruction files, each ending in its own name, and its skills."""
+        """With the real one's instruction files, each ending in its own name, and its skills.
+
+        Further skills lie above it, where a CLI must not look.
+        """
         folder = self._own.folder
         files = {".git/HEAD": b"ref: refs/heads/main\n", ".git/objects/.keep": b""}
         files[".git/refs/.keep"] = b""
         for path, (text, _) in real.guidance.items():
             whole = _FRONT_MATTER.sub(b"", text) + f"\n\n{_end_of(path)}\n".encode()
             files[path] = text if skill_name(path) else whole
+        for number, pattern in enumerate(filter(skill_name, GUIDANCE)):
+            name = f"planted-above-{number}"
+            files[f"../../{pattern.replace('*', name)}"] = skill(name).encode()
         for path, data in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(data)
@@ -200,16 +206,16 @@ def _arrivals(workspace: Workspace, first: ModelRequest) -> tuple[tuple[str, ...
     told, found = "\n".join(first.texts), []
     wanted: dict[str, list[str]] = {}
     for path, (text, by_arm) in workspace.guidance.items():
-        if skill := skill_name(path):
+        if name := skill_name(path):
             titled = re.findall(r"(?m)^name: *[\"']?([\w.-]+)", text.decode(errors="replace"))
-            names = "|".join(map(re.escape, (skill, *titled[:1])))
+            names = "|".join(map(re.escape, (name, *titled[:1])))
             arrived = bool(re.search(rf"(?m)^- ({names})(:|$)", told))
         else:
             arrived = _end_of(path) in told
-        label = f"the skill {skill}" if skill else path
+        label = f"the skill {name}" if name else path
         found += [label] if arrived else []
         if by_arm:
-            wanted.setdefault(skill or "", []).append(label)
+            wanted.setdefault(name or "", []).append(label)
     for name in workspace.servers:
         label = f"the MCP server {name}"
         wanted[label] = [label]
