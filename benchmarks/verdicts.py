@@ -145,7 +145,6 @@ def review(frozen: Frozen, world: World, passes: dict[Trial, bool], draw: random
 class Tally:
     verdicts: int = 0
     supported: int = 0
-    """Confirmatory, and with nothing in the verdict's own words against it."""
     calls: int = 0
 
     @property
@@ -158,9 +157,10 @@ class Tally:
         return not self.supported or special.bdtrc(self.supported - 1, self.verdicts, ALPHA) > 0.001
 
 
-def stands(hypothesis: TestedHypothesis, result: Result, method: Method) -> bool:
-    qualified = method is CURRENT and ", but" in wording.verdict(hypothesis, result)
-    return result.confirmatory and result.verdict == "supported" and not qualified
+def stands(hypothesis: TestedHypothesis, result: Result, may_warn: bool) -> bool:
+    """No method holds if being lost depends on the grade. Only then may a warning excuse it."""
+    warns = may_warn and "lost trials could change" in wording.verdict(hypothesis, result)
+    return result.confirmatory and result.verdict == "supported" and not warns
 
 
 def simulate(design: Design, runs: int, methods: tuple[Method, ...] = (CURRENT,)) -> list[Tally]:
@@ -172,8 +172,9 @@ def simulate(design: Design, runs: int, methods: tuple[Method, ...] = (CURRENT,)
             analysis = Analysis(record, reviews)
             for method, tally in zip(methods, tallies, strict=True):
                 [tested] = judge(analysis.by(method))
+                may_warn = method is CURRENT and design.world.lost_failures > 0
                 tally.verdicts += len(tested.results)
-                tally.supported += sum(stands(tested, each, method) for each in tested.results)
+                tally.supported += sum(stands(tested, each, may_warn) for each in tested.results)
                 tally.calls += sum(row.standing != "not_needed" for row in analysis.rows.values())
     return tallies
 

@@ -5,7 +5,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from operator import attrgetter, eq
 from typing import Any
 
@@ -285,9 +284,12 @@ def _means(keys: Iterable[Hashable], numbers: Iterable[float]) -> dict[Hashable,
 
 def _of_k(repeats: list[float], k: int, rule: Rule) -> float:
     """The best, or the worst, of k repeats, averaged over every choice of k. That is unbiased."""
-    ranked, choices = sorted(repeats, reverse=rule == "all"), math.comb(len(repeats), k)
-    total = sum(Fraction(v) * math.comb(rank, k - 1) for rank, v in enumerate(ranked) if v)
-    return float(total / choices)
+    ranked = sorted(repeats, reverse=rule == "all")
+    expected, missed = ranked[0], 1.0
+    for rank in range(len(ranked) - 1, 0, -1):
+        missed *= max(rank + 1 - k, 0) / (rank + 1)  # the chance that all k rank below this one
+        expected += (ranked[rank] - ranked[rank - 1]) * (1 - missed)
+    return expected
 
 
 def matched(sides: Sequence[Sample]) -> list[Sample]:

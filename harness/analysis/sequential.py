@@ -15,7 +15,7 @@ from typing import Literal
 
 import numpy as np
 
-from harness.analysis.statistics import Floats
+from harness.analysis.statistics import Floats, flipped
 from harness.study.hypotheses import Side
 
 LOOKS = 5
@@ -67,7 +67,7 @@ def looks(
     for number, cases in enumerate(sizes(planned), 1):
         if cases > len(steps):
             return
-        mass, done = _spread(mass, np.abs(steps[done:cases]).tolist()), cases
+        mass, done = flipped(mass, np.abs(steps[done:cases]).tolist()), cases
         tails = np.append(np.cumsum(mass[::-1])[::-1], 0)
         boundary = int(np.argmax(spent + tails <= alpha * (cases / planned) ** 2 * (1 + 1e-9)))
         boundary = boundary if tails[boundary] else len(mass)
@@ -85,14 +85,3 @@ def looks(
         yield Look(number, cases, scale, total, boundary, spent, z, decision, *leads)
         if decision != "go-on":
             return
-
-
-def _spread(mass: Floats, more: list[int]) -> Floats:
-    """The chance of each total, after further differences of these sizes with random signs."""
-    wider, end = np.zeros(len(mass) + sum(more)), len(mass)
-    wider[:end] = mass
-    for size in filter(None, more):
-        wider[:end] /= 2
-        wider[size : end + size] += wider[:end]
-        end += size
-    return wider

@@ -216,10 +216,19 @@ def _as_whole_numbers(values: Sequence[float]) -> list[int] | None:
     return whole if sum(map(abs, whole)) * max(len(whole), 100) <= _MOST_STEPS else None
 
 
+def flipped(chances: Floats, sizes: Sequence[int]) -> Floats:
+    """The chance of each total of the positive values, after more values with random signs."""
+    wider, end = np.zeros(len(chances) + sum(sizes)), len(chances)
+    wider[:end] = chances
+    for size in filter(None, sizes):
+        wider[:end] /= 2
+        wider[size : end + size] += wider[:end]
+        end += size
+    return wider
+
+
 def _exact_tails(values: list[int]) -> tuple[float, float]:
-    chances = np.ones(1)  # of each sum of the values whose sign is positive
-    for size in map(abs, values):
-        chances = (np.pad(chances, (0, size)) + np.pad(chances, (size, 0))) / 2
+    chances = flipped(np.ones(1), [abs(value) for value in values])
     observed = sum(value for value in values if value > 0)
     return float(chances[: observed + 1].sum()), float(chances[observed:].sum())
 

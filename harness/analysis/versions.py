@@ -55,12 +55,12 @@ class HypothesisVersion:
     version: Version
 
 
-def check_proportion(record: Record) -> None:
+def check_proportion(record: Record, figures: bool = True) -> None:
     """Raise VerificationError if a verified record asks for more analysis than it could warrant."""
     frozen, attempts = record.frozen, sum(1 for _ in record.every_attempt())
     try:
         for design in frozen.designs:
-            check_workload(design, frozen.trials.values(), attempts)
+            check_workload(design, frozen.trials.values(), attempts, figures)
     except ValueError as error:
         raise VerificationError(f"the frozen {FILE}: {error}") from None
 

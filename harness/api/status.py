@@ -27,7 +27,7 @@ def status(root: Path) -> Json:
         steps = ["harness plan", "harness rehearse --out ../rehearsal", "harness freeze"]
         return {"mode": None, "manifest_sha256": None, "next": steps}
     record = Record(frozen := open_frozen(root)).verify()
-    check_proportion(record)
+    check_proportion(record, figures=False)
     agenda, ledger_is_current, drift = Agenda(record), verify_ledger(record), frozen.drift()
     standings = {key: agenda.standing(trial) for key, trial in frozen.trials.items()}
     attempts = Counter(attempt.status.value for attempt in record.every_attempt())

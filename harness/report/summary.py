@@ -51,11 +51,14 @@ class CellOutcomes(TrialCounts, Cell):
 
 @dataclass(frozen=True)
 class AuditedFigure(Corrected):
-    """The errors are trials, on which the models leant to yes and people to no, or the reverse."""
+    """The errors are trials, on which the models leant to yes and people to no, or the reverse.
+
+    A score has neither.
+    """
 
     labelled: int
-    false_passes: int
-    false_fails: int
+    false_passes: int | None = None
+    false_fails: int | None = None
 
 
 @dataclass(frozen=True)
@@ -282,6 +285,8 @@ def _audited(observed: Sample, labels: Sample) -> AuditedFigure | None:
         return None
     models = observed.values("trial")
     pairs = [(models[place], label) for place, label in labels.values("trial").items()]
+    if observed.defined.score:
+        return AuditedFigure(**vars(found), labelled=len(pairs))
     passes, fails = sum(a > 0.5 >= b for a, b in pairs), sum(b > 0.5 >= a for a, b in pairs)
     return AuditedFigure(**vars(found), labelled=len(pairs), false_passes=passes, false_fails=fails)
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # they import scipy, which checking a record's files does wit
     from harness.analysis.hypotheses import Result, TestedHypothesis
     from harness.analysis.rows import Cell
     from harness.report.corrections import Correction
-    from harness.report.summary import CellFigure, Measured, Summary
+    from harness.report.summary import AuditedFigure, CellFigure, Measured, Summary
 
 C = TypeVar("C", bound="Cell")
 
@@ -159,10 +159,15 @@ def audit(cell: CellFigure, kind: str) -> str:
         awaited = plural(cell.awaiting_audit, "label")
         return f"uncorrected: the audit awaits {awaited}" if cell.awaiting_audit else ""
     return (
-        f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); of "
-        f"{found.labelled:,} audited, {found.false_passes:,} falsely passed and "
-        f"{found.false_fails:,} falsely failed"
+        f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); {audited(found)}"
     )
+
+
+def audited(found: AuditedFigure) -> str:
+    text = f"{found.labelled:,} audited"
+    if found.false_passes is None:
+        return text
+    return f"{text}: {found.false_passes:,} falsely passed, {found.false_fails:,} falsely failed"
 
 
 def place(cell: Cell, name_main: bool = False) -> str:

@@ -13,7 +13,8 @@ from harness.study.grid import Trial
 MOST_HYPOTHESES = 1_000
 MOST_PARTS, MOST_DEPTH = 1_000, 20
 """Of one measure, with every `all_of` in it written out."""
-_FREE_READINGS, _READINGS_PER_ATTEMPT = 3_000_000, 1_000
+# A reading is one measure of one trial, which takes a microsecond or two.
+_FREE_READINGS, _READINGS_PER_TRIAL, _READINGS_PER_ATTEMPT = 3_000_000, 10, 1_000
 _READINGS_PER_FIGURE = 200
 
 
@@ -46,13 +47,20 @@ def check_measures(design: Design) -> dict[str, int]:
     return parts
 
 
-def check_workload(design: Design, trials: Collection[Trial], attempts: int) -> None:
-    """Raise ValueError if the analysis is out of all proportion to the record that asks for it."""
+def check_workload(
+    design: Design, trials: Collection[Trial], attempts: int, figures: bool = True
+) -> None:
+    """Raise ValueError if the work is out of all proportion to the record that asks for it.
+
+    Without `figures`, it is only that of finding out which calls are due.
+    """
     config, parts = design.config, check_measures(design)
-    readers = sum(parts.values()) + sum(parts[each.measure] for each in config.hypotheses)
+    families = {each.family for each in config.hypotheses if each.sequential}
+    tested = (h for h in config.hypotheses if figures or (h.family and h.family in families))
+    readers = sum(parts.values()) * figures + sum(parts[each.measure] for each in tested)
     readers += len(config.ladder.phases) if config.ladder else 0
     readers += len(config.review.reviewers) if config.review else 0
-    allowed = _FREE_READINGS + _READINGS_PER_ATTEMPT * attempts
+    allowed = _FREE_READINGS + _READINGS_PER_TRIAL * len(trials) + _READINGS_PER_ATTEMPT * attempts
     per_cell = _READINGS_PER_FIGURE + len(config.phases)
     if readers * len(trials) * (1 + per_cell) <= allowed:  # even if each trial is a cell of its own
         return

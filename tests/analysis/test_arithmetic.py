@@ -157,6 +157,8 @@ def test_a_two_sided_test_stops_in_either_direction():
 def test_known_corrections_of_a_judge(pairs, judged, expected):
     (centre, low, high), error, weight = statistics.prediction_powered(pairs, judged)
     assert (weight, centre, error, low, high) == approx(expected, abs=1e-6)
+    line = stats.linregress(*np.transpose(pairs)[::-1])
+    assert (weight, centre) == approx((line.slope, line.intercept + line.slope * np.mean(judged)))
 
 
 @pytest.mark.parametrize(("n", "repeats"), [(30, 2), (40, 5), (100, 3)])

@@ -20,7 +20,8 @@ FAULTS = {
     "there is no measure 'nothing'": hypothesis(measure="nothing"),
     "ladder.measure": '[ladder]\nphases = ["main"]\nmeasure = "nothing"\nat_least = 1',
     "there are more than 1,000": "".join(hypothesis(f"H{n}") for n in range(1001)),
-    "too much to analyse for 0 attempts": "".join(hypothesis(f"H{n}") for n in range(1000)),
+    "too much to analyse": hypothesis(sequential=True, family="f")
+    + "".join(hypothesis(f"H{n}", family="f") for n in range(999)),
 }
 
 
@@ -30,3 +31,10 @@ def test_it_is_refused_in_plain_words(played, monkeypatch, message):
     played.design([TIE] * 10, "repeats = 500", FAULTS[message]).freeze()
     for command in ((), ("--report",)):
         assert message in played(*command, expect=1).err
+
+
+def test_a_large_study_that_has_not_run_has_a_status_but_no_report_yet(played):
+    tables = "".join(hypothesis(f"H{n}", test="permutation") for n in range(400))
+    played.design([TIE] * 10, "repeats = 500", tables).freeze()
+    assert played("--json").json["trials"] == {"due": 10_000}
+    assert "too much to analyse for 0 attempts" in played("--report", expect=1).err
