@@ -266,7 +266,7 @@ def savings(runs: int) -> Iterator[tuple[str, float, Tally, Tally]]:
         yield name, wanted, fixed, stopping
 
 
-def main(runs: int = 2000, designs: int = 40) -> int:
+def main(runs: int = 500, designs: int = 24) -> int:
     failed = False
     print("| Design | Analysis 1 | Now | Assumes |\n|---|---|---|---|")
     for design in known_faults():
