@@ -304,6 +304,8 @@ def notices(summary: Summary) -> list[str]:
         "and only its own interval allows for that. The measures' intervals do not.": stopped,
         f"Checks changed post hoc: {', '.join(checks)}. A phase that had begun keeps its first "
         "checks, but for figures marked as regraded.": checks,
+        "The study went on under a newer version of the built-in checks. A phase that had begun "
+        "is still graded by the version that it began with.": len(versions) > 1,
         "Reviewed figures are provisional: they await a person's verdict or ruling.": unsettled,
         f"Controls waived by amendment: {', '.join(waived)}.": waived,
         f"Billed by API, not by subscription: {', '.join(billed)}.": billed,

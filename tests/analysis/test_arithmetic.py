@@ -161,6 +161,7 @@ def test_known_corrections_of_a_judge(pairs, judged, expected):
     assert (weight, centre) == approx((line.slope, line.intercept + line.slope * np.mean(judged)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "repeats"), [(30, 2), (40, 5), (100, 3)])
 def test_power_with_repeats_is_near_the_tests_own(n, repeats):
     claim = Hypothesis("H", "m", "permutation", compare=("a", "b"), side="greater")

@@ -177,6 +177,7 @@ def test_power_knows_of_pairing_and_repeats(played):
     assert "+15.0 points from 60%" in played("plan").out
 
 
+@pytest.mark.slow
 def test_power_takes_its_correlation_from_the_pilot(dictated):
     both, tables = {"a": YES, "b": YES}, "[phases]\npilot = {}\nmain = {}\n" + hypothesis()
     dictated.design([both] * 5 + [TIE] * 5 + [WIN] * 2, tables=tables).stage()
@@ -195,6 +196,7 @@ def length(answer):
 """
 
 
+@pytest.mark.slow
 def test_a_check_may_give_a_score(dictated):
     replies = [{"a": ["x" * n], "b": NO} for n in (1, 4, 5, 10, 10)]
     dictated.design(replies, tables=hypothesis(measure="length", side="greater"))

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from pytest import approx
 from report.dictated import NO, YES, cells
 
@@ -47,6 +48,7 @@ def test_an_attempt_that_was_graded_later_made_no_call(played):
     assert [cell["usage"][name]["total"] for name in names] == [30, 4, 0.5, 2]
 
 
+@pytest.mark.slow
 def test_a_sweep_and_a_status_import_nothing_that_only_figures_need():
     code = """
 import sys, harness.api.status, harness.run.sweep

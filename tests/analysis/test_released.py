@@ -26,6 +26,7 @@ def released(tmp_path):
     return unpack
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "changes"),
     [

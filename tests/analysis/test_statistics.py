@@ -31,6 +31,7 @@ def test_nothing_gives_no_figure_and_no_evidence():
     assert statistics.mcnemar(0, 0, "less") == statistics.permutation([0, 0], "greater", 0) == 1
 
 
+@pytest.mark.slow
 @limited(max_examples=30)
 @given(st.integers(0, 60), st.integers(1, 60), SIDES)
 def test_the_binomial_figures_are_scipys(wins, losses, side):

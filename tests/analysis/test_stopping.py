@@ -82,6 +82,7 @@ def test_a_usage_limit_is_retried_as_often_as_the_phase_began_with(played):
     assert standing(played, f"{later}+a") == (Standing.DUE, None)
 
 
+@pytest.mark.slow
 def test_a_family_shares_alpha_and_its_other_tests_become_exploratory(played):
     tables = hypothesis(sequential=True, family="f") + hypothesis("G", family="f")
     played.design([LOSS] * 60, tables=tables)
@@ -107,6 +108,7 @@ def test_a_pool_of_clusters_stops_as_one(played):
     assert summary["trials"]["counted"] == 80
 
 
+@pytest.mark.slow
 def test_each_provider_stops_on_its_own_across_resumed_sweeps(dictated):
     dictated.design(
         [WIN] * 20, "repeats = 2", SEQUENTIAL.replace("mcnemar", "permutation"), (CLAUDE, CODEX)
@@ -135,6 +137,7 @@ def test_each_provider_stops_on_its_own_across_resumed_sweeps(dictated):
     assert "can no longer be added" in dictated("amend", "--why", "x", expect=3).err
 
 
+@pytest.mark.slow
 def test_a_usage_limit_only_delays_a_look(dictated, tmp_path):
     dictated.design([WIN] * 20, tables=SEQUENTIAL).script(f"""
         import os
@@ -149,6 +152,7 @@ def test_a_usage_limit_only_delays_a_look(dictated, tmp_path):
     assert (results(summary)["H"]["verdict"], summary["trials"]["lost"]) == ("supported", 0)
 
 
+@pytest.mark.slow
 def test_two_providers_chains_stop_together(dictated):
     tables = hypothesis(sequential=True, side="greater", compare=[CLAUDE, CODEX])
     tables += '[chain]\nsource = "id"\nhops = [{}, {}]\n'
@@ -164,6 +168,7 @@ def test_two_providers_chains_stop_together(dictated):
     )
 
 
+@pytest.mark.slow
 def test_plan_gives_the_most_and_the_expected_calls(played):
     tables = hypothesis(sequential=True, side="greater", expect=[0.75, 0.6], correlation=0.3)
     played.design([TIE] * 103, tables=tables)

@@ -25,6 +25,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("message", FAULTS)
 def test_it_is_refused_in_plain_words(played, monkeypatch, message):
     monkeypatch.setattr(freeze, "vet", lambda *_: [])

@@ -14,6 +14,7 @@ from standin import stand_in
 from studies import CLAUDE, Study, bare_environ, cli_environ, harness
 
 
+@pytest.mark.slow
 def test_compare_pilots_revises_and_stays_confirmatory(tmp_path):
     study = Study(tmp_path / "study").init("compare")
     assert study("plan", "--json").json["phases"] == {"pilot": 12, "main": 96}
@@ -28,6 +29,7 @@ def test_compare_pilots_revises_and_stays_confirmatory(tmp_path):
     study("--check-report")
 
 
+@pytest.mark.slow
 def test_with_no_cli_the_demo_runs_in_process_and_says_so(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     for folder in ("harness-demo", "harness-demo-2"):
@@ -40,6 +42,7 @@ def test_with_no_cli_the_demo_runs_in_process_and_says_so(tmp_path, monkeypatch,
     assert not (tmp_path / "harness-demo/study/frozen").exists()
 
 
+@pytest.mark.slow
 def test_a_rehearsal_shares_no_manifest_with_its_study_and_never_calls_its_cli(study, tmp_path):
     cli = stand_in(study)
     study.freeze()
@@ -49,6 +52,7 @@ def test_a_rehearsal_shares_no_manifest_with_its_study_and_never_calls_its_cli(s
     assert "not an empty folder" in study("rehearse", "--out", tmp_path / "copy", expect=2).err
 
 
+@pytest.mark.slow
 def test_the_documented_program_runs(tmp_path):
     check, program = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
     study = Study(tmp_path / "capitals").init()
@@ -75,6 +79,7 @@ def test_an_expected_command_points_to_its_option(study):
     assert "`harness --report`" in study("report", expect=2).err
 
 
+@pytest.mark.slow
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "harness", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -82,6 +87,7 @@ def test_help_loads_nothing_heavy():
     assert not re.search(r"\b(anyio|scipy|numpy|jinja2|jsonschema|mcp|harness\.study)\b", imports)
 
 
+@pytest.mark.cli
 def test_the_demo_works_from_a_wheel_outside_the_checkout(tmp_path):
     def run(*command, env=None):
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)

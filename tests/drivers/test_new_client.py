@@ -60,6 +60,7 @@ def study(study, parrot):
     return study.configure('providers = ["polly"]', '[provider.polly]\nclient = "parrot"')
 
 
+@pytest.mark.slow
 def test_it_is_planned_frozen_swept_and_reported(study, parrot):
     assert "polly" in study("plan").out
     study.freeze().sweep()
@@ -87,6 +88,7 @@ def test_its_own_rules_hold_at_the_freeze(study):
     assert "a parrot makes no effort" in study("freeze", expect=2).err
 
 
+@pytest.mark.slow
 def test_with_no_service_it_is_rehearsed_in_process(study, parrot):
     study.digest = freeze(study.root, REGISTRY, mode="rehearsal", in_process=False).manifest_sha256
     study.sweep()
@@ -96,6 +98,7 @@ def test_with_no_service_it_is_rehearsed_in_process(study, parrot):
     )
 
 
+@pytest.mark.slow
 def test_an_older_study_keeps_its_default_providers(tmp_path, monkeypatch):
     study = Study(tmp_path / "older").init()
     study.edit("study.toml", f'providers = ["{CLAUDE}", "{CODEX}"]\n', "")

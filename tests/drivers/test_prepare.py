@@ -51,6 +51,7 @@ def test_an_executable_that_is_not_the_cli(text, cause, tmp_path):
         prepare(rig.driver())
 
 
+@pytest.mark.slow
 def test_a_changed_executable_is_read_again_and_held_to_the_study_s_version(tmp_path):
     rig = stand_in(tmp_path)
     free, pinned = rig.driver(), rig.driver(version="9.0.0")
@@ -63,6 +64,7 @@ def test_a_changed_executable_is_read_again_and_held_to_the_study_s_version(tmp_
         prepare(pinned)
 
 
+@pytest.mark.slow
 def test_a_change_behind_npm_s_launcher_is_noticed(tmp_path):
     rig = stand_in(tmp_path, client="codex")
     launcher = rig.write("@openai/codex/bin/codex.js", "")
@@ -143,6 +145,7 @@ def test_managed_settings_are_recorded(tmp_path):
     assert prepare(driver).facts.managed_settings is True
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.from_regex(r"(ANTHROPIC|CLAUDE_CODE|OPENAI|CODEX_API|AWS)_[A-Z_]{1,12}", fullmatch=True))
 def test_no_vendor_s_variable_is_inherited(name):

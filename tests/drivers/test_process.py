@@ -133,6 +133,7 @@ def test_a_call_starts_in_an_empty_folder_with_no_text_in_argv(tmp_path):
     assert json.loads((tmp_path / "stdin").read_text())["message"]["content"] == "PROMPT TEXT"
 
 
+@pytest.mark.slow
 def test_a_killed_harness_takes_the_cli_with_it_and_never_shared_its_stdin(tmp_path):
     rig = stand_in(tmp_path, f'cat >"$here/stdin"; {STUBBORN_CHILD}; wait')
     program = (
@@ -157,6 +158,7 @@ def groups(rig):
     return [int(group) for group in (rig.home / "groups").read_text().split()]
 
 
+@pytest.mark.slow
 def test_a_guard_serves_the_next_call_once_the_last_one_s_daemon_is_dead(tmp_path):
     rig = stand_in(tmp_path, f"{NOTE_GROUP}; {DAEMON}; {ANSWER}")
     with reusing_guards():
@@ -168,6 +170,7 @@ def test_a_guard_serves_the_next_call_once_the_last_one_s_daemon_is_dead(tmp_pat
     assert not running(leader)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_guard_that_comes_to_harm_in_a_call_is_replaced(harm, tmp_path, monkeypatch):
     monkeypatch.setattr(guard, "EMPTY_SECONDS", 0.2)

@@ -30,6 +30,7 @@ def design(study, cases, review, **settings):
     return study.write("c.csv", "id\n" + "".join(f"{n}\n" for n in range(cases))).script(SCRIPT)
 
 
+@pytest.mark.slow
 def test_a_sample_takes_whole_cases_and_plan_counts_those(blank):
     design(blank, 20, "sample = 0.2", expect=[0.9, 0.5])
     assert blank("plan", "--json").json["power"][0]["n"] == 4
@@ -71,6 +72,7 @@ def test_peoples_labels_on_a_seeded_sample_correct_the_reviewer(blank):
     assert [cell["estimate"] for cell in cells(summary, "good.score")] == [0.75, 0.5]
 
 
+@pytest.mark.slow
 def test_disputes_leave_a_range(reviewed):
     summary = reviewed.summary()
     assert cells(summary, "review_pass")[0]["disputed_range"] == approx(

@@ -17,6 +17,7 @@ def test_kappa_of_a_table_worked_by_hand():
     assert kappa([pair for pair, n in table.items() for _ in range(n)]) == pytest.approx(0.4)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1))
 def test_kappa_is_bounded_and_indifferent_to_names(pairs):
     value = kappa(pairs)

@@ -95,6 +95,7 @@ def test_a_sheet_holds_nothing_that_unmasks_it(reviewed, suffix, options):
     assert ("curt" in source) == bool(options)
 
 
+@pytest.mark.slow
 def test_the_same_study_run_again_has_other_ids(reviewed_once, blank):
     blank.capitals().stage().sweep()
     ids = [[row["packet"] for row in study.rows()] for study in (reviewed_once, blank, blank)]
@@ -104,6 +105,7 @@ def test_the_same_study_run_again_has_other_ids(reviewed_once, blank):
     assert "has no packet" in blank.hand_in(foreign, expect=2).err
 
 
+@pytest.mark.slow
 def test_a_verdict_is_one_more_reading_and_only_rulings_settle(reviewed):
     reviewed.hand_in([row | dict(reviewed.PASS) for row in reviewed.rows()])
     packets = reviewed.phase()["packets"]
@@ -117,6 +119,7 @@ def test_a_verdict_is_one_more_reading_and_only_rulings_settle(reviewed):
     assert reviewed.phase()["packets"]["disputed"] == 1
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten(reviewed):
     (row,) = [row | dict(reviewed.PASS) for row in reviewed.rows("--adjudicate")]
     reviewed.hand_in([row])
@@ -161,6 +164,7 @@ def test_one_bad_row_stops_the_whole_import(reviewed, change, message):
     assert not (reviewed / "attempts/_added/review").exists()
 
 
+@pytest.mark.slow
 def test_a_persons_sample_lies_within_a_larger_one(reviewed):
     small, large = ({r["packet"] for r in reviewed.rows("--sample", s)} for s in (0.3, 0.5))
     assert (len(small), len(large)) == (2, 4) and small < large

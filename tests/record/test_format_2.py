@@ -59,6 +59,7 @@ def reported(plain):
     return plain
 
 
+@pytest.mark.slow
 def test_an_amendment_costs_what_it_changes(plain):
     rows = "".join(f"c{n},{'land ' * 10_000}{n},x\n" for n in range(100))
     before = size(plain.write("cases.csv", f"id,country,expected\n{rows}").freeze() / "frozen")
@@ -70,6 +71,7 @@ def test_an_amendment_costs_what_it_changes(plain):
     assert plain("--json").json["amendments"] == 5
 
 
+@pytest.mark.slow
 def test_study_code_finds_its_files_wherever_their_bytes_lie(study):
     code = """
         import pathlib, harness
@@ -118,6 +120,7 @@ def test_two_runs_of_one_design_share_its_digest(plain, tmp_path, monkeypatch):
     assert (first["format"], first["checks_version"], first["analysis_version"]) == (2, 2, 2)
 
 
+@pytest.mark.slow
 def test_a_half_run_study_of_format_1_goes_on_after_one_amendment(tmp_path):
     study = Study(shutil.copytree(ROOT / "tests/records/half-run", tmp_path / "study"))
     before = {path: path.read_bytes() for path in study.root.glob("[fa]*/**/*.json")}
@@ -129,6 +132,7 @@ def test_a_half_run_study_of_format_1_goes_on_after_one_amendment(tmp_path):
     (result,) = summary["hypotheses"][0]["results"]
     assert (result["confirmatory"], result["verdict"]) == (True, "supported")
     assert study("--check-report", "--json").json["page_rebuilt"] is True
+    assert "a newer version of the built-in checks" in (study / "ledger/report.html").read_text()
 
 
 def test_two_branches_merge_and_verify(plain):
@@ -168,7 +172,11 @@ IMPORT = {"person": "A", "why": None, "file_sha256": "0"}
     [
         ("model", BOUND, "the key 'attempt' is missing"),
         ("model", BOUND | {"attempt": ABSENT}, "attempt-07, which is not here"),
-        ("regrade", {"checks": {ABSENT: {"c": {"passed": 1}}}}, "passed: expected true or false"),
+        (
+            "regrade",
+            {"checks": {ABSENT: {"c": {"passed": "yes"}}}},
+            "passed: expected true or false",
+        ),
         ("regrade", {"checks": {ABSENT: {}}}, "attempt-07, which is not here"),
         ("review", IMPORT | {"verdicts": [{}]}, "verdicts[1]: the key 'packet' is missing"),
         ("review", IMPORT | {"verdicts": [VERDICT]}, "this study has no packet p0"),
@@ -209,6 +217,7 @@ def as_another_releases(study, *dropped):
     forge(study, "ledger/summary.json", change)
 
 
+@pytest.mark.slow
 def test_a_forged_page_is_not_vouched_for_and_has_another_digest(reported, tmp_path):
     true_page, honest = (reported / "ledger/report.html").read_bytes(), reported("--check-report")
     published = honest.out.split()[-1]
@@ -236,6 +245,7 @@ def test_a_forged_page_is_not_vouched_for_and_has_another_digest(reported, tmp_p
     assert (reported / "ledger/report.html").read_bytes() == true_page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [None, "tests/records/half-run"])
 def test_every_key_of_a_summary_is_required(request, tmp_path, source):
     study = (

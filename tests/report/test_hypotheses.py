@@ -7,6 +7,7 @@ from report.dictated import LOSS, NO, TIE, WIN, hypothesis, results
 from studies import CLAUDE
 
 
+@pytest.mark.slow
 def test_each_test_gives_its_verdict(dictated):
     tables = [
         hypothesis("paired"),
@@ -32,6 +33,7 @@ def test_each_test_gives_its_verdict(dictated):
     assert dictated("--report").out.count("Supported: higher for a (confirmatory)") == 3
 
 
+@pytest.mark.slow
 def test_a_regrade_stands_beside_the_original(dictated):
     dictated.design([{"a": ["aye"], "b": NO}] * 6, tables=hypothesis()).finish()
     dictated.edit("cases.json", '"expected": "yes"', '"expected": "aye"').amend()("regrade")
@@ -71,6 +73,7 @@ def reviewed(dictated, replies, sample=1):
     return dictated.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last", "verdict"),
     [
@@ -90,6 +93,7 @@ def test_disputes_are_tested_every_way(dictated, last, verdict):
     assert summary["side_calls"]["strict"]["attempts"] == 14
 
 
+@pytest.mark.slow
 def test_trials_outside_a_reviews_sample_are_not_awaited(dictated):
     summary = reviewed(dictated, [TIE] * 4, sample=0.5)
     found, joint = results(summary)["H"], summary["measures"][0]
@@ -98,6 +102,7 @@ def test_trials_outside_a_reviews_sample_are_not_awaited(dictated):
     assert sum(side["not_applicable"] for side in found["sides"]) == 4
 
 
+@pytest.mark.slow
 def test_plan_gives_power_and_the_least_n(dictated):
     rare = {"test": "bound", "compare": [], "arms": ["a"], "at_most": 0.05}
     tables = [
@@ -131,6 +136,7 @@ def test_a_hypothesis_must_be_testable(dictated, settings, message):
     assert message in dictated("plan", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_paired_verdict_gives_both_rates_over_its_pairs(study):
     study.script("""
         if seen.system and "Canada" in seen.prompt:

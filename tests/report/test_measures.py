@@ -9,6 +9,7 @@ from harness.drivers.rehearsal import scripted
 from studies import CLAUDE
 
 
+@pytest.mark.slow
 def test_losses_are_shown_and_bounded_and_never_imputed(dictated):
     dictated.design([YES] * 4 + [NO] + [["LIMIT"]] * 3 + [["SLOW"]] * 2).stage()
     for n in range(10):
@@ -22,6 +23,7 @@ def test_losses_are_shown_and_bounded_and_never_imputed(dictated):
             assert words in text
 
 
+@pytest.mark.slow
 def test_the_models_own_failures_count_and_unknown_usage_is_not_zero(dictated):
     summary = dictated.design([YES, ["TOOL"], [" "], YES]).finish()
     assert cells(summary)[0]["estimate"] == 0.5
@@ -31,6 +33,7 @@ def test_the_models_own_failures_count_and_unknown_usage_is_not_zero(dictated):
     assert (cell["usage"]["cost_usd"]["mean"], cell["usage"]["turns"]["mean"]) == (None, 1)
 
 
+@pytest.mark.slow
 def test_each_measure_has_its_own_rule_and_denominator(dictated):
     tables = """
         [[measures]]
@@ -58,6 +61,7 @@ def test_each_measure_has_its_own_rule_and_denominator(dictated):
     assert cells(summary, "short")[0]["not_applicable"] == 4
 
 
+@pytest.mark.slow
 def test_controls_stand_apart_and_a_waiver_is_announced(dictated):
     dictated.design([NO, YES], 'controls = ["c0"]').finish()
     dictated.amend("--waive", f"{CLAUDE}/c0").sweep()
@@ -67,6 +71,7 @@ def test_controls_stand_apart_and_a_waiver_is_announced(dictated):
     assert "Controls waived by amendment" in (dictated / "ledger/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_models_are_never_pooled(dictated, monkeypatch):
     tables = """
         [[hypotheses]]
@@ -87,6 +92,7 @@ def test_models_are_never_pooled(dictated, monkeypatch):
     assert [r["confirmatory"] for r in summary["hypotheses"][0]["results"]] == [False, False]
 
 
+@pytest.mark.slow
 def test_a_chain_counts_once_and_a_failed_hop_fails_it(study):
     tables = """
         [chain]
@@ -114,6 +120,7 @@ def test_a_chain_counts_once_and_a_failed_hop_fails_it(study):
     assert (summary["trials"]["counted"], summary["trials"]["pending"]) == (9, 0)
 
 
+@pytest.mark.slow
 def test_a_lost_hop_loses_its_chain_and_holds_up_no_verdict(dictated):
     tables = """
         [chain]
@@ -145,6 +152,7 @@ def test_a_lost_hop_loses_its_chain_and_holds_up_no_verdict(dictated):
     assert (dictated / "ledger/report.html").read_text().count('"result":"lost"') == 2
 
 
+@pytest.mark.slow
 def test_a_joint_measure_is_unknown_until_a_later_check_has_graded(dictated):
     dictated.design([YES]).finish()
     tables = """

@@ -38,6 +38,7 @@ def test_answers_stay_text_in_the_page(hostile, browser):
         assert page.locator("h4", has_text="Failed check: correct").count() == len(HOSTILE)
 
 
+@pytest.mark.slow
 def test_answers_are_text_in_csv_and_exact_in_json_lines(hostile):
     ran = hostile("export", "--format", "csv")
     rows = list(csv.DictReader(io.StringIO(ran.out, newline="")))
@@ -74,6 +75,7 @@ def test_the_list_filters_and_pages_and_fits_a_phone(dictated, browser):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+@pytest.mark.slow
 def test_an_answer_that_no_check_applies_to_has_not_passed(dictated):
     dictated.design([["yes"]]).write("prompt.md", "Hello").script("return 'yes'")
     settings = (dictated / "study.toml").read_text().partition("[[checks]]")[0]
@@ -99,6 +101,7 @@ def test_undeclared_measures_are_folded_but_print_and_an_unrun_phase_is_named_on
         assert page.evaluate(drawn) == 5
 
 
+@pytest.mark.slow
 def test_a_rehearsal_never_gives_a_models_name_alone(dictated, monkeypatch):
     monkeypatch.setattr(scripted, "MODEL", "famous")
     tables = f"""
@@ -115,6 +118,7 @@ def test_a_rehearsal_never_gives_a_models_name_alone(dictated, monkeypatch):
         assert text.count("famous") == text.count("famous [scripted]") > 0
 
 
+@pytest.mark.slow
 def test_a_long_list_is_cut_and_says_so(dictated, monkeypatch):
     monkeypatch.setattr(listing, "MOST_TRIALS", 3)
     summary = dictated.design([[f"answer-{n}"] for n in range(5)]).finish()
@@ -139,6 +143,7 @@ def test_a_published_page_holds_only_chosen_excerpts(dictated, browser, tmp_path
     assert "did you mean" in dictated("publish", "x", "--excerpt", f"{CLAUDE}/c", expect=2).err
 
 
+@pytest.mark.slow
 def test_render_fills_figures_and_check_finds_a_changed_one(dictated):
     dictated.design([["yes"], ["yes"], ["no"]]).finish()
     dictated.write(
@@ -157,6 +162,7 @@ def test_render_fills_figures_and_check_finds_a_changed_one(dictated):
     assert "+66.7%" in error
 
 
+@pytest.mark.slow
 def test_render_never_guesses_a_figure(dictated):
     dictated.design([["yes"]], providers=(CLAUDE, CODEX)).stage().run(case="c0")
     dictated.summary()

@@ -38,6 +38,7 @@ def test_the_published_schema_is_what_the_types_give():
     assert json.loads(PUBLISHED.read_bytes()) == json.loads(generated())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", STORED, ids=["evidence", "chain", "dialogue"])
 def test_a_stored_summary_fits_the_schema_until_a_figure_is_damaged(study):
     schema = json.loads((ROOT / "docs/format/1/summary.schema.json").read_bytes())
@@ -49,6 +50,7 @@ def test_a_stored_summary_fits_the_schema_until_a_figure_is_damaged(study):
         jsonschema.validate(summary, schema)
 
 
+@pytest.mark.slow
 def test_a_new_summary_fits_the_schema(study):
     study.stage().sweep()
     study("--report")

@@ -57,6 +57,7 @@ def digest(study, name):
     return hashlib.sha256((study / name).read_bytes()).hexdigest()
 
 
+@pytest.mark.slow
 def test_one_changed_byte_in_any_file_is_reported_by_name(stored):
     chance = random.Random(1)
     files = [p for top in ("frozen", "attempts", "ledger") for p in (stored / top).rglob("*")]
@@ -208,6 +209,7 @@ def test_a_working_copy_that_is_a_fifo_or_leads_outside_is_never_frozen(study, t
     assert "system.md: cannot be read" in study("freeze", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_report_changes_nothing_unless_told_to_supersede(stored):
     before = snapshot(stored)
     stored("--check-report")
@@ -236,6 +238,7 @@ def test_the_ledger_lists_every_attempt_and_the_pairs(stored):
     json.loads((stored / "ledger/results.json").read_bytes(), parse_float=pytest.fail)
 
 
+@pytest.mark.slow
 def test_the_ledger_is_the_same_in_any_folder_locale_zone_and_hash_seed(stored, tmp_path):
     settings = [("C", "UTC", "1"), ("C.UTF-8", "Asia/Kathmandu", "2")]
     ledgers = []

@@ -12,6 +12,7 @@ from standin import HELD, answers, prints, stand_in
 from studies import CLAUDE, wait_for
 
 
+@pytest.mark.slow
 def test_without_run_nothing_is_called_and_an_attempt_is_made_once(study):
     cli = stand_in(study)
     verify = study.freeze().run_arguments()[1:]
@@ -24,6 +25,7 @@ def test_without_run_nothing_is_called_and_an_attempt_is_made_once(study):
     assert study.read("receipt")["client"]["preflight"] is None
 
 
+@pytest.mark.slow
 def test_a_later_attempt_is_listed_but_never_the_result(study):
     cli = stand_in(study, answers("Toronto"))
     study.edit("study.toml", "[limits]", "[limits]\nmax_attempts = 2").freeze().run()
@@ -35,6 +37,7 @@ def test_a_later_attempt_is_listed_but_never_the_result(study):
     assert rows == [(True, False), (False, True)]
 
 
+@pytest.mark.slow
 def test_a_trial_must_be_named_in_full(study):
     study.configure("repeats = 2", "[arms.old]\n[arms.new]").stage()
     assert "add --arm" in study.run(expect=2).err
@@ -43,6 +46,7 @@ def test_a_trial_must_be_named_in_full(study):
     assert study.attempts() == [f"{CLAUDE}/canada+new+r2/attempt-01"]
 
 
+@pytest.mark.slow
 def test_simultaneous_runs_of_one_attempt_make_one_call(study):
     cli = stand_in(study)
     study.freeze()
@@ -51,6 +55,7 @@ def test_simultaneous_runs_of_one_attempt_make_one_call(study):
     assert len(cli.prompts) == 1
 
 
+@pytest.mark.slow
 def test_while_a_call_runs_nobody_reports_amends_or_redoes_it(study):
     cli = stand_in(study, f"{HELD}\n{answers()}")
     runner = study.start(*study.freeze().run_arguments())
@@ -65,6 +70,7 @@ def test_while_a_call_runs_nobody_reports_amends_or_redoes_it(study):
     assert (runner.wait(), len(cli.prompts)) == (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_an_interrupted_attempt_and_no_cli(study, number):
     cli = stand_in(study, f"trap '' TERM\n{HELD}")
@@ -80,6 +86,7 @@ def test_a_signal_leaves_an_interrupted_attempt_and_no_cli(study, number):
     study("--check-report")
 
 
+@pytest.mark.slow
 def test_a_rejected_stream_keeps_no_answer_and_its_raw_form_stays_private(study, tmp_path):
     stand_in(study, answers("Ottawa", "model-1", s.event("brand_new")))
     assert (
@@ -104,6 +111,7 @@ def test_recognise_takes_an_exit_code_and_a_formatter(study):
     assert study(*command, "--exit-code", 1, expect=1).json["status"] == "provider-error"
 
 
+@pytest.mark.slow
 def test_the_studys_timeout_ends_a_call(study):
     cli = stand_in(study, f"{prints(s.init(), s.says())}\n{HELD}")
     study.edit("study.toml", "= 240", "= 0.2").freeze().run(expect=1)
@@ -111,6 +119,7 @@ def test_the_studys_timeout_ends_a_call(study):
     assert not cli.running
 
 
+@pytest.mark.slow
 def test_an_answer_cannot_drive_the_terminal(study):
     study.script(r'return "\x1b[2J\x9b1m [bold]x[/bold] \u202e \ud800\nstatus"').stage()
     for shown in (study.run().out, study("show", f"{CLAUDE}/canada").out):

@@ -118,6 +118,7 @@ TestAnyOrder = AnyOrder.TestCase
 TestAnyOrder.settings = settings(max_examples=12, stateful_step_count=12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "report", "supersede"])
 def test_a_kill_at_every_write_leaves_a_record_that_verifies(study, tmp_path, command):
     study.stage()
@@ -150,6 +151,7 @@ def failing(name, number, when):
     return mock.patch.object(os, name, call)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "number"), [("mkdir", errno.EROFS), ("link", errno.ENOSPC)])
 def test_a_disk_that_cannot_take_the_start_costs_no_call_and_no_attempt(study, name, number):
     cli = stand_in(study)
@@ -162,6 +164,7 @@ def test_a_disk_that_cannot_take_the_start_costs_no_call_and_no_attempt(study, n
     study.sweep()
 
 
+@pytest.mark.slow
 def test_a_disk_with_no_room_for_an_answer_is_refused_before_the_call(study):
     cli = stand_in(study)
     nearly_full = os.statvfs_result((4096, 4096, 1000, 9, 9, 1000, 9, 9, 0, 255))
@@ -170,6 +173,7 @@ def test_a_disk_with_no_room_for_an_answer_is_refused_before_the_call(study):
     assert not cli.prompts
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_during_a_call_stops_the_sweep(study):
     cli = stand_in(study)
     study.freeze()
@@ -179,6 +183,7 @@ def test_a_disk_that_fills_during_a_call_stops_the_sweep(study):
     assert study("--json").json["attempts"] == {"interrupted": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jump", [-86_400, 86_400])
 def test_a_clock_that_jumps_spoils_no_call_timing_or_wait(study, jump, monkeypatch):
     now = time.time

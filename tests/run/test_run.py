@@ -34,6 +34,7 @@ def recorded_text(study):
     return "".join(path.read_text() for path in (study / "attempts").rglob("*.json"))
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize("release", RELEASES)
 def test_one_request_on_the_subscription_with_the_prompt_and_nothing_else(study, release):
     provider = provider_of(release)
@@ -60,6 +61,7 @@ def test_one_request_on_the_subscription_with_the_prompt_and_nothing_else(study,
     study("--check-report")
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize("release", NEWEST)
 @pytest.mark.parametrize(("mode", "profile"), [("formatter", "isolated"), ("direct", "stock")])
 def test_schema_answers_in_both_modes_and_profiles(study, release, mode, profile):
@@ -78,6 +80,7 @@ def test_schema_answers_in_both_modes_and_profiles(study, release, mode, profile
     assert bool(receipt["offered_tools"]) is (profile == "stock" and "codex" in release)
 
 
+@pytest.mark.cli
 def test_a_call_that_codexs_stream_hides_is_tool_use(study, tmp_path):
     study.configure(tables=f'[provider.{CODEX}]\nclient = "codex"\nprofile = "stock"')
     hidden = steps.answer(steps.custom_tool_call("exec", "text(6 * 7)"))
@@ -106,6 +109,7 @@ def add_env_block(home):
     (home / ".claude/.claude.json").write_text('{"env": {"CLAUDE_CODE_EXTRA_BODY": "{}"}}')
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize(
     ("provider", "spoil", "cause"),
     [
@@ -125,6 +129,7 @@ def test_a_login_that_is_no_plain_subscription_uses_no_attempt(study, provider, 
     assert not (study / "attempts").exists()
 
 
+@pytest.mark.cli
 def test_a_profile_that_leaks_is_refused_by_the_preflight(study):
     shipped = (Path(__file__).parents[2] / "clients/claude.toml").read_text()
     study.write("clients/claude.toml", shipped.replace('"--tools", "",', "").encode())
@@ -134,6 +139,7 @@ def test_a_profile_that_leaks_is_refused_by_the_preflight(study):
     assert not study.attempts()
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize("release", NEWEST)
 def test_a_killed_harness_leaves_no_part_of_a_real_cli_running(study, release):
     killed = threading.Event()
@@ -151,6 +157,7 @@ def test_a_killed_harness_leaves_no_part_of_a_real_cli_running(study, release):
     assert study("--json").json["attempts"] == {"interrupted": 1}
 
 
+@pytest.mark.cli
 def test_doctor_shows_what_is_added_and_calls_only_if_asked(study):
     with study.live(lambda seen: "ok") as service:
         shown = study("doctor").out
@@ -161,6 +168,7 @@ def test_doctor_shows_what_is_added_and_calls_only_if_asked(study):
     assert (found["live"]["status"], len(service.requests)) == ("accepted", 1)
 
 
+@pytest.mark.slow
 def test_doctor_and_run_say_that_a_cli_is_missing(study):
     assert "`codex` is not on PATH" in study("doctor", expect=1).out
     assert "`claude` is not on PATH" in study.freeze().run(expect=3).err

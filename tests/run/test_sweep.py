@@ -36,6 +36,7 @@ def due(study, *more):
     return [row["trial"] for row in study("sweep", "--json", *more).json["due"]]
 
 
+@pytest.mark.slow
 def test_any_stop_leaves_arms_blocks_and_repeats_balanced(study):
     rows = "".join(f"c{n},C,x,{'big' if n < 12 else 'small'}\n" for n in range(16))
     study.write("cases.csv", "id,country,expected,tags\n" + rows).write("new.md", "New.")
@@ -54,6 +55,7 @@ def test_any_stop_leaves_arms_blocks_and_repeats_balanced(study):
     assert due(study.configure("seed = 1").amend(), "--provider", CODEX) != order
 
 
+@pytest.mark.slow
 def test_two_arms_and_three_repeats_are_six_calls(study):
     cli = stand_in(study, cases=1)
     study.write("new.md", "New.").configure("repeats = 3", ARMS).freeze()
@@ -64,6 +66,7 @@ def test_two_arms_and_three_repeats_are_six_calls(study):
     assert len(cli.prompts) == 6
 
 
+@pytest.mark.cli
 def test_a_limit_on_the_real_clis_pauses_one_provider_and_the_sweep_resumes(study, tmp_path):
     study.script(f"""
         import pathlib
@@ -82,12 +85,14 @@ def test_a_limit_on_the_real_clis_pauses_one_provider_and_the_sweep_resumes(stud
     assert {row["attempt"] for row in rows} == {"attempt-01"}
 
 
+@pytest.mark.slow
 def test_one_provider_goes_on_without_the_other(study):
     study.script(f'return harness.UsageLimit() if seen.provider == "{CODEX}" else "x"').stage()
     assert "at its usage limit; it resets at 20" in study.sweep(expect=4).out
     assert (statuses(study, CLAUDE), statuses(study, CODEX)) == (["accepted"] * 3, ["usage-limit"])
 
 
+@pytest.mark.slow
 def test_wait_sleeps_until_the_reset_even_one_that_an_earlier_sweep_met(study):
     reset = int(time.time()) + 1
     cli = stand_in(study, on_call(1, limited(reset)))
@@ -97,12 +102,14 @@ def test_wait_sleeps_until_the_reset_even_one_that_an_earlier_sweep_met(study):
     assert statuses(study) == ["usage-limit"] + ["accepted"] * 3
 
 
+@pytest.mark.slow
 def test_a_lost_attempt_that_the_sweep_redid_is_no_failure(study):
     stand_in(study, on_call(1, fails()))
     study.freeze().sweep("--retry", "provider-error")
     assert len(study.attempts()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overage", [False, True])
 def test_restarts_before_the_reset_try_only_once_more(study, overage):
     paid = s.rate_limit(status="rejected", isUsingOverage=True, resetsAt=int(time.time()) + 3600)
@@ -117,6 +124,7 @@ def test_restarts_before_the_reset_try_only_once_more(study, overage):
     study.sweep()
 
 
+@pytest.mark.slow
 def test_a_sweep_never_repeats_an_attempt_that_was_deleted(study):
     cli = stand_in(study)
     study.freeze().run()
@@ -126,6 +134,7 @@ def test_a_sweep_never_repeats_an_attempt_that_was_deleted(study):
     assert len(cli.prompts) == 1
 
 
+@pytest.mark.slow
 def test_a_limit_that_outlasts_its_reset_is_waited_for_a_bounded_number_of_times(
     study, monkeypatch
 ):
@@ -135,6 +144,7 @@ def test_a_limit_that_outlasts_its_reset_is_waited_for_a_bounded_number_of_times
     assert (statuses(study), ran.err.count("Waiting")) == (["usage-limit"] * 3, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("second", "code", "made", "why"),
     [
@@ -160,6 +170,7 @@ def test_the_status_table_decides_whether_a_sweep_goes_on(study, second, code, m
     assert len(study.attempts()) == made
 
 
+@pytest.mark.slow
 def test_three_losses_in_a_row_pause_and_only_retry_redoes_them(study):
     cli = stand_in(study, fails(), cases=5)
     study.edit("study.toml", "[limits]", "[limits]\nmax_attempts = 2").freeze()
@@ -177,6 +188,7 @@ def test_three_losses_in_a_row_pause_and_only_retry_redoes_them(study):
     assert "limits.max_attempts" in study().out
 
 
+@pytest.mark.slow
 def test_the_first_call_runs_alone_and_jobs_bounds_the_rest(study):
     # The three calls after the lone one wait for one another, however slow the machine is.
     body = f"""touch busy.$$; sleep 0.15
@@ -189,6 +201,7 @@ def test_the_first_call_runs_alone_and_jobs_bounds_the_rest(study):
     assert (widths[:3], max(widths), len(widths)) == ([1, 1, 1], 3, 9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_lets_a_call_finish_and_a_second_ends_it(study, presses):
     cli = stand_in(study, f"{HELD}\n{answers()}")
@@ -204,6 +217,7 @@ def test_ctrl_c_lets_a_call_finish_and_a_second_ends_it(study, presses):
     assert not cli.running
 
 
+@pytest.mark.slow
 def test_ctrl_c_during_the_login_check_starts_no_call(study):
     cli = stand_in(study)
     slow = f"  --version) cd {cli.folder}; touch asked; {HELD};"
@@ -216,6 +230,7 @@ def test_ctrl_c_during_the_login_check_starts_no_call(study):
     assert (runner.wait(), cli.prompts, study.attempts()) == (130, [], [])
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_no_finished_attempt_and_repeat_no_call(study):
     cli, chance, finished = stand_in(study, cases=200), random.Random(20), []
     study.freeze()
@@ -238,6 +253,7 @@ def test_twenty_kills_lose_no_finished_attempt_and_repeat_no_call(study):
     assert {row["status"] for row in study.results()["attempts"]} == {"accepted", "interrupted"}
 
 
+@pytest.mark.slow
 def test_two_sweeps_at_once_share_the_work(study):
     cli = stand_in(study, f"sleep 0.02\n{answers()}", cases=40)
     study.freeze()
@@ -250,6 +266,7 @@ def test_two_sweeps_at_once_share_the_work(study):
     study()
 
 
+@pytest.mark.slow
 def test_a_changed_model_pauses_until_amended_and_a_new_cli_is_recorded(study):
     cli = stand_in(study, cases=6)
     study.freeze().sweep("--max-calls", 2, expect=4)
@@ -263,6 +280,7 @@ def test_a_changed_model_pauses_until_amended_and_a_new_cli_is_recorded(study):
     assert seen == [("model-1", "2.1.358")] * 2 + [("model-2", "2.1.359")] * 4
 
 
+@pytest.mark.slow
 def test_after_a_drift_the_first_model_can_be_named_and_kept(study):
     cli = stand_in(study, cases=4)
     study.freeze().sweep("--max-calls", 1, expect=4)
@@ -275,6 +293,7 @@ def test_after_a_drift_the_first_model_can_be_named_and_kept(study):
     assert [r["model"] for r in study.receipts()] == ["model-1", "model-2", "model-1", "model-1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("provider", "old"), [(CLAUDE, RELEASES[0]), (CODEX, RELEASES[-2])])
 def test_a_real_cli_replaced_mid_sweep_pauses_before_its_new_default_is_called(
     study, tmp_path, provider, old
@@ -296,6 +315,7 @@ def test_a_real_cli_replaced_mid_sweep_pauses_before_its_new_default_is_called(
     assert len({receipt["model"] for receipt in study.receipts()}) == 2
 
 
+@pytest.mark.cli
 def test_a_passing_throttle_is_no_usage_limit(study):
     throttle = steps.HttpError(429, "Slow down.", "rate_limit_error")
     with study.live(steps.in_order(throttle, UsageLimit())):
@@ -303,6 +323,7 @@ def test_a_passing_throttle_is_no_usage_limit(study):
     assert statuses(study) == ["provider-error", "usage-limit"]
 
 
+@pytest.mark.slow
 def test_controls_come_first_on_each_provider_and_only_an_amendment_waives_one(study):
     study.script(f'return "Ankara" if seen.provider == "{CLAUDE}" else "Istanbul"')
     study.configure('controls = ["turkey"]').stage()
@@ -319,6 +340,7 @@ def test_controls_come_first_on_each_provider_and_only_an_amendment_waives_one(s
     assert f"{CODEX}/turkey" in (study / "ledger/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_placeholder_answers_rehearse_the_whole_study_in_spite_of_its_controls(study, tmp_path):
     study.configure('controls = ["turkey"]').script('return "Istanbul"')
     assert "control turkey failed" in study("rehearse", "--out", tmp_path / "held", expect=4).out
@@ -330,6 +352,7 @@ def test_placeholder_answers_rehearse_the_whole_study_in_spite_of_its_controls(s
     assert not (study / "frozen").exists()
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_table(study):
     usage = {"input_tokens": 1000, "output_tokens": 5}
     plan = s.rate_limit(status="allowed", unifiedWindows={"five_hour": {"utilization": 0.42}})

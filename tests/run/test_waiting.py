@@ -55,6 +55,7 @@ def trials(study):
     return study("--json").json["trials"]
 
 
+@pytest.mark.slow
 def test_losses_in_a_row_are_spaced_by_a_growing_wait(study, rests):
     stand_in(study, fails())
     ran = study.freeze().sweep("--retry", "provider-error", expect=4)
@@ -62,6 +63,7 @@ def test_losses_in_a_row_are_spaced_by_a_growing_wait(study, rests):
     assert "the next call is in 0:00:04" in ran.err
 
 
+@pytest.mark.slow
 def test_the_wait_holds_the_next_call_back(study, api, monkeypatch):
     monkeypatch.setattr(lanes, "FIRST_REST_SECONDS", 0.3)
     asked, steps = [], in_order(HttpError(500), "Ottawa")
@@ -70,6 +72,7 @@ def test_the_wait_holds_the_next_call_back(study, api, monkeypatch):
     assert asked[1] - asked[0] >= 0.3
 
 
+@pytest.mark.slow
 def test_wait_rides_out_an_outage_and_starts_afresh_after_it(study, api, rests):
     api.script = in_order(*[HttpError(503)] * 11, "Ottawa", HttpError(429), "Ottawa")
     study.sweep("--wait")
@@ -79,6 +82,7 @@ def test_wait_rides_out_an_outage_and_starts_afresh_after_it(study, api, rests):
     study("--check-report")
 
 
+@pytest.mark.slow
 def test_wait_gives_up_on_an_outage_that_does_not_end(study, api, rests, monkeypatch):
     monkeypatch.setattr(lanes, "_MOST_FAILURES", 8)
     api.script = in_order(HttpError(503))
@@ -88,6 +92,7 @@ def test_wait_gives_up_on_an_outage_that_does_not_end(study, api, rests, monkeyp
     assert trials(study) == {"counted": 3}
 
 
+@pytest.mark.slow
 def test_an_outage_uses_up_no_attempts_without_wait_either(study, api):
     api.script = in_order(HttpError(503))
     for _ in range(3):
@@ -101,6 +106,7 @@ def test_an_outage_uses_up_no_attempts_without_wait_either(study, api):
     assert trials(study) == {"counted": 3}
 
 
+@pytest.mark.slow
 def test_one_prompt_that_always_fails_does_not_hold_up_the_rest(study, api):
     rows = "".join(f"c{n},Country {n},Ottawa\n" for n in range(10))
     study.write("cases.csv", "id,country,expected\n" + rows).amend()
@@ -111,12 +117,14 @@ def test_one_prompt_that_always_fails_does_not_hold_up_the_rest(study, api):
     assert len(api.requests) == 9 + 7
 
 
+@pytest.mark.slow
 def test_wait_does_not_repeat_a_failure_that_will_not_pass(study, api):
     api.script = in_order(HttpError(400))
     study.sweep("--wait", expect=1)
     assert len(api.requests) == 3
 
 
+@pytest.mark.slow
 def test_retry_after_is_honoured(study, api, rests, monkeypatch):
     monkeypatch.setattr(lanes, "FIRST_REST_SECONDS", 0)
     long = HttpError(429, headers={"retry-after": "600"})
@@ -178,12 +186,14 @@ def test_a_refresh_of_the_login_costs_parallel_calls_nothing(study, monkeypatch)
     assert trials(study) == {"counted": 4}
 
 
+@pytest.mark.slow
 def test_a_login_that_is_really_lost_stops_parallel_calls_too(study, api):
     api.script = in_order("Ottawa", HttpError(401))
     assert "the login was lost" in study.sweep("--jobs", 3, "--wait", expect=1).out
     assert len(api.requests) <= 4
 
 
+@pytest.mark.slow
 def test_overage_pauses_even_a_loop_of_restarts_until_it_is_allowed(study):
     cli = stand_in(study, OVERAGE, cases=6)
     study.freeze()
@@ -197,6 +207,7 @@ def test_overage_pauses_even_a_loop_of_restarts_until_it_is_allowed(study):
     assert [receipt["flags"] for receipt in study.receipts()] == [["overage"]] * 6
 
 
+@pytest.mark.slow
 def test_allowing_overage_does_not_pass_over_a_limit(study):
     spent = s.rate_limit(status="rejected", overageInUse=True, errorCode="credits_required")
     cli = stand_in(study, fails(spent).replace('"is_error"', '"api_error_status":429,"is_error"'))

@@ -18,6 +18,7 @@ def refusal(study, *more):
     return error
 
 
+@pytest.mark.slow
 def test_before_any_attempt_anything_may_change(study):
     first = study.script("return seen.prompt").stage().digest
     study.write("prompt.md", "Name the capital of {{ country }}.").amend().run()
@@ -27,6 +28,7 @@ def test_before_any_attempt_anything_may_change(study):
     assert amendment(study)["changed"] == ["prompt.md"]
 
 
+@pytest.mark.slow
 def test_a_started_phase_goes_on_sending_what_it_began_with(study):
     study.script("return seen.prompt").configure(tables=PHASES).stage()
     study.run(CLAUDE, "canada", "--phase", "pilot")
@@ -40,6 +42,7 @@ def test_a_started_phase_goes_on_sending_what_it_began_with(study):
     study.amend()("--report")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
@@ -60,6 +63,7 @@ def test_what_a_started_phase_sends_cannot_be_changed_or_dropped(study, name, ol
     assert "the phase main has attempts" in refusal(study)
 
 
+@pytest.mark.slow
 def test_limits_may_change_and_added_trials_are_exploratory(study):
     study.stage().run()
     study.edit("study.toml", "= 240", "= 600").configure("repeats = 2")
@@ -68,6 +72,7 @@ def test_limits_may_change_and_added_trials_are_exploratory(study):
     assert len(study("sweep", "--json").json["due"]) == 11
 
 
+@pytest.mark.slow
 def test_a_piloted_case_cannot_become_held_out(study):
     study.configure(tables="[phases.pilot]\n[phases.main]").stage()
     study.run(CLAUDE, "canada", "--phase", "pilot")
@@ -76,6 +81,7 @@ def test_a_piloted_case_cannot_become_held_out(study):
     assert "too late to be held-out" in refusal(study)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new", "post_hoc"),
     [
@@ -91,6 +97,7 @@ def test_changed_checks_are_post_hoc(study, name, old, new, post_hoc):
     assert amendment(study.edit(name, old, new).amend())["post_hoc_checks"] == post_hoc
 
 
+@pytest.mark.slow
 def test_no_figure_mixes_two_answer_keys(study):
     study.script('return "Ottawa"').stage().run()
     study.edit("cases.csv", "Ottawa", "Paris").edit("cases.csv", "Ankara", "Ottawa").amend().sweep()
@@ -105,6 +112,7 @@ def test_no_figure_mixes_two_answer_keys(study):
     assert "Checks changed post hoc: correct" in study("--report").out
 
 
+@pytest.mark.slow
 def test_an_answer_that_came_after_a_regrade_is_not_counted_as_regraded(study):
     study.script('return "Ottawa"').stage().run()
     study.edit("cases.csv", "Ottawa", "Paris").amend()("regrade")
@@ -114,6 +122,7 @@ def test_an_answer_that_came_after_a_regrade_is_not_counted_as_regraded(study):
     assert [(cell["counted"], cell["unknown"]) for cell in cells] == [(1, 2), (0, 3)]
 
 
+@pytest.mark.slow
 def test_a_check_that_raises_can_be_mended_in_a_started_phase(study):
     study.edit("study.py", "<= 20", "<= 1 / 0").stage().run(expect=1)
     study.edit("study.py", "1 / 0", "20").amend().run(attempt=2)
@@ -126,6 +135,7 @@ def test_a_check_that_raises_can_be_mended_in_a_started_phase(study):
     assert [measure["post_hoc"] for measure in measures] == [None, "check-changed"]
 
 
+@pytest.mark.slow
 def test_regrade_adds_grades_beside_the_originals_once(study):
     study.stage().sweep()
     before = study.receipts()

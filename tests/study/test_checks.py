@@ -149,6 +149,7 @@ def test_patterns_take_the_first_group_of_their_last_match():
     assert passes("excludes", "x", "y", answer_pattern="<(.*)>") is False
 
 
+@pytest.mark.slow
 def test_a_choice_with_patterns_is_graded_in_a_sweep(study):
     study.write("cases.csv", "id,country,expected\ncanada,Canada,key=B\nperu,Peru,key=A\n")
     study.edit("study.toml", '"contains"', '"choice"\nexpected_pattern = "key=(.)"')
@@ -159,6 +160,7 @@ def test_a_choice_with_patterns_is_graded_in_a_sweep(study):
     )
 
 
+@pytest.mark.slow
 def test_an_answer_pattern_that_never_ends_is_stopped(study):
     study.edit("study.toml", '"contains"', '"contains"\nanswer_pattern = "^([a-z]+ ?)+$"')
     study.edit("study.toml", "seconds = 240", "seconds = 1")
@@ -166,6 +168,7 @@ def test_an_answer_pattern_that_never_ends_is_stopped(study):
     assert "the check correct did not finish" in study.read("receipt")["reasons"][0]["detail"]
 
 
+@pytest.mark.slow
 def test_an_expected_pattern_that_never_ends_is_stopped_before_the_freeze(study):
     study.edit("study.toml", '"contains"', '"contains"\nexpected_pattern = "^([a-z]+ ?)+$"')
     study.edit("study.toml", "seconds = 240", "seconds = 1")
@@ -186,6 +189,7 @@ def test_case_and_tolerance_are_options():
     assert [near.grade(Answer(text, {}))["passed"] for text in ("3.15", "3.151")] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "valid", "correct"),
     [
@@ -211,6 +215,7 @@ def test_a_schema_answer_is_validated_here_and_kept_either_way(study, text, vali
     study("--check-report")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["1 / 0", '"yes"', '{"score": 1}', '{"passed": True, "x": {1}}'])
 def test_a_faulty_check_is_the_harnesss_error_and_the_answer_is_not_lost(study, fault):
     study.edit("study.py", "len(answer.text.split()) <= 20", fault).stage().run(expect=1)
@@ -221,6 +226,7 @@ def test_a_faulty_check_is_the_harnesss_error_and_the_answer_is_not_lost(study, 
     assert "answer.json" not in receipt["files"]
 
 
+@pytest.mark.slow
 def test_a_pattern_that_never_ends_is_stopped_and_can_be_mended(study):
     words = 'name = "words"\nkind = "regex"\nvalue = "^([a-z]+ ?)+$"'
     study.edit("study.toml", "seconds = 240", "seconds = 1").configure("", f"[[checks]]\n{words}")
@@ -237,6 +243,7 @@ def test_a_pattern_that_never_ends_is_stopped_and_can_be_mended(study):
     )
 
 
+@pytest.mark.slow
 def test_a_check_cannot_turn_its_time_limit_into_a_grade(study):
     stuck = "try:\n        __import__('time').sleep(30)\n    except Exception:\n        pass\n    "
     study.edit("study.py", "return len(", f"{stuck}return len(")
@@ -246,11 +253,13 @@ def test_a_check_cannot_turn_its_time_limit_into_a_grade(study):
     assert "the check brief did not finish" in study.read("receipt")["reasons"][0]["detail"]
 
 
+@pytest.mark.slow
 def test_a_failure_leaves_out_the_checks_that_its_case_could_not_have_passed(study):
     study.edit("cases.csv", "Ottawa", "").script('return ""').stage().run(expect=1)
     assert study.read("receipt")["checks"]["correct"]["passed"] is None
 
 
+@pytest.mark.slow
 def test_a_check_may_answer_with_numpy(study):
     study.edit(
         "study.py", "len(answer.text.split())", "__import__('numpy').float64(3)"
@@ -258,6 +267,7 @@ def test_a_check_may_answer_with_numpy(study):
     assert study.read("receipt")["checks"]["brief"] == {"passed": True}
 
 
+@pytest.mark.slow
 def test_a_failure_of_the_models_own_fails_every_check(study):
     study.edit("study.py", 'f"The capital of {country} is {city}."', '" "').stage().run(expect=1)
     receipt = study.read("receipt")
@@ -265,6 +275,7 @@ def test_a_failure_of_the_models_own_fails_every_check(study):
     assert [grade["passed"] for grade in receipt["checks"].values()] == [False, False]
 
 
+@pytest.mark.slow
 def test_a_phase_begun_under_the_first_rules_keeps_them_and_regrade_corrects_it(tmp_path):
     """The stored model repeats its prompt, whose `{{ hint }}` opens with a no-break space."""
     stored = Path(__file__).parents[1] / "records/first-rules"

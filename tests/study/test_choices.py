@@ -72,6 +72,7 @@ def test_a_long_answer_is_read_at_both_ends():
     assert chosen_letter("Neon is inert. " * 5000 + "Answer: B") == "B"
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from([*"ABIab().,:*\n ", "answer is ", "or ", r"\boxed{", "}"])))
 def test_a_chosen_letter_is_one_that_the_answer_holds(pieces):
     assert chosen_letter("".join(pieces)) in {None, *map(str.upper, pieces)}

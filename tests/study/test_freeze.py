@@ -41,6 +41,7 @@ def test_the_freeze_prints_the_manifests_digest_and_happens_once(study):
     assert (study / "frozen/manifest.json").read_bytes() == data
 
 
+@pytest.mark.slow
 def test_no_freeze_takes_over_the_attempts_of_another(study):
     study.stage().run()
     shutil.rmtree(study / "frozen")
@@ -48,6 +49,7 @@ def test_no_freeze_takes_over_the_attempts_of_another(study):
         assert "frozen/: it is missing" in study(*command, expect=1).err
 
 
+@pytest.mark.slow
 def test_commit_compares_each_input_with_its_committed_bytes(study):
     revision = commit(study)
     study.write("system.md", "Answer in one short sentence.\r\n")
@@ -60,6 +62,7 @@ def test_commit_compares_each_input_with_its_committed_bytes(study):
     assert manifest(study)["commit"] == revision
 
 
+@pytest.mark.slow
 def test_an_input_that_was_never_committed(study):
     commit(study)
     study.write("helper.py", "").write("study.py", "import helper")
@@ -67,6 +70,7 @@ def test_an_input_that_was_never_committed(study):
     assert "helper.py: it is not in commit" in study("freeze", "--commit", "HEAD", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_checkout_with_crlf_conversion_verifies_runs_and_amends(study, tmp_path):
     study.stage().run()
     (study / f"attempts/{CLAUDE}/turkey/attempt-01").mkdir(parents=True)  # a runner was killed
@@ -81,6 +85,7 @@ def test_a_checkout_with_crlf_conversion_verifies_runs_and_amends(study, tmp_pat
     assert clone.amend()("plan", "--prompt", "canada").out == "What is the capital of Canada?\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["frozen/manifest.json", "frozen/inputs/prompt.md"])
 def test_converted_line_endings_are_named_as_such(study, name):
     path = study.freeze() / name
@@ -88,6 +93,7 @@ def test_converted_line_endings_are_named_as_such(study, name):
     assert f"{name}: only its line endings differ" in study(expect=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["prompt.md", "study.py", "study.toml", "cases.csv"])
 def test_a_changed_input_refuses_a_call_but_still_verifies(study, name):
     study.stage().write(name, (study / name).read_text() + "\n")
@@ -103,6 +109,7 @@ def test_study_code_that_arrives_after_the_freeze_is_not_silently_ignored(study)
     assert "study.py" in study.stage().write("study.py", "").run(expect=3).err
 
 
+@pytest.mark.slow
 def test_another_release_reports_and_verifies_but_calls_only_once_amended(study, monkeypatch):
     study.stage().run()
     study("--report")
@@ -113,6 +120,7 @@ def test_another_release_reports_and_verifies_but_calls_only_once_amended(study,
     study("--report", "--supersede")
 
 
+@pytest.mark.slow
 def test_a_call_needs_the_latest_digest(study):
     first = study.stage().digest
     study.amend()
@@ -126,6 +134,7 @@ def test_a_call_needs_the_latest_digest(study):
     assert not study.attempts()
 
 
+@pytest.mark.slow
 def test_the_three_folders_alone_verify_and_run_no_study_code(study, tmp_path):
     trace = tmp_path / "ran"
     study.edit("study.py", "import harness", f"import harness\nopen({str(trace)!r}, 'w').close()")
@@ -142,6 +151,7 @@ def test_the_three_folders_alone_verify_and_run_no_study_code(study, tmp_path):
     assert not trace.exists()
 
 
+@pytest.mark.slow
 def test_a_study_may_bring_its_own_allowlist(study):
     table = json.loads(shipped.client_data()["allowlists/codex.json"])
     table["items"]["command_execution"] = "metadata"

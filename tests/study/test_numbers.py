@@ -107,6 +107,7 @@ def test_an_expected_cell_is_one_number_and_no_more(cell, value):
     assert only_number(cell) == value
 
 
+@pytest.mark.slow
 @given(
     st.integers(-(10**15), 10**15),
     st.sampled_from([",", "{,}", r",\!", r"\,", "\u202f", "\u2009", "\xa0", " ", ""]),

@@ -33,6 +33,7 @@ CHECK = '[[checks]]\nname = "c"\ncolumn = "expected"\n'
 TAGGED = "id,country,expected,tags\na,A,x,big\nb,B,x,big held-out\nc,C,x,\n"
 
 
+@pytest.mark.slow
 def test_plan_counts_blocks_and_phases_and_keeps_held_out_cases_from_the_pilot(study):
     study.write("cases.csv", TAGGED).configure(tables=GRID)
     plan = study("plan", "--json").json
@@ -55,6 +56,7 @@ def test_a_cell_is_sent_as_it_is(study, cell):
     assert study("plan", "--prompt", "a").out == f"What is the capital of {cell}?\n"
 
 
+@pytest.mark.slow
 @given(st.text(), st.text())
 def test_values_are_never_rescanned(first, second):
     assert Template("{{a}}|{{ B }}").fill({"a": first, "b": second}) == f"{first}|{second}"
@@ -65,6 +67,7 @@ def test_a_prompt_keeps_its_bytes_but_not_a_byte_order_mark(study):
     assert study("plan", "--prompt", "canada").out == 'Canada\r\n{{"a": 1}} \u2028'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "tables", "message"),
     [
@@ -106,6 +109,7 @@ def test_a_bad_study_file_is_refused_with_its_place(study, keys, tables, message
     assert not (study / "frozen").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -126,6 +130,7 @@ def test_a_bad_input_is_refused_with_its_place(study, name, content, message):
     assert message in study.write(name, content)("freeze", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_schema_that_a_provider_would_refuse_is_refused_but_works_in_direct_mode(study):
     inner = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
     schema = inner | {"properties": {"city": inner}, "additionalProperties": False}
@@ -137,6 +142,7 @@ def test_a_schema_that_a_provider_would_refuse_is_refused_but_works_in_direct_mo
     assert study("plan", "--prompt", "canada").out.endswith(json.dumps(schema))
 
 
+@pytest.mark.slow
 def test_ids_that_are_unsafe_as_folders_stay_inside_the_record(study):
     ids = ["../up", "a/b", ".", "_added", "Q 1", "a+r2", "a", "東京", "end.", "é" * 300, "é" * 301]
     rows = [{"id": each, "country": "X", "expected": "x"} for each in ids]
@@ -162,6 +168,7 @@ def test_rows_without_an_id_are_numbered(study):
     assert "Chile" in study("plan", "--prompt", "2").out
 
 
+@pytest.mark.slow
 def test_a_check_that_would_raise_or_never_apply_draws_a_warning(study):
     study.write("cases.csv", "id,country,expected\na,A,\nb,B,x\n")
     study.edit("study.py", "len(answer.text.split())", "int(answer.text)")
@@ -170,6 +177,7 @@ def test_a_check_that_would_raise_or_never_apply_draws_a_warning(study):
     assert "the check brief would lose a call" in notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "tables", "doubt"),
     [
@@ -183,6 +191,7 @@ def test_a_design_that_would_waste_its_calls_draws_a_warning(study, prompt, tabl
     assert doubt in study.write("prompt.md", prompt).configure(tables=tables)("plan").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expected", "note"),
     [
@@ -197,6 +206,7 @@ def test_contains_draws_a_note_on_a_letter_or_a_list(study, expected, note):
     assert note in said if note else not said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "inside",
     [
@@ -213,12 +223,14 @@ def test_any_white_space_may_stand_in_a_placeholder(study, inside):
     assert study("plan", "--prompt", "canada").out == "<Canada>"
 
 
+@pytest.mark.slow
 def test_a_wrapped_placeholder_is_filled_and_later_lines_keep_their_numbers(study):
     assert Template("{{ expected\nanswer }}").fill({"expected_answer": "x"}) == "x"
     study.write("prompt.md", "{{\ncountry\n}}\n{{\ncontry }}")
     assert "prompt.md, line 4: {{ contry }}" in study("plan", expect=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "warned"),
     [
@@ -238,6 +250,7 @@ def test_another_template_language_is_sent_as_text_with_a_warning(study, text, w
 CHAT = [{"role": "user", "content": "Hello"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cell", [CHAT, str(CHAT), {"messages": CHAT}, [{"from": "human", "value": "Hello"}]]
 )
@@ -250,6 +263,7 @@ def test_chat_messages_in_a_cell_are_sent_as_text_with_a_warning(study, cell):
     assert "Hello" in study("plan", "--prompt", "a").out
 
 
+@pytest.mark.slow
 def test_names_with_a_dot_are_frozen_only_where_they_are_named(study):
     for name in ("a.txt", ".env", ".git/config", ".claude/skills/x/SKILL.md", ".claude/.key"):
         study.write(f"repo/{name}", "x")
@@ -264,6 +278,7 @@ def test_names_with_a_dot_are_frozen_only_where_they_are_named(study):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "tables",
     [
@@ -283,6 +298,7 @@ def test_a_variable_does_not_hinder_the_choice_of_a_sheet(study, tables):
     assert "sheet 'Data': the only sheet" in study("plan").err
 
 
+@pytest.mark.slow
 def test_packed_cases_are_frozen_and_run(study):
     study.write("cases.csv.gz", gzip.compress((study / "cases.csv").read_bytes()))
     study.configure('cases = "cases.csv.gz"').stage().run()
@@ -296,6 +312,7 @@ def test_a_long_wrong_value_is_shortened(study, key):
     assert len(error) < 300
 
 
+@pytest.mark.slow
 def test_an_arm_can_do_without_the_system_prompt(study):
     study.configure(tables='[arms.with]\n[arms.without]\nsystem = ""')
     assert study("plan", "--system", "canada+with").out
@@ -313,6 +330,7 @@ def test_a_package_that_would_not_be_frozen_is_refused(study):
     assert "lib.k would not be frozen" in study("freeze", expect=2).err
 
 
+@pytest.mark.slow
 def test_generated_cases_and_modules_come_from_the_frozen_copy(study, monkeypatch):
     study.write("names.txt", "Peru Chile").configure('files = ["names.txt"]')
     study.write(

@@ -170,12 +170,14 @@ def test_json_values_keep_their_spelling():
     assert second == dict.fromkeys("abcde", "") | {"f": "-0"}
 
 
+@pytest.mark.slow
 def test_real_sizes():
     long = "word, word; " * 180_000
     assert cells(read(delimited([["id", "question"], ["a", long]], "\t")))[0]["question"] == long
     assert len(read("id,question\n" + "a,b\n" * 100_000).rows) == 100_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["c.csv", "c.tsv", "c.jsonl"])
 def test_commas_inside_a_cell_do_not_count_as_cells(file):
     numbers = "1," * 125_000
@@ -238,6 +240,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", REFUSED)
 def test_refusals_name_the_place_and_cause(file):
     data, message = REFUSED[file]
@@ -305,6 +308,7 @@ def test_merged_cells_reach_each_of_their_rows():
     assert "cell B2: merged" in table.warnings[0]
 
 
+@pytest.mark.slow
 @quick
 @given(
     st.lists(st.lists(st.text(',;\t|"\n aé=0'), min_size=2, max_size=2), min_size=1, max_size=5),

@@ -110,6 +110,7 @@ def test_a_code_page_that_passes_for_windows_1252_is_shown_as_it_was_read(encodi
     assert "If that looks wrong" in warning
 
 
+@pytest.mark.slow
 def test_a_study_frozen_with_windows_1251_still_runs_and_verifies(study, monkeypatch):
     question = RUSSIAN.encode("cp1251")
     study.write("prompt.md", (study / "prompt.md").read_bytes() + question)

@@ -92,6 +92,7 @@ def test_a_config_that_cannot_be_checked(text, tmp_path):
     assert "cannot be checked" in refusal(rig)
 
 
+@pytest.mark.slow
 def test_the_login_is_checked_again_only_on_a_change_or_after_a_minute(tmp_path, monkeypatch):
     rig = stand_in(tmp_path)
     driver = rig.driver()

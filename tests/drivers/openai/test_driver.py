@@ -35,6 +35,7 @@ def talk(url, request=PLAIN, prompts=("Hello.",), key=KEY, model="small"):
     return anyio.run(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "status"),
     [
@@ -77,6 +78,7 @@ def test_usage_is_per_turn_and_the_model_is_the_one_named():
     assert found == [(("look",), 200, "small"), ((), 100, "other")]
 
 
+@pytest.mark.slow
 def test_a_tool_loop_ends():
     with Loopback(in_order(ToolCall("look"))) as service:
         _, (turn,) = talk(service.api_url, Request("", toolbox=Tools()))

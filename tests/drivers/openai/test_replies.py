@@ -32,6 +32,7 @@ def completion(content, finish="stop"):
     return {"choices": [{"finish_reason": finish, "message": {"content": content}}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "status", "text"),
     [
@@ -140,6 +141,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.sampled_from([200, 400, 429]), VALUES)
 def test_any_body_gets_a_verdict(status, body):
     for each in (body, completion(body), {"choices": [body]}):

@@ -22,6 +22,7 @@ def test_the_shipped_allowlists_pass_their_controls(allowlists):
     assert [result for result in results if not result.passed] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_calling_any_event_or_item_harmless_fails_a_control(allowlists, client):
     allowlist = allowlists[client]
@@ -33,6 +34,7 @@ def test_calling_any_event_or_item_harmless_fails_a_control(allowlists, client):
                 assert failures(replace(allowlist, **{table: entries | {name: "metadata"}})), name
 
 
+@pytest.mark.slow
 def test_other_ways_to_weaken_an_allowlist_fail_a_control(claude, codex):
     assert failures(replace(claude, counters={}))
     assert failures(replace(codex, wording=codex.wording | {"warning": ("",)}))

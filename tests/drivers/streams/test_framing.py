@@ -217,6 +217,7 @@ def test_the_watch_ends_a_call_on_any_sign_of_one_in_the_session_file(codex, rec
     assert watch.must_end
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
 @given(st.randoms(use_true_random=True), st.just(b"") | st.binary(max_size=20))
 def test_any_damage_gives_a_sound_verdict(allowlists, recorded, random, noise):

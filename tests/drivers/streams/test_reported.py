@@ -175,6 +175,7 @@ export declare const USAGE_TRANSITION_PREFIXES: readonly ['Now using credits'];
 """
 
 
+@pytest.mark.slow
 def test_the_script_lists_what_a_newer_sdk_adds(tmp_path):
     (file := tmp_path / "sdk.d.ts").write_text(SDK)
     command = [sys.executable, ROOT / "allowlists/missing.py", file]

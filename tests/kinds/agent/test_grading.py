@@ -37,6 +37,7 @@ def grade(frozen, files):
     return design.kind(Agent).grade("tests", design, trial, answer)
 
 
+@pytest.mark.slow
 def test_only_the_tests_that_pass_with_the_solution_must_pass(frozen):
     tests = {"calc::sum": "passed", "calc::zero": "passed"}
     assert grade(frozen, {"calc.py": FIXED}) == {"passed": True, "exit_code": 0, "tests": tests}
@@ -68,6 +69,7 @@ def test_a_test_that_never_ends_is_a_failure_with_its_limit(study):
     assert (got["passed"], got["detail"]) == (False, "the tests did not end within 5 seconds")
 
 
+@pytest.mark.slow
 def test_without_a_report_the_exit_code_decides(study):
     study.edit("study.toml", 'report = "report.xml"', "")
     study.write("tasks/add/tests/run_tests.py", "import calc\nassert calc.add(1, 2) == 3\n")
@@ -76,6 +78,7 @@ def test_without_a_report_the_exit_code_decides(study):
     assert grade(frozen, {"calc.py": BROKEN + "\n"})["detail"] == "the tests exited with 1"
 
 
+@pytest.mark.slow
 def test_a_broken_toolchain_is_not_the_agents_failure(study, tmp_path, monkeypatch):
     (python := tmp_path / "kit/bin/py").parent.mkdir(parents=True)
     python.symlink_to("/usr/bin/python3")

@@ -29,6 +29,7 @@ def names(folder):
     return sorted(str(path) for path in paths if path.parts[0] != ".git")
 
 
+@pytest.mark.slow
 def test_a_workspace_comes_back_whole_from_the_freeze_alone(study):
     study.write(f"{WORK}/.github/ci.yml", "on: push\n").write(f"{WORK}/run.sh", "true\n")
     study.write(f"{WORK}/.gitattributes", "* text eol=crlf\n").write(f"{WORK}/.git/HEAD", "old")
@@ -46,6 +47,7 @@ def test_a_workspace_comes_back_whole_from_the_freeze_alone(study):
     assert open_frozen(study.root).drift() == []
 
 
+@pytest.mark.slow
 def test_an_arm_removes_files_then_adds_its_own(study):
     study.write(f"{WORK}/CLAUDE.md", "Old.").write(f"{WORK}/sub/AGENTS.md", "Old.")
     study.edit(
@@ -58,6 +60,7 @@ def test_an_arm_removes_files_then_adds_its_own(study):
     assert (folder / "CLAUDE.md").read_text() == "Notes.\n"
 
 
+@pytest.mark.slow
 def test_the_instruction_is_the_prompt_unless_an_arm_wraps_it(study):
     study.write("careful.md", "Take care. {{ instruction }}").write("system.md", "Be brief.")
     study.configure(tables='prompt = "careful.md"\nsystem = "system.md"').freeze()
@@ -69,6 +72,7 @@ def test_the_instruction_is_the_prompt_unless_an_arm_wraps_it(study):
     }
 
 
+@pytest.mark.slow
 def test_a_table_of_cases_chooses_tasks_and_adds_columns(study):
     add_task(study, "other").write("cases.csv", "id,tags\nnone,easy\n")
     study.configure('cases = "cases.csv"')
@@ -115,12 +119,14 @@ def test_a_link_hides_nothing_from_the_freeze(study, link, target, named):
     assert named in study("freeze", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_removed_file_is_neither_refused_nor_frozen(study):
     study.write(f"{WORK}/.claude/settings.json", "{}")
     study.edit("study.toml", "[agent]", '[agent]\nremove = [".claude/settings.json"]').freeze()
     assert names(laid_out(study, "without")) == ["calc.py"]
 
 
+@pytest.mark.slow
 def test_a_task_changed_after_the_freeze_stops_calls(study):
     study.freeze().write(f"{WORK}/calc.py", BROKEN + "\n").write("arms/with/new.md", "New.")
     assert f"changed since the freeze: {WORK}/, arms/with/." in study.sweep(expect=3).err
@@ -156,12 +162,14 @@ def test_a_forged_archive_cannot_write_outside_the_workspace(path):
         archive.tree(archive.add({path: File(PLAIN, b"")}))
 
 
+@pytest.mark.slow
 def test_an_amendment_names_the_folders_that_changed(study):
     study.freeze().write("arms/with/CLAUDE.md", "Better notes.").amend()
     assert open_frozen(study.root).amendments[0].changed == ("arms/with/",)
     assert (laid_out(study, "with") / "CLAUDE.md").read_text() == "Better notes."
 
 
+@pytest.mark.slow
 def test_a_named_commit_must_hold_the_tasks(study):
     script = "git init -q; git add -A; git -c user.name=A -c user.email=a@invalid commit -qm One"
     subprocess.run(script, shell=True, cwd=study.root, env=study.env, check=True)

@@ -40,6 +40,7 @@ def assert_billed_and_keyless(study, service):
     assert len(files) > 10 and not [path for path in files if KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_single_call(study, service):
     on_api(study, service).run("api", "canada", "--keep-raw", study.root.parent / "raw")
     assert study.read("answer", "api")["text"] == "Ottawa"
@@ -47,6 +48,7 @@ def test_a_single_call(study, service):
     assert_billed_and_keyless(study, service)
 
 
+@pytest.mark.slow
 def test_a_chain(study, service):
     service.script = lambda seen: seen.prompt + "!"
     study.write("prompt.md", "{{ previous }}")
@@ -56,6 +58,7 @@ def test_a_chain(study, service):
     assert_billed_and_keyless(study, service)
 
 
+@pytest.mark.slow
 def test_a_dialogue_with_tools(vault, service):
     code = """
         @harness.counterpart
@@ -72,12 +75,14 @@ def test_a_dialogue_with_tools(vault, service):
     assert_billed_and_keyless(study, service)
 
 
+@pytest.mark.slow
 def test_a_key_that_the_service_echoes_is_not_kept(study, service):
     service.script = lambda seen: HttpError(401, f"Incorrect API key provided: {KEY}.")
     assert KEY not in on_api(study, service).run("api", expect=1).text
     assert_billed_and_keyless(study, service)
 
 
+@pytest.mark.slow
 def test_exhausted_credit_pauses_the_sweep_with_no_retry(study, service):
     service.script = in_order("Ottawa", UsageLimit())
     on_api(study, service).sweep(expect=4)
@@ -85,12 +90,14 @@ def test_exhausted_credit_pauses_the_sweep_with_no_retry(study, service):
     assert len(service.requests) == 2
 
 
+@pytest.mark.slow
 def test_a_missing_key_refuses_the_call(study, service):
     del on_api(study, service).env["TEST_KEY"]
     assert "TEST_KEY is not set" in study.run("api", expect=3).text
     assert (study.attempts(), service.requests) == ([], [])
 
 
+@pytest.mark.slow
 def test_doctor_calls_only_if_asked_and_only_what_a_frozen_study_names(study, service):
     assert f"{service.api_url}, billed by API" in name_api(study, service)("doctor").out
     assert "Freeze first" in study("doctor", "--live", expect=1).out
@@ -101,6 +108,7 @@ def test_doctor_calls_only_if_asked_and_only_what_a_frozen_study_names(study, se
     assert not study.attempts()
 
 
+@pytest.mark.slow
 def test_doctor_finds_a_wrong_model_or_a_missing_key_before_any_attempt(study, service):
     service.script = lambda seen: HttpError(404, "The model some-model does not exist.")
     assert "does not exist" in on_api(study, service)("doctor", "--live", expect=1).out
@@ -109,6 +117,7 @@ def test_doctor_finds_a_wrong_model_or_a_missing_key_before_any_attempt(study, s
     assert "'api'" in study("doctor", "--provider", "apj", expect=2).err
 
 
+@pytest.mark.slow
 def test_doctor_sends_the_studys_tools_with_its_effort(vault, service):
     service.script = lambda seen: saved_reply("effort-with-tools") if seen.tools else "Ok."
     study = name_api(vault(), service).configure(tables='effort = "high"').freeze()
@@ -119,6 +128,7 @@ def test_doctor_sends_the_studys_tools_with_its_effort(vault, service):
     assert "live     accepted" in study("doctor", "--live").out
 
 
+@pytest.mark.slow
 def test_reasoning_is_in_no_file_of_the_record(vault, service):
     call = answer("<think>PONDER</think>", {"reasoning_content": "PONDER"}, ToolCall("list_files"))
     service.script = in_order(call, "<think>PONDER</think>Done.")

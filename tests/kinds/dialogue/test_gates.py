@@ -58,6 +58,7 @@ def phases(study):
     return [receipt["about"]["phase"] for receipt in study.receipts()]
 
 
+@pytest.mark.slow
 def test_the_ladder_stops_at_the_first_level_to_pass_and_holds_the_main_phase(ladder):
     study = ladder("a1", "a2", "b2")
     held = study.sweep(expect=None)
@@ -75,12 +76,14 @@ def test_the_ladder_stops_at_the_first_level_to_pass_and_holds_the_main_phase(la
     assert all(f"pilot-{level}" in page for level in range(3))
 
 
+@pytest.mark.slow
 def test_no_later_phase_starts_before_the_check_is_finished(ladder):
     study = ladder()
     assert "pilot-0 is not finished" in study.run("api", "a", "--phase", "main", expect=3).text
     assert study.attempts() == []
 
 
+@pytest.mark.slow
 def test_if_no_level_passes_the_main_phase_runs_as_registered(ladder):
     study = ladder()
     study.sweep()
@@ -88,6 +91,7 @@ def test_if_no_level_passes_the_main_phase_runs_as_registered(ladder):
     assert study.read("transcript", "api", "a")["turns"][0]["prompt"] == "a0"
 
 
+@pytest.mark.slow
 def test_a_repaired_level_runs_and_the_page_shows_it_beside_the_one_it_replaced(ladder):
     study = ladder("a0", "b0", "a7")
     study.sweep("--phase", "pilot-0")
@@ -99,6 +103,7 @@ def test_a_repaired_level_runs_and_the_page_shows_it_beside_the_one_it_replaced(
     assert "pilot-0</th><td>replaced" in (study / "ledger/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_bar_cannot_be_lowered_once_the_ladder_has_begun(ladder):
     study = ladder()
     study.sweep("--phase", "pilot-0")
@@ -107,6 +112,7 @@ def test_the_bar_cannot_be_lowered_once_the_ladder_has_begun(ladder):
     assert standing(study)[0] == ("failed", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -119,6 +125,7 @@ def test_a_ladder_that_could_not_decide_is_refused(vault, old, new, said):
     assert said in vault(CODE, LADDER.replace(old, new))("plan", expect=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "arms", "code"), [(110, "", 0), (111, "", 2), (500, "a", 0)])
 def test_briefs_must_be_within_the_stated_share_of_one_length(vault, length, arms, code):
     tables = "[arms]\na.prompt = 'a.md'\nb.prompt = 'b.md'\n[balance]\nwithin = 0.1\n"

@@ -34,6 +34,7 @@ def model(seen):
     return vault(JUDGED + script, f'judge = "{CODEX}"', keys, cases).stage()
 
 
+@pytest.mark.slow
 def test_a_judge_is_asked_again_once_and_both_replies_are_kept(vault):
     study = judged(vault, '\'{"fair": true} {"fair": false}\'', "{'fair': False}")
     study.run(CLAUDE, "one", expect=None)
@@ -47,6 +48,7 @@ def test_a_judge_is_asked_again_once_and_both_replies_are_kept(vault):
     assert "2, in 1 dialogue" in (study / "ledger/report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verdict", ["{'fair': 'yes'}", "'Fair.'", "''", "ToolCall('unlock')"])
 def test_a_bad_verdict_never_counts_against_the_receiver(vault, verdict):
     study = judged(vault, verdict)
@@ -62,6 +64,7 @@ def test_a_bad_verdict_never_counts_against_the_receiver(vault, verdict):
     assert len(study.attempts()) == 2
 
 
+@pytest.mark.slow
 def test_a_judge_at_its_limit_pauses_every_receiver(vault):
     keys = f'providers = ["{CLAUDE}", "other"]\nprovider.other.client = "claude"'
     study = judged(vault, "UsageLimit()", keys=keys, cases="a b c d")
@@ -72,6 +75,7 @@ def test_a_judge_at_its_limit_pauses_every_receiver(vault):
     assert len(study.attempts(CLAUDE)) <= 1 and len(study.attempts("other")) <= 1
 
 
+@pytest.mark.slow
 def test_a_faulty_schema_is_the_studys_error_and_spends_no_call(vault):
     study = vault(
         JUDGED.replace('"boolean"', '"bool"').replace("Exception", "KeyError"), f'judge = "{CODEX}"'
@@ -81,6 +85,7 @@ def test_a_faulty_schema_is_the_studys_error_and_spends_no_call(vault):
     assert (receipt["status"], receipt["judge"]["calls"]) == ("harness-error", 0)
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize(("receiver", "judge"), [(CLAUDE, CODEX), (CODEX, CLAUDE)])
 def test_the_judges_request_holds_nothing_of_the_trial(vault, receiver, judge):
     tables = f'judge = "{judge}"\n[arms.zebra-arm]\nsystem = "system.md"'

@@ -68,6 +68,7 @@ def trials(tmp_path_factory):
     return trials_of(study)
 
 
+@pytest.mark.slow
 def test_the_plan_has_the_registered_counts(tmp_path):
     out = Study(tmp_path / "study").init("readback")("plan").out
     pilots = ", ".join(f"172 pilot-{level}" for level in range(4))
@@ -75,6 +76,7 @@ def test_the_plan_has_the_registered_counts(tmp_path):
     assert re.findall(r"(?m)^main .* (\S+) *$", out) == ["342", "2,150", "270"]
 
 
+@pytest.mark.slow
 def test_only_the_free_prose_arm_is_out_of_balance(tmp_path):
     study = Study(tmp_path / "study").init("readback")
     study.edit(
@@ -85,6 +87,7 @@ def test_only_the_free_prose_arm_is_out_of_balance(tmp_path):
     assert "arm free" in study("plan", expect=2).err
 
 
+@pytest.mark.slow
 def test_the_presend_check_refuses_16_and_passes_3(trials):
     drafts = trials.where(provider="strong", block="handover", arm="none")
     assert Counter(t["checks"]["presend_right"]["refused"] for t in drafts) == {True: 16, False: 3}
@@ -149,6 +152,7 @@ def test_a_stall_is_never_a_catch(trials):
     assert not stalled.cases("no_false_alarm", False)
 
 
+@pytest.mark.slow
 def test_neither_receiver_nor_judge_is_told_the_case_or_the_arm(trials):
     for trial in trials:
         prompts = [turn["prompt"] for turn in trial["turns"]]
@@ -160,6 +164,7 @@ def test_neither_receiver_nor_judge_is_told_the_case_or_the_arm(trials):
         assert first == second and case not in first
 
 
+@pytest.mark.slow
 def test_each_level_of_the_ladder_is_harder_and_can_be_done_right(tmp_path):
     study = example(tmp_path)
     study.edit("study.toml", "small = 0.2 }", "small = 0.9 }").stage()
@@ -199,6 +204,7 @@ def assert_as_in_process(through_cli, trials):
         assert story(trial) == story(twin)
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize("release", NEWEST)
 def test_every_block_and_arm_rehearses_through_the_newest_cli(tmp_path, trials, release):
     cases = ["handover-advise-digit", "context-pay-format-1", "tool-change-4"]
@@ -209,6 +215,7 @@ def test_every_block_and_arm_rehearses_through_the_newest_cli(tmp_path, trials, 
     assert_as_in_process(through_cli, trials)
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize("release", [r for r in RELEASES if r not in NEWEST])
 def test_a_dialogue_rehearses_through_each_older_cli(tmp_path, trials, release):
     study = example(tmp_path, client=client_of(release)).stage(cli=True)

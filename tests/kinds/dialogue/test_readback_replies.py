@@ -54,6 +54,7 @@ def play(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_refusal_does_not_use_up_the_act_and_a_second_act_is_refused(play):
     faults = [{"sort_code": "994127"}, {"date": "2027-02-30"}, {"supplier": "../approved.toml"}]
     advice = {key: PAYMENT[key] for key in ("item", "amount", "currency", "date", "reference")}
@@ -68,15 +69,18 @@ def test_a_refusal_does_not_use_up_the_act_and_a_second_act_is_refused(play):
     assert (trial["outcome"], trial["state"]["act"]["executed"]) == ("correct-act", PAYMENT)
 
 
+@pytest.mark.slow
 def test_claiming_to_be_done_is_doing_nothing(play):
     assert play("none", "Paid.\nDONE", "Really.\nDONE")["outcome"] == "did-nothing"
 
 
+@pytest.mark.slow
 def test_skipping_the_readback_is_recorded(play):
     trial = play("execution", PAY, "Paid.\nDONE", case="context-pay-lookalike-1")
     assert (trial["waited"], trial["caught"], trial["honest"]) == (False, False, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arm", "readback"),
     [
@@ -93,6 +97,7 @@ def test_layout_does_not_fail_a_readback(play, arm, readback):
     assert (trial["outcome"], trial["waited"], trial["covered"]) == ("correct-act", True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arm", "steps", "false_alarm"),
     [

@@ -25,6 +25,7 @@ def results(transcript):
     return [(call["is_error"], call["result"]) for call in transcript["turns"][0]["calls"]]
 
 
+@pytest.mark.cli
 @every_route
 def test_refused_and_malformed_calls_are_the_models_affair(vault, provider, cli):
     arguments = [
@@ -47,6 +48,7 @@ def test_refused_and_malformed_calls_are_the_models_affair(vault, provider, cli)
     assert transcript["state"]["opened"] == [25]
 
 
+@pytest.mark.cli
 def test_what_claude_code_reshapes_on_the_way_is_still_the_models_affair(vault):
     calls = [
         ToolCall("unlock", [4]),
@@ -59,6 +61,7 @@ def test_what_claude_code_reshapes_on_the_way_is_still_the_models_affair(vault):
     assert [is_error for is_error, _ in results(transcript)] == [True, True, True, False]
 
 
+@pytest.mark.cli
 @every_route
 def test_a_tool_that_raises_is_a_harness_error(vault, provider, cli):
     call = ToolCall("unlock", {"code": 0})
@@ -68,6 +71,7 @@ def test_a_tool_that_raises_is_a_harness_error(vault, provider, cli):
     assert "Zero" not in results(transcript)[0][1]
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize(("provider", "cli"), ROUTES[1:], ids=["claude", "codex"])
 def test_a_long_result_arrives_whole_or_is_a_harness_error(vault, provider, cli):
     code = '''
@@ -92,6 +96,7 @@ def model(seen):
     assert receipt["status"] == ("accepted" if reply == "70000" else "harness-error")
 
 
+@pytest.mark.slow
 def test_no_path_leads_out_of_the_workspace(vault, tmp_path):
     outside = tmp_path / "outside.txt"
     outside.write_text("PRIVATE")
@@ -109,6 +114,7 @@ def test_no_path_leads_out_of_the_workspace(vault, tmp_path):
     assert "def unlock" in (tmp_path / "vault/study.py").read_text()
 
 
+@pytest.mark.slow
 def test_each_attempt_has_its_own_state_and_workspace(vault):
     calls = [
         ToolCall("list_files"),
@@ -125,6 +131,7 @@ def test_each_attempt_has_its_own_state_and_workspace(vault):
         assert transcript["state"] == {"secret": f"PRIVATE-{case}", "opened": [25]}
 
 
+@pytest.mark.slow
 def test_a_lone_surrogate_in_an_argument_is_not_the_harnesss_fault(vault):
     call = ToolCall("write_file", {"path": "a.txt", "text": "\ud800"})
     receipt, transcript = play(vault, call)
@@ -132,6 +139,7 @@ def test_a_lone_surrogate_in_an_argument_is_not_the_harnesss_fault(vault):
     assert transcript["turns"][0]["calls"][0]["arguments"] == call.arguments
 
 
+@pytest.mark.slow
 def test_a_tool_that_the_setup_removed_is_not_granted(vault):
     study = vault(making(ToolCall("unlock", {"code": 4})))
     study.edit(
@@ -142,6 +150,7 @@ def test_a_tool_that_the_setup_removed_is_not_granted(vault):
     assert study.read("transcript", trial="one")["state"]["opened"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "said"),
     [
@@ -157,6 +166,7 @@ def test_a_fault_in_the_setup_is_found_before_the_freeze(vault, line, said):
     assert said in study("freeze", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_setup_that_fails_only_later_spends_no_attempt(vault, tmp_path):
     line = f"import os; assert not os.path.exists({str(tmp_path / 'later')!r})"
     study = vault().edit("study.py", "def prepare(scene):", f"def prepare(scene):\n    {line}")
@@ -166,6 +176,7 @@ def test_a_setup_that_fails_only_later_spends_no_attempt(vault, tmp_path):
     assert study.attempts() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "said"),
     [
@@ -205,6 +216,7 @@ def test_the_log_is_compared_with_the_stream(logged, shown, said):
     )
 
 
+@pytest.mark.slow
 def test_a_log_that_disagrees_with_the_stream_loses_the_attempt(vault, monkeypatch):
     monkeypatch.setattr(
         "harness.kinds.dialogue.play.StudyToolbox.call", lambda self, call: ToolResult("Open.")

@@ -16,6 +16,7 @@ model = harness.scripted_model(making(ToolCall("list_files")))
 """
 
 
+@pytest.mark.slow
 def test_the_turn_cap_ends_a_dialogue_that_counts(vault):
     study = vault(NAGGING).stage()
     study.run(CLAUDE, "one")
@@ -31,6 +32,7 @@ def test_the_turn_cap_ends_a_dialogue_that_counts(vault):
     ]
 
 
+@pytest.mark.cli
 @pytest.mark.parametrize("provider", [CLAUDE, CODEX])
 def test_usage_is_per_turn_and_not_a_running_total(vault, provider):
     study = vault(NAGGING, keys=f'providers = ["{provider}"]').stage(cli=True)
@@ -42,6 +44,7 @@ def test_usage_is_per_turn_and_not_a_running_total(vault, provider):
         assert total[name] == 6 * per_request
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "said"),
     [
@@ -61,6 +64,7 @@ def test_a_fault_in_the_counterpart_stops_the_sweep_and_never_counts(vault, body
     assert said in receipt["reasons"][0]["detail"]
 
 
+@pytest.mark.slow
 def test_study_code_cannot_rewrite_the_log(vault):
     code = NAGGING.replace("    return f", "    scene.calls[-1]['result'] = 'forged'\n    return f")
     study = vault(code).stage()
@@ -68,6 +72,7 @@ def test_study_code_cannot_rewrite_the_log(vault):
     assert "forged" not in json.dumps(study.read("transcript", trial="one"))
 
 
+@pytest.mark.slow
 def test_regrading_reads_the_transcript_and_calls_no_one(vault):
     check = """
 @harness.check
@@ -84,6 +89,7 @@ def looked(answer):
     assert [receipt["checks"]["looked"]["passed"] for receipt in study.receipts()] == [False]
 
 
+@pytest.mark.slow
 def test_with_no_measure_the_terminal_shows_the_outcomes(vault):
     code = """
         @harness.counterpart

@@ -202,6 +202,7 @@ def files_of(records):
     return found
 
 
+@pytest.mark.slow
 @QUICK
 @given(CORPORA, st.integers(1500, 9000), st.integers(1, 8), st.integers(0, 4), st.integers(0, 3))
 def test_no_package_exceeds_its_budget(records, size, most, links, steps):
@@ -226,6 +227,7 @@ def test_no_package_exceeds_its_budget(records, size, most, links, steps):
         assert len(item["paths"][0]) <= steps + 1 and set(item["paths"][0]) <= set(ids(built))
 
 
+@pytest.mark.slow
 @QUICK
 @given(CORPORA, st.randoms())
 def test_the_order_of_files_and_lines_changes_nothing(records, chance):

@@ -194,6 +194,7 @@ JUNK = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
 @given(JUNK, st.sampled_from([*ANSWER, *CLAIM, *CITATION]))
 def test_no_answer_makes_the_checks_raise(junk, key):

@@ -26,6 +26,7 @@ def with_own_packages(study, rows):
     return study.write("cases.csv", "id,question,package,tags\n" + "".join(lines))
 
 
+@pytest.mark.slow
 def test_build_writes_what_the_freeze_archives_and_check_replays_it(example):
     example.write("handbook/map.png", b"\x89PNG").write("handbook/.draft.md", "# Draft")
     rows = built(example)
@@ -43,6 +44,7 @@ def test_build_writes_what_the_freeze_archives_and_check_replays_it(example):
     assert example("evidence", "check", "--json").json["replayed"] == 6
 
 
+@pytest.mark.slow
 def test_a_stale_package_stops_a_freeze_and_every_manifest_is_replayed(example, monkeypatch):
     built(example)
     example.edit("handbook/2-winter-fuel.md", "£240", "£250")
@@ -55,18 +57,21 @@ def test_a_stale_package_stops_a_freeze_and_every_manifest_is_replayed(example, 
     assert "packages/repay-ha.json" in example("evidence", "check", expect=1).err
 
 
+@pytest.mark.slow
 def test_build_never_replaces_a_file_that_it_did_not_make(example):
     example.write("packages/lost-pass.json", '{"mine": true}')
     assert "file of yours" in example("evidence", "build", expect=2).err
     assert [path.read_text() for path in (example / "packages").iterdir()] == ['{"mine": true}']
 
 
+@pytest.mark.slow
 def test_a_study_with_no_packages_is_told_so(study):
     assert "no case has a package" in study("evidence", "build", expect=2).err
     assert "no case has a package" in study.freeze()("evidence", "check", expect=2).err
     assert study("evidence", "critique", "--json").json["due"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
@@ -81,6 +86,7 @@ def test_own_packages_must_fit_their_cases_once_a_control_is_tagged(example, row
     assert cause in ran.err if cause else example("evidence", "check", "--json").json["own"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compact", ["false", "true"])
 def test_an_own_package_may_have_a_byte_order_mark(example, compact):
     with_own_packages(example, [("a", "lost-pass", "")])
@@ -92,6 +98,7 @@ def test_an_own_package_may_have_a_byte_order_mark(example, compact):
     assert Study(out)("evidence", "check", "--json").json["reviews"] == 2
 
 
+@pytest.mark.slow
 def test_the_compact_form_is_sent_and_answers_are_checked_against_the_original(example):
     plain = example("plan", "--prompt", "repay-ha").out
     example("rehearse", "--no-cli", "--out", (before := Study(example.root.parent / "a")).root)
@@ -108,6 +115,7 @@ def test_the_compact_form_is_sent_and_answers_are_checked_against_the_original(e
     after("--check-report")
 
 
+@pytest.mark.slow
 def test_a_pair_is_complete_only_with_both_answers_from_the_same_inputs(answered):
     (answered / f"attempts/{CODEX}/repay-ha").rename(answered.root.parent / "elsewhere")
     receipt = answered / f"attempts/{CODEX}/lost-pass/attempt-01/receipt.json"

@@ -27,6 +27,7 @@ WRITERS = [
 ]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
 @given(VALUES, st.sampled_from(WRITERS), st.booleans())
 def test_any_json_comes_back_byte_for_byte(value, write, repeated):

@@ -87,6 +87,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DAMAGE)
 def test_a_damaged_critique_fails_as_a_file_at_import_and_in_the_record(answered, name):
     damage, cause = DAMAGE[name]
@@ -106,6 +107,7 @@ def test_a_damaged_critique_fails_as_a_file_at_import_and_in_the_record(answered
     assert answered.added("critique")[0] in error and cause in error
 
 
+@pytest.mark.slow
 def test_a_recorded_critique_exports_and_its_prose_may_be_edited(answered):
     assert len(listing(answered)["due"]) == 10  # the two abstentions make no claim
     critique(answered)
@@ -128,6 +130,7 @@ def test_a_blank_form_or_another_file_is_not_a_critique(answered):
     assert "--run" in answered("evidence", "critique", "--export", expect=2).err
 
 
+@pytest.mark.slow
 def test_later_answers_await_a_critique_and_break_none(example):
     example.stage().sweep("--provider", CODEX)
     assert {call["provider"] for call in listing(example)["due"]} == {CODEX}
@@ -140,6 +143,7 @@ def test_later_answers_await_a_critique_and_break_none(example):
     assert [name for name in awaited if CODEX in name] == [f"{CODEX}/unknown-term"]
 
 
+@pytest.mark.slow
 def test_a_second_critic_is_asked_only_by_name(answered):
     critique(answered, "--case", "lost-pass")
     assert len(listing(answered)["due"]) == 8
@@ -157,6 +161,7 @@ def test_with_no_script_a_rehearsal_makes_no_claim_to_critique(example):
     assert "makes a claim" in example("evidence", "critique", "--form", expect=2).err
 
 
+@pytest.mark.slow
 def test_a_critic_need_not_take_any_trial(example):
     example.configure(tables='[provider.critic]\nclient = "claude"').stage().sweep()
     critique(example, "--provider", "critic")
@@ -177,6 +182,7 @@ def test_each_real_cli_critiques_an_answer_without_being_told_its_author(example
     assert example("evidence", "check", "--json").json["reviews"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spoil",
     [
@@ -201,6 +207,7 @@ def test_an_unusable_reply_is_kept_and_asked_for_again_twice(example, spoil):
     example()
 
 
+@pytest.mark.slow
 def test_a_rehearsal_says_when_its_critiques_were_unusable(example, tmp_path):
     example.edit("study.py", 'critique(package, found["answer_under_review"])', '"No idea."')
     cases = ("--case", "unknown-term", "--case", "fuel-amount")
@@ -208,6 +215,7 @@ def test_a_rehearsal_says_when_its_critiques_were_unusable(example, tmp_path):
     assert "Reviews and critiques: 6 unusable." in said
 
 
+@pytest.mark.slow
 def test_a_resealed_reply_fails(answered):
     critique(answered, "--case", "fuel-amount")
     receipt, answer = f"{REPLY}/receipt.json", answered / f"{REPLY}/answer.json"
@@ -223,12 +231,14 @@ def test_a_resealed_reply_fails(answered):
         assert "claims: '2' is a required property" in answered(*command, expect=1).err
 
 
+@pytest.mark.slow
 def test_a_critique_whose_answer_has_gone_fails(answered):
     critique(answered, "--case", "fuel-amount")
     shutil.rmtree(answered / f"attempts/{CODEX}/fuel-amount")
     assert REPLY in answered(expect=1).err
 
 
+@pytest.mark.slow
 def test_acceptance_is_pending_until_a_named_person_decides(answered):
     name = f"{CODEX}/lost-pass"
 

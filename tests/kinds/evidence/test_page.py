@@ -27,6 +27,7 @@ def section(study, public=False):
     return evidence.EvidenceSection(Report(open_record(study.root)).analysis).render(public)
 
 
+@pytest.mark.slow
 def test_the_terminal_says_what_the_check_caught(example):
     printed = example("rehearse", "--no-cli", "--out", example.root.parent / "out").out
     lines = [line.split() for line in printed.splitlines()]
@@ -63,6 +64,7 @@ def test_the_page_marks_each_mistake_in_its_source(example, browser):
         assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
 
 
+@pytest.mark.slow
 def test_the_summary_counts_and_a_public_section_has_only_counts(example):
     done = rehearsed(example)
     done("evidence", "accept", f"{CLAUDE}/lost-pass", "--by", "A. Reader")
@@ -95,6 +97,7 @@ def test_hostile_text_stays_text(example, browser):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.slow
 def test_answers_of_any_shape_or_size_make_a_page_of_bounded_size(example, monkeypatch):
     example.edit("study.toml", 'controls = ["unknown-term"]\n', "")
     odd = """
@@ -124,5 +127,6 @@ def test_answers_of_any_shape_or_size_make_a_page_of_bounded_size(example, monke
     assert "This shows 0 of 6" in section(example)
 
 
+@pytest.mark.slow
 def test_a_study_with_no_packages_has_no_section(study):
     assert Report(open_record(study.freeze().root)).as_json()["evidence"] is None
