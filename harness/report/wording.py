@@ -294,6 +294,7 @@ def notices(summary: Summary) -> list[str]:
     unsettled = summary.provisional
     amendments = filter(None, (manifest.amendment for manifest in summary.manifests))
     checks = sorted({name for each in amendments for name in each.post_hoc_checks})
+    versions = {manifest.checks_version for manifest in summary.manifests}
     paths = [result.path for each in summary.hypotheses for result in each.results if result.path]
     ends = [(path.looks[-1], path.planned) for path in paths if path.looks]
     stopped = any(last.decision != "go-on" and last.cases < planned for last, planned in ends)

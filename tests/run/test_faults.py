@@ -114,7 +114,7 @@ class AnyOrder(RuleBasedStateMachine):
         assert ends <= len(self.cli.prompts) <= starts
 
 
-TestAnyOrder = AnyOrder.TestCase
+TestAnyOrder = pytest.mark.slow(AnyOrder.TestCase)
 TestAnyOrder.settings = settings(max_examples=12, stateful_step_count=12)
 
 
