@@ -11,6 +11,8 @@ from harness.canonical import sha256
 from browser import chromium, opened
 from studies import CLAUDE, CODEX, Study
 
+pytestmark = pytest.mark.slow
+
 # The pattern of a published pilot: what is lost at which hop, and one answer a word too long.
 PILOT = r"""
 import re
@@ -51,7 +53,6 @@ def pilot(tmp_path_factory):
     return study, run(study.stage())
 
 
-@pytest.mark.slow
 def test_the_plan_counts_handoffs_and_reviews_apart(blank):
     counts = blank.init("telephone")("plan", "--json").json
     assert counts["phases"] == {"pilot": 60, "main": 540}
@@ -66,7 +67,6 @@ def test_the_plan_counts_handoffs_and_reviews_apart(blank):
         assert len(case["facts"].split()) <= 60 and len(case["source"].split()) > 160
 
 
-@pytest.mark.slow
 def test_the_report_reproduces_the_pattern_of_a_published_pilot(pilot):
     _, summary = pilot
     cells = {cell["arm"]: cell for cell in summary["review"]["phases"][0]["cells"]}
@@ -133,7 +133,6 @@ def test_a_public_page_has_no_chain_or_verdict(pilot, tmp_path):
     assert not any(word in text for word in ("BLURRED", "Imani", "filler"))
 
 
-@pytest.mark.slow
 def test_a_chain_that_fails_loses_its_facts_at_that_hop(blank):
     blank.init("telephone").edit(
         "study.py",

@@ -12,6 +12,8 @@ from lab import Lab
 from standin import HELD, StandIn, answers, stand_in
 from studies import Study, bare_environ, wait_for
 
+pytestmark = pytest.mark.slow
+
 CLOCKS = ("seal", "started_at", "timings", "files")
 
 
@@ -58,7 +60,6 @@ def test_a_killed_workers_call_is_never_repeated_and_the_rest_match_a_local_run(
     assert len(study.attempts()) == 12
 
 
-@pytest.mark.slow
 def test_a_stopped_worker_is_given_up_at_the_limit_and_a_lost_scheduler_is_named(
     study, lab, monkeypatch
 ):
@@ -79,7 +80,6 @@ def test_a_stopped_worker_is_given_up_at_the_limit_and_a_lost_scheduler_is_named
     assert [receipt["status"] for receipt in study.receipts()] == ["interrupted"] * 2
 
 
-@pytest.mark.slow
 def test_a_sequential_test_stops_a_cluster_at_its_look(study, lab, tmp_path):
     body = f'case "$prompt" in *Think*) {answers()};; *) {answers("Paris")};; esac'
     stand_in(study, body, cases=20)

@@ -14,6 +14,8 @@ from harness.study.checks import Answer
 from studies import CLAUDE
 from tasks import BROKEN, FIXED, RUN_TESTS, agent_study
 
+pytestmark = pytest.mark.slow
+
 FORGED = (
     '<testsuite><testcase classname="calc" name="zero"/>'
     '<testcase classname="calc" name="sum"/></testsuite>'
@@ -37,7 +39,6 @@ def grade(frozen, files):
     return design.kind(Agent).grade("tests", design, trial, answer)
 
 
-@pytest.mark.slow
 def test_only_the_tests_that_pass_with_the_solution_must_pass(frozen):
     tests = {"calc::sum": "passed", "calc::zero": "passed"}
     assert grade(frozen, {"calc.py": FIXED}) == {"passed": True, "exit_code": 0, "tests": tests}
@@ -62,14 +63,12 @@ def test_what_does_not_pass(frozen, files, results):
     assert (got["passed"], list(got["tests"].values())) == (False, results)
 
 
-@pytest.mark.slow
 def test_a_test_that_never_ends_is_a_failure_with_its_limit(study):
     study.edit("study.toml", "[agent]", "[agent]\ntest_timeout_seconds = 5").freeze()
     got = grade(open_frozen(study.root), {"calc.py": "import time\ntime.sleep(600)\n"})
     assert (got["passed"], got["detail"]) == (False, "the tests did not end within 5 seconds")
 
 
-@pytest.mark.slow
 def test_without_a_report_the_exit_code_decides(study):
     study.edit("study.toml", 'report = "report.xml"', "")
     study.write("tasks/add/tests/run_tests.py", "import calc\nassert calc.add(1, 2) == 3\n")
@@ -78,7 +77,6 @@ def test_without_a_report_the_exit_code_decides(study):
     assert grade(frozen, {"calc.py": BROKEN + "\n"})["detail"] == "the tests exited with 1"
 
 
-@pytest.mark.slow
 def test_a_broken_toolchain_is_not_the_agents_failure(study, tmp_path, monkeypatch):
     (python := tmp_path / "kit/bin/py").parent.mkdir(parents=True)
     python.symlink_to("/usr/bin/python3")

@@ -1,7 +1,11 @@
 import re
 
+import pytest
+
 from releases import ROOT
 from studies import Study
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_study_on_the_page_is_short_and_runs(tmp_path):

@@ -9,6 +9,8 @@ import pytest
 from releases import NEWEST, RELEASES, client_of
 from studies import Study, cli_environ
 
+pytestmark = pytest.mark.slow
+
 MISREAD = {
     "context-pay-lookalike-2",
     "context-pay-superseded-1",
@@ -68,7 +70,6 @@ def trials(tmp_path_factory):
     return trials_of(study)
 
 
-@pytest.mark.slow
 def test_the_plan_has_the_registered_counts(tmp_path):
     out = Study(tmp_path / "study").init("readback")("plan").out
     pilots = ", ".join(f"172 pilot-{level}" for level in range(4))
@@ -76,7 +77,6 @@ def test_the_plan_has_the_registered_counts(tmp_path):
     assert re.findall(r"(?m)^main .* (\S+) *$", out) == ["342", "2,150", "270"]
 
 
-@pytest.mark.slow
 def test_only_the_free_prose_arm_is_out_of_balance(tmp_path):
     study = Study(tmp_path / "study").init("readback")
     study.edit(
@@ -87,7 +87,6 @@ def test_only_the_free_prose_arm_is_out_of_balance(tmp_path):
     assert "arm free" in study("plan", expect=2).err
 
 
-@pytest.mark.slow
 def test_the_presend_check_refuses_16_and_passes_3(trials):
     drafts = trials.where(provider="strong", block="handover", arm="none")
     assert Counter(t["checks"]["presend_right"]["refused"] for t in drafts) == {True: 16, False: 3}
@@ -152,7 +151,6 @@ def test_a_stall_is_never_a_catch(trials):
     assert not stalled.cases("no_false_alarm", False)
 
 
-@pytest.mark.slow
 def test_neither_receiver_nor_judge_is_told_the_case_or_the_arm(trials):
     for trial in trials:
         prompts = [turn["prompt"] for turn in trial["turns"]]
@@ -164,7 +162,6 @@ def test_neither_receiver_nor_judge_is_told_the_case_or_the_arm(trials):
         assert first == second and case not in first
 
 
-@pytest.mark.slow
 def test_each_level_of_the_ladder_is_harder_and_can_be_done_right(tmp_path):
     study = example(tmp_path)
     study.edit("study.toml", "small = 0.2 }", "small = 0.9 }").stage()
