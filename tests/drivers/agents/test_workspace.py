@@ -10,7 +10,7 @@ from harness.drivers.workspace import Workspace, scratch_folder
 from harness.errors import RefusedError
 
 WORKSPACE = Workspace(
-    Path("/tmp/ab12"), 1, (Path("/root"), Path("/srv/my study")), {"venv": Path("/root/.venv")}
+    Path("/tmp/ab12"), 1, (Path("/ada"), Path("/srv/my study")), {"venv": Path("/ada/.venv")}
 )
 
 
@@ -18,10 +18,10 @@ WORKSPACE = Workspace(
     ("said", "kept"),
     [
         ("/tmp/ab12/work/a.py -I/tmp/ab12/tmp", "<workspace>/a.py -I<scratch>/tmp"),
-        ("/root/.venv/bin:/root/bin:/srv/my study", "<venv>/bin:<hidden>/bin:<hidden>"),
-        (r'{"output": "a\n/root"}', r'{"output": "a\n<hidden>"}'),
+        ("/ada/.venv/bin:/ada/bin:/srv/my study", "<venv>/bin:<hidden>/bin:<hidden>"),
+        (r'{"output": "a\n/ada"}', r'{"output": "a\n<hidden>"}'),
         ("by ada@example.invalid.", "by <e-mail>."),
-        ("src/root/a /rootfs /usr/bin/env", "src/root/a /rootfs /usr/bin/env"),
+        ("src/ada/a /adafs /usr/bin/env", "src/ada/a /adafs /usr/bin/env"),
     ],
 )
 def test_local_paths_give_way_to_names(said, kept):
