@@ -21,7 +21,7 @@ from harness.errors import InputError, RefusedError
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
-from harness.study.freeze import drafted
+from harness.study.draft import drafted
 from harness.study.frozen import is_frozen
 from harness.study.grid import Trial
 from harness.study.inputs import Inputs

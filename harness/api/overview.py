@@ -20,8 +20,9 @@ from harness.settings import nearest
 from harness.study import amend as amendments
 from harness.study.config import is_pilot
 from harness.study.design import Design
+from harness.study.draft import drafted
 from harness.study.draws import planned_calls
-from harness.study.freeze import Registration, drafted
+from harness.study.freeze import Registration
 from harness.study.frozen import carry_over, is_frozen
 from harness.study.grid import Key, Trial, folder_name
 

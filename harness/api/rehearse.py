@@ -19,7 +19,8 @@ from harness.run.start import Observer, Options, SweepResult, run_sweep
 from harness.settings import nearest
 from harness.shipped import PACKAGE
 from harness.study.amend import History, amend, waivable
-from harness.study.freeze import Registration, copy_files, drafted, freeze
+from harness.study.draft import copy_files, drafted
+from harness.study.freeze import Registration, freeze
 from harness.study.frozen import Frozen, is_frozen
 from harness.study.inputs import check_outside_record
 

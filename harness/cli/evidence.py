@@ -34,7 +34,7 @@ def build(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
     """Write each case's package to packages/CASE.json, and say what it holds and lacks."""
     from harness.api.registry import REGISTRY, open_frozen
     from harness.kinds.evidence import packages
-    from harness.study.freeze import drafted
+    from harness.study.draft import drafted
     from harness.study.frozen import is_frozen
 
     before = open_frozen(study).design if is_frozen(study) else None

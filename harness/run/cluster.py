@@ -23,7 +23,7 @@ from harness.record.status import Reason, Status
 from harness.run.call import Order, Prepared, Returned, providers_of
 from harness.run.local import Local
 from harness.study.design import Registry
-from harness.study.freeze import copy_files
+from harness.study.draft import copy_files
 from harness.study.frozen import Frozen
 
 _log = logging.getLogger("harness")

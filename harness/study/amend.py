@@ -9,7 +9,8 @@ from harness.study import manifest
 from harness.study.code import fingerprint
 from harness.study.config import is_pilot
 from harness.study.design import Design
-from harness.study.freeze import Registration, drafted, match_commit
+from harness.study.draft import drafted
+from harness.study.freeze import Registration, match_commit
 from harness.study.frozen import Frozen, carry_over
 from harness.study.grid import HELD_OUT, Trial
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
@@ -13,6 +13,7 @@ from harness.study.hypotheses import (
     Hypothesis,
     Measure,
 )
+from harness.study.lineage import Follows, Source
 from harness.study.providers import BUILT_IN, DEFAULT_PROVIDERS, AnswerMode, Limits, Provider
 from harness.study.rubric import Rubric
 
@@ -84,6 +85,8 @@ class Config(Settings, frozen=True):
     name: str
     question: str = ""
     limitations: tuple[str, ...] = ()
+    follows: Follows | None = None
+    sources: dict[str, Source] = {}
     cases: str | None = None
     sheet: str | None = None
     prompt: str | None = None
@@ -100,6 +103,8 @@ class Config(Settings, frozen=True):
     """A column. Cases that share a value in it are one unit in every interval and test."""
     preflight: bool = True
     controls: tuple[str | int, ...] = ()
+    controls_gate: Literal["provider", "all"] = "provider"
+    """Whose controls must pass before a provider goes on: its own, or those of all providers."""
     files: tuple[str, ...] = ()
     variables: Variables = {}
     limits: Limits = Limits()

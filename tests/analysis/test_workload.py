@@ -3,7 +3,7 @@
 import pytest
 from report.dictated import TIE, hypothesis
 
-from harness.study import freeze
+from harness.study import draft
 
 
 def joins(*rows):
@@ -28,7 +28,7 @@ FAULTS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("message", FAULTS)
 def test_it_is_refused_in_plain_words(played, monkeypatch, message):
-    monkeypatch.setattr(freeze, "vet", lambda *_: [])
+    monkeypatch.setattr(draft, "vet", lambda *_: [])
     played.design([TIE] * 10, "repeats = 500", FAULTS[message]).freeze()
     for command in ((), ("--report",)):
         assert message in played(*command, expect=1).err
