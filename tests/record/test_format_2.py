@@ -278,7 +278,7 @@ def test_a_summary_cannot_claim_an_older_format_than_its_study(reported):
 )
 def test_a_strangers_huge_grid_is_refused_before_it_is_built(plain, monkeypatch, tables, message):
     with monkeypatch.context() as unvetted:
-        unvetted.setattr("harness.study.freeze.vet", lambda *_: [])
+        unvetted.setattr("harness.study.draft.vet", lambda *_: [])
         plain.configure("", tables).freeze()
     monkeypatch.setattr("harness.study.grid._trials", lambda *_: pytest.fail("it was built"))
     assert message in plain(expect=2).err
