@@ -1,0 +1,38 @@
+"""`harness publish`: a page for people who are not to see every prompt and answer."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say
+from harness.errors import InputError
+from harness.settings import nearest
+
+
+def publish(
+    out: Annotated[Path, typer.Argument(help="The page to write. It must be a new file.")],
+    excerpt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROVIDER/TRIAL", help="Show this trial's prompt and answer."),
+    ] = None,
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a page that holds only aggregates and chosen excerpts."""
+    from harness.api.registry import open_record
+    from harness.report.page import render_page, write_page
+    from harness.report.summary import Report
+
+    record = open_record(study)
+    keys = {"/".join(key): key for key in record.frozen.trials}
+    for name in excerpt or []:
+        if name not in keys:
+            raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {nearest(name, keys)}")
+    chosen = [keys[name] for name in excerpt or []]
+    page = render_page(Report(record), public=True, excerpts=chosen)
+    write_page(study, out, page)
+    if as_json:
+        print_json({"mode": record.frozen.mode, "page": str(out)})
+    else:
+        say(f"{REHEARSAL} " * (record.frozen.mode == "rehearsal") + f"Wrote {out}")
