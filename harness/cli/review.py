@@ -6,7 +6,6 @@ import typer
 from harness.cli import flags
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.cli.sweep import list_work, run_work
-from harness.errors import InputError
 
 app = typer.Typer(help="Have models and people judge masked answers.", no_args_is_help=True)
 
@@ -66,25 +65,19 @@ def sheet(
     as_json: JsonOption = False,
 ) -> None:
     """Write a masked sheet for a person to judge offline."""
-    from harness.api.registry import open_record
-    from harness.judging.sheet import choose, write_sheet
-    from harness.judging.verdicts import ADJUDICATION, VERDICT
-    from harness.study.inputs import check_outside_record
+    from harness.api.review import export_sheet
 
-    check_outside_record(study, out)
-    if not sample > 0:
-        raise InputError("--sample: give a share above 0, such as 0.1")
-    record, role = open_record(study), ADJUDICATION if adjudicate else VERDICT
-    only_unsettled, only_audit = adjudicate and not every, not (adjudicate or every)
-    chosen = choose(record, phase or (), sample, only_unsettled, only_audit)
-    write_sheet(record, chosen, role, out)
-    mode = record.frozen.mode
+    made = export_sheet(
+        study, out, adjudicate=adjudicate, every=every, sample=sample, phases=phase or ()
+    )
     if as_json:
-        print_json({"mode": mode, "file": str(out), "role": role, "packets": len(chosen)})
+        print_json(vars(made) | {"file": str(out)})
         return
-    if mode == "rehearsal":
+    if made.mode == "rehearsal":
         warn(REHEARSAL)
-    say(f"Wrote {len(chosen):,} masked packet(s) to {out}.")
+    for warning in made.warnings:
+        warn(warning)
+    say(f"Wrote {made.packets:,} masked packet(s) to {out}.")
     say("When it is judged and saved, run: harness review import FILE --by NAME")
 
 
@@ -99,11 +92,9 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add a person's verdicts or adjudications to the record."""
-    from harness.api.registry import held_record
-    from harness.judging.sheet import import_sheet
+    from harness.api.review import import_verdicts
 
-    with held_record(study) as record:
-        done = import_sheet(record, file, by, why)
+    done = import_verdicts(study, file, by, why)
     if as_json:
         print_json(vars(done))
         return
