@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
@@ -113,9 +113,25 @@ class _Tested:
     """The best and worst over disputes, then over losses too. Empty if it cannot be run."""
 
 
+class Grounds(NamedTuple):
+    """The trials behind one result, side by side."""
+
+    whole: list[Sample]
+    compared: list[Sample]
+    """Without what its test leaves out before it takes the differences."""
+
+
+def grounds(analysis: Analysis) -> list[list[Grounds]]:
+    """For each hypothesis and each of its results, in the order that `judge` gives them."""
+    return [list(claim.grounds()) for claim in _claims(analysis)]
+
+
+def _claims(analysis: Analysis) -> list["_Claim"]:
+    return [_Claim(analysis, c) for phase in analysis.phases for c in analysis.claims(phase)]
+
+
 def judge(analysis: Analysis) -> list[TestedHypothesis]:
-    claims = [_Claim(analysis, c) for phase in analysis.phases for c in analysis.claims(phase)]
-    tests = [(claim, list(claim.tests())) for claim in claims]
+    tests = [(claim, list(claim.tests())) for claim in _claims(analysis)]
     families: dict[Hashable, list[_Tested]] = defaultdict(list)
     for claim, tested in tests:
         hypothesis = claim.hypothesis
@@ -173,9 +189,22 @@ class _Claim:
         seen = [self.analysis.observe(rows, *about) for rows in sides]
         return [each for each, _ in seen], [labels for _, labels in seen if labels]
 
-    def tests(self) -> Iterator[_Tested]:
+    def _contests(self) -> Iterator[tuple[Party, ...]]:
         parties = [party for party, rows in self.rows.items() if rows]
-        for sides in contests(self.hypothesis, self.between_arms, parties):
+        return contests(self.hypothesis, self.between_arms, parties)
+
+    def grounds(self) -> Iterator[Grounds]:
+        h = self.hypothesis
+        for sides in self._contests():
+            samples, _ = self._observe([self.rows[side] for side in sides])
+            shared = sides[0].provider if sides[0].provider == sides[-1].provider else None
+            if h.sequential and (series := self.analysis.stopping.find(h.phase, shared)):
+                yield Grounds(samples, matched(series.sides()))
+            else:
+                yield Grounds(samples, self.procedure.comparable(samples, h.unit))
+
+    def tests(self) -> Iterator[_Tested]:
+        for sides in self._contests():
             rows = [self.rows[side] for side in sides]
             samples, labels = self._observe(rows)
             waiting = (trial for each in (*samples, *labels) for trial in each.pending)
