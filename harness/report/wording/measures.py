@@ -1,0 +1,134 @@
+"""What a measure counts, and what each of its figures is made of."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harness.report.wording.numbers import NO_FIGURE, amount, interval, number, plural, tally
+
+if TYPE_CHECKING:
+    from harness.analysis.figures import Figure
+    from harness.analysis.hypotheses import TestedHypothesis
+    from harness.report.summary import AuditedFigure, CellFigure, Measured, Summary
+
+POST_HOC = {
+    "added": "It was added after the phase had begun.",
+    "changed": "It was changed after the phase had begun.",
+    "check-changed": "A check that it reads raised an error, so some answers were graded by its "
+    "amended form.",
+    "regraded": "It uses grades that were given later, by amended checks.",
+}
+_MOST_UNFOLDED = 4
+_RULES = {
+    "mean": "the mean of its repeats",
+    "any": "whether any repeat is an event",
+    "majority": "whether more than half of its repeats are events",
+    "all": "whether all of its repeats are events",
+}
+
+
+def definition(measure: Measured, noun: str) -> str:
+    if measure.value:
+        text = f"Mean {measure.value.replace('_', ' ').replace('cost usd', 'list cost in USD')}"
+    elif measure.kind == "mean":
+        what = " and ".join(measure.all_of) or f"\u201c{measure.check}\u201d"
+        text = f"Mean {'score' if measure.count == 'passed' else 'shortfall'} on {what}, 0 to 1"
+    elif measure.outcomes:
+        text = f"Share of {noun}s that ended as {' or '.join(measure.outcomes)}"
+    elif measure.from_review:
+        answer = "yes" if measure.count == "passed" else "no"
+        text = f"Share of {noun}s whose review came to {answer} on \u201c{measure.check}\u201d"
+    else:
+        joined = " and ".join(measure.all_of)
+        what = f"the joint test of {joined}" if joined else f"\u201c{measure.check}\u201d"
+        text = f"Share of {noun}s that {measure.count} {what}"
+    if measure.hops == "all":
+        text += ", summed over a chain's hops" if measure.value else " at every hop of a chain"
+    if measure.tags:
+        text += f", among cases tagged {' or '.join(measure.tags)}"
+    if measure.k:
+        name = f"pass{'@' if measure.rule == 'any' else '^'}{measure.k}"
+        text += (
+            f". This is {name}: {measure.rule} of {measure.k} repeats, over every choice of them"
+        )
+    elif any(cell.by_trial for cell in measure.cells):
+        text += f". With repeats the unit is the case, taken as {_RULES[measure.rule]}"
+    if any(cell.unit == "cluster" for cell in measure.cells):
+        text += ". Each cluster counts once, as the mean of its cases"
+    return f"{text}."
+
+
+def labels(entry: Measured | TestedHypothesis) -> list[str]:
+    names = {
+        "post_hoc": "post hoc",
+        "model_labelled": "model-labelled",
+        "provisional": "provisional",
+    }
+    return [label for key, label in names.items() if getattr(entry, key)]
+
+
+def leading(summary: Summary) -> tuple[list[Measured], list[Measured]]:
+    """Of many measures: those that are tested or declared, and the rest."""
+    measures, tested = summary.measures, {each.measure for each in summary.hypotheses}
+    first = [each for each in measures if each.name in tested]
+    first += [each for each in measures if each.declared and each.name not in tested]
+    if len(measures) <= _MOST_UNFOLDED or not first:
+        return measures, []
+    return first, [each for each in measures if each not in first]
+
+
+def applicable(cells: list[CellFigure]) -> list[CellFigure]:
+    """A measure's cells, but for those in which it applies to no trial."""
+    return [cell for cell in cells if cell.not_applicable < cell.planned]
+
+
+def basis(cell: Figure) -> str:
+    """What a figure is made of, such as `4/5`."""
+    if not cell.n:
+        return NO_FIGURE
+    if not isinstance(cell.events, int):
+        return plural(cell.n, cell.unit)
+    text = f"{number(cell.events)}/{cell.n:,}"
+    return f"{text} {cell.unit}s" if cell.by_trial else text
+
+
+def gaps(cell: Figure) -> str:
+    """The trials that a figure leaves out or is unsure of."""
+    lost = {f"lost ({status})": count for status, count in cell.lost_by_status.items()}
+    rest = {
+        "pending": cell.pending,
+        "awaiting review": cell.awaiting_review,
+        "disputed": cell.disputed,
+        "not needed": cell.not_needed,
+        "not applicable": cell.not_applicable,
+        "unknown": cell.unknown,
+    }
+    return tally(lost | rest) + "; the slowest calls are left out" * lacks_the_slowest(cell)
+
+
+def lacks_the_slowest(cell: Figure) -> bool:
+    """A rate or a score has bounds for its losses. A mean of time or cost has none."""
+    return "timeout" in cell.lost_by_status and cell.bounds is None
+
+
+def headline(cell: CellFigure, kind: str) -> str:
+    """The estimate, or the range that disputes leave."""
+    ends = cell.disputed_range
+    return interval(ends, kind) if ends and ends.low != ends.high else amount(cell.estimate, kind)
+
+
+def audit(cell: CellFigure, kind: str) -> str:
+    """What people's labels make of a model reviewer's figure, if the phase has an audit."""
+    if not (found := cell.corrected):
+        awaited = plural(cell.awaiting_audit, "label")
+        return f"uncorrected: the audit awaits {awaited}" if cell.awaiting_audit else ""
+    return (
+        f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); {audited(found)}"
+    )
+
+
+def audited(found: AuditedFigure) -> str:
+    text = f"{found.labelled:,} audited"
+    if found.false_passes is None:
+        return text
+    return f"{text}: {found.false_passes:,} falsely passed, {found.false_fails:,} falsely failed"

@@ -1,0 +1,54 @@
+"""What a reader must be told about a whole study, before any figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.report.corrections import Correction
+    from harness.report.summary import Summary
+
+
+def notices(summary: Summary) -> list[str]:
+    """What a reader must know before any figure."""
+    waived = {f"{c.provider}/{c.trial}": None for c in summary.controls if c.waived}
+    billed = [name for name, each in summary.providers.items() if each.billing == "api"]
+    unaudited = not all(manifest.preflight for manifest in summary.manifests)
+    unsettled = summary.provisional
+    amendments = filter(None, (manifest.amendment for manifest in summary.manifests))
+    checks = sorted({name for each in amendments for name in each.post_hoc_checks})
+    versions = {manifest.checks_version for manifest in summary.manifests}
+    paths = [result.path for each in summary.hypotheses for result in each.results if result.path]
+    ends = [(path.looks[-1], path.planned) for path in paths if path.looks]
+    stopped = any(last.decision != "go-on" and last.cases < planned for last, planned in ends)
+    said = {
+        "This study was registered under an earlier analysis, which has since been corrected. "
+        + " ".join(map(correction, summary.corrections)): summary.corrections,
+        "A test stopped early. That costs precision: its estimate leans the way that it stopped, "
+        "and only its own interval allows for that. The measures' intervals do not.": stopped,
+        f"Checks changed post hoc: {', '.join(checks)}. A phase that had begun keeps its first "
+        "checks, but for figures marked as regraded.": checks,
+        "The study went on under a newer version of the built-in checks. A phase that had begun "
+        "is still graded by the version that it began with.": len(versions) > 1,
+        "Reviewed figures are provisional: they await a person's verdict or ruling.": unsettled,
+        f"Controls waived by amendment: {', '.join(waived)}.": waived,
+        f"Billed by API, not by subscription: {', '.join(billed)}.": billed,
+        "The wire audit before calls was turned off (preflight = false).": unaudited,
+    }
+    return [text for text, applies in said.items() if applies]
+
+
+def correction(change: Correction) -> str:
+    subject = change.subject
+    return f"The verdict on {subject} was {change.before}, and is {change.after} when corrected."
+
+
+def uncorrected(changes: list[Correction]) -> list[str]:
+    """For whoever checks a ledger that an earlier analysis wrote."""
+    if not changes:
+        return []
+    return [
+        "An earlier analysis wrote this ledger, and has since been corrected.",
+        *(f"  {correction(change)}" for change in changes),
+        "To keep it in the history and write the corrected one, run: harness --report --supersede",
+    ]

@@ -1,0 +1,88 @@
+"""Numbers, counts and grades as text."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from harness.canonical import Json
+
+if TYPE_CHECKING:
+    from harness.analysis.figures import Interval
+
+NO_FIGURE = "\N{EN DASH}"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """Rounding never turns some into none, or most into all."""
+    if share is None:
+        return NO_FIGURE
+    step = 10.0**-digits
+    text = f"{100 * share:.{digits}f}"
+    if float(text) == 0 and share > 0:
+        return f"<{step:.{digits}f}%"
+    if float(text) == 100 and share < 1:
+        return f">{100 - step:.{digits}f}%"
+    return f"{text}%"
+
+
+def number(value: float | None) -> str:
+    """A count in full, and anything else to at least three significant digits."""
+    if value is None:
+        return NO_FIGURE
+    if value == int(value):
+        return f"{int(value):,}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return NO_FIGURE
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.4f}"
+
+
+def amount(value: float | None, kind: str) -> str:
+    return percent(value) if kind == "rate" else number(value)
+
+
+def gap(value: float | None, kind: str) -> str:
+    if value is None:
+        return NO_FIGURE
+    return "+" * (value > 0) + (f"{100 * value:.1f} points" if kind == "rate" else number(value))
+
+
+def interval(figure: Interval, kind: str = "rate") -> str:
+    if figure.low is None:
+        return NO_FIGURE
+    return f"{amount(figure.low, kind)} to {amount(figure.high, kind)}"
+
+
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def grade_word(grade: float | None) -> str:
+    if type(grade) is float:
+        return f"scored {grade:g}"
+    return "does not apply" if grade is None else "passed" if grade else "failed"
+
+
+def as_lines(values: Json) -> str:
+    return "\n".join(
+        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in values.items()
+    )
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "percent": percent,
+    "number": number,
+    "p_value": p_value,
+    "interval": interval,
+}
