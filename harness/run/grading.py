@@ -18,7 +18,7 @@ from harness.canonical import Json, pretty
 from harness.record.attempt import CHANGES, TRANSCRIPT
 from harness.record.receipt import Grades
 from harness.run.call import SideCall, Work
-from harness.study.checks import SCHEMA_CHECK, Answer, Check, schema_check
+from harness.study.checks import SCHEMA_CHECK, SIZE_CHECK, Answer, Check, schema_check, size_grade
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.design import Design
 from harness.study.frozen import Frozen
@@ -117,14 +117,14 @@ class Grader:
                     await off_loop(kind.check_grader, source, work)
                     self._tried.add((source.number, work.arm))
 
-    def failures(self, work: Work, status: str) -> Grades:
-        """For a trial that counts with no answer: every check that its case could have passed."""
+    def failures(self, work: Work, why: str) -> Grades:
+        """For a trial that counts with no usable answer: every check that it could have passed."""
         if isinstance(work, SideCall):
-            return {SCHEMA_CHECK: {"passed": False, "detail": status}}
+            return {SCHEMA_CHECK: {"passed": False, "detail": why}}
         design, case = self._basis(work)
         idle = {check.name for check in design.config.checks if not check.applies(case.cells)}
         return {
-            name: {"passed": None if name in idle else False, "detail": status}
+            name: {"passed": None if name in idle else False, "detail": why}
             for name in design.check_names
         }
 
@@ -159,15 +159,21 @@ class Grader:
 
         A kind's slow checks cannot be amended, so any that are `known` are not made again.
         """
-        schema = work.schema if isinstance(work, SideCall) else self._frozen.source(work).schema
-        grades: Grades = {}
-        stored = {"text": text}
-        if schema is not None:
-            grades[SCHEMA_CHECK], stored = run("the check schema", None, _fit, schema, text)
-        data = pretty(stored)
         if isinstance(work, SideCall):
-            return Graded(grades, data)
+            fit, stored = run("the check schema", None, _fit, work.schema, text)
+            return Graded({SCHEMA_CHECK: fit}, pretty(stored))
         (design, case), source = self._basis(work), self._frozen.source(work)
+        schema, config = source.schema, source.config
+        grades: Grades = {}
+        stored = {"text": text} if schema is None else {"text": text, "value": None}
+        if config.max_answer_bytes:
+            size = grades[SIZE_CHECK] = size_grade(text, config.max_answer_bytes)
+            if not size["passed"]:
+                return Graded(self.failures(work, size["detail"]) | grades, pretty(stored))
+        if schema is not None:
+            given = schema, text, config.allow_fence
+            grades[SCHEMA_CHECK], stored = run("the check schema", None, _fit, *given)
+        data = pretty(stored)
         fits = schema is None or grades[SCHEMA_CHECK]["passed"]
         subject = _Subject(work, source, text, data, files, fits)
         for kind in design.kinds:
@@ -200,8 +206,8 @@ def _built_in(_: object, check: Check, answer: Answer) -> Json:
     return check.grade(answer)
 
 
-def _fit(_: object, schema: Json, text: str) -> tuple[Json, Json]:
-    return schema_check(schema)(text)
+def _fit(_: object, schema: Json, text: str, allow_fence: bool = True) -> tuple[Json, Json]:
+    return schema_check(schema, allow_fence)(text)
 
 
 def _run_briefly(what: str, code: None, job: Callable[..., Any], *arguments: object) -> Any:

@@ -21,7 +21,7 @@ from harness.settings import Finite, Settings
 
 _FENCE = re.compile(r"\s*```(?:json)?[ \t]*\r?\n(.*)\n[ \t]*```\s*", re.DOTALL | re.IGNORECASE)
 CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "choice", "max_words")
-SCHEMA_CHECK = "schema"
+SCHEMA_CHECK, SIZE_CHECK = "schema", "answer_size"
 CURRENCY = r"[$\u00a3\u00a5\u20ac\u20b9]"
 _PYTHON_TEXT = r"'(?:[^'\\\n]|\\.)*+'" + r'|"(?:[^"\\\n]|\\.)*+"'
 _ONE_LETTER = re.compile(r"[(\[]?[A-Za-z][)\]]?\.?")
@@ -76,9 +76,17 @@ def count_words(text: str) -> int:
     return len(text.split())
 
 
-def parse_json(text: str) -> Any:
+def size_grade(text: str, most: int) -> Json:
+    if (size := len(text.encode(errors="surrogatepass"))) <= most:
+        return {"passed": True}
+    return {"passed": False, "detail": f"the answer has {size:,} bytes, and the limit is {most:,}"}
+
+
+def parse_json(text: str, allow_fence: bool = True) -> Any:
     """The one JSON value in an answer, bare or in one code fence. Raises ValueError."""
     fenced = _FENCE.fullmatch(text)
+    if fenced and not allow_fence:
+        raise ValueError("it is in a code fence, and the study sets allow_fence = false")
     value = strict_loads(fenced[1] if fenced else text)
     level = [value]
     for _ in range(_DEEPEST):
@@ -93,7 +101,7 @@ def parse_json(text: str) -> Any:
     raise ValueError("it is nested too deeply")
 
 
-def schema_check(schema: Json) -> Callable[[str], tuple[Json, Json]]:
+def schema_check(schema: Json, allow_fence: bool = True) -> Callable[[str], tuple[Json, Json]]:
     """A function from an answer's text to its `schema` grade and its `answer.json`."""
     from jsonschema import Draft202012Validator, validators
 
@@ -101,7 +109,7 @@ def schema_check(schema: Json) -> Callable[[str], tuple[Json, Json]]:
 
     def check(text: str) -> tuple[Json, Json]:
         try:
-            value = parse_json(text)
+            value = parse_json(text, allow_fence)
         except ValueError as error:
             grade = {"passed": False, "detail": f"not one JSON value: {error}"}
             return grade, {"text": text, "value": None}

@@ -96,6 +96,9 @@ class Config(Settings, frozen=True):
     schema: str | None = None
     answer_mode: AnswerMode = "formatter"
     formatter_tries: Annotated[int, Meta(ge=1, le=5)] = 2
+    allow_fence: bool = True
+    """Whether a JSON answer may be wrapped in a Markdown code fence."""
+    max_answer_bytes: Count | None = None
     providers: tuple[str, ...] = DEFAULT_PROVIDERS
     repeats: Count = 1
     seed: int = 0
@@ -126,6 +129,7 @@ class Config(Settings, frozen=True):
             if re.fullmatch(r"[rh]\d+", arm, re.IGNORECASE):
                 raise ValueError(f"arms.{arm}: that would read as a repeat or a hop; rename it")
         self._check_references()
+        self._check_answer_form()
         for phase, count in Counter(h.phase for h in self.hypotheses if h.sequential).items():
             if count > 1:
                 raise ValueError(f"hypotheses: only one in the phase {phase} can be sequential")
@@ -147,9 +151,22 @@ class Config(Settings, frozen=True):
         if self.balance:
             check_known("balance.arms", self.balance.arms, self.arms)
 
+    def _check_answer_form(self) -> None:
+        if not (self.allow_fence or self.schema):
+            raise ValueError("allow_fence: it is a rule for JSON answers; add a schema")
+        # A CLI prints an answer up to four times, and a call that prints too much is lost.
+        if self.max_answer_bytes and 4 * self.max_answer_bytes > self.limits.max_stdout_bytes:
+            raise ValueError(
+                "max_answer_bytes: it may be at most a quarter of limits.max_stdout_bytes, which "
+                f"is {self.limits.max_stdout_bytes:,}; lower the first or raise the second"
+            )
+
     @property
     def all_providers(self) -> dict[str, Provider]:
         return BUILT_IN | self.provider
+
+    def answer_mode_of(self, provider: str) -> AnswerMode:
+        return self.all_providers[provider].answer_mode or self.answer_mode
 
     def sequential(self, phase: str) -> Hypothesis | None:
         return next((h for h in self.hypotheses if h.sequential and h.phase == phase), None)

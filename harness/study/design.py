@@ -16,13 +16,13 @@ from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
 from harness.settings import Settings, load, nearest, parse_toml
-from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, Answer
+from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, SIZE_CHECK, Answer
 from harness.study.checks_v1 import as_version_1
 from harness.study.code import StudyCode
 from harness.study.config import FILE, Config, Hop
 from harness.study.grid import Case, Key, Trial, build_grid
 from harness.study.inputs import Inputs
-from harness.study.providers import ClientRules, Provider
+from harness.study.providers import AnswerMode, ClientRules, Provider
 from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import Template
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 INPUTS = "inputs/"
 _MOST_CHARACTERS = 50_000_000
+SCHEMA = "schema"
+"""The placeholder. A column or variable of that name comes first."""
 RESOLVED, CASES = "derived/design.json", "derived/cases.json"
 
 
@@ -222,7 +224,11 @@ def _check_part(
 
 def with_schema(prompt: str, schema: Json) -> str:
     """The prompt of `direct` mode, which has no other way to show the schema."""
-    return f"{prompt}\n\n{SCHEMA_REQUEST}\n{json.dumps(schema, ensure_ascii=False)}"
+    return f"{prompt}\n\n{_asking_for(schema)}"
+
+
+def _asking_for(schema: Json) -> str:
+    return f"{SCHEMA_REQUEST}\n{json.dumps(schema, ensure_ascii=False)}"
 
 
 class Design:
@@ -282,7 +288,7 @@ class Design:
 
     @cached_property
     def distinct_trials(self) -> list[Trial]:
-        """One trial for each text that the study sends."""
+        """One trial for each way in which the study's templates are filled in."""
         return list({(t.phase, t.case, t.arm, t.hop): t for t in self.grid.values()}.values())
 
     @cached_property
@@ -302,6 +308,7 @@ class Design:
     def check_names(self) -> list[str]:
         config = self.config
         return [
+            *([SIZE_CHECK] if config.max_answer_bytes else []),
             *([SCHEMA_CHECK] if config.schema else []),
             *(name for kind in self.kinds for name in kind.own_checks()),
             *(check.name for check in config.checks),
@@ -341,18 +348,37 @@ class Design:
             values |= {column_name(name): str(value) for name, value in own.items()}
         return values
 
+    def values(self, trial: Trial) -> dict[str, str]:
+        """The case's cells and the trial's variables."""
+        return {**self.cases[trial.case].cells, **self.variables(trial)}
+
+    def supplied(self, trial: Trial, previous: str | None = None) -> dict[str, str]:
+        """The placeholders that the harness fills in."""
+        found = {}
+        if self.schema is not None and SCHEMA not in self.values(trial):
+            found[SCHEMA] = self._schema_request
+        for kind in self.kinds:
+            found |= kind.placeholders(self, trial, previous)
+        return found
+
+    @cached_property
+    def _schema_request(self) -> str:
+        return _asking_for(self.schema or {})
+
+    def answer_mode(self, trial: Trial) -> AnswerMode:
+        return self.config.answer_mode_of(self.called(trial))
+
     def message(self, trial: Trial, previous: str | None = None) -> Opening:
         """The exact text. `previous` is the answer of the hop before, for hops after the first."""
-        values = {**self.cases[trial.case].cells, **self.variables(trial)}
-        for kind in self.kinds:
-            values |= kind.placeholders(self, trial, previous)
-        templates = self.templates(trial.arm)
+        supplied = self.supplied(trial, previous)
+        values, templates = self.values(trial) | supplied, self.templates(trial.arm)
         if sum(len(values[name]) for each in templates for name in each.names) > _MOST_CHARACTERS:
             raise InputError(
                 f"case {trial.case}: its prompt is over {_MOST_CHARACTERS:,} characters"
             )
         system, prompt = (template.fill(values) for template in templates)
-        if self.schema is not None and self.config.answer_mode == "direct":
+        placed = SCHEMA in supplied and any(SCHEMA in each.names for each in templates)
+        if self.schema is not None and not placed and self.answer_mode(trial) == "direct":
             prompt = with_schema(prompt, self.schema)
         return Opening(system, prompt)
 
@@ -365,7 +391,8 @@ class Design:
             self.message(trial),
             [(p.client, p.effort, p.base_url) for p in providers.values()],
             [p.model for name, p in providers.items() if name not in pinned],
-            self.schema and (self.schema, config.answer_mode, config.formatter_tries),
+            self.schema and (self.schema, self.answer_mode(trial), config.formatter_tries),
+            (config.allow_fence, config.max_answer_bytes),
         ]
         if self.keeps_vendor_prompt(trial.arm):
             facts.append("vendor_prompt")

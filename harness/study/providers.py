@@ -25,6 +25,8 @@ class Provider(Settings, frozen=True):
     profile: str = "isolated"
     base_url: str | None = None
     api_key_env: str | None = None
+    answer_mode: AnswerMode | None = None
+    """In place of the study's."""
 
 
 class ClientRules(ABC):

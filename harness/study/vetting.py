@@ -37,7 +37,8 @@ def vet(design: Design, worker: Worker) -> list[str]:
         _vet_kinds(design, worker)
         _vet_schema(design)
         vet_messages(design)
-        warnings = [*doubts(design), *_sent_as_text(design), *_vet_checks(design, worker)]
+        warnings = [*doubts(design), *_sent_as_text(design), *_unequal_prompts(design)]
+        warnings += _vet_checks(design, worker)
         return [*warnings, *_try_code_checks(design, worker), *vet_analysis(design)]
     except ValueError as error:
         raise InputError(f"{FILE}: {error}") from None
@@ -96,9 +97,26 @@ def _vet_schema(design: Design) -> None:
     config = design.config
     if file := config.schema:
         schema = read_schema(design.inputs[file], file)
-        answering = dict.fromkeys(map(design.called, design.grid.values()))
-        for name in answering if config.answer_mode == "formatter" else ():
-            vet_schema(file, design.client(name).schema_faults(schema), name)
+        for name in dict.fromkeys(map(design.called, design.grid.values())):
+            if config.answer_mode_of(name) == "formatter":
+                vet_schema(file, design.client(name).schema_faults(schema), name)
+
+
+def _unequal_prompts(design: Design) -> Iterator[str]:
+    """Of providers in different answer modes, only those in `direct` mode get the schema added."""
+    config = design.config
+    if not (config.schema and any(each.answer_mode for each in config.provider.values())):
+        return
+    first: dict[str, Trial] = {}
+    for trial in (t for t in design.grid.values() if t.repeat == 1):
+        other = first.setdefault(trial.id, trial)
+        if other is not trial and design.message(other) != design.message(trial):
+            yield (
+                f"{other.provider} and {trial.provider} are sent different prompts, because only "
+                '"direct" mode adds the schema. To send both the same, write {{ schema }} in the '
+                "prompt"
+            )
+            return
 
 
 def _vet_checks(design: Design, worker: Worker) -> Iterator[str]:
@@ -243,8 +261,7 @@ def _vet_placeholders(design: Design, trial: Trial) -> None:
     cells, variables = design.cases[trial.case].cells, design.variables(trial)
     for name in sorted(cells.keys() & variables.keys()):
         raise ValueError(f"{name!r} is both a variable and a column; rename one")
-    known = {*cells, *variables}
-    known.update(*(kind.placeholders(design, trial, None) for kind in design.kinds))
+    known = {*cells, *variables, *design.supplied(trial)}
     for file in filter(None, design.config.templates(trial.arm)):
         template = design.template(file)
         for name in (name for name in template.names if name not in known):
