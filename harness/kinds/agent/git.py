@@ -23,6 +23,8 @@ def git(folder: Path, *arguments: str, given: bytes = b"", may_exit: int = 0) ->
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ATTR_NOSYSTEM": "1",
+        # Or glibc gives zlib's buffers back after every file, which doubles the cost of a commit.
+        "MALLOC_TOP_PAD_": str(4 << 20),
     }
     settings = [word for each in _SETTINGS for word in ("-c", f"core.{each}")]
     try:

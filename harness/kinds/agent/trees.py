@@ -5,6 +5,7 @@ holds each content once, named by its digest, and compresses the versions of a f
 It is a plain `.tar.zst`. A tree is one more member: a JSON object of `path: [mode, digest]`.
 """
 
+import functools
 import io
 import json
 import os
@@ -65,6 +66,7 @@ def overlaid(base: Mapping[str, File], top: Mapping[str, File]) -> Tree:
     return kept | dict(top)
 
 
+@functools.lru_cache(maxsize=1 << 16)  # every attempt asks about the same thousands of paths
 def is_portable(path: str) -> bool:
     """Whether a path stays inside its folder, and is none of Git's own."""
     return is_inside(path) and ".git" not in path.lower().split("/")
@@ -115,14 +117,17 @@ def read_file(folder: Path, path: str, info: os.stat_result) -> File:
 
 def write_tree(tree: Mapping[str, File], folder: Path) -> None:
     """Into a folder that has none of its paths. Links come last, so none is ever followed."""
-    for name in sorted({"", *(parent for path in tree for parent in parents(path))}):
+    for name in sorted({"", *(path.rpartition("/")[0] for path in tree)}):
         os.makedirs(f"{folder}/{name}", exist_ok=True)
     for path, (mode, data) in tree.items():
         if mode != LINK:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             handle = os.open(f"{folder}/{path}", flags, 0o755 if mode == RUNNABLE else 0o644)
-            with open(handle, "wb") as file:
-                file.write(data)
+            try:
+                while data:
+                    data = data[os.write(handle, data) :]
+            finally:
+                os.close(handle)
     for path, (mode, data) in tree.items():
         if mode == LINK:
             os.symlink(data, os.fsencode(f"{folder}/{path}"))
