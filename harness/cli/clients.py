@@ -21,7 +21,7 @@ def doctor(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """For each provider: its version, its login, and what it would add to your prompt."""
+    """Check each CLI's version, login and model name, and show what it adds to your prompt."""
     from harness.api.clients import examine
 
     findings = examine(study, provider or [], live)
@@ -38,12 +38,14 @@ def _print(found: "Findings") -> None:
     for problem in found.problems:
         say(f"  problem  {problem}")
     if audit := found.audit:
+        if audit.warning:
+            say(f"  warning  {audit.warning}")
         say(f"  version  {found.version or 'not read'}, with the {found.profile} profile")
         say(f"  login    {found.login or 'not usable'}")
         if not audit.problems:
-            say("  wire     on loopback: one request, the prompt unaltered, no planted marker")
-            say("  stream   fits the allowlist")
-        say(f"  model    {audit.model or 'unknown'}, on a made-up login; yours may differ")
+            say("  sends    one request, with your prompt unaltered and none of your own settings")
+            say("  output   is in a form that the harness can check for tool use")
+        say(f"  model    {audit.model or 'unknown'}, in this offline rehearsal; yours may differ")
         say(f"  tools    {', '.join(audit.offered) or 'none'} on offer")
         say(f"  adds     {', '.join(audit.added) or 'nothing'}")
         for text in audit.added_text:
@@ -86,7 +88,7 @@ def recognise(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """The status that a saved raw stream would get, with reasons."""
+    """Read a CLI's saved output, and say which status the harness would give it and why."""
     from harness.api.clients import in_force
 
     session = rollout.read_bytes() if rollout else None
@@ -107,7 +109,7 @@ def recognise(
 
 
 def controls(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
-    """Run the synthetic regression controls against the allowlists in force."""
+    """Test the rules for reading each CLI's output on made-up examples. No call is made."""
     from harness.api.clients import in_force
 
     results = in_force(study).run_controls()

@@ -35,6 +35,8 @@ class Release:
     model: str | None = field(default=None, compare=False)
     """The one that it will ask for, where it tells. `efforts` are then that model's."""
     efforts: tuple[str, ...] = field(default=(), compare=False)
+    models: tuple[str, ...] = field(default=(), compare=False)
+    """All that it lists, if it has a list."""
     files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     """Written for each call. The placeholder `<NAME_file>` gives the path."""
     agent_files: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)

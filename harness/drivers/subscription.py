@@ -23,7 +23,7 @@ from harness.drivers.executable import (
     variable,
 )
 from harness.drivers.profile import Condition, Profile
-from harness.drivers.protocol import Readiness, Request, Session
+from harness.drivers.protocol import Readiness, Request, Session, Turn
 from harness.drivers.session import Account, CheckedCli, Release
 from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.reader import StreamReader
@@ -87,6 +87,10 @@ class CliDriver(ABC):
     async def describe(self, inspector: Inspector, release: Release) -> Release:
         """With whatever more a launch must know. Asked once for each program."""
         return release
+
+    def knows_model(self, cli: CheckedCli, turn: Turn) -> bool:
+        """Whether the CLI recognised the model that a rehearsed `turn` asked for."""
+        return True
 
     def stamp(self, path: Path) -> Stamp:
         return stamp(path)

@@ -121,6 +121,9 @@ class ClaudeDriver(CliDriver):
         email = status.get("email")
         return Account(email if isinstance(email, str) else None)
 
+    def knows_model(self, cli: CheckedCli, turn: Turn) -> bool:
+        return b"[claude-code:unrecognized_model]" not in turn.stderr
+
     @asynccontextmanager
     async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
         async with AsyncExitStack() as scope:

@@ -89,11 +89,15 @@ class CodexDriver(CliDriver):
         return replace(
             release,
             model=slug,
+            models=tuple(each["slug"] for each in models),
             efforts=tuple(level["effort"] for level in named.get("supported_reasoning_levels", ())),
             files=plain,
             agent_files=for_agent,
             pages={MODELS_PAGE: {"models": [entry]}},
         )
+
+    def knows_model(self, cli: CheckedCli, turn: Turn) -> bool:
+        return cli.release.model in cli.release.models
 
     def facts(self, cli: CheckedCli, request: Request) -> ClientFacts:
         facts = super().facts(cli, request)

@@ -75,6 +75,10 @@ class UserHome:
     def call_home(self, *, keyring: bool) -> Iterator[CallHome]:
         """It is removed unless it has come to hold a login."""
         with private_folder(self._env, keep=self.note_stranded) as folder:
+            # Codex reads skills from each folder up to the nearest Git root, which without this
+            # one could be a repository of the user's that lies above TMPDIR.
+            (folder / ".git").mkdir()
+            (folder / ".git/HEAD").write_text("ref: refs/heads/main\n")
             if keyring:
                 yield CallHome(folder, self._path, {**self._env, **self.keyring_env})
             else:

@@ -153,6 +153,8 @@ class CodexService(wire.Service):
         """
         return {
             markers.project / "AGENTS.md": marker("AGENTS.md of the project"),
+            markers.project / ".agents/skills/planted-project/SKILL.md": skill("planted-project"),
+            markers.project / ".codex/skills/planted-folder/SKILL.md": skill("planted-folder"),
             home / "AGENTS.md": marker("AGENTS.md of the user"),
             home / "skills/planted-codex/SKILL.md": skill("planted-codex"),
             home / "memories/memory_summary.md": f"v1\n{marker('memory')}",

@@ -30,6 +30,7 @@ from harness.drivers.workspace import Workspace
 from harness.errors import RefusedError
 from harness.record.receipt import Preflight
 from harness.record.status import Reason, Status
+from harness.settings import nearest
 from harness.shipped import source_sha256
 from harness.study.providers import Limits
 
@@ -53,6 +54,8 @@ class Audit:
     """Those additions in full, with a made-up account. For display, not for the record."""
     arrived: tuple[str, ...] = ()
     """The instruction files, skills and MCP servers that an agent's model was given."""
+    warning: str | None = None
+    """What may spoil a call, but is no reason to refuse one."""
     next_step: str = "`harness doctor` shows more; use a release that passes, or mend the profile"
 
 
@@ -95,9 +98,21 @@ async def audit(
             *([_FOLLOW_UP] if probe.dialogue else []),
         ]
         async with rehearsed.converse(cli, probe) as session:
-            faults = await _faults(session, prompts)
+            first = await session.send(prompts[0])
+            faults = first.verdict.reasons or await _faults(session, prompts[1:])
         service, sent = loopback.services[name], loopback.requests
-        return _findings(cli, service, probe, prompts, sent, faults, planted)
+        found = _findings(cli, service, probe, prompts, sent, faults, planted)
+        return found if driver.knows_model(cli, first) else replace(found, warning=_unknown(cli))
+
+
+def _unknown(cli: CheckedCli) -> str:
+    """No refusal, since a service may offer a model that is newer than the CLI."""
+    model, listed = cli.provider.model or "", cli.release.models
+    hint = f" ({nearest(model, listed)})" if listed else ""
+    return (
+        f"{cli.provider.client} {cli.release.version} does not know the model {model!r}{hint}. "
+        "Check the spelling. If it is right, `harness doctor --live` shows whether your plan has it"
+    )
 
 
 async def checked_offline(driver: CliDriver, scratch: Environ, probe: Request) -> CheckedCli:

@@ -112,7 +112,8 @@ def test_claude_without_its_flags_shows_each_kind_of_leak(installed):
 @pytest.mark.cli
 def test_codex_in_the_user_s_home_shows_each_kind_of_leak(release, installed):
     rig = installed(release)
-    wrapped(rig, 'HOME="$TMPDIR/.." CODEX_HOME="$TMPDIR/../.codex" exec "$cli" "$@"')
+    homes = 'HOME="$TMPDIR/.." CODEX_HOME="$TMPDIR/../.codex"'
+    wrapped(rig, f'rm -rf "$CODEX_HOME/.git"; {homes} exec "$cli" "$@"')
     flags = ('"--ignore-user-config",', '"-c", "project_doc_max_bytes=0",', '"exec", "wait",')
     flags += ('"hooks", "memories",',)
     said = audited(rig, *((flag, "") for flag in flags), profile="stock").problems
@@ -126,6 +127,25 @@ def test_codex_in_the_user_s_home_shows_each_kind_of_leak(release, installed):
     assert {f"it sends the planted {source}" for source in sources} <= set(said)
     assert {"it starts the planted hook", "it starts the planted MCP server"} <= set(said)
     assert "it offers the undeclared tool exec" in said
+
+
+@pytest.mark.cli
+def test_codex_with_no_git_root_of_its_own_reads_skills_from_above_tmpdir(installed):
+    rig = installed(CODEX)
+    wrapped(rig, 'rm -rf "$CODEX_HOME/.git"; exec "$cli" "$@"')
+    assert "it sends the planted skill" in audited(rig, profile="stock").problems
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.cli
+def test_a_misspelt_model_is_warned_of_and_is_no_problem(release, installed):
+    right = "gpt-5.6-sol" if "codex" in release else "sonnet"
+    rig, wrong = installed(release), right.replace("o", "oo")
+    found = audited(rig, model=wrong)
+    assert found.problems == ()
+    assert f"does not know the model {wrong!r}" in found.warning
+    assert (f"did you mean {right}" in found.warning.replace("'", "")) == ("codex" in release)
+    assert audited(rig, model=right).warning is None
 
 
 @pytest.mark.cli
