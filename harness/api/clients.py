@@ -180,7 +180,7 @@ def _like_a_trial(request: Request, design: Design, name: str) -> Request:
     return replace(
         request,
         schema=design.schema,
-        answer_mode=config.answer_mode,
+        answer_mode=config.answer_mode_of(name),
         formatter_tries=config.formatter_tries,
         toolbox=_IdleTools(list(specs.values())) if specs else None,
     )

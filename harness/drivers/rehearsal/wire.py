@@ -187,17 +187,18 @@ def seen(
 ) -> Seen:
     """CLIs trim the system prompt and tool results, and reorder tools. So every route does."""
     said = tuple(replace(m, text=m.text.strip()) if m.role == "tool" else m for m in messages)
-    wanted = _requested(said) if schema is None else schema
+    prompts = [system, *(m.text for m in said if m.role == "user")]
+    wanted = _requested(prompts) if schema is None else schema
     return Seen(provider, system.strip(), said, tuple(sorted(tools)), wanted)
 
 
-def _requested(messages: tuple[Message, ...]) -> Json | None:
-    """The schema at the end of the latest prompt that has one."""
-    for message in reversed(messages):
-        _, found, rest = message.text.rpartition(SCHEMA_REQUEST + "\n")
-        if found and message.role == "user":
+def _requested(prompts: list[str]) -> Json | None:
+    """The schema in the latest prompt that asks for one."""
+    for prompt in reversed(prompts):
+        _, found, rest = prompt.rpartition(SCHEMA_REQUEST + "\n")
+        if found:
             try:
-                schema = json.loads(rest)
+                schema = json.JSONDecoder().raw_decode(rest)[0]
             except ValueError:
                 continue  # the prompt only quotes the line
             if isinstance(schema, dict):
