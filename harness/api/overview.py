@@ -1,5 +1,6 @@
 """What a study would call as its working copies stand, and recording them in an amendment."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from harness.analysis.power import Power, power_plan
 from harness.analysis.versions import Analysis
 from harness.api.registry import REGISTRY, held_record, open_frozen
+from harness.api.status import undisclosed_calls
 from harness.canonical import Json
 from harness.errors import InputError, RefusedError
 from harness.record.record import Record
@@ -118,4 +120,11 @@ def _history(record: Record) -> amendments.History:
 
 def report(root: Path, supersede: bool = False) -> Reported:
     with held_record(root, alone=True) as record:
-        return write_report(record, supersede)
+        reported = write_report(record, supersede)
+    if calls := undisclosed_calls(record.frozen):
+        logging.getLogger("harness").warning(
+            "note: this report leaves out %d call(s) of `harness try`, made since the last manifest. "
+            'To disclose them, run `harness amend --why "..."` and `harness --report --supersede`.',
+            calls,
+        )
+    return reported

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.analysis.versions import check_proportion
 from harness.api.registry import open_frozen
 from harness.canonical import Json
+from harness.errors import HarnessError
 from harness.judging.reviewers import review_calls
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
@@ -15,8 +16,9 @@ from harness.run import regrade
 from harness.run.agenda import Agenda, Standing
 from harness.run.binding import Bindings
 from harness.study.config import FILE
-from harness.study.frozen import is_frozen
+from harness.study.frozen import Frozen, is_frozen
 from harness.study.grid import Key
+from harness.study.tries import count_calls, disclose
 
 _AMEND = 'harness amend --why "..."'
 
@@ -24,7 +26,12 @@ _AMEND = 'harness amend --why "..."'
 def status(root: Path) -> Json:
     """Verify everything first."""
     if (root / FILE).exists() and not is_frozen(root) and not (root / ATTEMPTS).exists():
-        steps = ["harness plan", "harness rehearse --out ../rehearsal", "harness freeze"]
+        steps = [
+            "harness plan",
+            "harness rehearse --out ../rehearsal",
+            "harness try",
+            "harness freeze",
+        ]
         return {"mode": None, "manifest_sha256": None, "next": steps}
     record = Record(frozen := open_frozen(root)).verify()
     check_proportion(record, figures=False)
@@ -36,6 +43,8 @@ def status(root: Path) -> Json:
     steps = [] if running else list(_work(record, agenda, standings))
     if drift and steps:
         steps = [_AMEND]
+    if undisclosed := undisclosed_calls(frozen):
+        steps.append(f"{_AMEND}  # to disclose {undisclosed:,} call(s) of `harness try`")
     if ledger_is_current:
         steps.append("harness --check-report")
     elif +attempts and not running:
@@ -48,9 +57,19 @@ def status(root: Path) -> Json:
         "trials": dict(Counter(standings.values())),
         "attempts": dict(+attempts),
         "changed_since_freeze": drift,
+        "undisclosed_tries": undisclosed,
         "ledger": {None: "none", True: "current", False: "out of date"}[ledger_is_current],
         "next": steps,
     }
+
+
+def undisclosed_calls(frozen: Frozen) -> int:
+    """Of tries since the latest manifest. They lie outside the record, so damage is no error."""
+    disclosed = frozen.manifests[-1].tries
+    try:
+        return count_calls(disclose(frozen.root, disclosed)) - count_calls(disclosed)
+    except HarnessError:
+        return 0
 
 
 def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> Iterator[str]:

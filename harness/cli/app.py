@@ -13,6 +13,7 @@ from harness.cli.results import export, publish, regrade, render
 from harness.cli.root import root
 from harness.cli.show import show
 from harness.cli.sweep import sweep
+from harness.cli.tries import try_
 from harness.errors import InputError
 
 _OPTIONS = {"run": "--run", "report": "--report", "check-report": "--check-report"}
@@ -31,14 +32,14 @@ app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=
 app.callback(invoke_without_command=True)(root)
 
 _PANELS = {
-    "Design": (demo, init, plan, rehearse, freeze, amend),
+    "Design": (demo, init, plan, rehearse, try_, freeze, amend),
     "Run": (sweep,),
     "Read": (show, export, render, publish, regrade),
     "Clients": (doctor, recognise, controls),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 app.add_typer(tasks.app, name="tasks", rich_help_panel="Design")
 app.add_typer(review.app, name="review", rich_help_panel="Run")
 app.add_typer(evidence.app, name="evidence", rich_help_panel="Run")

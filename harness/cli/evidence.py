@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from harness.cli import flags
+from harness.cli.calling import call_options
 from harness.cli.common import (
     HERE,
     REHEARSAL,
@@ -96,7 +97,9 @@ def check(
 
 
 @app.command()
+@call_options(without=("scheduler",))
 def critique(
+    *,
     run: flags.Run = False,
     manifest_sha256: flags.Manifest = None,
     provider: Annotated[
@@ -112,27 +115,18 @@ def critique(
     export: Annotated[
         bool, typer.Option("--export", help="Print the recorded critique in that form.")
     ] = False,
-    jobs: flags.Jobs = 1,
-    max_calls: flags.MaxCalls = None,
-    wait: flags.Wait = False,
-    allow_overage: flags.AllowOverage = False,
-    retry: flags.Retry = None,
-    keep_raw: flags.KeepRaw = None,
+    options: "Options",
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Have a model review each claim against its package. Without --run, list what is due."""
     from harness.api.registry import authorised, held_record, open_record
     from harness.kinds.evidence.critique import blank_form, critique_calls, export_form, import_file
-    from harness.run.agenda import retry_statuses
-    from harness.run.start import Options
 
     if sum((run, form, export, file is not None)) > 1:
         raise InputError("choose one of --run, --form, --import and --export")
     if (case and (form or file or export)) or (provider and (form or file)):
         raise InputError("a form covers every answer and names its own critic; drop the filter")
-    redone = retry_statuses(retry or ())
-    options = Options(jobs, max_calls, wait, redone, keep_raw, allow_overage=allow_overage)
     if run:
         with authorised(study, manifest_sha256) as record:
             _run(record, critique_calls(record.verify(), provider, case or ()), options, as_json)

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 from harness.cli import flags
+from harness.cli.calling import call_options
 from harness.cli.common import (
     HERE,
     REHEARSAL,
@@ -21,33 +22,24 @@ if TYPE_CHECKING:
     from harness.run.start import Options, SweepResult
 
 
+@call_options()
 def sweep(
+    *,
     run: flags.Run = False,
     manifest_sha256: flags.Manifest = None,
     provider: flags.Providers = None,
     phase: flags.Phases = None,
     block: flags.Blocks = None,
     case: flags.Cases = None,
-    jobs: flags.Jobs = 1,
-    max_calls: flags.MaxCalls = None,
-    wait: flags.Wait = False,
-    allow_overage: flags.AllowOverage = False,
-    retry: flags.Retry = None,
-    keep_raw: flags.KeepRaw = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Call from a Dask cluster's workers.")
-    ] = None,
+    options: "Options",
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Attempt every trial not yet attempted. Without --run, list them in order."""
     from harness.api.registry import authorised, open_record
-    from harness.run.agenda import Selection, retry_statuses
-    from harness.run.start import Options
+    from harness.run.agenda import Selection
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
-    redone = retry_statuses(retry or ())
-    options = Options(jobs, max_calls, wait, redone, keep_raw, scheduler, allow_overage)
     if not run:
         record = open_record(study)
         if manifest_sha256:

@@ -91,8 +91,8 @@ class Addition:
 
 
 def add(frozen: Frozen, kind: str, content: Json) -> Addition:
-    make_top_folder(frozen.root / ATTEMPTS)
-    folder = frozen.root / _FOLDER / kind
+    make_top_folder(frozen.attempts_root / ATTEMPTS)
+    folder = frozen.attempts_root / _FOLDER / kind
     folder.mkdir(parents=True, exist_ok=True)
     sync_folder(folder.parent)
     sync_folder(folder.parent.parent)
@@ -107,12 +107,14 @@ def add(frozen: Frozen, kind: str, content: Json) -> Addition:
 
 
 def kinds(frozen: Frozen) -> list[str]:
-    return list_folder(frozen.root, _FOLDER)
+    return list_folder(frozen.attempts_root, _FOLDER)
 
 
 def additions(frozen: Frozen, kind: str) -> list[Addition]:
     """Those of one kind, verified, in order."""
-    read = [_read(frozen, kind, file) for file in list_folder(frozen.root, f"{_FOLDER}/{kind}")]
+    read = [
+        _read(frozen, kind, file) for file in list_folder(frozen.attempts_root, f"{_FOLDER}/{kind}")
+    ]
     read.sort(key=lambda each: (each[0].number, each[1].created_at, each[0].name))
     by_name = {added.name: added for added, _ in read}
     for added, stored in read:
@@ -131,7 +133,7 @@ def _read(frozen: Frozen, kind: str, file: str) -> tuple[Addition, _Stored]:
     path = f"{_FOLDER}/{kind}/{file}"
     if not _NAME.fullmatch(file):
         raise stray(path)
-    data = read_recorded(frozen.root, path)
+    data = read_recorded(frozen.attempts_root, path)
     stored = _load(_Stored, unseal(data, path), path, "")
     if (stored.kind, f"{stored.name}.json") != (kind, file):
         raise VerificationError(f"{path}: it was written under another name")

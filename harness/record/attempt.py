@@ -153,9 +153,12 @@ def from_receipt(root: str, receipt: Receipt, digest: str) -> Attempt:
 
 
 def read_attempt(
-    root: str, provider: str, trial: str, name: str, manifests: Collection[str]
+    root: str, provider: str, trial: str, name: str, manifests: Collection[str] | None
 ) -> Attempt:
-    """Raises VerificationError, naming the file, unless the folder is as it was written."""
+    """Raises VerificationError, naming the file, unless the folder is as it was written.
+
+    `manifests` are those that it may name. A try was made under none.
+    """
     path = f"{ATTEMPTS}/{provider}/{trial}/{name}"
     files = _read_files(root, path)
     place = (provider, trial, name)
@@ -186,10 +189,12 @@ def _read_files(root: str, path: str) -> dict[str, bytes]:
     return files
 
 
-def _check_place(value: Started, place: object, manifests: Collection[str], name: str) -> None:
+def _check_place(
+    value: Started, place: object, manifests: Collection[str] | None, name: str
+) -> None:
     if (value.provider, value.trial, value.attempt) != place:
         raise VerificationError(f"{name}: it was written for another attempt")
-    if value.manifest_sha256 not in manifests:
+    if manifests is not None and value.manifest_sha256 not in manifests:
         raise VerificationError(f"{name}: it names a manifest that this study does not have")
 
 
@@ -202,7 +207,9 @@ def _check_files(listed: Mapping[str, str], files: dict[str, bytes], path: str) 
         raise VerificationError(f"{path}/{name}: the receipt does not list it; move it away")
 
 
-def _unfinished(attempt: Attempt, files: dict[str, bytes], manifests: Collection[str]) -> Attempt:
+def _unfinished(
+    attempt: Attempt, files: dict[str, bytes], manifests: Collection[str] | None
+) -> Attempt:
     for name in files.keys() - {STARTED, ANSWER, UNGRADED, *PRODUCTS}:
         raise VerificationError(f"{attempt.path}/{name}: it is no part of an attempt")
     if files:

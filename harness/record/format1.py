@@ -9,6 +9,8 @@ LATER_SUMMARY_KEYS = frozenset(
         "analysis_version",
         "design_sha256",
         "manifests.checks_version",
+        "manifests.tries",
+        "tries",
         "corrections",
         "measures.k",
         *(f"measures.cells.{key}" for key in ("disputed_range", "corrected", "awaiting_audit")),

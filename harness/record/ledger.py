@@ -132,7 +132,7 @@ def check_derived(files: dict[str, bytes], folder: str) -> Json | None:
 
 def check_history(record: Record) -> str | None:
     """Verify the superseded ledgers, and give the digest of the last one's results."""
-    root, previous = record.frozen.root, None
+    root, previous = record.frozen.attempts_root, None
     check_git_files(root, LEDGER)
     for folder in numbered_folders(root, HISTORY, 4):
         files, name = read_ledger(root, folder), f"{folder}/{RESULTS}"
@@ -147,7 +147,7 @@ def check_history(record: Record) -> str | None:
 def check_nothing_deleted(record: Record) -> None:
     """Before calls: an attempt that a ledger lists must not be made a second time."""
     check_history(record)
-    if data := read_ledger(record.frozen.root).get(RESULTS):
+    if data := read_ledger(record.frozen.attempts_root).get(RESULTS):
         check_nothing_lost(record, unseal(data, name := f"{LEDGER}/{RESULTS}"), name)
 
 

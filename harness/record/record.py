@@ -60,7 +60,7 @@ def locked(root: Path, *, alone: bool) -> Iterator[None]:
 class Record:
     def __init__(self, frozen: Frozen) -> None:
         self.frozen = frozen
-        self._root = str(frozen.root)
+        self._root = str(frozen.attempts_root)
         self._manifests = frozenset(frozen.digests)
         self._attempts: dict[Key, list[Attempt]] = {}
         self._whole = False
@@ -120,7 +120,7 @@ class Record:
         return {kind: additions(self.frozen, kind) for kind in kinds(self.frozen)}
 
     def _keys(self) -> Iterator[Key]:
-        root = self.frozen.root
+        root = self.frozen.attempts_root
         providers = list_folder(root, ATTEMPTS)
         check_git_files(root, ATTEMPTS)
         for provider in providers:

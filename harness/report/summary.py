@@ -39,6 +39,7 @@ from harness.shipped import ANALYSIS, FORMAT
 from harness.study.frozen import Frozen
 from harness.study.hypotheses import Measure
 from harness.study.manifest import Amendment, Mode, design_digest
+from harness.study.tries import Try, count_calls, held_out, tried_cases
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,16 @@ class Control:
 
 
 @dataclass(frozen=True)
+class Tries:
+    """Calls that `harness try` made from the working copy. They are in no figure."""
+
+    calls: int
+    cases: list[str]
+    held_out: list[str]
+    """Those of the cases that were tagged held-out after they had been tried."""
+
+
+@dataclass(frozen=True)
 class ManifestFacts:
     sha256: str
     created_at: str
@@ -110,6 +121,8 @@ class ManifestFacts:
     checks_version: int
     preflight: bool
     amendment: Amendment | None
+    tries: Tries
+    """Those made since the manifest before it."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +138,8 @@ class Summary:
     manifest_sha256: str
     design_sha256: str
     manifests: list[ManifestFacts]
+    tries: Tries
+    """All that the latest manifest discloses."""
     providers: dict[str, ProviderFacts]
     trials: TrialCounts
     calls: dict[str, Calls]
@@ -199,6 +214,7 @@ def _summarise(
         manifest_sha256=frozen.sha256,
         design_sha256=design_digest(frozen.design.files),
         manifests=_manifests(frozen),
+        tries=_tries(frozen, frozen.manifests[-1].tries),
         providers=_providers(frozen, {name for name, _ in analysis.rows} | side_calls.keys()),
         trials=_count(analysis.rows.values()),
         calls=calls(record, side=False),
@@ -330,6 +346,12 @@ def _controls(frozen: Frozen, rows: Iterable[TrialRow]) -> list[Control]:
     ]
 
 
+def _tries(frozen: Frozen, disclosed: Collection[Try], earlier: Collection[Try] = ()) -> Tries:
+    cases = tried_cases(set(disclosed) - set(earlier))
+    calls = count_calls(disclosed) - count_calls(earlier)
+    return Tries(calls, cases, held_out(cases, frozen.design))
+
+
 def _manifests(frozen: Frozen) -> list[ManifestFacts]:
     return [
         ManifestFacts(
@@ -340,6 +362,9 @@ def _manifests(frozen: Frozen) -> list[ManifestFacts]:
             checks_version=manifest.checks_version,
             preflight=frozen.designs[number].config.preflight,
             amendment=manifest.amendment,
+            tries=_tries(
+                frozen, manifest.tries, frozen.manifests[number - 1].tries if number else ()
+            ),
         )
         for number, manifest in enumerate(frozen.manifests)
     ]

@@ -135,7 +135,7 @@ class Attempter:
 
     @contextmanager
     def _claim(self, started: Started, earlier: list[Attempt]) -> Iterator[Claim]:
-        root, key = self._frozen.root, (started.provider, started.trial)
+        root, key = self._frozen.attempts_root, (started.provider, started.trial)
         disk = os.statvfs(root)
         if disk.f_blocks and disk.f_bavail * disk.f_frsize < _ROOM_BYTES:
             raise RefusedError("the study's disk is too full to keep an answer; free some space")

@@ -42,7 +42,11 @@ def attempt_one(record: Record, work: Work, options: Options) -> Attempt:
 
 
 def sweep_all(
-    record: Record, due: Sequence[Work], options: Options, observer: Observer
+    record: Record,
+    due: Sequence[Work],
+    options: Options,
+    observer: Observer,
+    earlier: Sequence[Attempt],
 ) -> SweepResult:
     """The first Ctrl-C lets running calls finish. A second, or SIGTERM or SIGHUP, ends them."""
 
@@ -58,7 +62,7 @@ def sweep_all(
                 observer.stopping(at_once)
 
             with anyio.CancelScope() as scope, _on_signal(interrupt):
-                await sweep.run()
+                await sweep.run(earlier)
             return sweep.result
 
     with _awake():

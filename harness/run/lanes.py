@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from harness.record.attempt import Attempt
 from harness.record.receipt import JudgeFacts, Receipt
-from harness.record.record import Record
 from harness.record.status import COUNTS, STOPS, Flag, Status, deciding
 from harness.run.call import Work
 from harness.study.grid import Key
@@ -129,13 +130,14 @@ def accounts(receipt: Receipt) -> list[tuple[str, Account, dict[Status, str]]]:
     return found
 
 
-def spent_plans(record: Record, *, may_probe: bool, allow_overage: bool) -> dict[str, Halt]:
+def spent_plans(
+    attempts: Sequence[Attempt], *, may_probe: bool, allow_overage: bool
+) -> dict[str, Halt]:
     """The providers whose latest call met a limit that has not reset yet.
 
     A plan can be topped up early, so `may_probe` lets one later sweep try. But each try costs a
     trial, or money, so a loop of restarts gets no more than that.
     """
-    attempts = list(record.every_attempt())
     suspects = (a for a in attempts if a.status is Status.USAGE_LIMIT or Flag.OVERAGE in a.flags)
     if not any(_spent(receipt, allow_overage) for a in suspects if (receipt := a.receipt())):
         return {}

@@ -117,15 +117,24 @@ def due_work(record: Record, work: Sequence[Work], options: Options) -> list[Wor
 
 
 def run_sweep(
-    record: Record, work: Sequence[Work], options: Options, observer: Observer
+    record: Record,
+    work: Sequence[Work],
+    options: Options,
+    observer: Observer,
+    elsewhere: Sequence[Attempt] = (),
 ) -> SweepResult:
-    """Attempt whatever of `work` is due. It is all trials, or all side calls."""
+    """Attempt whatever of `work` is due. It is all trials, or all side calls.
+
+    `elsewhere` are attempts on the same logins that are in neither this record nor a try.
+    """
     result = SweepResult()
     if due := due_work(record, work, options):
         from harness.run.engine import sweep_all
+        from harness.run.trying import tried_attempts
 
         check_nothing_deleted(record)
-        result = sweep_all(record, due, options, observer)
+        earlier = [*record.every_attempt(), *tried_attempts(record.frozen.root), *elsewhere]
+        result = sweep_all(record, due, options, observer, earlier)
     agenda = Agenda(record, options.redone)
     result.standings = Counter(agenda.standing(each) for each in work)
     return result

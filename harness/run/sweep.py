@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import anyio
 
 from harness.errors import HarnessError, RefusedError, UnsendableError
+from harness.record.attempt import Attempt
 from harness.record.claim import TakenError
 from harness.record.receipt import Receipt
 from harness.record.record import Record
@@ -65,9 +66,10 @@ class Sweep:
         self.result.interrupted = True
         self._changed.set()
 
-    async def run(self) -> None:
+    async def run(self, earlier: Sequence[Attempt]) -> None:
+        """`earlier` attempts say whether a plan is known to be used up."""
         may_probe, allow_overage = not self._options.wait, self._options.allow_overage
-        spent = spent_plans(self._record, may_probe=may_probe, allow_overage=allow_overage)
+        spent = spent_plans(earlier, may_probe=may_probe, allow_overage=allow_overage)
         async with anyio.create_task_group() as self._tasks:
             for name, halt in spent.items():
                 self._halt(name, halt)

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from harness.errors import InputError, RefusedError
 from harness.settings import nearest
-from harness.study import manifest
+from harness.study import manifest, tries
 from harness.study.code import fingerprint
 from harness.study.config import is_pilot
 from harness.study.design import Design
@@ -44,6 +46,9 @@ def amend(
             amendment=amendment,
             earlier=frozen.designs,
         )
+        disclosed = frozen.manifests[-1].tries
+        described = replace(described, tries=tries.disclose(frozen.root, disclosed))
+        notes += tries.notes(described.tries, disclosed, draft.design)
         digest = manifest.write(frozen.root, draft.design, described)
         return Registration(digest, (*draft.warnings, *notes))
 

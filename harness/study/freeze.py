@@ -4,9 +4,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.errors import InputError, RefusedError
 from harness.files import same_but_for_line_endings
-from harness.study import manifest
+from harness.study import manifest, tries
 from harness.study.design import Registry
 from harness.study.draft import Draft, drafted
 from harness.study.frozen import check_no_record, is_frozen
@@ -35,8 +37,10 @@ def freeze(
     with drafted(root, registry) as draft:
         commit = None if commit is None else match_commit(root, commit, draft)
         described = manifest.describe(draft.design, mode, in_process, commit, None)
+        described = replace(described, tries=tries.disclose(root))
+        notes = (*draft.warnings, *tries.notes(described.tries, (), draft.design))
         try:
-            return Registration(manifest.write(root, draft.design, described), draft.warnings)
+            return Registration(manifest.write(root, draft.design, described), notes)
         except OSError:
             if is_frozen(root):
                 raise RefusedError(_ALREADY) from None

@@ -90,15 +90,20 @@ class Frozen:
             check_no_record(root)
             step = "`harness freeze`" if (root / FILE).exists() else "`harness init DIR`"
             raise InputError(f"no study is frozen in this folder; run {step}, or use --study")
-        self.root, self.registry = root, registry
-        self.manifests: list[Manifest] = []
-        self.digests: list[str] = []
-        self.designs: list[Design] = []
+        self._begin(root, registry)
         self._store = FrozenStore(root)
         self._add(0)
         check_git_files(root, FROZEN)
         for number, _ in enumerate(numbered_folders(root, f"{FROZEN}/{AMENDMENTS}", 2), 1):
             self._add(number)
+
+    def _begin(self, root: Path, registry: Registry) -> None:
+        self.root, self.registry = root, registry
+        self.attempts_root = root
+        """The folder that holds `attempts/`. Only a try has one of its own."""
+        self.manifests: list[Manifest] = []
+        self.digests: list[str] = []
+        self.designs: list[Design] = []
 
     def _add(self, number: int) -> None:
         manifest, digest, files = manifests.read(self.root, number, self._store)

@@ -28,6 +28,7 @@ from harness.settings import Settings, load
 from harness.study.design import INPUTS, LATEST, Design, Versions
 from harness.study.inputs import is_inside
 from harness.study.store import FROZEN, Entry, Files, FrozenStore, place
+from harness.study.tries import Try
 
 AMENDMENTS = "amendments"
 NAME = "manifest.json"
@@ -69,6 +70,8 @@ class Manifest(Settings, frozen=True):
     analysis_version: int = 1
     design_sha256: str | None = None
     """Format 1 has none of these three."""
+    tries: tuple[Try, ...] = ()
+    """All that had been made by then, those of earlier manifests too."""
 
     @property
     def versions(self) -> Versions:

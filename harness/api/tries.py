@@ -1,0 +1,150 @@
+"""Trying the working copy on a few cases, before or after the freeze."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis.rows import model_name
+from harness.api.registry import REGISTRY, open_record
+from harness.canonical import Json
+from harness.errors import InputError, RefusedError
+from harness.files import sync_folder
+from harness.record.record import Record
+from harness.run.agenda import Selection
+from harness.run.start import Observer, Options, SweepResult, run_sweep
+from harness.run.trying import Unfrozen
+from harness.study.design import Design
+from harness.study.draft import drafted
+from harness.study.frozen import check_no_record, is_frozen
+from harness.study.grid import HELD_OUT, Trial, interleave
+from harness.study.manifest import Mode
+from harness.study.tries import held_out
+
+USUAL_CASES, MOST_CASES = 3, 100
+
+
+@dataclass(frozen=True)
+class TriedAnswer:
+    """One trial of a try. It counts in no figure."""
+
+    provider: str
+    trial: str
+    case: str
+    arm: str | None
+    hop: int | None
+    phase: str
+    prompt: str
+    """The first that it sent."""
+    status: str
+    reasons: tuple[str, ...]
+    model: str | None
+    text: str | None
+    """Also an answer that its checks failed to grade."""
+    checks: Mapping[str, Json]
+    """Each has `passed`, and any details."""
+    outcome: str | None
+    transcript: Json | None
+    changes: str | None
+    """An agent's diff."""
+
+
+@dataclass(frozen=True)
+class Tried:
+    mode: Mode
+    answers: list[TriedAnswer]
+    """By case, and within it in the order of the study's providers, arms and hops."""
+    sweep: SweepResult
+    folder: Path | None
+    """Where its attempts are logged, if it made any."""
+    notes: tuple[str, ...]
+
+
+def planned_tries(root: Path, selection: Selection, count: int | None = None) -> list[Trial]:
+    """What `run_tries` would call."""
+    with _unfrozen(root, selection, count) as (study, _, _):
+        return list(study.trials.values())
+
+
+def run_tries(
+    root: Path, selection: Selection, count: int | None, options: Options, observer: Observer
+) -> Tried:
+    """Call `count` cases: by default those that the selection names, or else three."""
+    with _unfrozen(root, selection, count) as (study, registered, notes):
+        record, folder, trials = Record(study), study.attempts_root, list(study.trials.values())
+        folder.mkdir(parents=True)
+        sync_folder(folder.parent)
+        sync_folder(root)
+        try:
+            known = list(registered.every_attempt()) if registered else []
+            result = run_sweep(record, trials, options, observer, known)
+        finally:
+            with suppress(OSError):  # they are empty only if no call was made
+                folder.rmdir()
+                folder.parent.rmdir()
+        answers = [answer for trial in trials for answer in _answers(record, trial)]
+        return Tried(study.mode, answers, result, folder if answers else None, notes)
+
+
+@contextmanager
+def _unfrozen(
+    root: Path, selection: Selection, count: int | None
+) -> Iterator[tuple[Unfrozen, Record | None, tuple[str, ...]]]:
+    """With the study's own record, if it is frozen, and the draft's warnings."""
+    if count is not None and not 1 <= count <= MOST_CASES:
+        raise InputError(f"--count: a try takes from 1 to {MOST_CASES} cases, not {count}")
+    record = open_record(root) if is_frozen(root) else None
+    frozen = record.frozen if record else None
+    if not frozen:
+        check_no_record(root)
+    before = frozen.design if frozen else None
+    with drafted(root, REGISTRY, before) as draft:
+        chosen = _choose(draft.design, before, selection, count)
+        yield Unfrozen(root, draft.design, chosen, frozen), record, draft.warnings
+
+
+def _choose(
+    design: Design, frozen: Design | None, selection: Selection, count: int | None
+) -> list[Trial]:
+    """The first cases of the running order, so that every try looks at the same few."""
+    # Taking the tag off the working copy does not free a case that is registered with it.
+    barred = {case for each in (design, frozen) if each for case in held_out(design.cases, each)}
+    for case in (case for case in selection.case if case in barred):
+        raise RefusedError(f"the case {case} is tagged {HELD_OUT}, so it is never tried")
+    fitting = [t for t in selection.of(design.grid) if t.repeat == 1 and t.case not in barred]
+    if not fitting:
+        raise RefusedError(f"each of these cases is tagged {HELD_OUT}, so none can be tried")
+    first_phase: dict[str, str] = {}
+    for trial in interleave(fitting, design.config):
+        first_phase.setdefault(trial.case, trial.phase)
+    ranked = sorted(first_phase, key=design.config.control_cases.__contains__)
+    cases = ranked[: count or len(selection.case) or USUAL_CASES]
+    if len(cases) > MOST_CASES:
+        raise InputError(f"--case: a try takes at most {MOST_CASES} cases")
+    chosen = [t for t in fitting if t.case in cases]
+    if not selection.phase:
+        chosen = [t for t in chosen if t.phase == first_phase[t.case]]
+    return sorted(chosen, key=lambda t: cases.index(t.case))
+
+
+def _answers(record: Record, trial: Trial) -> Iterator[TriedAnswer]:
+    for attempt in record.attempts(trial.key)[-1:]:
+        receipt, answer, ungraded = attempt.receipt(), attempt.answer(), attempt.ungraded()
+        handed = (before := record.previous(trial)) and before.answer()
+        yield TriedAnswer(
+            provider=trial.provider,
+            trial=trial.id,
+            case=trial.case,
+            arm=trial.arm,
+            hop=trial.hop,
+            phase=trial.phase,
+            prompt=record.frozen.design.message(trial, handed["text"] if handed else None).prompt,
+            status=attempt.status.value,
+            reasons=tuple(reason.detail for reason in receipt.reasons) if receipt else (),
+            model=model_name(attempt.model, record.frozen.mode),
+            text=answer["text"] if answer else ungraded.text if ungraded else None,
+            checks=receipt.checks if receipt else {},
+            outcome=attempt.outcome,
+            transcript=attempt.transcript(),
+            changes=attempt.changes(),
+        )
