@@ -75,6 +75,7 @@ class Plan:
         wanted = rest if provider in self.designs[-1].config.all_providers else name
         if not (trial := by_id.get(wanted) or by_id.get(folder_name(wanted))):
             raise InputError(f"there is no trial {wanted!r}; {nearest(wanted, by_id)}")
+        trial = self.trials.get((provider, trial.id), trial)
         previous = UNKNOWN_YET if (trial.hop or 1) > 1 else None
         return self.designs[trial.source].message(trial, previous)
 
@@ -123,8 +124,8 @@ def report(root: Path, supersede: bool = False) -> Reported:
         reported = write_report(record, supersede)
     if calls := undisclosed_calls(record.frozen):
         logging.getLogger("harness").warning(
-            "note: this report leaves out %d call(s) of `harness try`, made since the last manifest. "
-            'To disclose them, run `harness amend --why "..."` and `harness --report --supersede`.',
+            "note: this report leaves out %d call(s) of `harness try`. To disclose them, run "
+            '`harness amend --why "..."`, and then `harness --report --supersede`.',
             calls,
         )
     return reported

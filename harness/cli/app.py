@@ -8,8 +8,9 @@ from typer.core import TyperGroup
 from harness.cli import evidence, review, tasks
 from harness.cli.clients import controls, doctor, recognise
 from harness.cli.design import amend, freeze, init, plan
+from harness.cli.publish import publish
 from harness.cli.rehearse import demo, rehearse
-from harness.cli.results import export, publish, regrade, render
+from harness.cli.results import export, regrade, render
 from harness.cli.root import root
 from harness.cli.show import show
 from harness.cli.sweep import sweep

@@ -19,6 +19,7 @@ LATER_SUMMARY_KEYS = frozenset(
         *(f"hypotheses.results.{key}" for key in ("objection", "cases_differ", "disputed_range")),
         *(f"hypotheses.results.{key}" for key in ("corrected", "pooled", "path")),
         *(f"review.phases.{key}" for key in ("agreement_by_arm", "audit", "rubric.audit")),
+        *(f"review.phases.{key}" for key in ("rubric.compare", "pairs", "cells.ruled")),
     }
 )
 """The only keys that it may lack, each by its path with the places in lists left out."""

@@ -130,7 +130,7 @@ class Local(ExitStack):
         else:
             system, prompt = source.message(work, order.previous_text)
             tries = config.formatter_tries
-            request = Request(system, source.schema, config.answer_mode, tries, limits)
+            request = Request(system, source.schema, source.answer_mode(work), tries, limits)
             if source.keeps_vendor_prompt(work.arm):
                 request = replace(request, vendor_prompt=True)
                 digests["vendor_prompt"] = sha256("true")

@@ -137,13 +137,13 @@ def _vet_started_phases(
             raise RefusedError(f"case {case.id} is in {trial.phase}, too late to be {HELD_OUT}")
     for phase in behind:
         yield f"The phase {phase} has attempts, so it keeps the inputs that it began with."
-    if started and old.converses and _playing_code(old) != _playing_code(new):
+    if started and old.converses and playing_code(old) != playing_code(new):
         yield "Phases with attempts keep the setup, tools and counterpart that they began with."
     if added:
         yield f"{len(added):,} trial(s) join a phase that has attempts, and are exploratory."
 
 
-def _playing_code(design: Design) -> list[str]:
+def playing_code(design: Design) -> list[str]:
     return fingerprint(design.inputs, lambda role, _: role in ("check", "scripted_model"))
 
 
@@ -180,24 +180,23 @@ def _changed_checks(frozen: Frozen, new: Design, started: Collection[str]) -> li
     old = frozen.design
     seen = {trial.case for trial in frozen.trials.values() if trial.phase in started}
     cases = sorted(seen & old.cases.keys() & new.cases.keys())
-
-    def meaning(design: Design, name: str) -> object:
-        cells = [design.cases[case].cells for case in cases]
-        for check in design.config.checks:
-            if check.name == name:
-                return check.meaning(cells)
-        if name not in design.code_checks:
-            return name in design.check_names
-
-        def unrelated(role: str, other: str) -> bool:
-            return role in _NOT_FOR_GRADING or (role == "check" and other != name)
-
-        # A function may read any column, any helper and any data file.
-        listed = tuple(design.config.files)
-        data = {
-            file: design.inputs.digest(file) for file in design.inputs if file.startswith(listed)
-        }
-        return fingerprint(design.inputs, unrelated), cells, data
-
     names = dict.fromkeys(old.check_names + new.check_names)
-    return [name for name in names if meaning(old, name) != meaning(new, name)]
+    return [n for n in names if check_meaning(old, n, cases) != check_meaning(new, n, cases)]
+
+
+def check_meaning(design: Design, name: str, cases: Sequence[str]) -> object:
+    """Equal for two designs only if their check `name` grades these cases' answers alike."""
+    cells = [design.cases[case].cells for case in cases]
+    for check in design.config.checks:
+        if check.name == name:
+            return check.meaning(cells)
+    if name not in design.code_checks:
+        return name in design.check_names
+
+    def unrelated(role: str, other: str) -> bool:
+        return role in _NOT_FOR_GRADING or (role == "check" and other != name)
+
+    # A function may read any column, any helper and any data file.
+    listed = tuple(design.config.files)
+    data = {file: design.inputs.digest(file) for file in design.inputs if file.startswith(listed)}
+    return fingerprint(design.inputs, unrelated), cells, data

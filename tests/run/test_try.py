@@ -8,6 +8,7 @@ from harness.drivers.claude import synthetic as s
 
 from standin import HELD, answers, stand_in
 from studies import CLAUDE, Study, wait_for
+from tasks import agent_study
 
 pytestmark = pytest.mark.slow
 
@@ -128,7 +129,7 @@ def test_an_answer_whose_check_raises_is_still_shown(study):
 @pytest.mark.parametrize("example", ["evidence", "telephone", "readback"])
 def test_every_kind_can_be_tried_and_a_rehearsal_stays_one(tmp_path, example):
     study = Study(tmp_path / "study").init(example).stage()
-    filters = "--count", 1, "--provider", CLAUDE
+    filters = "--count", 1
     tried = study("try", "--run", "--json", *filters).json
     assert tried["mode"] == "rehearsal" and not (study / "attempts").exists()
     assert [each["trial"] for each in tried["answers"]] == listed(study, *filters)
@@ -136,10 +137,6 @@ def test_every_kind_can_be_tried_and_a_rehearsal_stays_one(tmp_path, example):
 
 
 def test_an_agent_is_tried_on_a_task_and_graded_by_its_hidden_tests(tmp_path):
-    study = Study(tmp_path / "study").init("agent")
-    study.env["PATH"] = "/usr/bin:/bin"
-    for task in sorted((study / "tasks").iterdir())[1:]:
-        shutil.rmtree(task)
-    study.write("study.toml", (study / "study.toml").read_text().partition("[[hypotheses]]")[0])
-    shown = study.stage()("try", "--run", "--provider", CLAUDE).out
-    assert "Changes" in shown and "tests passed" in shown
+    study = agent_study(tmp_path / "study").stage()
+    shown = study("try", "--run", "--provider", CLAUDE).out
+    assert "Mend add" in shown and shown.count("tests FAILED") == 2
