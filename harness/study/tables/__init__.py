@@ -3,7 +3,7 @@
 import gzip
 import io
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -26,9 +26,12 @@ __all__ = ["Row", "Table", "column_name", "excerpt", "read_table"]
 _DELIMITED = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _JSON = {".json", ".jsonl", ".ndjson"}
 _WORKBOOK = {".xlsx", ".xlsm"}
+_PARQUET = {".parquet", ".pq"}
 _ARCHIVES = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar"}
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
+_PARQUET_MARK = b"PAR1\x15"
+_GIT_LFS = b"version https://git-lfs.github.com/spec/"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -37,41 +40,62 @@ def read_table(
     file: str,
     *,
     sheet: str | None = None,
+    header: Sequence[str] = (),
     expect: Collection[str] = (),
     frozen: bool = False,
 ) -> Table:
     """Read a file of cases, whose name gives its format.
 
     `expect` holds the column names that the study uses. It helps to find the header, the
-    delimiter and the sheet; a table that lacks those columns is still returned. `frozen` is
-    as for `decode`.
+    delimiter and the sheet; a table that lacks those columns is still returned. `header` names
+    the columns of a CSV file that has no header row. `frozen` is as for `decode`.
     """
-    table = _read(data, file, sheet, frozenset(expect), frozen)
+    table = _read(data, file, sheet, header, frozenset(expect), frozen)
     warnings = list(table.warnings)
     for name in table.columns:
         if name in expect and name != "tags":
             empty = [row.place for row in table.rows if not row.cells[name].strip()]
-            warnings += warning(empty, f"{excerpt(name)} is empty. Check that this is a case.")
+            warnings += warning(empty, f"{excerpt(name)} is empty. Check that this row belongs.")
     return replace(table, warnings=tuple(warnings))
 
 
-def _read(data: bytes, file: str, sheet: str | None, expect: frozenset[str], frozen: bool) -> Table:
+def _read(
+    data: bytes,
+    file: str,
+    sheet: str | None,
+    header: Sequence[str],
+    expect: frozenset[str],
+    frozen: bool,
+) -> Table:
+    if data.startswith(_GIT_LFS):
+        raise InputError(
+            f"{file}: this is only a pointer to a file in Git LFS. Fetch the file itself with "
+            "`git lfs pull`, or download it."
+        )
     name = PurePath(file.lower())
     if name.suffix == ".gz":
         data, name = _unpack(data, file), name.with_suffix("")
     suffix = name.suffix
     _vet_format(data, file, suffix)
+    if header and suffix not in _DELIMITED:
+        raise InputError(
+            f"{file}: `columns` is for a CSV or TSV file with no header row. Remove that setting."
+        )
     if suffix in _WORKBOOK:
         from harness.study.tables.workbook import read_workbook
 
         return read_workbook(data, file, sheet, expect)
     if sheet is not None:
         raise InputError(f"{file}: only a workbook has sheets. Remove the `sheet` setting.")
+    if suffix in _PARQUET:
+        from harness.study.tables.parquet import read_parquet
+
+        return read_parquet(data, file, expect)
     text, warnings = decode(data, file, frozen=frozen)
     if suffix in _JSON:
         table = read_objects(text, file, expect)
     else:
-        table = read_delimited(text, file, _DELIMITED[suffix], expect)
+        table = read_delimited(text, file, _DELIMITED[suffix], expect, header)
     return replace(table, warnings=warnings + table.warnings)
 
 
@@ -100,15 +124,17 @@ def _how_to_convert(suffix: str) -> str:
 
 
 def _vet_format(data: bytes, file: str, suffix: str) -> None:
-    if suffix not in {*_DELIMITED, *_JSON, *_WORKBOOK}:
+    if suffix not in {*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK}:
         raise InputError(
-            f"{file}: cases are read only from .csv, .tsv, .json, .jsonl and .xlsx files, which "
-            f"may be packed, as in cases.jsonl.gz. {_how_to_convert(suffix)}"
+            f"{file}: a table is read only from .csv, .tsv, .json, .jsonl, .parquet and .xlsx "
+            f"files, which may be packed, as in data.jsonl.gz. {_how_to_convert(suffix)}"
         )
     if data.startswith(_GZIP):
         raise InputError(f"{file}: this is packed with gzip. Add .gz to its name, or unpack it.")
     if len(data) > MAX_BYTES:
         raise too_large(file, f"{MAX_BYTES >> 20} MiB")
+    if data.startswith(_PARQUET_MARK) and suffix not in _PARQUET:
+        raise InputError(f"{file}: this is a Parquet file. Name it .parquet.")
     if data.startswith(_OLD_OFFICE):
         raise InputError(
             f"{file}: this is an old Excel (.xls) file, or has a password. "

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -20,6 +20,7 @@ from harness.study.tables.table import (
     has_too_many,
     is_empty,
     tabulate,
+    tabulate_under,
     too_large,
     warning,
 )
@@ -28,7 +29,9 @@ _DELIMITERS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 
 
-def read_delimited(text: str, file: str, usual: str, expect: frozenset[str]) -> Table:
+def read_delimited(
+    text: str, file: str, usual: str, expect: frozenset[str], header: Sequence[str]
+) -> Table:
     """`usual` is the delimiter that the file's name promises. It wins a tie."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     declared = _DECLARATION.match(text)
@@ -36,15 +39,15 @@ def read_delimited(text: str, file: str, usual: str, expect: frozenset[str]) -> 
     start = _Source(text[:MAX_VALUES], file, first_line)  # whatever splits it, it fits in memory
     candidates = declared[1] if declared else usual + _DELIMITERS.replace(usual, "")
     heads = {delimiter: start.head(delimiter) for delimiter in candidates}
-    delimiter = max(heads, key=lambda candidate: _fit(heads[candidate], expect))
+    delimiter = max(heads, key=lambda candidate: _fit(heads[candidate], expect, len(header)))
     spaced = _is_spaced(heads[delimiter], expect)
     quoted = rf'(?<![^{re.escape(delimiter)}\n]){" *" * spaced}"(?:[^"]++|"")*+"?'
     # A file of nothing but one delimiter has no rows by it, so another was chosen.
     marks = "".join(each for each in heads if each == delimiter or not heads[each])
     if has_too_many(text, marks + "\n", quoted):
         raise too_large(file, f"{MAX_CELLS:,} cells")
-    records = _Source(text, file, first_line).records(delimiter, spaced=spaced)
-    table = tabulate(list(records), file, expect)
+    records = list(_Source(text, file, first_line).records(delimiter, spaced=spaced))
+    table = tabulate_under(header, records, file) if header else tabulate(records, file, expect)
     dropped = warning([file] * spaced, "the spaces after each delimiter are dropped.")
     return replace(table, warnings=(*dropped, *table.warnings))
 
@@ -88,10 +91,12 @@ class _Source:
         return f"{self._file}, row {row}" + (f" (line {line})" if line != row else "")
 
 
-def _fit(head: list[RawRow], expect: frozenset[str]) -> tuple[float, ...]:
+def _fit(head: list[RawRow], expect: frozenset[str], named: int) -> tuple[float, ...]:
     """How well a delimiter splits the file: known names, then even rows, then an early header."""
     if not head:
         return ()
+    if named:  # it has no header, and so many columns
+        return sum(len(row.cells) == named for row in head), min(len(row.cells) for row in head)
     start = find_header(head, expect)
     header, rows = head[start], head[start:]
     width = len(header.cells)

@@ -14,7 +14,7 @@ from harness.study.tables.table import (
     column_name,
     excerpt,
     has_too_many,
-    no_cases,
+    no_rows,
     too_large,
     vet_distinct,
     vet_size,
@@ -49,7 +49,7 @@ def read_objects(text: str, file: str, expect: frozenset[str]) -> Table:
     found = [Row(place, _cells(item, place)) for place, item in items]
     blank = {name: "" for row in found for name in row.cells}
     if not blank:
-        raise no_cases(file)
+        raise no_rows(file)
     vet_size(len(found), len(blank), file)
     rows = tuple(Row(row.place, blank | row.cells) for row in found if row.cells)
     return Table(tuple(blank), rows, tuple(warnings))
@@ -84,13 +84,13 @@ def _unwrap(only: _Placed, file: str, expect: frozenset[str]) -> tuple[list[_Pla
         if len(lists) == 1:
             _vet_keys(value, place)
             key, value = lists[0]
-            warnings = [f"{file}: the cases are read from the list under {excerpt(key)}."]
+            warnings = [f"{file}: the rows are read from the list under {excerpt(key)}."]
         elif lists:
-            raise InputError(f"{file}: more than one list could hold the cases. Keep only one.")
+            raise InputError(f"{file}: more than one list could hold the rows. Keep only one.")
     if isinstance(value, list):
         return [(f"{file}, item {n}", item) for n, item in enumerate(value, 1)], warnings
     if isinstance(value, _Object) and all(isinstance(v, list | _Object) for _, v in value):
-        raise InputError(f"{file}: this is an object of lists or objects, not cases. {_SHAPE}")
+        raise InputError(f"{file}: this is an object of lists or objects, not rows. {_SHAPE}")
     return [only], []
 
 
@@ -100,7 +100,7 @@ def _holds_cases(value: object) -> bool:
 
 def _cells(item: object, place: str) -> dict[str, str]:
     if not isinstance(item, _Object):
-        raise InputError(f"{place}: a case must be an object. {_SHAPE}")
+        raise InputError(f"{place}: a row must be an object. {_SHAPE}")
     cells = {_name(key): _cell(value, place) for key, value in item}
     if len(cells) < len(item):
         vet_distinct((_name(key) for key, _ in item), place)

@@ -16,6 +16,10 @@ MAX_CELLS = 10_000_000
 MAX_VALUES = 2 * MAX_CELLS  # with empty cells, and the items of lists in JSON cells
 MAX_DEPTH = 100
 HEAD = 30  # the header is among this many rows, not counting empty ones
+NO_HEADER = (
+    'If the file has no header row, name its columns, as in columns = ["question", "answer"].'
+)
+_PADDED = "a cell starts or ends with a space, which is kept."
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
@@ -44,13 +48,13 @@ def column_name(header: str) -> str:
     return unicodedata.normalize("NFC", "_".join(words))
 
 
-def vet_distinct(names: Iterable[str], place: str) -> None:
+def vet_distinct(names: Iterable[str], place: str, hint: str = "") -> None:
     seen: set[str] = set()
     for name in filter(None, names):
         if name in seen:
             raise InputError(
                 f"{place}: the column {excerpt(name)} appears twice (case and spaces do not "
-                "count). Rename or remove one."
+                f"count). Rename or remove one. {hint}".rstrip()
             )
         seen.add(name)
 
@@ -81,8 +85,8 @@ def too_large(file: str, limit: str) -> InputError:
     return InputError(f"{file}: this is past the limit of {limit}. Keep only what the study needs.")
 
 
-def no_cases(file: str) -> InputError:
-    return InputError(f"{file}: there are no cases. Name the columns, and add one row per case.")
+def no_rows(file: str) -> InputError:
+    return InputError(f"{file}: there are no rows. Name the columns, and put the rows below.")
 
 
 def warning(places: Sequence[str], text: str) -> list[str]:
@@ -91,9 +95,9 @@ def warning(places: Sequence[str], text: str) -> list[str]:
     return [f"{places[0]}{more}: {text}"] if places else []
 
 
-def excerpt(text: str) -> str:
+def excerpt(text: str, most: int = 40) -> str:
     """Quoted for a message: short, and with control characters escaped."""
-    return repr(text if len(text) <= 40 else text[:40] + "…")
+    return repr(text if len(text) <= most else text[:most] + "…")
 
 
 class RawRow(NamedTuple):
@@ -131,18 +135,18 @@ def find_header(records: Sequence[RawRow], expect: frozenset[str]) -> int:
 
 def tabulate(records: Sequence[RawRow], file: str, expect: frozenset[str]) -> Table:
     if not records:
-        raise no_cases(file)
+        raise no_rows(file)
     start = find_header(records, expect)
     titles, header, body = records[:start], records[start], records[start + 1 :]
     if not body:
-        raise no_cases(file)
+        raise no_rows(file)
     width = max(index for index, cell in enumerate(header.cells, 1) if cell.strip())
     vet_size(len(body), width, file)
     names = [column_name(cell) for cell in header.cells[:width]]
-    vet_distinct(names, header.place)
+    vet_distinct(names, header.place, "" if header.known(expect) or not expect else NO_HEADER)
     named = {name: index for index, name in enumerate(names) if name}
     if not named:
-        raise no_cases(file)
+        raise no_rows(file)
     numbered = not names[0] and _counts_rows([record.cells[0] for record in body])
     unnamed = [index for index, name in enumerate(names) if not name][numbered:]
     for record in body:
@@ -156,10 +160,32 @@ def tabulate(records: Sequence[RawRow], file: str, expect: frozenset[str]) -> Ta
         *warning([r.place for r in titles], f"skipped as a title above row {header.number}."),
         *warning([header.place] * numbered, "the unnamed column of row numbers is left out."),
         *warning([r.place for r in short], "fewer cells than the header; the rest are empty."),
-        *warning(_padded(rows), "a cell starts or ends with a space, which is kept."),
-        *warning(_notes(body), "read as a case. If it is a note or a total, remove it."),
+        *warning(_padded(rows), _PADDED),
+        *warning(_notes(body), "read as a row of data. If it is a note or a total, remove it."),
     ]
     return Table(tuple(named), tuple(rows), tuple(warnings))
+
+
+def tabulate_under(header: Sequence[str], records: Sequence[RawRow], file: str) -> Table:
+    """A file that has no header row. Nothing shows which cell a row lacks, so it needs them all."""
+    names = [column_name(name) for name in header]
+    if not records:
+        raise no_rows(file)
+    vet_size(len(records), len(names), file)
+    for name, cell in zip(names, records[0].cells, strict=False):
+        if len(name) > 1 and name == column_name(cell):  # an option may well be "A"
+            raise InputError(
+                f"{records[0].place}: this looks like a header row, and `columns` is for a file "
+                "with none. Remove the row or the setting."
+            )
+    for record in records:
+        if len(record.cells) < len(names) or not is_empty(record.cells[len(names) :]):
+            raise InputError(
+                f"{record.place}: there are {len(record.cells)} cell(s), and `columns` names "
+                f"{len(names)}. Name each column, or correct the row."
+            )
+    rows = [Row(each.place, dict(zip(names, each.cells, strict=False))) for each in records]
+    return Table(tuple(names), tuple(rows), tuple(warning(_padded(rows), _PADDED)))
 
 
 def _counts_rows(cells: list[str]) -> bool:

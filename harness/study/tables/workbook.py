@@ -23,7 +23,7 @@ from harness.study.tables.table import (
     excerpt,
     find_header,
     is_empty,
-    no_cases,
+    no_rows,
     tabulate,
     too_large,
     vet_size,
@@ -168,7 +168,7 @@ class _Sheet:
 def read_workbook(data: bytes, file: str, name: str | None, expect: frozenset[str]) -> Table:
     sheets = _load(data, file, name)
     if not sheets:
-        raise no_cases(file)
+        raise no_rows(file)
     if len(sheets) == 1:
         return sheets[0].table(expect)
     fitting = [sheet for sheet in sheets if sheet.has(expect)]
