@@ -14,7 +14,7 @@ from harness.run.local import samples_of
 
 from measuring import HARNESS, HERE, NEWEST, cost, new_folder, show
 
-FILES, ATTEMPTS = 2000, 30
+FILES, ATTEMPTS = 2000, 100
 TEST = "python3 -m unittest -q hidden"
 HIDDEN = """
 import unittest, calc
@@ -77,7 +77,7 @@ async def side_by_side(study, provider, run, env):
 
 
 def agent(scratch):
-    """30 attempts of an agent through each real CLI, in a workspace of 2,000 files"""
+    """100 attempts of an agent through each real CLI, in a workspace of 2,000 files"""
     for client, release in NEWEST.items():
         with Loopback(REGISTRY.clients.values(), model, keep_requests=False) as service:
             env = service.environ(new_folder(scratch))

@@ -23,19 +23,19 @@ class Drivers(ExitStack):
         super().__init__()
         self._frozen, self._script = frozen, script
         self._clients = cast(Mapping[str, Client], frozen.registry.clients)
-        self._by_source: dict[tuple[str, int], Driver] = {}
+        self._by_source: dict[tuple[str, Design], Driver] = {}
         self._by_provider: dict[tuple[str, Provider], Driver] = {}
 
     def get(self, name: str, source: Design) -> Driver:
-        if (name, source.number) not in self._by_source:
+        if (name, source) not in self._by_source:
             provider = self._frozen.provider(name, source)
             if (name, provider) not in self._by_provider:
                 live = self._frozen.mode == "live"
                 self._by_provider[name, provider] = (
                     self._real(provider, os.environ) if live else self._rehearsed(name, provider)
                 )
-            self._by_source[name, source.number] = self._by_provider[name, provider]
-        return self._by_source[name, source.number]
+            self._by_source[name, source] = self._by_provider[name, provider]
+        return self._by_source[name, source]
 
     def _real(self, provider: Provider, environ: Environ) -> Driver:
         design = self._frozen.design

@@ -166,7 +166,8 @@ def frozen_folders(agent: Agent, design: Design) -> Iterator[tuple[str, Tree]]:
 
 def write_folders(agent: Agent, design: Design, root: Path) -> None:
     for place, tree in dict(frozen_folders(agent, design)).items():
-        if not is_inside(place):
+        # A stranger's archive could put a link in one tree, and the next tree below that link.
+        if not is_inside(place) or (root / place).resolve() != root.resolve() / place:
             raise InputError(f"{place}: it is outside the study's folder")
         if tree or place.endswith(f"/{WORKSPACE}"):
             write_tree(tree, root / place)

@@ -10,6 +10,7 @@ from harness.errors import InputError
 from harness.kinds.agent.trees import File, Tree
 
 BRANCH = "main"
+_DATE = 946_684_800  # the start of the year 2000
 
 # Git must see each file's own bytes, whatever a workspace's .gitattributes says.
 _AS_THEY_ARE = "* -text -ident -filter !eol !diff !working-tree-encoding\n"
@@ -54,8 +55,8 @@ def commit(folder: Path, *trees: Mapping[str, File]) -> None:
     stream = []
     for tree in trees:
         stream.append(
-            b"commit refs/heads/%s\ncommitter trial <trial@invalid> 946684800 +0000\n"
-            b"data 6\nStart\ndeleteall\n" % BRANCH.encode()
+            b"commit refs/heads/%s\ncommitter trial <trial@invalid> %d +0000\n"
+            b"data 6\nStart\ndeleteall\n" % (BRANCH.encode(), _DATE)
         )
         for path, (mode, data) in tree.items():
             quoted = path.replace('"', '\\"')
@@ -69,6 +70,19 @@ def commit(folder: Path, *trees: Mapping[str, File]) -> None:
         "--depth=0",
         given=b"".join(stream),
     )
+
+
+def commit_working_files(folder: Path, tree: Mapping[str, File]) -> None:
+    """Commit the files that `folder` already holds, and leave its index up to date.
+
+    Git reads again every file that is no older than the index, on each `git status`. So the files
+    get the commit's date.
+    """
+    for path in tree:
+        os.utime(f"{folder}/{path}", (_DATE, _DATE), follow_symlinks=False)
+    commit(folder, tree)
+    git(folder, "read-tree", BRANCH)
+    git(folder, "update-index", "-q", "--refresh")
 
 
 def read_tree(folder: Path, revision: str) -> Tree:

@@ -4,7 +4,7 @@ tasks/ID/instruction.md   the prompt, which is frozen like any other input
 tasks/ID/workspace/       what the agent starts with
 tasks/ID/tests/           hidden, and copied over the agent's result
 tasks/ID/solution/        optional; copied over the workspace to prove that it can pass
-    tasks/_shared/            optional; a workspace/ and tests/ that lie under every task's own
+tasks/_shared/            optional; a workspace/ and tests/ that lie under every task's own
 """
 
 import functools
@@ -170,11 +170,9 @@ def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] 
     `unlisted` are patterns for what `git status` should pass over, such as a sandbox's own files.
     """
     files = starting_files(design, trial)
-    for path, why in refusals(
-        files
-    ):  # a freeze refuses them, but a stranger may have made this one
+    # A freeze refuses these, but a stranger may have made this one.
+    for path, why in refusals(files):
         raise InputError(f"task {trial.case}: {path}: {why}")
     write_tree(files, folder)
     git.init(folder, [*sorted(CACHES), *INSTALLED, *unlisted])
-    git.commit(folder, files)
-    git.git(folder, "read-tree", git.BRANCH)
+    git.commit_working_files(folder, files)

@@ -253,16 +253,22 @@ def test_a_killed_harness_leaves_no_process_and_no_workspace(tmp_path, temporary
 
 
 def test_a_cluster_s_worker_makes_the_call_and_the_coordinator_grades_it(tmp_path, temporary):
-    study = one_arm(tmp_path, ["add"], f'providers = ["{CLAUDE}"]').freeze()
+    study = one_arm(tmp_path, ["add"], f'providers = ["{CLAUDE}", "{CODEX}"]').freeze()
     without_a_cli = study.env
-    with Lab(tmp_path) as lab, study.live(by_task(add=[shell(f"{MEND}; git commit -am Mend")])):
+
+    def model(seen):
+        is_done = any(message.role == "tool" for message in seen.messages)
+        return "Done." if is_done else shell(f"{MEND}; git commit -am Mend")
+
+    with Lab(tmp_path) as lab, study.live(model):
         lab.workers(SimpleNamespace(environ=study.env | {"TMPDIR": str(temporary)}))
         study.env = without_a_cli
         study.sweep("--scheduler", lab.address)
         assert not list(temporary.glob("*/work"))
-    (receipt,) = study.receipts()
-    assert receipt["checks"]["tests"]["passed"] and receipt["turns"] == 2
-    assert "1 file changed" in log(study, receipt)[0]["result"]
+    claude, codex = sorted(study.receipts(), key=lambda receipt: receipt["provider"])
+    for receipt in (claude, codex):
+        assert receipt["checks"]["tests"]["passed"] and receipt["turns"] == 2
+    assert "1 file changed" in log(study, claude)[0]["result"]
 
 
 def test_a_rehearsal_with_no_cli_runs_commands_in_the_sandbox_and_keeps_to_the_limits(

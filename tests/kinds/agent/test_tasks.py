@@ -42,7 +42,9 @@ def test_a_workspace_comes_back_whole_from_the_freeze_alone(study):
     assert names(folder) == [".gitattributes", ".github/ci.yml", "calc.py", "run.sh", "sums.py"]
     assert os.access(folder / "run.sh", os.X_OK) and not os.access(folder / "calc.py", os.X_OK)
     assert os.readlink(folder / "sums.py") == "calc.py"
-    told = subprocess.check_output("git status -s; git log --format=%s", shell=True, cwd=folder)
+    # diff-files lists each file that Git would have to read again.
+    asked = "git diff-files; git status -s; git log --format=%s"
+    told = subprocess.check_output(asked, shell=True, cwd=folder)
     assert told == b"Start\n"
     assert open_frozen(study.root).drift() == []
 
