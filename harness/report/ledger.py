@@ -41,6 +41,14 @@ class Reported:
     page_rebuilt: bool
     """Whether the page is known to be the one that the record gives."""
 
+    @property
+    def corrected(self) -> "Report":
+        """By today's analysis, even if an earlier one wrote the ledger."""
+        from harness.report.summary import Report
+
+        is_todays = self.report.summary.analysis_version == shipped.ANALYSIS
+        return self.report if is_todays else Report(self.report.analysis.record)
+
     def as_json(self) -> Json:
         return self.summary | {
             "ledger_sha256": self.ledger_sha256,
@@ -90,6 +98,20 @@ def verify_ledger(record: Record) -> bool | None:
     """Whether the ledger is up to date, or None if there is none. Raises if it is damaged."""
     found = _Ledger(record)
     return found.is_current and len(found.files) == 3 if found.files else None
+
+
+def verified_report(record: Record) -> tuple["Report", str | None]:
+    """By today's analysis, with the digest of the ledger if it is up to date. It needs no ledger.
+
+    One that is there must agree with the record, so that no attempt can have been taken out.
+    """
+    from harness.report.summary import Report
+
+    found = _Ledger(record)
+    if not (found.is_current and len(found.files) == 3):
+        return Report(record), None
+    checked = _check(found)
+    return checked.corrected, checked.ledger_sha256
 
 
 def write_report(record: Record, supersede: bool = False) -> Reported:

@@ -1,0 +1,265 @@
+"""A comparison in words, the same in the terminal and on the page."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.analysis.change import ALPHA, UnitChange
+from harness.analysis.figures import Figure
+from harness.report.calls import Calls, JudgeCalls
+from harness.report.compare.comparison import Comparison, MeasureChange, RunFacts
+from harness.report.wording import NO_FIGURE, amount, gap, p_value, plural, tally
+from harness.study.config import MAIN
+
+VERDICTS = {
+    "worse": "Worse",
+    "better": "Better",
+    "lower": "Lower",
+    "higher": "Higher",
+    "unclear": "No clear change",
+    "untestable": "Nothing to pair",
+}
+METHOD = (
+    "Each later run is compared with the first, case by case. Only the repeats that have a result "
+    "in both runs are used, and no lost trial is filled in. A change is called clear if a "
+    "two-sided paired permutation test gives p of 0.05 or less, after Holm's correction for "
+    "looking at several figures. The main figures are corrected together, and the others apart. "
+    "Each 95% interval stands alone, with no such correction. This comparison is not among the "
+    "study's registered hypotheses, and it speaks only of these cases and prompts."
+)
+ON_VERDICTS = (
+    "Two runs can reach different verdicts by chance alone, so that is no sign of a change. "
+    "The comparison by case is the test of that."
+)
+_MOST_NAMED = 3
+Finding = Literal["worse", "better", "mixed", "changed", "unclear", "too-few"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether one provider did worse in one later run."""
+
+    run: str
+    provider: str
+    verdict: Finding
+    headline: str
+    details: list[str]
+
+
+def answers(comparison: Comparison) -> list[Answer]:
+    runs = {run.name: run for run in comparison.runs}
+    asked = dict.fromkeys((each.run, each.provider) for each in comparison.changes if each.main)
+    return [_answer(comparison, runs[name], provider) for name, provider in asked]
+
+
+def _answer(comparison: Comparison, run: RunFacts, provider: str) -> Answer:
+    first = comparison.runs[0]
+    own = [c for c in comparison.changes if (c.run, c.provider) == (run.name, provider)]
+    main = [each for each in own if each.main]
+    clear, verdicts = [each for each in main if each.direction], {each.verdict for each in main}
+    who = f"the script that stood in for {provider}" if comparison.mode == "rehearsal" else provider
+    runs = f"in {run.name} than in {first.name}"
+    # With n cases, p is at least 2 / 2^n, and Holm's first step multiplies it by the tests.
+    tests = sum(each.main and each.p is not None for each in comparison.changes)
+    can_tell = any(
+        each.p is not None and tests * 2 * 0.5 ** len(each.units) <= ALPHA for each in main
+    )
+    verdict: Finding
+    if {"worse", "better"} <= verdicts:
+        verdict, headline = (
+            "mixed",
+            f"Mixed: {who} did worse in some ways {runs}, and better in others",
+        )
+    elif "worse" in verdicts:
+        verdict, headline = "worse", f"Worse: {who} did worse {runs}"
+    elif "better" in verdicts:
+        verdict, headline = "better", f"Better: {who} did better {runs}"
+    elif clear:
+        verdict, headline = "changed", f"Changed: {who} answered differently {runs}"
+    elif can_tell:
+        verdict, headline = "unclear", f"No clear change for {who} from {first.name} to {run.name}"
+    else:
+        verdict, headline = "too-few", f"Too few cases to tell whether {who} did worse {runs}"
+    if any(each.robust_to_losses is False for each in clear or main):
+        headline += ", but lost trials could change that"
+    if any(_awaited(each.before) or _awaited(each.after) for each in main):
+        headline = f"So far, {headline[0].lower()}{headline[1:]}"
+    details = [
+        *(_moved(comparison, clear) if clear else _room(comparison, main)),
+        *_doubts(comparison, main),
+        *_causes(first, run, provider, bool(clear)),
+    ]
+    if others := [subject(comparison, each) for each in own if each.direction and not each.main]:
+        details.append(f"Among the other figures, these changed clearly: {_some(others)}.")
+    return Answer(run.name, provider, verdict, f"{headline}.", details)
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+
+
+def _size(value: float | None, kind: str) -> str:
+    return gap(abs(value or 0), kind).removeprefix("+")
+
+
+def _went(comparison: Comparison, change: MeasureChange) -> str:
+    before, after = (amount(side.estimate, change.kind) for side in (change.before, change.after))
+    return f"{subject(comparison, change)} went from {before} to {after}"
+
+
+def _moved(comparison: Comparison, clear: list[MeasureChange]) -> Iterator[str]:
+    worst_first = sorted(clear, key=lambda each: each.verdict != "worse")
+    yield f"By more than chance explains, {_some([_went(comparison, c) for c in worst_first])}."
+
+
+def _room(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
+    """How much worse the later run could be, for all that no change is clear."""
+
+    def room(change: MeasureChange) -> float:
+        return (change.high or 0) if change.better == "lower" else -(change.low or 0)
+
+    said = "That does not show that nothing changed"
+    if not (ranked := [each for each in main if each.better and each.low is not None]):
+        yield f"{said}."
+        return
+    worst = max(ranked, key=room)
+    if room(worst) > 0:
+        said += f": {_went(comparison, worst)}, and may truly be up to "
+        said += f"{_size(room(worst), worst.kind)} worse"
+    yield f"{said}."
+
+
+def _awaited(side: Figure) -> int:
+    return side.pending + side.awaiting_review
+
+
+def _doubts(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
+    sides = [side for each in main for side in (each.before, each.after)]
+    said = {
+        f"Some {comparison.noun}s are still to be run or reviewed. Finish them before you draw a "
+        "conclusion: looking again and again makes a false alarm likelier.": any(
+            map(_awaited, sides)
+        ),
+        f"Some {comparison.noun}s were lost, and are left out.": any(side.lost for side in sides),
+        "A run stopped early, so only the cases that both reached are compared. Stopping on a "
+        "result can tilt that run's figures.": any(side.not_needed for side in sides),
+        "Models judged these answers, so a change in the reviewers would show here too. No audit "
+        "corrects these figures.": any(each.model_labelled for each in main),
+    }
+    return (text for text, applies in said.items() if applies)
+
+
+def _causes(first: RunFacts, run: RunFacts, provider: str, changed: bool) -> Iterator[str]:
+    """What is known to differ between the runs, since a comparison cannot name a cause."""
+    before, after = first.calls.get(provider), run.calls.get(provider)
+    if not (before and after):
+        return
+    facts = (
+        ("model", before.models, after.models),
+        ("CLI version", before.client_versions, after.client_versions),
+    )
+    differing = [(what, a, b) for what, a, b in facts if a.keys() != b.keys()]
+    for what, a, b in differing:
+        yield f"The {what} was {_names(a)} in {first.name}, and {_names(b)} in {run.name}."
+    if changed:
+        same = "The runs report the same model and CLI version. " * (not differing)
+        yield (
+            f"{same}A comparison cannot tell whether the cause is the model, the CLI, the account "
+            "or the service."
+        )
+
+
+def _names(seen: Mapping[str, int]) -> str:
+    return ", ".join(seen) or "not reported"
+
+
+def place(comparison: Comparison, change: MeasureChange) -> str:
+    """Its phase, block and arm, where they need saying."""
+    several = {each.phase for each in comparison.changes if each.main == change.main} != {MAIN}
+    named = {"phase": several and change.phase, "block": change.block, "arm": change.arm}
+    return ", ".join(f"{factor} {name}" for factor, name in named.items() if name)
+
+
+def subject(comparison: Comparison, change: MeasureChange) -> str:
+    where = place(comparison, change)
+    return change.measure + f" ({where})" * bool(where)
+
+
+def tables(comparison: Comparison, main: bool) -> dict[tuple[str, str], list[MeasureChange]]:
+    """By later run and measure."""
+    found: dict[tuple[str, str], list[MeasureChange]] = {}
+    for each in comparison.changes:
+        if each.main == main:
+            found.setdefault((each.run, each.measure), []).append(each)
+    return found
+
+
+def labels(change: MeasureChange) -> list[str]:
+    return ["model-labelled"] * change.model_labelled + ["provisional"] * change.provisional
+
+
+def limits(change: MeasureChange) -> str:
+    if change.low is None:
+        return NO_FIGURE
+    return (
+        f"{gap(change.low, change.kind).removesuffix(' points')} to {gap(change.high, change.kind)}"
+    )
+
+
+def chance(change: MeasureChange) -> str:
+    corrected = change.p_adjusted != change.p
+    return p_value(change.p_adjusted) + " after correction" * corrected
+
+
+def moved(change: MeasureChange) -> list[UnitChange]:
+    """The cases that changed, the worst first."""
+    sign = -1 if change.better == "lower" else 1
+    return sorted((u for u in change.units if u.change), key=lambda unit: sign * unit.change)
+
+
+def counts(change: MeasureChange) -> str:
+    fell, rose = (sum(sign * unit.change > 0 for unit in change.units) for sign in (-1, 1))
+    whole = plural(len(change.units), change.before.unit)
+    return f"{whole}: {fell:,} fell, {rose:,} rose"
+
+
+def value(change: MeasureChange, number: float) -> str:
+    """Of one case."""
+    is_yes_or_no = change.kind == "rate" and number in (0, 1) and not change.before.by_trial
+    return ("yes" if number else "no") if is_yes_or_no else amount(number, change.kind)
+
+
+def gaps(comparison: Comparison, change: MeasureChange) -> str:
+    """What a change leaves out or is unsure of."""
+    said = []
+    for name, side in ((comparison.runs[0].name, change.before), (change.run, change.after)):
+        lost = {f"lost ({status})": count for status, count in side.lost_by_status.items()}
+        rest = {"still to come": _awaited(side), "disputed": side.disputed, "unknown": side.unknown}
+        if left := tally(lost | rest):
+            said.append(f"{name}: {left}")
+    if change.unpaired:
+        said.append(f"{plural(change.unpaired, comparison.noun)} with no partner left out")
+    if change.robust_to_losses is False:
+        said.append("the lost ones could change the result")
+    return "; ".join(said)
+
+
+def callers(run: RunFacts) -> Iterator[tuple[str, str, str]]:
+    """Each provider that was called, with its models and its CLI's versions."""
+    roles: dict[str, Mapping[str, Calls | JudgeCalls]] = {
+        "": run.calls,
+        " (judge)": run.judge_calls,
+        " (reviewer)": run.side_calls,
+    }
+    for role, providers in roles.items():
+        for name, made in providers.items():
+            yield name + role, _names(made.models), _names(made.client_versions)
+
+
+def standing(run: RunFacts) -> str:
+    trials = run.trials
+    lost = f"{trials.lost:,} lost" + f" ({tally(trials.lost_by_status)})" * bool(trials.lost)
+    rest = tally({"still to run": trials.pending, "not needed": trials.not_needed})
+    counted = f"{trials.counted:,} of {plural(trials.planned, 'trial')} counted"
+    return ", ".join(filter(None, (counted, lost, rest)))
