@@ -21,7 +21,6 @@ from harness.cli.common import (
     say,
     warn,
 )
-from harness.cli.publish import publish as publish
 from harness.errors import VerificationError
 
 
@@ -30,25 +29,39 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
+class By(StrEnum):
+    ATTEMPT = "attempt"
+    TRIAL = "trial"
+
+
 def export(
+    by: Annotated[
+        By,
+        typer.Option(
+            help="A row for each attempt, or for each planned trial, with its case's columns, "
+            "its measures and its reviews."
+        ),
+    ] = By.ATTEMPT,
     form: Annotated[
-        Format, typer.Option("--format", help="CSV is safe in a spreadsheet; JSONL is exact.")
+        Format,
+        typer.Option("--format", help="CSV is safe to open in a spreadsheet; JSONL is exact."),
     ] = Format.CSV,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Print one row per attempt, with its grades and its answer."""
+    """Print the answers and their grades as a table, for a spreadsheet, R or pandas."""
     from harness.api.registry import open_record
-    from harness.report.export import attempt_rows, table
+    from harness.report.export import attempt_rows, attempt_table, trial_rows, trial_table
 
     record = open_record(study)
+    rows, table = (trial_rows, trial_table) if by is By.TRIAL else (attempt_rows, attempt_table)
     if record.frozen.mode == "rehearsal":
         warn(REHEARSAL)
     if as_json:
-        print_json(list(attempt_rows(record)))
+        print_json(list(rows(record)))
         return
     if form is Format.JSONL:
-        for row in attempt_rows(record):
+        for row in rows(record):
             print(json.dumps(row))
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
