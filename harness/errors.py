@@ -31,3 +31,9 @@ class RefusedError(HarnessError):
 
 class UnsendableError(RefusedError):
     """Refused for a cause that lies in one trial, so that others can go ahead."""
+
+
+class NotSupportedError(HarnessError):
+    """The record verifies, but a hypothesis that was required is not supported."""
+
+    exit_code = 5

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from harness.report.ledger import Reported
 
 
-def _option(text: str, panel: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
+def _option(text: str, panel: str, *names: str, value: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=value, rich_help_panel=panel, show_default=False)
 
 
 _NOT_REBUILT = (
@@ -27,27 +27,52 @@ _ONE, _LEDGER = "One attempt", "Ledger"
 def root(
     context: typer.Context,
     run: Annotated[
-        bool, _option("Make the attempt. Without it: verify it.", _ONE, "--run")
+        bool,
+        _option("Make one call. Without this, verify and show the attempt.", _ONE, "--run"),
     ] = False,
-    provider: Annotated[str | None, _option("Such as claude-subscription.", _ONE)] = None,
-    case: Annotated[str | None, _option("The case's id.", _ONE)] = None,
-    attempt: Annotated[str | None, _option("Such as attempt-01.", _ONE)] = None,
-    arm: Annotated[str | None, _option("Where the design has arms.", _ONE)] = None,
-    repeat: Annotated[int | None, _option("Where it has repeats; from 1.", _ONE)] = None,
-    hop: Annotated[int | None, _option("In a chain; from 1.", _ONE)] = None,
-    phase: Annotated[str | None, _option("Where the case is in several.", _ONE)] = None,
-    report: Annotated[bool, _option("Write the ledger.", _LEDGER, "--report")] = False,
+    provider: Annotated[
+        str | None, _option("Who answers, such as claude-subscription.", _ONE, value="NAME")
+    ] = None,
+    case: Annotated[str | None, _option("The case's id.", _ONE, value="ID")] = None,
+    attempt: Annotated[
+        str | None, _option("Which try at this trial, such as attempt-01.", _ONE, value="NAME")
+    ] = None,
+    arm: Annotated[
+        str | None, _option("Which arm, if the study compares several.", _ONE, value="NAME")
+    ] = None,
+    repeat: Annotated[
+        int | None, _option("Which repeat, from 1, if cases are repeated.", _ONE, value="N")
+    ] = None,
+    hop: Annotated[int | None, _option("Which step of a chain, from 1.", _ONE, value="N")] = None,
+    phase: Annotated[
+        str | None, _option("Which phase, if the case is in several.", _ONE, value="NAME")
+    ] = None,
+    report: Annotated[
+        bool, _option("Write the results and their page to ledger/.", _LEDGER, "--report")
+    ] = False,
     supersede: Annotated[
-        bool, _option("First move an older ledger to its history.", _LEDGER, "--supersede")
+        bool,
+        _option("With --report: replace an older ledger, and keep it.", _LEDGER, "--supersede"),
     ] = False,
     check_report: Annotated[
-        bool, _option("Rebuild the ledger and compare.", _LEDGER, "--check-report")
+        bool,
+        _option("Check that ledger/ is what the attempts give.", _LEDGER, "--check-report"),
     ] = False,
     ledger_sha256: Annotated[
-        str | None, _option("Require the ledger to have this published digest.", _LEDGER)
+        str | None,
+        _option("With --check-report: the digest that was published for it.", _LEDGER, value="H"),
     ] = None,
     page: Annotated[
-        Path | None, _option("Also write the page that the record gives, to a new file.", _LEDGER)
+        Path | None,
+        _option("With --check-report: also write the page anew, here.", _LEDGER, value="FILE"),
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        _option(
+            "With --check-report: exit 5 unless this hypothesis is supported. May be repeated.",
+            _LEDGER,
+            value="NAME",
+        ),
     ] = None,
     manifest_sha256: flags.Manifest = None,
     keep_raw: flags.KeepRaw = None,
@@ -69,9 +94,8 @@ def root(
             "a command's options go after its name"
         )
     _check_company("--report", report, {"--supersede": supersede or None})
-    _check_company(
-        "--check-report", check_report, {"--ledger-sha256": ledger_sha256, "--page": page}
-    )
+    checking = {"--ledger-sha256": ledger_sha256, "--page": page, "--require": require or None}
+    _check_company("--check-report", check_report, checking)
     if command:
         context.default_map = _handed_down(context.command, {"study": study, "as_json": as_json})
     elif version:
@@ -85,7 +109,7 @@ def root(
         if report:
             _report(study, supersede, as_json)
         elif check_report:
-            _check_report(study, ledger_sha256, page, as_json)
+            _check_report(study, ledger_sha256, page, require or [], as_json)
         else:
             _status(study, as_json)
 
@@ -153,17 +177,30 @@ def _report(study: Path, supersede: bool, as_json: bool) -> None:
     return _print_digests(reported)
 
 
-def _check_report(study: Path, ledger_sha256: str | None, page: Path | None, as_json: bool) -> None:
+def _check_report(
+    study: Path, ledger_sha256: str | None, page: Path | None, names: list[str], as_json: bool
+) -> None:
     from harness.api.registry import open_record
     from harness.report.ledger import check_report
     from harness.report.page import render_page, write_page
-    from harness.report.wording import uncorrected
+    from harness.report.requirement import insist, requirements
 
     reported = check_report(open_record(study), ledger_sha256)
+    required = requirements(reported, names)
     if page:
         write_page(study, page, render_page(reported.report))
     if as_json:
-        return print_json(reported.as_json())
+        print_json(reported.as_json() | ({"required": [*map(vars, required)]} if names else {}))
+    else:
+        _print_checked(reported, page)
+        for each in required:
+            say("\n  ".join([each.headline, *each.results]))
+    insist(required)
+
+
+def _print_checked(reported: "Reported", page: Path | None) -> None:
+    from harness.report.wording import uncorrected
+
     if reported.summary["mode"] == "rehearsal":
         say(REHEARSAL)
     if reported.page_rebuilt:
@@ -177,7 +214,7 @@ def _check_report(study: Path, ledger_sha256: str | None, page: Path | None, as_
             say(line)
     if page:
         say(f"Wrote {page} from the record.")
-    return _print_digests(reported)
+    _print_digests(reported)
 
 
 def _print_digests(reported: "Reported") -> None:
