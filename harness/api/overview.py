@@ -27,6 +27,7 @@ from harness.study.draws import planned_calls
 from harness.study.freeze import Registration
 from harness.study.frozen import carry_over, is_frozen
 from harness.study.grid import Key, Trial, folder_name
+from harness.study.manifest import Mend
 
 UNKNOWN_YET = "<the answer of the hop before>"
 
@@ -116,7 +117,19 @@ def _history(record: Record) -> amendments.History:
     frozen = record.frozen
     started = {trial.phase for key, trial in frozen.trials.items() if record.attempts(key)}
     started.update(*(each.started_phases for each in frozen.amendments))
-    return amendments.History(started, Bindings(frozen).models())
+    return amendments.History(started, Bindings(frozen).models(), set(_answered(record)))
+
+
+def _answered(record: Record) -> Iterator[Mend]:
+    """An answer that awaits its grade has been seen too. A judge answers only when it is asked."""
+    for key, trial in record.frozen.trials.items():
+        if attempt := record.result(key) or (record.ungraded(key) and record.attempts(key)[-1]):
+            source = record.frozen.source(trial)
+            yield Mend(source.called(trial), trial.phase)
+            if source.judge:
+                receipt = attempt.receipt()
+                if not receipt or (receipt.judge and receipt.judge.calls):
+                    yield Mend(source.judge, trial.phase)
 
 
 def report(root: Path, supersede: bool = False) -> Reported:

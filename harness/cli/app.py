@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 
 from harness.cli import evidence, review, tasks
 from harness.cli.clients import controls, doctor, recognise
-from harness.cli.design import amend, freeze, init, plan
+from harness.cli.design import amend, freeze, init, plan, replicate
 from harness.cli.publish import publish
 from harness.cli.rehearse import demo, rehearse
 from harness.cli.results import export, regrade, render
@@ -33,7 +33,7 @@ app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=
 app.callback(invoke_without_command=True)(root)
 
 _PANELS = {
-    "Design": (demo, init, plan, rehearse, try_, freeze, amend),
+    "Design": (demo, init, plan, rehearse, try_, freeze, amend, replicate),
     "Run": (sweep,),
     "Read": (show, export, render, publish, regrade),
     "Clients": (doctor, recognise, controls),

@@ -140,3 +140,18 @@ def amend(
     from harness.api import overview
 
     print_registration(overview.amend(study, why, waive or [], commit), as_json)
+
+
+def replicate(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A published study's folder.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    manifest_sha256: Annotated[
+        str | None,
+        typer.Option(metavar="H", help="Require the source's latest manifest to have this digest."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Verify a published study, and freeze its design afresh, to run on your own login."""
+    from harness.api.replicate import replicate
+
+    print_registration(replicate(source, folder, manifest_sha256), as_json)

@@ -11,6 +11,7 @@ from harness.cli.common import (
     JsonOption,
     StudyOption,
     print_json,
+    print_table,
     say,
     tally,
     warn,
@@ -19,6 +20,7 @@ from harness.cli.common import (
 if TYPE_CHECKING:
     from harness.record.record import Record
     from harness.run.call import Work
+    from harness.run.pilots import PassRate
     from harness.run.start import Options, SweepResult
 
 
@@ -78,6 +80,7 @@ def _warn_of_pilots(due: Sequence["Work"]) -> None:
 def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> int:
     """Sweep with a display, say how it ended, and give the exit code."""
     from harness.cli.display import display
+    from harness.run.pilots import pilot_rates
     from harness.run.start import due_work, run_sweep
 
     if record.frozen.mode == "rehearsal":
@@ -85,11 +88,27 @@ def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_js
     _warn_of_pilots(due_work(record, work, options))
     with display() as observer:
         result = run_sweep(record, work, options, observer)
+    rates = pilot_rates(record, work)
     if as_json:
-        print_json({"mode": record.frozen.mode, **sweep_json(result)})
+        pilots = list(map(vars, rates))
+        print_json({"mode": record.frozen.mode, **sweep_json(result), "pilots": pilots})
     else:
+        _print_rates(rates)
         print_ending(result)
     return result.exit_code
+
+
+def _print_rates(rates: Sequence["PassRate"]) -> None:
+    def passed(rate: "PassRate") -> str:
+        if rate.passed is None:
+            return f"mean score {rate.mean:.2f}, of {rate.graded:,}"
+        return f"{rate.passed:,} of {rate.graded:,} ({rate.mean:.0%})"
+
+    if rates:
+        shown = ["phase", "provider", "check", *["arm"] * any(each.arm for each in rates)]
+        rows = ([*(getattr(each, name) for name in shown), passed(each)] for each in rates)
+        print_table([*shown, "passed so far"], rows)
+        say()
 
 
 def sweep_json(result: "SweepResult") -> dict[str, object]:
@@ -121,3 +140,8 @@ def print_ending(result: "SweepResult", command: str = "this again.") -> None:
         say(f"{when}, run {command}")
     if result.standings["lost"]:
         say("Lost trials are redone only with --retry STATUS; run `harness` to see which.")
+    for provider in result.unanswered:
+        say(
+            f"{provider} has not answered yet. If its model or another of its settings is wrong, "
+            'correct it and run `harness amend --why "..."`: its lost trials then run again.'
+        )

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.canonical import Json, sha256
 from harness.errors import HarnessError, VerificationError
 from harness.files import (
+    GIT_FILES,
     check_digest,
     check_git_files,
     link,
@@ -15,6 +16,7 @@ from harness.files import (
     numbered_folders,
     read_recorded,
     seal,
+    stray,
     sync_folder,
     temporary_name,
     unseal,
@@ -134,6 +136,10 @@ def check_history(record: Record) -> str | None:
     """Verify the superseded ledgers, and give the digest of the last one's results."""
     root, previous = record.frozen.attempts_root, None
     check_git_files(root, LEDGER)
+    if record.frozen.manifests[0].format > 1:  # a study of format 1 verified with anything here
+        for name in list_folder(root, LEDGER):
+            if name not in (RESULTS, SUMMARY, PAGE, "history", *GIT_FILES):
+                raise stray(f"{LEDGER}/{name}")
     for folder in numbered_folders(root, HISTORY, 4):
         files, name = read_ledger(root, folder), f"{folder}/{RESULTS}"
         if RESULTS not in files:

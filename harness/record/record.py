@@ -71,6 +71,15 @@ class Record:
             return self._attempts[key]
         return [] if self._whole else self.reread(key)
 
+    def since_mend(self, key: Key) -> list[Attempt]:
+        """Its attempts, less those that were lost to settings which an amendment has mended."""
+        attempts = self.attempts(key)
+        if not (attempts and (number := self.frozen.mended_at(key))):
+            return attempts
+        older = self.frozen.digests[:number]
+        lost = max((n for n, a in enumerate(attempts, 1) if a.manifest_sha256 in older), default=0)
+        return attempts if result_of(attempts[:lost]) else attempts[lost:]
+
     def reread(self, key: Key) -> list[Attempt]:
         self._attempts[key] = found = self._read_trial(*key)
         return found

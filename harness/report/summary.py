@@ -38,7 +38,8 @@ from harness.report.section import sections
 from harness.shipped import ANALYSIS, FORMAT
 from harness.study.frozen import Frozen
 from harness.study.hypotheses import Measure
-from harness.study.manifest import Amendment, Mode, design_digest
+from harness.study.lineage import BoundSource, Follows, Original
+from harness.study.manifest import Amendment, Mode
 from harness.study.tries import Try, count_calls, held_out, tried_cases
 
 
@@ -113,6 +114,23 @@ class Tries:
 
 
 @dataclass(frozen=True)
+class Change:
+    setting: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Mended:
+    """A provider that was given other settings in a phase in which it had no answer yet."""
+
+    provider: str
+    phase: str
+    amendment: int
+    changes: list[Change]
+
+
+@dataclass(frozen=True)
 class ManifestFacts:
     sha256: str
     created_at: str
@@ -140,12 +158,17 @@ class Summary:
     manifests: list[ManifestFacts]
     tries: Tries
     """All that the latest manifest discloses."""
+    mended: list[Mended]
+    replicates: Original | None
+    follows: Follows | None
+    sources: dict[str, BoundSource]
     providers: dict[str, ProviderFacts]
     trials: TrialCounts
     calls: dict[str, Calls]
     side_calls: dict[str, Calls]
     judge_calls: dict[str, JudgeCalls]
     controls: list[Control]
+    controls_gate: str
     cells: list[CellOutcomes]
     measures: list[Measured]
     hypotheses: list[TestedHypothesis]
@@ -212,15 +235,20 @@ def _summarise(
         question=config.question,
         limitations=config.limitations,
         manifest_sha256=frozen.sha256,
-        design_sha256=design_digest(frozen.design.files),
+        design_sha256=frozen.design_sha256,
         manifests=_manifests(frozen),
         tries=_tries(frozen, frozen.manifests[-1].tries),
+        mended=_mended(frozen),
+        replicates=frozen.manifests[0].replicates,
+        follows=config.follows,
+        sources=frozen.manifests[-1].sources,
         providers=_providers(frozen, {name for name, _ in analysis.rows} | side_calls.keys()),
         trials=_count(analysis.rows.values()),
         calls=calls(record, side=False),
         side_calls=side_calls,
         judge_calls=judge_calls(record),
         controls=_controls(frozen, analysis.controls),
+        controls_gate=config.controls_gate,
         cells=_cells(analysis),
         measures=_measures(analysis),
         hypotheses=hypotheses,
@@ -350,6 +378,17 @@ def _tries(frozen: Frozen, disclosed: Collection[Try], earlier: Collection[Try] 
     cases = tried_cases(set(disclosed) - set(earlier))
     calls = count_calls(disclosed) - count_calls(earlier)
     return Tries(calls, cases, held_out(cases, frozen.design))
+
+
+def _mended(frozen: Frozen) -> list[Mended]:
+    found = []
+    for number, amendment in enumerate(frozen.amendments, 1):
+        designs = frozen.designs[number - 1 : number + 1]
+        for mend in amendment.mended:
+            old, new = (asdict(each.config.all_providers[mend.provider]) for each in designs)
+            changes = [Change(key, old[key], new[key]) for key in old if old[key] != new[key]]
+            found.append(Mended(mend.provider, mend.phase, number, changes))
+    return found
 
 
 def _manifests(frozen: Frozen) -> list[ManifestFacts]:

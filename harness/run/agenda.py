@@ -1,6 +1,6 @@
 """Which work is due, and what must come before it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -14,6 +14,8 @@ from harness.record.status import COUNTS, Flag, Status
 from harness.run.call import Work, providers_of
 from harness.settings import nearest
 from harness.study.grid import Key, Trial, interleave
+
+_BAD_SETTINGS = (Status.PROVIDER_ERROR, Status.WRONG_MODEL)
 
 
 class Standing(StrEnum):
@@ -111,14 +113,29 @@ class Agenda:
             return Standing.COUNTED
         if series := self.stopping.series_of.get(key):
             return Standing.LOST if series.settling(key) else Standing.DUE
+        if not self._record.since_mend(key):
+            return Standing.DUE if self.has_calls_left(key) else Standing.LOST
         retry = any(each in self._retry for each in (attempts[-1].status, *attempts[-1].flags))
         return Standing.DUE if retry and self.has_calls_left(key) else Standing.LOST
 
     def has_calls_left(self, key: Key) -> bool:
         """An attempt that was not served, or only graded an earlier answer, is not counted."""
-        attempts = self._record.attempts(key)
+        attempts = self._record.since_mend(key)
         calls = sum({Flag.GRADED_LATER, Flag.UNSERVED}.isdisjoint(each.flags) for each in attempts)
-        return calls < self._config.limits.max_attempts and len(attempts) < MOST_ATTEMPTS
+        has_room = len(self._record.attempts(key)) < MOST_ATTEMPTS
+        return has_room and calls < self._config.limits.max_attempts
+
+    def unanswered(self, work: Iterable[Work]) -> list[str]:
+        """Providers that refused or misdirected calls in a phase, and have answered none there."""
+        failing, answered = {}, set()
+        for trial in (each for each in work if isinstance(each, Trial)):
+            if attempts := self._record.since_mend(trial.key):
+                place, last = (trial.phase, providers_of(self._frozen, trial)[0]), attempts[-1]
+                if self._record.result(trial.key):
+                    answered.add(place)
+                elif last.status in _BAD_SETTINGS and Flag.OUTAGE not in last.flags:
+                    failing[place] = None
+        return list(dict.fromkeys(place[1] for place in failing if place not in answered))
 
     def hold(self, work: Work) -> str | None:
         """Why this may not be called yet, if so."""
@@ -127,7 +144,8 @@ class Agenda:
                 return f"hop {work.hop - 1} of this chain has no answer yet"
             if any(work.key == control.key for control in self._controls.get(work.provider, ())):
                 return None
-        for name in dict.fromkeys((work.provider, *providers_of(self._frozen, work))):
+        gating = self._controls if self._config.controls_gate == "all" else ()
+        for name in dict.fromkeys((work.provider, *providers_of(self._frozen, work), *gating)):
             if why := self._control_hold(name):
                 return why
         if not isinstance(work, Trial):

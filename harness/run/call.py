@@ -10,7 +10,7 @@ from harness.canonical import Json
 from harness.drivers.protocol import Turn, TurnVerdict
 from harness.record.receipt import ClientFacts, JudgeFacts
 from harness.record.status import Flag, Reason, Status, Usage
-from harness.study.frozen import Frozen
+from harness.study.frozen import Frozen, callees
 from harness.study.grid import Key, Trial
 
 
@@ -89,12 +89,7 @@ class Executor(Protocol):
 
 
 def providers_of(frozen: Frozen, work: Work) -> tuple[str, ...]:
-    """Who answers, then any judge that the answer depends on."""
-    if isinstance(work, SideCall):
-        return (work.provider,)
-    source = frozen.source(work)
-    judge = source.judge
-    return (source.called(work), judge) if judge else (source.called(work),)
+    return (work.provider,) if isinstance(work, SideCall) else callees(frozen.source(work), work)
 
 
 def overall(turns: Sequence[Turn], more: Iterable[Reason] = ()) -> TurnVerdict:

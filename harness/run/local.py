@@ -80,7 +80,7 @@ class Local(ExitStack):
             next((kind for kind in design.kinds if isinstance(kind, Played)), None)
             for design in frozen.designs
         ]
-        self._audited: set[tuple[str, int]] = set()
+        self._audited: set[tuple[str, Design]] = set()
         self._auditing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     def _script(self, seen: Seen) -> Reply:
@@ -96,7 +96,7 @@ class Local(ExitStack):
         name, kind = providers_of(frozen, work)[0], self._played[source.number]
         playing = kind.play(self, source, work) if kind and isinstance(work, Trial) else None
         try:
-            if playing and (name, source.number) not in self._audited:
+            if playing and (name, source) not in self._audited:
                 await self._audit_arms(name, source)
             async with playing or nullcontext(Play()) as play:
                 request, prompt, inputs = self._request(order, source)
@@ -111,14 +111,14 @@ class Local(ExitStack):
     async def _audit_arms(self, name: str, source: Design) -> None:
         """All before the first call, which would be wasted if another arm could never be run."""
         async with self._auditing[name]:
-            if (name, source.number) not in self._audited:
+            if (name, source) not in self._audited:
                 for arm, sample in samples_of(self.frozen.root, source, name):
                     async with sample as request:
                         try:
                             await self.drivers.get(name, source).prepare(request, "Ready?")
                         except RefusedError as error:
                             raise RefusedError(f"arm {arm}: {error}" if arm else error) from None
-                self._audited.add((name, source.number))
+                self._audited.add((name, source))
 
     def _request(self, order: Order, source: Design) -> tuple[Request, str, dict[str, str]]:
         """With its first prompt, and the digests of both."""

@@ -64,6 +64,8 @@ class SweepResult:
     """Of all the selected trials, afterwards."""
     halts: dict[str, Halt] = field(default_factory=dict)
     interrupted: bool = False
+    unanswered: list[str] = field(default_factory=list)
+    """Providers whose every call in a phase has failed, as it would with a misspelt model."""
 
     @property
     def exit_code(self) -> int:
@@ -137,4 +139,6 @@ def run_sweep(
         result = sweep_all(record, due, options, observer, earlier)
     agenda = Agenda(record, options.redone)
     result.standings = Counter(agenda.standing(each) for each in work)
+    if result.standings[Standing.LOST]:
+        result.unanswered = agenda.unanswered(work)
     return result

@@ -1,5 +1,6 @@
 """Amendments: free for a phase with no attempt, and unable to alter what a started one sends."""
 
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,14 +10,27 @@ from harness.errors import InputError, RefusedError
 from harness.settings import nearest
 from harness.study import manifest, tries
 from harness.study.code import fingerprint
-from harness.study.config import is_pilot
+from harness.study.commits import bind_sources, match_commit
+from harness.study.config import FILE, is_pilot
 from harness.study.design import Design
+from harness.study.difference import differences
 from harness.study.draft import drafted
-from harness.study.freeze import Registration, match_commit
-from harness.study.frozen import Frozen, carry_over
+from harness.study.freeze import Registration
+from harness.study.frozen import Frozen, callees, carry_over, with_providers
 from harness.study.grid import HELD_OUT, Trial
+from harness.study.manifest import Mend
 
 _NOT_FOR_GRADING = ("cases", "variables", "setup", "tool", "counterpart", "scripted_model")
+_NOT_SENT = (
+    "limits.",
+    "checks",
+    "measures",
+    "hypotheses",
+    "review",
+    "ladder",
+    "balance",
+    "cluster",
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,8 @@ class History:
     """The phases that have attempts."""
     models: Mapping[str, Collection[str]]
     """For each provider, the models that have answered."""
+    answered: Collection[Mend] = ()
+    """Each provider with each phase in which it has given an answer."""
 
 
 def amend(
@@ -47,7 +63,11 @@ def amend(
             earlier=frozen.designs,
         )
         disclosed = frozen.manifests[-1].tries
-        described = replace(described, tries=tries.disclose(frozen.root, disclosed))
+        described = replace(
+            described,
+            tries=tries.disclose(frozen.root, disclosed),
+            sources=bind_sources(frozen.root, draft.design, frozen),
+        )
         notes += tries.notes(described.tries, disclosed, draft.design)
         digest = manifest.write(frozen.root, draft.design, described)
         return Registration(digest, (*draft.warnings, *notes))
@@ -58,7 +78,14 @@ def propose(
 ) -> tuple[manifest.Amendment, list[str]]:
     """The amendment that would lead to `new`, and what to say of it. Raises if it is refused."""
     old, started, pinned = frozen.design, history.started, _pinned(frozen, new, history)
-    notes = list(_vet_started_phases(frozen, new, started, pinned))
+    mended = _mended(frozen, new, history, pinned)
+    notes = list(_vet_started_phases(frozen, new, started, pinned, mended))
+    notes += (
+        f"{each.provider} has no answer in the phase {each.phase} yet, so it takes its new "
+        "settings there. The next sweep runs its lost trials again."
+        for each in mended
+    )
+    _vet_held_out(frozen, new, started)
     _vet_controls(frozen, new, waive, bool(started))
     _vet_stopping(frozen, new, started)
     post_hoc = _changed_checks(frozen, new, started) if started else []
@@ -86,6 +113,7 @@ def propose(
         post_hoc_checks=tuple(post_hoc),
         pinned_providers=tuple(pinned),
         waived_controls=tuple(waive),
+        mended=tuple(mended),
     )
     return amendment, notes
 
@@ -101,8 +129,26 @@ def _pinned(frozen: Frozen, new: Design, history: History) -> list[str]:
     ]
 
 
+def _mended(frozen: Frozen, new: Design, history: History, pinned: Collection[str]) -> list[Mend]:
+    """Providers whose settings change, with each started phase in which they have no answer."""
+    before, after = frozen.design.config.all_providers, new.config.all_providers
+    changed = {name for name in before.keys() & after.keys() if before[name] != after[name]}
+    called = dict.fromkeys(
+        Mend(name, trial.phase)
+        for trial in (frozen.trials.values() if changed else ())
+        if trial.phase in history.started
+        for name in callees(frozen.source(trial), trial)
+        if name in changed and name not in pinned
+    )
+    return [each for each in called if each not in history.answered]
+
+
 def _vet_started_phases(
-    frozen: Frozen, new: Design, started: Collection[str], pinned: Collection[str]
+    frozen: Frozen,
+    new: Design,
+    started: Collection[str],
+    pinned: Collection[str],
+    mended: Sequence[Mend],
 ) -> Iterator[str]:
     """Phases share their files, so a change is taken as meant for those that have not started.
 
@@ -112,17 +158,21 @@ def _vet_started_phases(
     def differs(one: Design, other: Design, t: Trial) -> bool:
         return t.key not in other.grid or one.sends(t, pinned) != other.sends(t, pinned)
 
-    old, trials = frozen.design, carry_over(frozen.trials, started, new).values()
+    @functools.cache
+    def as_mended(design: Design, phase: str | None = None) -> Design:
+        names = [each.provider for each in mended if phase in (None, each.phase)]
+        return with_providers(design, {name: new.config.all_providers[name] for name in names})
+
+    old, trials = as_mended(frozen.design), carry_over(frozen.trials, started, new).values()
     kept = [trial for trial in frozen.trials.values() if trial.phase in started]
-    outdated = {t.key: t.phase for t in kept if differs(frozen.source(t), new, t)}
+    outdated = {
+        t.key: t.phase for t in kept if differs(as_mended(frozen.source(t), t.phase), new, t)
+    }
     # What only a newer rule for placeholders alters is not the user's change, and is not refused.
     edit = new.under(old.versions)
     altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, edit, t)]
     if altered and not any(t.phase not in started and differs(edit, old, t) for t in trials):
-        raise RefusedError(
-            f"the phase {altered[0].phase} has attempts, and this would change or drop what its "
-            f"trial {altered[0].id} sends. Undo that, or put the change in a new phase."
-        )
+        raise _refusal(old, edit, altered[0])
     added = [t for t in trials if t.added and t.source == new.number]
     behind = sorted(set(outdated.values()))
     for trial in added:
@@ -131,16 +181,36 @@ def _vet_started_phases(
                 f"the phase {trial.phase} began with other inputs, so {trial.id} cannot join it; "
                 "put new trials in a new phase"
             )
-    for trial in kept:
-        case = new.cases.get(trial.case)
-        if is_pilot(trial.phase) and case and HELD_OUT in case.tags:
-            raise RefusedError(f"case {case.id} is in {trial.phase}, too late to be {HELD_OUT}")
     for phase in behind:
         yield f"The phase {phase} has attempts, so it keeps the inputs that it began with."
     if started and old.converses and playing_code(old) != playing_code(new):
         yield "Phases with attempts keep the setup, tools and counterpart that they began with."
     if added:
         yield f"{len(added):,} trial(s) join a phase that has attempts, and are exploratory."
+
+
+def _vet_held_out(frozen: Frozen, new: Design, started: Collection[str]) -> None:
+    pilots = set(filter(is_pilot, started))
+    piloted = dict.fromkeys((t.case, t.phase) for t in frozen.trials.values() if t.phase in pilots)
+    for name, phase in piloted:
+        if (case := new.cases.get(name)) and HELD_OUT in case.tags:
+            raise RefusedError(f"case {name} is in {phase}, too late to be {HELD_OUT}")
+
+
+def _refusal(old: Design, new: Design, trial: Trial) -> RefusedError:
+    """It names the changes that could bear on the trial."""
+    others = old.config.all_providers.keys() - set(callees(old, trial))
+    unsent = tuple(f"{FILE}: {key}" for key in (*_NOT_SENT, *(f"provider.{n}." for n in others)))
+    found = [each for each in differences(old, new) if not each.place.startswith(unsent)]
+    lines = [each.describe("the frozen study", "the working copy") for each in found[:5]]
+    if len(found) > 5:
+        lines.append(f"and {len(found) - 5:,} more")
+    effect = "change what it sends for" if trial.key in new.grid else "drop"
+    return RefusedError(
+        f"the phase {trial.phase} has attempts, and this would {effect} its trial "
+        f"{trial.provider}/{trial.id}:" + "".join(f"\n  {line}" for line in lines) + "\n"
+        "Undo that, or put the change in a new phase."
+    )
 
 
 def playing_code(design: Design) -> list[str]:
@@ -158,6 +228,14 @@ def _vet_controls(frozen: Frozen, new: Design, waive: Sequence[str], started: bo
     for name in waive:
         if name not in known:
             raise InputError(f"--waive: {name!r} is no PROVIDER/CONTROL; {nearest(name, known)}")
+    if started and (frozen.design.config.controls_gate, new.config.controls_gate) == (
+        "all",
+        "provider",
+    ):
+        raise RefusedError(
+            'controls_gate = "all" cannot be dropped once calls are made; keep it, and waive a '
+            "control in the open with --waive PROVIDER/CASE"
+        )
     for case in frozen.design.config.control_cases:
         if started and case not in new.config.control_cases:
             raise RefusedError(

@@ -1,5 +1,6 @@
 """A frozen study, opened and verified: its manifests, their designs, and its trials."""
 
+import copy
 import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -60,6 +61,18 @@ def carry_over(
     return dict(sorted(trials.items(), key=lambda item: order.get(item[1].phase, -1)))
 
 
+def callees(design: Design, trial: Trial) -> tuple[str, ...]:
+    """Who answers, then any judge that the answer depends on."""
+    return (design.called(trial), design.judge) if design.judge else (design.called(trial),)
+
+
+def with_providers(design: Design, providers: Mapping[str, Provider]) -> Design:
+    """The same inputs and checks, sent to providers with other settings."""
+    other = copy.copy(design)
+    other.config = replace(design.config, provider={**design.config.provider, **providers})
+    return other
+
+
 def _steps(
     designs: list[Design], amendments: list[manifests.Amendment]
 ) -> list[tuple[Design, Collection[str]]]:
@@ -104,6 +117,9 @@ class Frozen:
         self.manifests: list[Manifest] = []
         self.digests: list[str] = []
         self.designs: list[Design] = []
+        self.mends: dict[str, dict[str, int]] = {}
+        """By phase and provider, the number of the last amendment that mended it there."""
+        self._mended: dict[tuple[int, str], Design] = {}
 
     def _add(self, number: int) -> None:
         manifest, digest, files = manifests.read(self.root, number, self._store)
@@ -121,11 +137,20 @@ class Frozen:
         self.digests.append(digest)
         folder = self.root / folder_of(number)
         self.designs.append(Design(files, folder, number, self.registry, manifest.versions))
+        for mend in manifest.amendment.mended if manifest.amendment else ():
+            if any(mend.provider not in each.config.all_providers for each in self.designs[-2:]):
+                raise VerificationError(f"{name}: it mends a provider that the study lacks")
+            self.mends.setdefault(mend.phase, {})[mend.provider] = number
 
     @property
     def sha256(self) -> str:
         """The digest of the latest manifest, which every call must name."""
         return self.digests[-1]
+
+    @cached_property
+    def design_sha256(self) -> str:
+        """Of the latest design. Two runs of one study share it, whatever their formats."""
+        return manifests.design_digest(manifests.in_latest_format(self.design))
 
     @property
     def mode(self) -> manifests.Mode:
@@ -170,8 +195,24 @@ class Frozen:
         return files
 
     def source(self, trial: Trial) -> Design:
-        """The design whose inputs a trial sends."""
-        return self.designs[trial.source]
+        """The design whose inputs a trial sends, with any provider that was mended in its phase."""
+        if trial.phase not in self.mends:
+            return self.designs[trial.source]
+        if (place := (trial.source, trial.phase)) not in self._mended:
+            later = {
+                name: self.designs[number].config.all_providers[name]
+                for name, number in self.mends[trial.phase].items()
+                if number > trial.source
+            }
+            self._mended[place] = with_providers(self.designs[trial.source], later)
+        return self._mended[place]
+
+    def mended_at(self, key: Key) -> int:
+        """The number of the last amendment that mended a provider which a trial calls, or 0."""
+        if not (self.mends and (trial := self.trials.get(key))):
+            return 0
+        mends = self.mends.get(trial.phase, {})
+        return max(mends.get(name, 0) for name in callees(self.source(trial), trial))
 
     def registered(self, phase: str) -> Design:
         """The design that a phase began with, or will: what is in it came before any answer."""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from msgspec import to_builtins
 
 from harness import shipped
-from harness.canonical import compact, sha256
+from harness.canonical import compact, pretty, sha256
 from harness.errors import InputError, VerificationError
 from harness.files import (
     GIT_FILES,
@@ -25,8 +25,9 @@ from harness.files import (
     write_synced,
 )
 from harness.settings import Settings, load
-from harness.study.design import INPUTS, LATEST, Design, Versions
+from harness.study.design import CASES, INPUTS, LATEST, RESOLVED, Design, Versions
 from harness.study.inputs import is_inside
+from harness.study.lineage import BoundSource, Original
 from harness.study.store import FROZEN, Entry, Files, FrozenStore, place
 from harness.study.tries import Try
 
@@ -41,6 +42,11 @@ class Release(Settings, frozen=True):
     source_sha256: str
 
 
+class Mend(Settings, frozen=True):
+    provider: str
+    phase: str
+
+
 class Amendment(Settings, frozen=True):
     previous_sha256: str
     why: str
@@ -53,6 +59,8 @@ class Amendment(Settings, frozen=True):
     """These name a model that has been answering as their CLI's default, which is no change."""
     waived_controls: tuple[str, ...]
     """Each as PROVIDER/CASE."""
+    mended: tuple[Mend, ...] = ()
+    """These had no answer in a started phase, and take their new settings there too."""
 
 
 class Manifest(Settings, frozen=True):
@@ -72,6 +80,9 @@ class Manifest(Settings, frozen=True):
     """Format 1 has none of these three."""
     tries: tuple[Try, ...] = ()
     """All that had been made by then, those of earlier manifests too."""
+    sources: dict[str, BoundSource] = {}
+    replicates: Original | None = None
+    """Only a freeze has it."""
 
     @property
     def versions(self) -> Versions:
@@ -99,6 +110,15 @@ def design_digest(files: Files) -> str:
         if not any(fnmatchcase(path, pattern) for pattern in launching)
     ]
     return sha256(compact(listed))
+
+
+def in_latest_format(design: Design) -> Files:
+    """Its files as a freeze would lay them out now. Format 1 kept the cases with the rest."""
+    if design.versions.format > 1:
+        return design.files
+    resolved = dict(design.resolved)
+    cases = pretty(resolved.pop("cases"))
+    return design.files.with_files({CASES: cases, RESOLVED: pretty(resolved)})
 
 
 def describe(

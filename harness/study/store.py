@@ -64,6 +64,11 @@ class Files(Mapping[str, bytes]):
         }
         return Files(chosen, self._store)
 
+    def with_files(self, files: Mapping[str, bytes]) -> "Files":
+        """These, beside or in place of its own."""
+        entries = {**self.entries, **Files.in_memory(files).entries}
+        return Files(entries, Store(lambda e: files[e.path] if e.path in files else self[e.path]))
+
     def digest(self, path: str) -> str | None:
         return self.entries[path].sha256 if path in self.entries else None
 

@@ -1,0 +1,134 @@
+"""A new, frozen run of another study's latest design.
+
+The design's files are copied as they were frozen, and nothing is worked out again. So the design's
+digest is the same, and none of the study's code runs. The source may be a stranger's.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness import shipped
+from harness.errors import InputError, RefusedError
+from harness.files import temporary_name
+from harness.study import manifest
+from harness.study.code import CODE_FILE
+from harness.study.design import INPUTS, LATEST, Design
+from harness.study.draft import copy_files
+from harness.study.freeze import Registration
+from harness.study.frozen import Frozen
+from harness.study.lineage import Original
+from harness.study.store import FROZEN, Files
+from harness.study.tries import logged_attempts
+
+_RESERVED = (FROZEN, "attempts", "ledger")
+
+
+def replicate(source: Frozen, folder: Path, ledger_sha256: str | None) -> Registration:
+    """`folder` gets all of it or nothing. It is built apart, so no name can follow a link there."""
+    design = _design(source, folder)
+    original = Original(design.config.name, source.sha256, source.design_sha256, ledger_sha256)
+    described = manifest.describe(design, source.mode, source.manifests[0].in_process, None, None)
+    described = replace(described, replicates=original, sources=source.manifests[-1].sources)
+    notes = tuple(_notes(source))
+    is_new, scratch = not folder.exists(), folder / temporary_name()
+    scratch.mkdir(parents=True)
+    try:
+        _write_working_copies(design, scratch)
+        digest = manifest.write(scratch, design, described)
+        names = sorted(os.listdir(scratch), key=FROZEN.__eq__)
+        for name in (name for name in names if os.path.lexists(folder / name)):
+            raise InputError(f"{folder / name}: the study has a file of that name; move it away")
+        for name in names:
+            (scratch / name).rename(folder / name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if is_new and not os.listdir(folder):
+            folder.rmdir()
+    return Registration(digest, notes)
+
+
+def _design(source: Frozen, folder: Path) -> Design:
+    """With this release's launch profiles: a profile decides what runs on the user's machine."""
+    old = source.design
+    files = manifest.in_latest_format(old)
+    for path in files:
+        if not path.startswith((INPUTS, "derived/")):
+            raise RefusedError(f"the source lists {path!r}, which no freeze writes")
+    own = {path: files[path] for path in files if not _launches(path.removeprefix(INPUTS))}
+    own |= {INPUTS + name: data for name, data in shipped.client_data().items()}
+    executable = [path for path, entry in files.entries.items() if entry.executable]
+    versions = LATEST._replace(checks=old.versions.checks)  # or the two would be graded unalike
+    new = Design(Files.in_memory(own, executable), folder / FROZEN, 0, source.registry, versions)
+    for arm in old.config.arms or (None,):
+        if [t.names for t in old.templates(arm)] != [t.names for t in new.templates(arm)]:
+            raise RefusedError(
+                "the source sent a placeholder as plain text, and this release would fill it in. "
+                "Copy its frozen/inputs/ to a new folder, and freeze that as a study of its own"
+            )
+    return new
+
+
+def _launches(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in shipped.PATTERNS)
+
+
+def _write_working_copies(design: Design, root: Path) -> None:
+    """The inputs come first, since a kind's folders may hold links."""
+    copies = {name: design.inputs[name] for name in design.inputs if not _launches(name)}
+    folders = [name for kind in design.kinds for name in kind.folders(design.config)]
+    for name in (*copies, *folders):
+        parts = name.casefold().split("/")
+        if parts[0] in _RESERVED or ".git" in parts:  # git runs what its own folder tells it to
+            raise RefusedError(f"the source has an input at {name!r}, where none may be written")
+    copy_files(copies, root)
+    for kind in design.kinds:
+        kind.write_out(design, root)
+    if any(os.path.lexists(root / name) for name in _RESERVED) or any(logged_attempts(root)):
+        raise RefusedError("the source's inputs would pass for attempts or tries of your own")
+
+
+def _notes(source: Frozen) -> Iterator[str]:
+    design, config = source.design, source.design.config
+    code = f"{CODE_FILE} and " if CODE_FILE in design.inputs else ""
+    yield (
+        "Nothing of the study has run yet. Its code, if it has any, will run on this machine with "
+        f"your permissions once you sweep, try, plan or amend it. Read {code}study.toml first."
+    )
+    for name, provider in config.provider.items():
+        if provider.base_url or provider.api_key_env:
+            key = f"the key in ${provider.api_key_env}" if provider.api_key_env else "no key"
+            yield f"The provider {name} sends {key} to {provider.base_url or 'its usual address'}."
+    if source.mode == "rehearsal":
+        yield "The source is a rehearsal, so this is one too: a script answers, and not a model."
+    if source.amendments:
+        yield f"The source has {len(source.amendments)} amendment(s). This is its latest design."
+    if phases := _phases_behind(source):
+        yield f"In the source, these phases ran with earlier inputs or checks: {', '.join(phases)}."
+    if design.versions.checks < LATEST.checks:
+        yield (
+            f"Like the source, it is graded by version {design.versions.checks} of the built-in "
+            "checks. For the corrected ones, amend it before the first call."
+        )
+    ours = shipped.client_data()
+    differing = [n for n in design.inputs if _launches(n) and design.inputs[n] != ours.get(n)]
+    if differing:
+        yield (
+            f"The CLIs are started as this release starts them. The source had other "
+            f"{', '.join(differing)}; to use those, read them, copy them in and amend."
+        )
+
+
+def _phases_behind(source: Frozen) -> list[str]:
+    design = source.design
+    changed = {p for a in source.amendments if a.post_hoc_checks for p in a.started_phases}
+    for trial in source.trials.values():
+        if trial.source == design.number or trial.phase in changed:
+            continue
+        if trial.key not in design.grid or source.source(trial).sends(trial) != design.sends(trial):
+            changed.add(trial.phase)
+    return sorted(changed)

@@ -1,0 +1,97 @@
+"""No dead ends: a provider that never answered is mended, and a pilot shows how it went."""
+
+import pytest
+from report.dictated import hypothesis
+
+from standin import answers, fails, stand_in
+from studies import CLAUDE
+
+pytestmark = pytest.mark.slow
+
+KNOWS_NO_TYPO = f'case "$*" in *typo*) {fails()};; esac\n{answers()}'
+
+
+def providers(**models):
+    return "".join(
+        f'[provider.{name}]\nclient = "claude"\nmodel = "{model}"\n'
+        for name, model in models.items()
+    )
+
+
+def misspelt(study, tables=""):
+    cli = stand_in(study, KNOWS_NO_TYPO, cases=2)
+    study.edit("study.toml", "timeout_seconds", "max_attempts = 1\ntimeout_seconds")
+    study.configure('providers = ["good", "bad"]', providers(good="model-1", bad="typo") + tables)
+    return cli
+
+
+def test_a_mended_provider_runs_its_lost_trials_again_and_stays_confirmatory(study):
+    misspelt(study, hypothesis(compare=["bad", "good"]))
+    assert "bad has not answered yet" in study.freeze().sweep(expect=1).out
+    study.edit("study.toml", '"typo"', '"typo-2"').amend().sweep(expect=1)
+    assert study("sweep", "--retry", "provider-error", "--json").json["due"] == []
+    # The answer key that comes with the mend is post hoc for this provider too.
+    study.edit("study.toml", '"typo-2"', '"model-1"').edit("cases.csv", "Ottawa", "Paris")
+    assert "runs its lost trials again" in study("plan").err
+    study.amend().amend().sweep()
+    asked = [each["requested"]["model"] for each in study.receipts("bad")]
+    assert asked == ["typo"] * 2 + ["typo-2"] * 2 + ["model-1"] * 2
+    assert study.receipts("bad")[-1]["checks"]["correct"]["passed"]
+    summary = study("--report", "--json").json
+    assert (summary["trials"]["counted"], summary["trials"]["lost"]) == (4, 0)
+    assert summary["hypotheses"][0]["results"][0]["confirmatory"]
+    assert summary["mended"][1] == {
+        "provider": "bad",
+        "phase": "main",
+        "amendment": 2,
+        "changes": [{"setting": "model", "before": "typo-2", "after": "model-1"}],
+    }
+    assert "Its model was typo-2, and is now model-1" in (study / "ledger/report.html").read_text()
+    study("--check-report")
+
+
+def test_a_refusal_names_the_setting_and_a_mend_lets_nothing_else_through(study):
+    misspelt(study)
+    study.freeze().sweep(expect=1)
+    study.edit("study.toml", '"model-1"', '"model-2"').edit("study.toml", "= 240", "= 9")
+    error = study("amend", "--why", "x", expect=3).err
+    assert 'provider.good.model is "model-1" in the frozen study, and "model-2"' in error
+    assert "timeout_seconds" not in error
+    study.edit("study.toml", '"model-2"', '"model-1"').edit("study.toml", '"typo"', '"model-1"')
+    error = study.edit("prompt.md", "What", "Which")("amend", "--why", "x", expect=3).err
+    assert "prompt.md differs" in error and "typo" not in error
+
+
+def test_only_the_phase_without_an_answer_is_mended(study):
+    retired = f'case "$*" in *model-2*) {answers("Ottawa", "model-2")}; exit;; esac\n{fails()}'
+    cli = stand_in(study, cases=2)
+    tables = providers(mine="model-1") + "[phases.pilot]\n[phases.main]"
+    study.configure('providers = ["mine"]', tables).freeze()
+    study.run("mine", "c1", "--phase", "pilot")
+    cli.install(retired)
+    study.sweep("--phase", "main", expect=1)
+    study.edit("study.toml", '"model-1"', '"model-2"').amend().sweep(expect=1)
+    last = {
+        each["trial"]: (each["requested"]["model"], each["status"]) for each in study.receipts()
+    }
+    assert last["c2@pilot"] == ("model-1", "provider-error")
+    assert last["c1"] == last["c2"] == ("model-2", "accepted")
+
+
+def test_an_answer_that_awaits_its_grade_is_an_answer(study):
+    stand_in(study, cases=1)
+    study.configure(tables=providers(**{CLAUDE: "model-1"})).edit("study.py", "<= 20", "<= 1 / 0")
+    study.freeze().sweep(expect=1)
+    study.edit("study.toml", '"model-1"', '"model-2"')("amend", "--why", "x", expect=3)
+
+
+def test_a_sweep_shows_pass_rates_of_a_pilot_and_of_no_other_phase(study):
+    tables = '[arms.a]\n[arms.b]\nsystem = ""\n[phases.pilot]\n[phases.main]'
+    study.configure(f'providers = ["{CLAUDE}"]', tables)
+    study.script('return "Ottawa" if seen.system else "No idea"').stage()
+    rows = [line.split() for line in study.sweep("--phase", "pilot").out.splitlines()]
+    assert ["pilot", CLAUDE, "correct", "a", "1", "of", "3", "(33%)"] in rows
+    assert ["pilot", CLAUDE, "correct", "b", "0", "of", "3", "(0%)"] in rows
+    assert "correct" not in study.sweep("--phase", "main").out
+    pilots = study.sweep("--json").json["pilots"]
+    assert [(each["phase"], each["passed"]) for each in pilots] == [("pilot", 1), ("pilot", 0)]
