@@ -3,11 +3,12 @@
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
 
 from harness.cli import evidence, review, tasks
 from harness.cli.clients import controls, doctor, recognise
+from harness.cli.compare import compare
 from harness.cli.design import amend, freeze, init, plan, replicate
+from harness.cli.help import PlainHelp
 from harness.cli.publish import publish
 from harness.cli.rehearse import demo, rehearse
 from harness.cli.results import export, regrade, render
@@ -20,7 +21,7 @@ from harness.errors import InputError
 _OPTIONS = {"run": "--run", "report": "--report", "check-report": "--check-report"}
 
 
-class _Commands(TyperGroup):
+class _Commands(PlainHelp):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """Point the way from the commands that people expect, but that are options here."""
         if args[0] in (*_OPTIONS, "status", "verify"):
@@ -35,7 +36,7 @@ app.callback(invoke_without_command=True)(root)
 _PANELS = {
     "Design": (demo, init, plan, rehearse, try_, freeze, amend, replicate),
     "Run": (sweep,),
-    "Read": (show, export, render, publish, regrade),
+    "Read": (show, compare, export, render, publish, regrade),
     "Clients": (doctor, recognise, controls),
 }
 for panel, commands in _PANELS.items():
