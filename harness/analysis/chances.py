@@ -26,6 +26,8 @@ class World:
     """Between one trial of each side."""
     repeats: int = 1
     repeat_correlation: float = 1
+    rivals: bool = False
+    """Whether the rates are of winning a pair, which both sides cannot do."""
 
     def differences(self) -> tuple[Floats, Floats]:
         """Each value that the first side's share less the second's can take, and its chance.
@@ -34,6 +36,8 @@ class World:
         """
         (a, b), repeats = self.rates, self.repeats
         alike = self.repeat_correlation if repeats > 1 else 1
+        if self.rivals:
+            return np.linspace(-1, 1, 2 * repeats + 1), self._margins(math.sqrt(alike))
         together = self.correlation / alike * math.sqrt(a * (1 - a) * b * (1 - b)) if alike else 0
         both, copied = min(max(a * b + together, a + b - 1, 0), a, b), math.sqrt(alike)
         usual = {(1, 1): both, (1, 0): a - both, (0, 1): b - both, (0, 0): 1 - a - b + both}
@@ -45,6 +49,15 @@ class World:
             )
             chances += max(chance, 0) * np.convolve(first, second[::-1])
         return np.linspace(-1, 1, 2 * repeats + 1), chances
+
+    def _margins(self, copied: float) -> Floats:
+        """The chance of each count of wins less losses, over a case's repeats."""
+        (win, loss), chances = self.rates, np.zeros(2 * self.repeats + 1)
+        fresh = np.array([loss, max(1 - win - loss, 0), win])
+        for usual, chance in zip(np.eye(3), fresh, strict=True):
+            one = copied * usual + (1 - copied) * fresh
+            chances += chance * functools.reduce(np.convolve, [one] * self.repeats)
+        return chances
 
 
 def power(hypothesis: Hypothesis, world: World, n: int, tail: float, unpaired: bool) -> float:

@@ -21,6 +21,7 @@ from harness.study.config import is_pilot
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis
+from harness.study.rubric import PREFERRED
 from harness.study.scope import Counting, PlannedTest, planned_tests
 
 MOST_UNITS = 3_000
@@ -58,6 +59,8 @@ class Power:
     repeat_correlation: float | None = None
     correlation_from: Literal["stated", "pilot", "assumed"] | None = None
     calls: Calls | None = None
+    ties: float | None = None
+    """Of a pairwise review: the share of pairs that neither arm is supposed to win."""
 
 
 class _Pilot(NamedTuple):
@@ -76,11 +79,19 @@ def power_plan(design: Design, trials: Collection[Trial], so_far: Analysis | Non
         seen = _Pilot()
         if so_far and h.compare and not test.measure.value:
             seen = pilot(so_far, defined[h.measure], h.compare, test.providers, test.arm)
-        rows.append(_row(test, seen, len(trials_of(test, trials)) if h.sequential else 0))
+        calls = len(trials_of(test, trials)) if h.sequential else 0
+        rows.append(_row(test, seen, calls, _are_rivals(design, test)))
     return rows
 
 
-def _row(test: PlannedTest, pilot: _Pilot, calls: int) -> Power:
+def _are_rivals(design: Design, test: PlannedTest) -> bool:
+    """Whether it compares two arms' wins, and no case can be a win for both."""
+    rubric, measure = design.config.review, test.measure
+    wins = measure.graded_by == PREFERRED and measure.count == "passed" and measure.rule != "any"
+    return bool(rubric and rubric.compare and test.hypothesis.compare and wins)
+
+
+def _row(test: PlannedTest, pilot: _Pilot, calls: int, rivals: bool) -> Power:
     # Without its name, so that hypotheses which differ in nothing else are worked out once.
     h = structs.replace(test.hypothesis, name="", claim="", measure="")
     n, tail = test.n if test.audited is None else test.audited, h.tail / test.family_size
@@ -100,6 +111,10 @@ def _row(test: PlannedTest, pilot: _Pilot, calls: int) -> Power:
         world = replace(world, correlation=between)
         source: Literal["pilot", "assumed"] = "assumed" if pilot.correlation is None else "pilot"
         row = replace(row, correlation=between, correlation_from="stated" if stated else source)
+        if rivals:
+            world = World(h.expect or (0.5, 0.5), rivals=True)
+            ties, between = round(1 - sum(world.rates), 9), 0.0
+            row = replace(row, ties=ties, correlation=None, correlation_from=None)
         if test.repeats > 1 and test.measure.rule == "mean" and h.unit == "case":
             known = (h.repeat_correlation, pilot.repeat_correlation, (1 + max(between, 0)) / 2)
             within = next(each for each in known if each is not None)
@@ -111,7 +126,8 @@ def _row(test: PlannedTest, pilot: _Pilot, calls: int) -> Power:
     if h.test not in THRESHOLD_TESTS and n:
         fixed = math.ceil(n / _PRICE_OF_STOPPING) if h.sequential else n
         smallest = _smallest(h, world, fixed, tail, unpaired)
-        row = replace(row, smallest_difference=smallest, from_rate=world.rates[1])
+        base = _apart(world, smallest or 0)[1]
+        row = replace(row, smallest_difference=smallest, from_rate=base)
     return _with_stopping(row, h, world, tail, calls) if h.sequential and n else row
 
 
@@ -161,15 +177,21 @@ def _smallest(h: Hypothesis, world: World, n: int, tail: float, unpaired: bool) 
     """To half a point. A two-sided test looks the way that it expects, or that has more room."""
     first, base = world.rates
     falls = h.side == "less" or (h.side == "two-sided" and (first < base or first == base > 0.5))
-    steps = range(1, math.floor(200 * (base if falls else 1 - base) + 1e-9) + 1)
+    room = first + base if world.rivals else base if falls else 1 - base
+    steps = range(1, math.floor(200 * room + 1e-9) + 1)
     gaps = [step / (-200 if falls else 200) for step in steps]
 
     def enough(gap: float) -> bool:
-        rates = min(max(base + gap, 0), 1), base
-        return power(h, replace(world, rates=rates), n, tail, unpaired) >= _WANTED
+        return power(h, replace(world, rates=_apart(world, gap)), n, tail, unpaired) >= _WANTED
 
     found = bisect.bisect_left(gaps, True, key=enough)
     return gaps[found] if found < len(gaps) else None
+
+
+def _apart(world: World, gap: float) -> tuple[float, float]:
+    """Rates that differ by `gap`. Rivals keep their share of ties, and others the second rate."""
+    base = max(sum(world.rates) - gap, 0) / 2 if world.rivals else world.rates[1]
+    return min(max(base + gap, 0), 1), base
 
 
 def _least(enough: Callable[[int], bool]) -> int | None:

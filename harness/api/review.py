@@ -6,8 +6,9 @@ from pathlib import Path
 
 from harness.api.registry import authorised, held_record, open_record
 from harness.errors import InputError
+from harness.judging.importing import Imported, import_sheet
 from harness.judging.reviewers import selected_calls
-from harness.judging.sheet import Imported, choose, import_sheet, write_sheet
+from harness.judging.sheet import choose, split_rulings, write_sheet
 from harness.judging.verdicts import ADJUDICATION, VERDICT
 from harness.run.start import Observer, Options, SweepResult, run_sweep
 from harness.study.inputs import check_outside_record
@@ -59,7 +60,8 @@ def export_sheet(
     only_unsettled, only_audit = adjudicate and not every, not (adjudicate or every)
     chosen = choose(record, phases, sample, only_unsettled, only_audit)
     write_sheet(record, chosen, role, out)
-    return Sheet(record.frozen.mode, out, role, len(chosen))
+    warnings = tuple(split_rulings(chosen if adjudicate else ()))
+    return Sheet(record.frozen.mode, out, role, len(chosen), warnings)
 
 
 def import_verdicts(root: Path, file: Path, by: str, why: str | None = None) -> Imported:

@@ -196,6 +196,13 @@ def _power_notes(row: Power) -> Iterator[str]:
             f"the two sides correlate {row.correlation:g}, {_CORRELATIONS[row.correlation_from]}"
             + ("." if repeats is None else f"; repeats correlate {repeats:g}.")
         )
+    if row.ties is not None:
+        repeats = row.repeat_correlation
+        yield (
+            f"this supposes that {wording.percent(row.ties, 0)} of pairs are ties"
+            + ("" if repeats is None else f", and that repeats correlate {repeats:g}")
+            + ". Ties are whatever the two `expect` rates leave over."
+        )
     if calls := row.calls:
         effect = "the expected effect" if row.power is not None else "the smallest difference"
         expected = calls.expected_with_effect

@@ -1,24 +1,25 @@
 """How far readers agree with one another, and with the grades that code gave."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 
 from harness.analysis import statistics
 from harness.canonical import Json
 from harness.judging.verdicts import Outcome, Reader
 from harness.study.draws import unit_of
-from harness.study.rubric import KEPT, fact_name
+from harness.study.rubric import KEPT, PREFERRED, fact_name
 
 EACH_FACT = "each fact"
-Pairs = list[tuple[bool, bool]]
+Pairs = list[tuple[Hashable, Hashable]]
+"""What two readers said: yes or no, or else the arm that won, with None for a tie."""
 
 
-def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
+def kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float | None:
     """Cohen's kappa. It is undefined where both readers gave one and the same answer throughout."""
     n, agreed = len(pairs), sum(a == b for a, b in pairs)
-    first, second = sum(a for a, _ in pairs), sum(b for _, b in pairs)
-    by_chance = first * second + (n - first) * (n - second)
+    first, second = Counter(a for a, _ in pairs), Counter(b for _, b in pairs)
+    by_chance = sum(count * second[answer] for answer, count in first.items())
     return None if by_chance == n * n else (n * agreed - by_chance) / (n * n - by_chance)
 
 
@@ -33,6 +34,9 @@ def between_readers(outcomes: Iterable[Outcome]) -> list[Json]:
         readings = sorted(outcome.readings, key=lambda verdict: reader_order(verdict.reader))
         for a, b in itertools.combinations(readings, 2):
             pairs, both = found[a.reader, b.reader], (outcome.measures(a), outcome.measures(b))
+            if outcome.packet.rubric.compare:
+                pairs[PREFERRED].append((outcome.winner(a), outcome.winner(b)))
+                continue
             for name in outcome.packet.rubric.measure_names:
                 pairs[name].append((both[0][name], both[1][name]))
             for fact in map(fact_name, range(1, len(outcome.packet.facts) + 1)):
@@ -48,8 +52,8 @@ def by_arm(outcomes: Iterable[Outcome]) -> list[Json]:
     """The same for each arm, where a reader's bias would show. The interval is by case."""
     found: dict[tuple[Reader, Reader, str, str | None], dict[str, Pairs]]
     found = defaultdict(lambda: defaultdict(list))
-    for outcome in outcomes:
-        trial, plan = outcome.packet.trial, outcome.packet.plan
+    for outcome in (side for each in outcomes for side in each.sides):
+        trial, plan = outcome.trial, outcome.packet.plan
         readings = sorted(outcome.readings, key=lambda verdict: reader_order(verdict.reader))
         said = [(verdict.reader, outcome.measures(verdict)) for verdict in readings]
         for (a, first), (b, second) in itertools.combinations(said, 2):
@@ -72,9 +76,9 @@ def with_code(outcomes: Iterable[Outcome]) -> list[Json]:
     """The blind second reading: each reader against the grade on the answer's receipt."""
     found: dict[tuple[Reader, str, str], Pairs] = defaultdict(list)
     for outcome in outcomes:
-        packet = outcome.packet
+        packet, grades = outcome.packet, outcome.packet.answers[0].result.checks
         for item, verdict in itertools.product(packet.rubric.items, outcome.readings):
-            if item.check and isinstance(grade := packet.result.checks.get(item.check), bool):
+            if item.check and isinstance(grade := grades.get(item.check), bool):
                 said = item.is_yes(verdict.answers[item.name])
                 found[verdict.reader, item.name, item.check].append((said, grade))
     rows = sorted(found.items(), key=lambda row: (reader_order(row[0][0]), row[0][1]))
@@ -88,7 +92,7 @@ def _figures(pairs: Pairs) -> Json:
     return {
         "n": len(pairs),
         "agreed": sum(a == b for a, b in pairs),
-        "only_first": pairs.count((True, False)),
-        "only_second": pairs.count((False, True)),
+        "only_first": sum(bool(a and not b) for a, b in pairs),
+        "only_second": sum(bool(b and not a) for a, b in pairs),
         "kappa": kappa(pairs),
     }

@@ -1,28 +1,38 @@
-"""Packets: an answer and its questions, without the arm, provider, hop or trial it came from."""
+"""Packets: an answer and its questions, without the arm, provider, hop or trial it came from.
 
-import json
-import re
+In a pairwise review a packet holds two answers, and asks which is better.
+"""
+
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.canonical import Json, sha256
+from harness.canonical import sha256
 from harness.errors import InputError
+from harness.judging.masking import Mask, shown_answer
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
-from harness.study.draws import audited, sampled
+from harness.study.draws import audited, paired, sampled
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
-from harness.study.rubric import FACT_STATES, NO, YES, Rubric, fact_name
+from harness.study.rubric import (
+    FACT_STATES,
+    FIRST,
+    NO,
+    PREFERRED,
+    SECOND,
+    TIE,
+    YES,
+    Rubric,
+    fact_name,
+)
 from harness.study.tables import column_name
-
-MASK = "[masked]"
 
 
 class Question(NamedTuple):
@@ -34,6 +44,13 @@ class Question(NamedTuple):
     @property
     def is_fact(self) -> bool:
         return self.options is FACT_STATES
+
+
+_WHICH_IS_BETTER = Question(
+    PREFERRED,
+    "Which answer is better?",
+    {FIRST: "the first is better", SECOND: "the second is better", TIE: "neither is better"},
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,15 @@ class PhaseReview:
 
     def sample(self, share: float) -> list[Trial]:
         return sampled(self.design, self.trials, share)
+
+    def groups(self, share: float) -> list[tuple[Trial, ...]]:
+        """The trials of each packet in a sample: one, or a pair in the order of `compare`."""
+        drawn = self.sample(share)
+        return [*paired(self.design, drawn)] if self.rubric.compare else [(t,) for t in drawn]
+
+    @cached_property
+    def mask(self) -> Mask:
+        return Mask(self.rubric.redact)
 
     @cached_property
     def audit(self) -> set[str]:
@@ -91,13 +117,18 @@ def select_plans(frozen: Frozen, phases: Collection[str]) -> list[PhaseReview]:
     return [plan for phase, plan in found.items() if phase in phases or not phases]
 
 
-@dataclass(frozen=True)
-class Packet:
-    """Only `id`, `context`, `text`, `questions` and the instructions may reach a reviewer."""
-
-    plan: PhaseReview
+class Answered(NamedTuple):
     trial: Trial
     result: Attempt
+
+
+@dataclass(frozen=True)
+class Packet:
+    """Only `id`, `instructions`, `context`, `texts` and `questions` may reach a reviewer."""
+
+    plan: PhaseReview
+    answers: tuple[Answered, ...]
+    """One, or a pair in the order in which it is shown."""
     cells: Mapping[str, str]
     reviewers: tuple[str, ...]
 
@@ -105,72 +136,76 @@ class Packet:
     def rubric(self) -> Rubric:
         return self.plan.rubric
 
+    @property
+    def trial(self) -> Trial:
+        """Of its first answer. A pair's trials differ only in their arm."""
+        return self.answers[0].trial
+
+    @property
+    def receipts(self) -> list[str]:
+        return [result.receipt_sha256 or "" for _, result in self.answers]
+
     @cached_property
     def id(self) -> str:
-        """The receipt's digest is the salt: no sheet holds it, and no guess at a name gives it.
-
-        The letter stops a spreadsheet from reading the id as a number.
-        """
-        return "p" + sha256(f"{self.plan.config.seed}\npacket\n{self.result.receipt_sha256}")[:15]
+        """The letter stops a spreadsheet from reading the id as a number."""
+        return "p" + _secret(self.plan, "packet", *self.receipts)[:15]
 
     @cached_property
     def facts(self) -> list[str]:
         return self.rubric.facts_of(self.cells)
 
     @property
-    def context(self) -> dict[str, str]:
-        shown = {name: self.cells.get(column_name(name), "") for name in self.rubric.show}
-        return {name: self._redact(text) for name, text in shown.items() if text.strip()}
+    def instructions(self) -> str:
+        return self.plan.mask(self.rubric.instructions.strip())
+
+    @property
+    def context(self) -> list[tuple[str, str]]:
+        """The name and the cell of each column in `show`."""
+        shown = ((name, self.cells.get(column_name(name), "")) for name in self.rubric.show)
+        return [(self.plan.mask(n), self.plan.mask(text)) for n, text in shown if text.strip()]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [
+            shown_answer(each.result, self.plan.mask, self.rubric.hide) for each in self.answers
+        ]
 
     @property
     def text(self) -> str:
-        if transcript := self.result.transcript():
-            parts = list(_dialogue(transcript, self.rubric))
-            if (changes := self.result.changes()) is not None:
-                parts.append(_part("Changes to the files", changes or "None."))
-            return self._redact("\n\n".join(parts))
-        return self._redact((self.result.answer() or {})["text"])
+        """Of a packet that holds no pair."""
+        (only,) = self.texts
+        return only
 
     @cached_property
     def questions(self) -> list[Question]:
-        found = [Question(fact_name(n), f, FACT_STATES) for n, f in enumerate(self.facts, 1)]
+        if self.rubric.compare:
+            return [_WHICH_IS_BETTER]
+        mask = self.plan.mask
+        found = [Question(fact_name(n), mask(f), FACT_STATES) for n, f in enumerate(self.facts, 1)]
         for item in self.rubric.items:
-            scale = {str(score): label for score, label in enumerate(item.scale)}
-            found.append(Question(item.name, item.question, scale or {YES: "", NO: ""}))
+            scale = {str(score): mask(label) for score, label in enumerate(item.scale)}
+            found.append(Question(item.name, mask(item.question), scale or {YES: "", NO: ""}))
         return found
 
-    def _redact(self, text: str) -> str:
-        words = "|".join(map(re.escape, sorted(self.rubric.redact, key=len, reverse=True)))
-        return re.sub(rf"(?i)(?<!\w)(?:{words})(?!\w)", MASK, text) if words else text
+
+def _secret(plan: PhaseReview, purpose: str, *receipts: str) -> str:
+    """Receipts' digests are the salt: no sheet holds one, and no guess at a name gives one."""
+    return sha256("\n".join((str(plan.config.seed), purpose, *receipts)))
 
 
 def packets(record: Record, plan: PhaseReview) -> list[Packet]:
-    """One for each answer in the phase's sample, in the order of their ids."""
+    """One for each answer, or pair of answers, in the phase's sample, in the order of their ids."""
     rubric = plan.rubric
     shares = {name: {t.key for t in plan.sample(rubric.share(name))} for name in rubric.reviewers}
     found = []
-    for trial in plan.sample(rubric.share(None)):
-        result = record.result(trial.key)
-        if result and result.status is Status.ACCEPTED:
-            reviewers = tuple(name for name, keys in shares.items() if trial.key in keys)
-            packet = Packet(plan, trial, result, plan.cells(record.frozen, trial), reviewers)
-            if packet.facts or not rubric.facts:  # a case may have been dropped before the rubric
-                found.append(packet)
+    for trials in plan.groups(rubric.share(None)):
+        results = ((trial, record.result(trial.key)) for trial in trials)
+        answers = [Answered(t, r) for t, r in results if r and r.status is Status.ACCEPTED]
+        if len(answers) < len(trials):
+            continue
+        answers.sort(key=lambda each: _secret(plan, "order", each.result.receipt_sha256 or ""))
+        reviewers = tuple(name for name, keys in shares.items() if trials[0].key in keys)
+        packet = Packet(plan, tuple(answers), plan.cells(record.frozen, trials[0]), reviewers)
+        if packet.facts or not rubric.facts:  # a case may have been dropped before the rubric
+            found.append(packet)
     return sorted(found, key=lambda packet: packet.id)
-
-
-def _dialogue(transcript: Json, rubric: Rubric) -> Iterator[str]:
-    """The system prompt and the first message hold the arm's instructions, so both stay out."""
-    for number, turn in enumerate(transcript["turns"], 1):
-        if number > 1 and "messages" not in rubric.hide:
-            yield _part("Message to the model", turn["prompt"])
-        for call in turn["calls"] if "tools" not in rubric.hide else ():
-            arguments = json.dumps(call["arguments"], ensure_ascii=False)
-            yield _part("Tool call", f"{call['name']} {arguments}")
-            yield _part("Tool error" if call["is_error"] else "Tool result", call["result"])
-        yield _part("The model's reply", turn["reply"])
-
-
-def _part(heading: str, text: str) -> str:
-    """Indented, so that a reply cannot pass a line of its own off as a heading."""
-    return "\n    ".join([f"{heading}:", *text.splitlines()])

@@ -1,15 +1,21 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
 const sheet = JSON.parse(byId("sheet").textContent);
-const { packets } = sheet;
+const packets = sheet.packets.map((p) => ({ ...p, agreed: new Map(Object.entries(p.agreed)) }));
+const isRuling = sheet.role === "adjudication";
 const storageKey = `masked-review-${sheet.id}`;
-const blank = () => ({ at: 0, answers: {}, notes: {} });
+const blank = () => ({ at: 0, answers: {}, notes: {}, guided: null });
 let progress = recall();
-let current = 0;
+// The question that a key answers, or NONE, so that stray typing changes no finished packet.
+const NONE = -1;
+let current = NONE;
 
 const packet = () => packets[progress.at];
-const answerTo = (p, question) => progress.answers[`${p.id} ${question.name}`];
-const firstOpen = (p) => p.questions.findIndex((question) => !answerTo(p, question));
+const answerTo = (p, { name }) => progress.answers[`${p.id} ${name}`] ?? p.agreed.get(name);
+const firstOpen = (p, from = 0) => p.questions.findIndex((q, n) => n >= from && !answerTo(p, q));
+const rowOf = (index) => byId("questions").children[index];
+const isPair = (p) => p.texts.length > 1;
+const keyFor = (value) => ({ first: "1", second: "2" })[value] ?? value[0];
 const finished = () => packets.filter((p) => firstOpen(p) < 0);
 const isFact = (question) => /^fact_\d+$/.test(question.name);
 const differ = (p, { name }) => new Set(p.earlier.map(({ answers }) => answers[name])).size > 1;
@@ -28,6 +34,7 @@ function keep() {
     localStorage.setItem(storageKey, JSON.stringify(progress));
   } catch {
     byId("forgetful").hidden = false;
+    byId("kept").hidden = true;
   }
 }
 
@@ -40,6 +47,16 @@ function make(tag, properties, ...children) {
 
 function passage(heading, text, className = "") {
   return [make("h2", {}, heading), make("p", { className: `text ${className}`, dir: "auto" }, text)];
+}
+
+function reading(p) {
+  const headings = isPair(p) ? ["First answer", "Second answer"] : ["Text to judge"];
+  const texts = p.texts.flatMap((text, n) => passage(headings[n], text, "judged"));
+  const judged = [make("div", { className: "texts" }, ...texts), ...earlierVerdicts(p)];
+  const context = p.context.flatMap(([name, text]) => passage(name, text));
+  // A short question is read first. A long source would push the text out of view.
+  const isShort = p.context.length < 3 && p.context.join("").length < 300;
+  return isShort ? [...context, ...judged] : [...judged, ...context];
 }
 
 function earlierVerdicts(p) {
@@ -59,45 +76,64 @@ function legend({ options }) {
 }
 
 function questionRow(p, question, index) {
-  const label = make("p", { id: `label-${index}` }, `${index + 1}. ${question.text}`);
+  const label = make("p", { id: `label-${index}` }, `${isPair(p) ? "" : `${index + 1}. `}${question.text}`);
   if (differ(p, question)) label.append(make("mark", {}, "readers differ"));
-  const buttons = question.options.map(([value]) => {
-    const onclick = () => answer(index, value);
-    const key = make("kbd", { ariaHidden: "true" }, value[0].toUpperCase());
-    return make("button", { value, onclick, tabIndex: -1 }, ...(value[1] ? [key, " "] : []), value);
+  else if (p.agreed.has(question.name)) label.append(make("span", { className: "agreed" }, "readers agree"));
+  const buttons = question.options.map(([value, title]) => {
+    // The list stays still, so that a second click lands on the same question.
+    const onclick = () => answer(index, value, { scroll: false });
+    const key = make("kbd", { ariaHidden: "true" }, keyFor(value).toUpperCase());
+    return make("button", { value, title, onclick, tabIndex: -1 }, ...(value[1] ? [key, " "] : []), value);
   });
   const properties = { className: "question", role: "group", tabIndex: 0 };
-  const row = make("div", properties, label, ...buttons, isFact(question) ? "" : legend(question));
+  const row = make("div", properties, label, ...buttons, isFact(question) || isPair(p) ? "" : legend(question));
   row.setAttribute("aria-labelledby", label.id);
   row.onfocus = () => { current = index; refresh(); };
   return row;
 }
 
+// They stay open until the reader leaves a packet, and open again if a packet has other ones.
+function showInstructions(p) {
+  byId("task").textContent = isRuling
+    ? "Earlier readers could not settle these. Answer what is still open in each packet; where they agree, their answer is filled in."
+    : isPair(p) ? "Each packet has two answers, in a random order. Say which is better."
+      : "Each packet has a text and some questions. Answer them all.";
+  byId("instructions").textContent = p.instructions;
+  byId("guide").open = progress.guided !== p.instructions;
+}
+
+function turnTo(at) {
+  if (!packets[at]) return;
+  progress.guided = packet().instructions;
+  openPacket(at);
+}
+
 function openPacket(at) {
-  progress.at = Math.max(0, Math.min(at, packets.length - 1));
+  progress.at = at;
   const p = packet();
-  byId("reading").replaceChildren(
-    ...passage("Text to judge", p.text, "judged"),
-    ...earlierVerdicts(p),
-    ...p.context.flatMap(([name, text]) => passage(name, text)),
-    ...(p.instructions ? passage("Instructions", p.instructions) : []),
-  );
+  showInstructions(p);
+  document.querySelector("main").classList.toggle("pair", isPair(p));
+  byId("reading").replaceChildren(...reading(p));
   const fact = p.questions.find(isFact);
   byId("facts").replaceChildren(...(fact ? [make("h2", {}, "What became of each fact?"), legend(fact)] : []));
   for (const scrolled of [byId("reading"), byId("judging"), window]) scrolled.scrollTo(0, 0);
   byId("questions").replaceChildren(...p.questions.map((q, index) => questionRow(p, q, index)));
   byId("note").value = progress.notes[p.id] ?? "";
-  tell("");
   keep();
   moveTo(firstOpen(p));
+  tellProgress();
 }
 
-function moveTo(index) {
-  current = Math.max(0, Math.min(index, packet().questions.length - 1));
+function moveTo(index, { scroll = true } = {}) {
+  current = index;
   refresh();
-  const row = byId("questions").children[current];
-  row.focus({ preventScroll: true });
-  if (matchMedia("(min-width: 50.01rem)").matches) row.scrollIntoView({ block: "nearest" });
+  (rowOf(current) ?? byId("judging")).focus({ preventScroll: true });
+  if (scroll) rowOf(current)?.scrollIntoView({ block: "nearest" });
+}
+
+function step(by) {
+  const last = packet().questions.length - 1;
+  moveTo(current === NONE ? last : Math.max(0, Math.min(current + by, last)));
 }
 
 function refresh() {
@@ -115,20 +151,37 @@ function refresh() {
   byId("forward").disabled = progress.at === packets.length - 1;
 }
 
-function answer(index, value) {
+function tellProgress() {
+  const p = packet(), open = p.questions.filter((question) => !answerTo(p, question)).length;
+  const left = packets.length - finished().length;
+  if (!left) tell("All judged. Save the file, and send it back.");
+  else if (!open) tell(`This packet is judged. ${left} to go.`);
+  else tell(`${open} question${open > 1 ? "s" : ""} to answer in this packet.`);
+}
+
+function answer(index, value, how) {
   const p = packet();
   progress.answers[`${p.id} ${p.questions[index].name}`] = value;
   keep();
-  moveTo(index + 1);
-  if (finished().length === packets.length) tell("All judged. Press S to save the file.");
-  else if (firstOpen(p) < 0) tell("Packet judged. Press Enter for the next.");
+  moveTo(firstOpen(p, index + 1), how);
+  tellProgress();
+}
+
+function answerByKey(button) {
+  const { x, y, width, height } = button.getBoundingClientRect();
+  if (button.contains(document.elementFromPoint(x + width / 2, y + height / 2))) {
+    return answer(current, button.value);
+  }
+  for (const hidden of [rowOf(current), button]) hidden.scrollIntoView({ block: "nearest" });
+  tell("This question was out of view, so nothing was answered.");
 }
 
 function nextOpen() {
   const order = packets.map((_, n) => (progress.at + n) % packets.length);
   const at = order.find((n) => firstOpen(packets[n]) >= 0);
-  if (at === undefined) tell("All judged. Press S to save the file.");
-  else openPacket(at);
+  if (at === undefined) tellProgress();
+  else if (at === progress.at) moveTo(firstOpen(packet()));
+  else turnTo(at);
 }
 
 // The apostrophe stops a spreadsheet from running a note as a formula.
@@ -146,14 +199,14 @@ function save() {
   const download = `${sheet.role}s-${sheet.id}.csv`;
   make("a", { href, download }).click();
   const left = packets.length - done.length;
-  tell(`Saved ${done.length} to ${download}.${left ? ` ${left} unfinished, and left out.` : ""}`);
+  tell(`Saved ${download}. ${left ? `It lacks ${left} unfinished.` : "Send that file back."}`);
 }
 
 const commands = new Map(Object.entries({
-  arrowup: () => moveTo(current - 1),
-  arrowdown: () => moveTo(current + 1),
-  arrowleft: () => openPacket(progress.at - 1),
-  arrowright: () => openPacket(progress.at + 1),
+  arrowup: () => step(-1),
+  arrowdown: () => step(1),
+  arrowleft: () => turnTo(progress.at - 1),
+  arrowright: () => turnTo(progress.at + 1),
   enter: nextOpen,
   "/": () => byId("note").focus(),
   s: save,
@@ -164,9 +217,10 @@ function commandFor({ key, target, repeat }) {
   if (key === "Enter" && target.matches("button[id], summary")) return null;
   if (target === byId("reading") && ["ArrowUp", "ArrowDown"].includes(key)) return null;
   const typed = key.toLowerCase();
-  const option = packet().questions[current].options.find(([value]) => value[0] === typed);
+  const buttons = rowOf(current)?.querySelectorAll("button") ?? [];
+  const button = [...buttons].find(({ value }) => keyFor(value) === typed);
   // A key that is held down must not answer the questions below as well.
-  if (option) return repeat ? null : () => answer(current, option[0]);
+  if (button) return repeat ? null : () => answerByKey(button);
   return commands.get(typed);
 }
 
@@ -194,6 +248,6 @@ byId("clear").onclick = () => {
   progress = blank();
   openPacket(0);
 };
-byId("title").textContent = sheet.role === "adjudication" ? "Adjudication" : "Masked review";
+byId("title").textContent = isRuling ? "Rulings on disputes" : "Masked review";
 byId("rehearsal").hidden = !sheet.rehearsal;
 openPacket(progress.at);

@@ -2,11 +2,14 @@
 
 A dispute is kept as both values, never averaged or put to a vote. Only a scale's score is a mean
 over readers; and under an audit, where the models are corrected rather than overruled.
+
+Models tend to favour one position, so a model judges each pair in both orders. Its verdict names a
+winner only if both orders name the same answer, and is a tie otherwise.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
@@ -16,14 +19,17 @@ from harness.judging.asking import Asking, recorded
 from harness.judging.packets import Packet, PhaseReview, packets, plans
 from harness.record.attempt import Attempt
 from harness.record.record import Record
-from harness.record.status import FAILS
+from harness.record.status import FAILS, Status
 from harness.settings import Settings
 from harness.study.grid import Key, Trial
-from harness.study.rubric import KEPT, fact_name
+from harness.study.rubric import FIRST, KEPT, PREFERRED, SECOND, TIE, fact_name
 
 REVIEW = "review"
 VERDICT, ADJUDICATION = "verdict", "adjudication"
 NOTE = "note"
+NO_PARTNER = "no-partner"
+"""Why a trial has no value: the other side of its pair was lost."""
+_SWAPPED = {FIRST: SECOND, SECOND: FIRST, TIE: TIE}
 
 
 class Reader(NamedTuple):
@@ -39,19 +45,61 @@ class Verdict:
     note: str = ""
     role: str = VERDICT
     corrected: bool = False
+    picks: tuple[str, ...] = ()
+    """Of a model on a pair: the position that it picked in each order."""
+
+    @property
+    def turned_on_order(self) -> bool:
+        return bool(self.picks) and self.picks[0] != _SWAPPED[self.picks[1]]
 
 
-def call_id(packet: Packet, ask: int) -> str:
-    return f"_review-{packet.id}" + (f"-{ask}" if ask > 1 else "")
+@dataclass(frozen=True)
+class Hearing:
+    """Where one model stands on one packet."""
+
+    orders: tuple[Asking[Verdict], ...]
+    """As the packet is shown and, for a pair, with its answers swapped."""
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        given = [each.verdict for each in self.orders if each.verdict]
+        if len(given) < len(self.orders):
+            return None
+        return _of_both_orders(*given) if given[1:] else given[0]
+
+    @property
+    def is_stuck(self) -> bool:
+        return any(not (each.verdict or each.is_due) for each in self.orders)
+
+    @property
+    def is_due(self) -> bool:
+        """One order is of no use without the other."""
+        return not (self.verdict or self.is_stuck)
+
+    @property
+    def invalid(self) -> int:
+        return sum(each.invalid for each in self.orders)
 
 
-def asked(record: Record, packet: Packet, reviewer: str) -> Asking[Verdict]:
+def _of_both_orders(shown: Verdict, swapped: Verdict) -> Verdict:
+    later = swapped.note and f"With the two answers swapped: {swapped.note}"
+    picks = shown.answers[PREFERRED], swapped.answers[PREFERRED]
+    both = replace(shown, note="\n".join(filter(None, (shown.note, later))), picks=picks)
+    return replace(both, answers={PREFERRED: TIE}) if both.turned_on_order else both
+
+
+def call_id(packet: Packet, swapped: bool, ask: int) -> str:
+    return f"_review-{packet.id}" + "-swapped" * swapped + (f"-{ask}" if ask > 1 else "")
+
+
+def heard(record: Record, packet: Packet, reviewer: str) -> Hearing:
     def read(reply: Attempt) -> Verdict:
         value = (reply.answer() or {})["value"]
         answers = {q.name: _spelt(value[q.name]) for q in packet.questions}
         return Verdict(Reader(reviewer, False, reply.model), answers, value.get(NOTE, ""))
 
-    return recorded(record, reviewer, partial(call_id, packet), read)
+    ids = (partial(call_id, packet, bool(order)) for order in range(len(packet.answers)))
+    return Hearing(tuple(recorded(record, reviewer, each, read) for each in ids))
 
 
 def _spelt(answer: str | float) -> str:
@@ -121,8 +169,20 @@ class Outcome:
     """One packet and all that has been said of it."""
 
     packet: Packet
-    asks: dict[str, Asking[Verdict]]
+    asks: dict[str, Hearing]
     by_people: list[Verdict]
+    side: int = 0
+    """Which of the packet's answers its measures are of."""
+
+    @property
+    def trial(self) -> Trial:
+        return self.packet.answers[self.side].trial
+
+    @property
+    def sides(self) -> list["Outcome"]:
+        """It once for each of the packet's trials."""
+        numbers = range(len(self.packet.answers))
+        return [self if n == self.side else replace(self, side=n) for n in numbers]
 
     @cached_property
     def readings(self) -> list[Verdict]:
@@ -141,7 +201,13 @@ class Outcome:
         return self.rulings or (self.readings if complete else [])
 
     def measures(self, verdict: Verdict) -> dict[str, bool]:
+        if self.packet.rubric.compare:
+            return {PREFERRED: verdict.answers[PREFERRED] == (FIRST, SECOND)[self.side]}
         return self.packet.rubric.measures(verdict.answers, len(self.packet.facts))
+
+    def winner(self, verdict: Verdict) -> str | None:
+        """Of a pair: the arm that this verdict prefers, if any."""
+        return next((s.trial.arm for s in self.sides if s.measures(verdict)[PREFERRED]), None)
 
     @cached_property
     def bounds(self) -> dict[str, Bounds]:
@@ -180,6 +246,8 @@ class Outcome:
 
     def differ(self, verdicts: list[Verdict]) -> bool:
         """On any measure, or on whether any one fact was kept."""
+        if self.packet.rubric.compare:
+            return len({verdict.answers[PREFERRED] for verdict in verdicts}) > 1
         facts = [question.name for question in self.packet.questions if question.is_fact]
         each = [(self.measures(v), [v.answers[fact] == KEPT for fact in facts]) for v in verdicts]
         return any(other != each[0] for other in each)
@@ -189,9 +257,21 @@ class Outcome:
         return self.differ(self.deciding)
 
     @property
+    def was_contested(self) -> bool:
+        """Disputed now, or it would be but for a ruling, or overruled."""
+        return self.is_disputed or bool(self.rulings and self.differ(self.readings + self.rulings))
+
+    @property
+    def undisputed(self) -> dict[str, str]:
+        """In a contested packet, the answers that everyone gave. A ruling may leave them be."""
+        given = self.readings + self.rulings if self.was_contested else []
+        found = {q.name: {v.answers[q.name] for v in given} for q in self.packet.questions}
+        return {name: answers.pop() for name, answers in found.items() if len(answers) == 1}
+
+    @property
     def is_stuck(self) -> bool:
         """A reviewer has used up its asks, so only a ruling can decide."""
-        return not self.rulings and any(not (a.verdict or a.is_due) for a in self.asks.values())
+        return not self.rulings and any(ask.is_stuck for ask in self.asks.values())
 
     @property
     def is_final(self) -> bool:
@@ -201,7 +281,7 @@ class Outcome:
 def outcomes(record: Record, plan: PhaseReview) -> list[Outcome]:
     people = People(record)
     return [
-        Outcome(p, {name: asked(record, p, name) for name in p.reviewers}, people.on(p))
+        Outcome(p, {name: heard(record, p, name) for name in p.reviewers}, people.on(p))
         for p in packets(record, plan)
     ]
 
@@ -212,10 +292,19 @@ def every_outcome(record: Record) -> list[Outcome]:
     return sorted(found, key=lambda outcome: outcome.packet.id)
 
 
-def has_failed(record: Record, trial: Trial) -> bool:
-    """Whether it, or an earlier hop of its chain, counts without having given an answer."""
+Fate = Literal["answered", "failed", "lost", "pending"]
+
+
+def fate(record: Record, trial: Trial) -> Fate:
+    """It has failed if it, or an earlier hop of its chain, counts without having answered."""
     keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
-    return any(result.status in FAILS for result in filter(None, map(record.result, keys)))
+    results = [record.result(key) for key in keys]
+    if any(result and result.status in FAILS for result in results):
+        return "failed"
+    if results[-1] and results[-1].status is Status.ACCEPTED:
+        return "answered"
+    unanswered = (key for key, result in zip(keys, results, strict=True) if not result)
+    return "lost" if any(map(record.attempts, unanswered)) else "pending"
 
 
 Found = dict[str, dict[Key, Observation]]
@@ -224,8 +313,8 @@ Found = dict[str, dict[Key, Observation]]
 
 def judged(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found:
     """What the deciding readers found or, under an audit, the models alone."""
-    seen = _unread(record, plan, plan.sample(plan.rubric.share(None)))
-    for outcome in found:
+    seen = _unread(record, plan, plan.groups(plan.rubric.share(None)))
+    for outcome in (side for each in found for side in each.sides):
         spans: dict[str, Observation] = {}
         if plan.audit and not outcome.awaits_a_model:
             models = [verdict for verdict in outcome.readings if not verdict.reader.is_person]
@@ -234,31 +323,44 @@ def judged(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found
             scores = outcome.means(outcome.deciding, plan.rubric.scales)
             spans |= {**outcome.bounds, **{name: (v, v) for name, v in scores.items()}}
         for name, span in spans.items():
-            seen[name][outcome.packet.trial.key] = span
+            seen[name][outcome.trial.key] = span
     return seen
 
 
 def labelled(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found:
     """What people found in the audit's cases."""
-    seen = _unread(record, plan, [t for t in plan.sample(1) if t.case in plan.audit])
-    for outcome in found:
-        if outcome.packet.trial.case in plan.audit and outcome.labels:
+    seen = _unread(record, plan, [g for g in plan.groups(1) if g[0].case in plan.audit])
+    for outcome in (side for each in found for side in each.sides):
+        if outcome.trial.case in plan.audit and outcome.labels:
             for name, value in outcome.means(outcome.labels, seen).items():
-                seen[name][outcome.packet.trial.key] = value, value
+                seen[name][outcome.trial.key] = value, value
     return seen
 
 
-def _unread(record: Record, plan: PhaseReview, trials: list[Trial]) -> Found:
+def _unread(record: Record, plan: PhaseReview, groups: list[tuple[Trial, ...]]) -> Found:
     """A failure has nothing to review. As it fails every check, so it takes the worse value."""
-    rubric, failed = plan.rubric, {trial.key for trial in trials if has_failed(record, trial)}
+    rubric, fates = plan.rubric, {t.key: fate(record, t) for group in groups for t in group}
+    if rubric.compare:
+        sides = (side for a, b in groups for side in ((a.key, b.key), (b.key, a.key)))
+        return {PREFERRED: {own: _unjudged(fates[own], fates[other]) for own, other in sides}}
     items = {name: name for name in rubric.measure_names}
     items |= {name: item.name for name, item in rubric.scales.items()}
     return {
         name: {
-            t.key: (item in rubric.fail_if,) * 2 if t.key in failed else AWAITING for t in trials
+            key: (item in rubric.fail_if,) * 2 if its == "failed" else AWAITING
+            for key, its in fates.items()
         }
         for name, item in items.items()
     }
+
+
+def _unjudged(own: Fate, other: Fate) -> Observation:
+    """Any answer beats a failure, and two failures tie."""
+    if "lost" in (own, other):
+        return NO_PARTNER
+    if "pending" in (own, other) or own == other == "answered":
+        return AWAITING
+    return (own == "answered",) * 2
 
 
 def provisional(plan: PhaseReview, found: Sequence[Outcome]) -> bool:

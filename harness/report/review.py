@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.analysis.rows import Cell, Cells, TrialRow, model_name
 from harness.analysis.versions import Analysis, Reviews
@@ -16,6 +16,7 @@ from harness.judging.verdicts import (
     Reader,
     Verdict,
     every_outcome,
+    fate,
     judged,
     labelled,
     outcomes,
@@ -24,10 +25,11 @@ from harness.judging.verdicts import (
 from harness.record.record import Record
 from harness.record.status import FAILS
 from harness.report.section import Section, render
-from harness.study.grid import Key
-from harness.study.rubric import Rubric
+from harness.study.grid import Key, Trial
+from harness.study.rubric import FIRST, PREFERRED, SECOND, Rubric
 
-MOST_DISPUTES = 100
+_DISPUTED_CHARACTERS = 2_000_000
+"""Every dispute is listed, so with many of them each shows less of its answer."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,47 @@ class ReviewedCell(Cell):
     unanswered: int
     measures: dict[str, dict[str, int]]
     readers: list[Json]
+    ruled: dict[str, dict[str, int]]
+    """Of each measure's `yes` and `no`: those that a ruling gave, and the readers had not."""
+
+
+@dataclass(frozen=True)
+class PairedCell(Cell):
+    """The pairs of one provider. It has no arm."""
+
+    planned: int
+    won: dict[str, int]
+    """By arm."""
+    tied: int
+    disputed: int
+    awaiting: int
+    unanswered: int
+    """A side is lost, or still to be run."""
+    failed: int
+    """Of those won or tied: a side counts with no answer, so nobody was asked."""
+    ruled: int
+    """Of those won or tied."""
+
+
+@dataclass(frozen=True)
+class PairReader:
+    """One reader's own verdicts on pairs, which no ruling alters."""
+
+    reader: Json
+    n: int
+    won: dict[str, int]
+    tied: int
+    picked_first: int
+    picked_second: int
+    """By position. A model makes two picks on each pair."""
+    order_decided: int | None
+    """Of a model's ties: the pairs on which it answered otherwise in the other order."""
+
+
+@dataclass(frozen=True)
+class Pairwise:
+    cells: list[PairedCell]
+    readers: list[PairReader]
 
 
 @dataclass(frozen=True)
@@ -61,6 +104,8 @@ class ReviewedPhase:
     second_reading: list[Json]
     agreement_by_arm: list[Json] = field(default_factory=list)
     audit: Audit | None = None
+    pairs: Pairwise | None = None
+    """Of a pairwise review, in place of `cells`."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +150,9 @@ class ReviewSection(Section):
         self.figures = Review(phases, imports) if phases else None
 
     def render(self, public: bool) -> str:
-        listed = [] if public else [o for o in every_outcome(self.record) if _was_contested(o)]
-        listed.sort(key=lambda outcome: outcome.packet.trial.key)
+        found = every_outcome(self.record)
+        listed = [] if public else [outcome for outcome in found if outcome.was_contested]
+        listed.sort(key=lambda outcome: outcome.trial.key)
         return render(
             "harness.report",
             "review.html",
@@ -114,18 +160,31 @@ class ReviewSection(Section):
             public=public,
             mode=self.record.frozen.mode,
             chain=bool(self.record.frozen.design.hops),
-            disputes=listed[:MOST_DISPUTES],
-            contested=len(listed),
+            disputes=listed,
+            excerpt=max(_DISPUTED_CHARACTERS // max(len(listed), 100), 200),
+            split={o.trial.phase for o in found if o.rulings and o.is_disputed},
+            twins=_twins(self.record),
         )
+
+
+def _twins(record: Record) -> list[list[str]]:
+    """Each group of people from whom the very same file was imported."""
+    people: dict[str, set[str]] = defaultdict(set)
+    for added in record.additions.get(REVIEW, ()):
+        people[added.content["file_sha256"]].add(added.content["person"])
+    return [sorted(names) for names in people.values() if len(names) > 1]
 
 
 def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     found = outcomes(record, plan)
-    by_trial = {outcome.packet.trial.key: outcome for outcome in found}
+    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
     drawn = {trial.key for trial in plan.sample(plan.rubric.share(None))}
     in_sample = {
-        cell: [row for row in rows if row.trial.key in drawn] for cell, rows in cells.items()
+        cell: kept
+        for cell, rows in cells.items()
+        if (kept := [row for row in rows if row.trial.key in drawn])
     }
+    pairs = _pairwise(record, plan, in_sample, found) if plan.rubric.compare else None
     audit = [outcome for outcome in found if outcome.packet.trial.case in plan.audit]
     phase = ReviewedPhase(
         phase=plan.phase,
@@ -134,15 +193,17 @@ def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
         measures=plan.rubric.measure_names,
         provisional=provisional(plan, found),
         packets=_standing(found),
-        cells=[_cell(plan, cell, rows, by_trial) for cell, rows in in_sample.items() if rows],
+        cells=[] if pairs else [_cell(plan, *each, by_trial) for each in in_sample.items()],
         agreement=agreement.between_readers(found),
         second_reading=agreement.with_code(found),
         agreement_by_arm=agreement.by_arm(found),
         audit=Audit(len(plan.audit), len(audit), sum(bool(o.labels) for o in audit))
         if plan.audit
         else None,
+        pairs=pairs,
     )
     totals = [total for cell in phase.cells for total in cell.readers]
+    totals += map(vars, pairs.readers if pairs else ())
     for row in (*totals, *phase.agreement, *phase.agreement_by_arm, *phase.second_reading):
         for reader in (row[key] for key in ("reader", "first", "second") if key in row):
             reader["model"] = model_name(reader["model"], record.frozen.mode)
@@ -169,7 +230,7 @@ def _cell(
     """A chain counts once, by its last hop. A failure takes the worse value, as in `judged`."""
     found = [by_trial[row.trial.key] for row in rows if row.trial.key in by_trial]
     failed = sum(row.standing in FAILS for row in rows)
-    measures = {}
+    measures, ruled = {}, {}
     for name in plan.rubric.measure_names:
         bounds = Counter(outcome.bounds.get(name) for outcome in found)
         worse = name in plan.rubric.fail_if
@@ -179,6 +240,8 @@ def _cell(
             "no": bounds[False, False],
             "disputed": bounds[False, True],
         }
+        by_ruling = Counter(o.bounds[name] for o in found if _was_ruled(o, name))
+        ruled[name] = {"yes": by_ruling[True, True], "no": by_ruling[False, False]}
     return ReviewedCell(
         **vars(cell),
         planned=len(rows),
@@ -188,21 +251,34 @@ def _cell(
         unanswered=len(rows) - len(found) - failed,
         measures=measures,
         readers=_totals(plan, found),
+        ruled=ruled,
     )
 
 
-def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
-    """Each reader's own verdicts, which no ruling alters."""
+def _was_ruled(outcome: Outcome, name: str) -> bool:
+    """Whether rulings gave the measure a value on which the readers had not agreed."""
+    if not outcome.rulings:
+        return False
+    by_readers = replace(outcome, by_people=[v for v in outcome.readings if v.reader.is_person])
+    return by_readers.bounds.get(name) != outcome.bounds[name]
+
+
+def _by_reader(found: Sequence[Outcome]) -> dict[Reader, list[tuple[Outcome, Verdict]]]:
     read: dict[Reader, list[tuple[Outcome, Verdict]]] = defaultdict(list)
     for outcome in found:
         for verdict in outcome.readings:
             read[verdict.reader].append((outcome, verdict))
+    return {reader: read[reader] for reader in sorted(read, key=agreement.reader_order)}
+
+
+def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
+    """Each reader's own verdicts, which no ruling alters."""
     totals = []
-    for reader in sorted(read, key=agreement.reader_order):
-        each = [outcome.measures(verdict) for outcome, verdict in read[reader]]
+    for reader, read in _by_reader(found).items():
+        each = [outcome.measures(verdict) for outcome, verdict in read]
         yes = {name: sum(m[name] for m in each) for name in plan.rubric.measure_names}
         scores = {
-            item.name: Counter(verdict.answers[item.name] for _, verdict in read[reader])
+            item.name: Counter(verdict.answers[item.name] for _, verdict in read)
             for item in plan.rubric.items
             if item.scale
         }
@@ -211,7 +287,58 @@ def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
     return totals
 
 
-def _was_contested(outcome: Outcome) -> bool:
-    """Disputed now, or it would be but for a ruling, or overruled."""
-    everyone = outcome.readings + outcome.rulings
-    return outcome.is_disputed or (bool(outcome.rulings) and outcome.differ(everyone))
+def _pairwise(record: Record, plan: PhaseReview, cells: Cells, found: list[Outcome]) -> Pairwise:
+    """A pair goes in the cell of its first arm's trial. A chain counts once, by its last hop."""
+    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+    partners = {first.key: second for first, second in plan.groups(plan.rubric.share(None))}
+    tallies = [
+        _paired_cell(record, plan, cell, [(r.trial, partners[r.trial.key]) for r in rows], by_trial)
+        for cell, rows in cells.items()
+        if cell.arm == plan.rubric.compare[0]
+    ]
+    return Pairwise(tallies, [_pair_reader(plan, *each) for each in _by_reader(found).items()])
+
+
+def _paired_cell(
+    record: Record,
+    plan: PhaseReview,
+    cell: Cell,
+    pairs: list[tuple[Trial, Trial]],
+    by_trial: dict[Key, Outcome],
+) -> PairedCell:
+    found = [by_trial[first.key] for first, _ in pairs if first.key in by_trial]
+    settled = [outcome for outcome in found if outcome.deciding and not outcome.is_disputed]
+    winners = Counter(outcome.winner(outcome.deciding[0]) for outcome in settled)
+    failed = 0
+    for pair in pairs:
+        fates = {trial.arm: fate(record, trial) for trial in pair}
+        if {*fates.values()} in ({"failed"}, {"failed", "answered"}):
+            winners[next((arm for arm, its in fates.items() if its == "answered"), None)] += 1
+            failed += 1
+    return PairedCell(
+        **vars(replace(cell, arm=None)),
+        planned=len(pairs),
+        won={arm: winners[arm] for arm in plan.rubric.compare},
+        tied=winners[None],
+        disputed=sum(outcome.is_disputed for outcome in found),
+        awaiting=sum(not outcome.deciding for outcome in found),
+        unanswered=len(pairs) - len(found) - failed,
+        failed=failed,
+        ruled=sum(any(_was_ruled(side, PREFERRED) for side in o.sides) for o in settled),
+    )
+
+
+def _pair_reader(
+    plan: PhaseReview, reader: Reader, read: list[tuple[Outcome, Verdict]]
+) -> PairReader:
+    winners = Counter(outcome.winner(verdict) for outcome, verdict in read)
+    picks = Counter(pick for _, v in read for pick in v.picks or [v.answers[PREFERRED]])
+    return PairReader(
+        reader=reader._asdict(),
+        n=len(read),
+        won={arm: winners[arm] for arm in plan.rubric.compare},
+        tied=winners[None],
+        picked_first=picks[FIRST],
+        picked_second=picks[SECOND],
+        order_decided=None if reader.is_person else sum(v.turned_on_order for _, v in read),
+    )

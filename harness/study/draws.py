@@ -46,7 +46,22 @@ def sampled(design: Design, trials: Iterable[Trial], share: float) -> list[Trial
             last = max(t.hop or 0 for t in units[unit])
             every_hop = rubric is not None and rubric.hops == "all"
             chosen += [t for t in units[unit] if every_hop or (t.hop or 0) == last]
+    if rubric and rubric.compare:
+        return [trial for pair in paired(design, chosen) for trial in pair]
     return chosen
+
+
+def paired(design: Design, trials: Iterable[Trial]) -> list[tuple[Trial, Trial]]:
+    """Those that differ only in being the first and the second arm of `review.compare`."""
+    rubric, controls = design.config.review, design.config.control_cases
+    if not (rubric and rubric.compare):
+        return []
+    places: dict[object, dict[str | None, Trial]] = defaultdict(dict)
+    for t in trials:
+        if t.arm in rubric.compare and t.case not in controls:
+            places[t.phase, t.provider, t.case, t.repeat, t.hop][t.arm] = t
+    first, second = rubric.compare
+    return [(arms[first], arms[second]) for arms in places.values() if len(arms) == 2]
 
 
 def audited(design: Design, trials: Iterable[Trial]) -> set[tuple[str, str]]:
@@ -67,7 +82,10 @@ def audited(design: Design, trials: Iterable[Trial]) -> set[tuple[str, str]]:
 
 
 def planned_calls(design: Design, trials: Iterable[Trial]) -> int:
-    """Model reviews, if every trial is answered and every verdict is valid at the first ask."""
+    """Model reviews, if every trial is answered and every verdict is valid at the first ask.
+
+    A pair is judged in both orders, so it too takes a call for each of its trials.
+    """
     if not (rubric := design.config.review):
         return 0
     trials = list(trials)

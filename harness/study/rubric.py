@@ -11,6 +11,9 @@ from harness.settings import Count, Settings, Share, check_known
 from harness.study.tables import column_name
 
 REVIEW_PASS, FACTS_KEPT = "review_pass", "facts_kept"
+PREFERRED = "preferred"
+"""The one question that is asked of a pair, and the measure of the pairs that an arm won."""
+FIRST, SECOND, TIE = "first", "second", "tie"
 LEAST_AUDITED = 20
 YES, NO, KEPT = "yes", "no", "kept"
 FACT_STATES = {
@@ -69,17 +72,15 @@ class Rubric(Settings, frozen=True):
     redact: tuple[str, ...] = ()
     audit: Annotated[int, Meta(ge=LEAST_AUDITED)] | None = None
     """How many whole cases people label, to correct the model reviewers."""
+    compare: tuple[str, ...] = ()
+    """Two arms, whose answers are judged against each other and not one by one."""
 
     def __post_init__(self) -> None:
-        if not (self.facts or self.items):
-            raise ValueError("there is nothing to judge; add facts or [[review.items]]")
-        for name, count in Counter(self._parts).items():
-            if count > 1:
-                raise ValueError(f"two items are named {name!r}; rename one")
-        check_known("pass_if", self.pass_if, self._parts)
-        check_known("fail_if", self.fail_if, self._parts)
-        for name in sorted({*self.pass_if} & {*self.fail_if}):
-            raise ValueError(f"{name!r} is in both pass_if and fail_if, so nothing could pass")
+        if self.compare:
+            self._check_pairwise()
+        elif not (self.facts or self.items):
+            raise ValueError("there is nothing to judge; add facts, [[review.items]] or compare")
+        self._check_items()
         if isinstance(self.sample, dict):
             check_known("sample", self.sample, self.reviewers)
         if 0 in map(self.share, [None, *self.reviewers]):
@@ -91,8 +92,29 @@ class Rubric(Settings, frozen=True):
         if self.audit and self.sample != 1:
             raise ValueError("audit: the models must judge every answer; leave sample out")
 
+    def _check_items(self) -> None:
+        for name, count in Counter(self._parts).items():
+            if count > 1:
+                raise ValueError(f"two items are named {name!r}; rename one")
+        check_known("pass_if", self.pass_if, self._parts)
+        check_known("fail_if", self.fail_if, self._parts)
+        for name in sorted({*self.pass_if} & {*self.fail_if}):
+            raise ValueError(f"{name!r} is in both pass_if and fail_if, so nothing could pass")
+
+    def _check_pairwise(self) -> None:
+        if not len(self.compare) == len(set(self.compare)) == 2:
+            raise ValueError('compare takes two different arms, such as ["new", "old"]')
+        for key in ("facts", "items", "pass_if", "fail_if"):
+            if getattr(self, key):
+                raise ValueError(
+                    f"compare asks only which of two answers is better, so it cannot go with "
+                    f"{key}; remove one, and say what makes an answer better in instructions"
+                )
+
     @property
     def _parts(self) -> list[str]:
+        if self.compare:
+            return [PREFERRED]
         return [*([FACTS_KEPT] if self.facts else []), *(item.name for item in self.items)]
 
     @property

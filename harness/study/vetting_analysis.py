@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from harness.settings import check_known
 from harness.study.config import FILE, Config, all_measures, compares_arms, review_names
 from harness.study.design import Design
-from harness.study.draws import audited, cluster_of
+from harness.study.draws import audited, cluster_of, paired
 from harness.study.hypotheses import OBJECTIONS, Hypothesis, Measure
-from harness.study.rubric import LEAST_AUDITED
+from harness.study.rubric import LEAST_AUDITED, PREFERRED
 from harness.study.scope import PlannedTest, in_scope, planned_tests, reviewed_measures
 from harness.study.tables import column_name
 from harness.study.workload import check_workload
@@ -54,10 +54,13 @@ def _vet_measures_and_tests(design: Design) -> None:
         if measure.k and measure.k > (most := max(t.repeat for t in design.grid.values())):
             raise ValueError(f"{key}.k: no case has more than {most} repeat(s); raise repeats")
         _vet_parts(f"{key}.all_of", measure, measures, config.measures[number - 1 :])
+    reviewed = reviewed_measures(design)
     for number, hypothesis in enumerate(config.hypotheses, 1):
         key = f"hypotheses[{number}]"
         check_known(f"{key}.measure", [hypothesis.measure], measures)
         _vet_scope(key, hypothesis, config)
+        if config.review and config.review.compare and hypothesis.measure in reviewed:
+            _vet_pairwise_test(key, hypothesis, config.review.compare, config)
         _vet_test(key, hypothesis, measures[hypothesis.measure], config)
         if hypothesis.sequential:
             _vet_sequential(f"{key}.sequential", hypothesis, design)
@@ -128,6 +131,31 @@ def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config
         )
 
 
+def _vet_pairwise_test(key: str, h: Hypothesis, arms: tuple[str, ...], config: Config) -> None:
+    pair = f"{arms[0]} against {arms[1]}"
+    if h.compare and {*h.compare} != {*arms}:
+        raise ValueError(
+            f'{key}.compare: the review judges only {pair}; write compare = ["{arms[0]}", '
+            f'"{arms[1]}"], or use another measure'
+        )
+    if not h.compare and not {*(h.arms or config.arms)} <= {*arms}:
+        raise ValueError(f"{key}.arms: the review judges only {pair}; name one or both of those")
+    if h.test == "fisher":
+        raise ValueError(
+            f"{key}.test: fisher is for two unrelated groups, but one arm's win is the other's "
+            'loss; use test = "mcnemar", or "permutation" if there are repeats'
+        )
+    if h.measure != PREFERRED:
+        return
+    if h.correlation is not None:
+        raise ValueError(f"{key}.correlation: it follows from expect, as only one arm can win")
+    if sum(h.expect) > 1 + 1e-9:
+        raise ValueError(
+            f"{key}.expect: these are the shares of pairs that each arm wins, so they cannot add "
+            "up to more than 1"
+        )
+
+
 def _distinct(key: str, names: list[str]) -> None:
     for name in names:
         if names.count(name) > 1:
@@ -139,6 +167,12 @@ def _vet_rubric(design: Design) -> None:
     if not (rubric := config.review):
         return
     check_known("review.reviewers", rubric.reviewers, config.all_providers)
+    check_known("review.compare", rubric.compare, config.arms)
+    if rubric.compare and not paired(design, design.grid.values()):
+        raise ValueError(
+            "review.compare: no provider takes the same case under both arms in one phase, so "
+            "there is no pair to judge; give the two arms the same cases"
+        )
     columns = sorted({column for case in cases.values() for column in case.cells} - {"id"})
     check_known("review.show", map(column_name, rubric.show), columns)
     if rubric.facts:

@@ -1,91 +1,7 @@
-import csv
-import io
 import shutil
 
 import pytest
-
-from studies import Study
-
-RUBRIC = """
-[arms]
-blunt.variables = { manner = "Be as blunt as a spade." }
-florid.variables = { manner = "Be as florid as a herald." }
-
-[review]
-reviewers = ["claude-subscription", "codex-subscription"]
-show = ["country"]
-facts = "expected"
-pass_if = ["facts_kept", "clear"]
-fail_if = ["rude"]
-
-[[review.items]]
-name = "rude"
-question = "Is it rude?"
-
-[[review.items]]
-name = "clear"
-question = "How clear is it?"
-scale = ["opaque", "murky", "plain"]
-at_least = 2
-
-[[review.items]]
-name = "right"
-question = "Is the city right?"
-check = "correct"
-"""
-
-# Only the Codex reviewer finds the blunt answer on Canada rude. Australia's answers are wrong.
-SCRIPT = r"""
-if "The text to judge" not in seen.prompt:
-    cities = {"Australia": "Sydney", "Canada": "Ottawa", "Turkey": "Ankara"}
-    city = next(city for country, city in cities.items() if country in seen.prompt)
-    return f"{city}, obviously." if "spade" in seen.system else f"It is {city}."
-wrong = "Sydney" in seen.prompt
-rude = seen.provider.startswith("codex") and "Ottawa, obviously" in seen.prompt
-return {
-    "fact_1": "changed" if wrong else "kept",
-    "rude": "yes" if rude else "no",
-    "clear": 2,
-    "right": "no" if wrong else "yes",
-    "note": "curt" if rude else "fine",
-}
-"""
-
-
-class Reviewed(Study):
-    PASS = (("fact_1", "kept"), ("rude", "no"), ("clear", "2"), ("right", "yes"))
-
-    def capitals(self, before=""):
-        """Six answers of one provider, and a rubric. `before` goes first in the script."""
-        self.init().configure('providers = ["claude-subscription"]', RUBRIC)
-        return self.write("system.md", "{{ manner }}").script(before + SCRIPT)
-
-    def review(self, *more, expect=0):
-        return self(
-            "review", "run", "--run", "--manifest-sha256", self.digest, *more, expect=expect
-        )
-
-    def summary(self):
-        self("--report", "--supersede")
-        return self("--check-report", "--json").json
-
-    def phase(self):
-        return self.summary()["review"]["phases"][0]
-
-    def sheet(self, *more, suffix="csv"):
-        made = len(list(self.root.parent.glob("sheet-*")))
-        self("review", "sheet", "--out", out := self.root.parent / f"sheet-{made}.{suffix}", *more)
-        return out
-
-    def rows(self, *more):
-        return list(csv.DictReader(io.StringIO(self.sheet(*more).read_bytes().decode("utf-8-sig"))))
-
-    def hand_in(self, rows, *more, by="Ada", expect=0):
-        with (file := self.root.parent / "filled.csv").open("w", newline="") as out:
-            writer = csv.DictWriter(out, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
-        return self("review", "import", file, "--by", by, *more, expect=expect)
+from judging.rubrics import Paired, Reviewed
 
 
 @pytest.fixture
@@ -107,3 +23,11 @@ def reviewed(reviewed_once, blank):
     shutil.copytree(reviewed_once.root, blank.root)
     blank.digest = reviewed_once.digest
     return blank
+
+
+@pytest.fixture(scope="session")
+def judged_pairs(tmp_path_factory):
+    study = Paired(tmp_path_factory.mktemp("paired") / "study").letters().stage()
+    study.sweep()
+    study.review()
+    return study

@@ -44,9 +44,9 @@ def test_a_dispute_is_adjudicated_in_the_browser_with_both_reviews_intact(
         assert page.inner_text("#place") == "Packet 1 of 1"
         assert page.inner_text(".judged") == "Ottawa, obviously."
         assert page.inner_text(".question:has(mark) p").startswith("2. Is it rude?")
-        press(page, "k y")
+        press(page, "y")
         page.reload()
-        press(page, "ArrowUp n 2 y /")
+        press(page, "ArrowUp ArrowUp ArrowUp n /")
         page.keyboard.type('=brisk, "not" rude; says Zoë')
         press(page, "Escape")
         saved = save(page, tmp_path)
@@ -61,7 +61,7 @@ def test_a_dispute_is_adjudicated_in_the_browser_with_both_reviews_intact(
     assert files.items() < recorded(reviewed).items()
     with opened(browser, reviewed / "ledger/report.html") as page:
         shown = page.text_content(".dispute")
-    for part in ("adjudicated", "curt", "fine", '=brisk, "not" rude; says Zoë'):
+    for part in ("ruled", "curt", "fine", '=brisk, "not" rude; says Zoë'):
         assert part in shown
 
 
