@@ -6,7 +6,6 @@ A kind's slow check, such as a run of tests, waits in the same thread.
 """
 
 import json
-import signal
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
@@ -20,6 +19,7 @@ from harness.record.receipt import Grades
 from harness.run.call import SideCall, Work
 from harness.study.checks import SCHEMA_CHECK, SIZE_CHECK, Answer, Check, schema_check, size_grade
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
+from harness.study.cpu import within_cpu_time
 from harness.study.design import Design
 from harness.study.frozen import Frozen
 from harness.study.grid import Case, Trial
@@ -106,6 +106,8 @@ class Grader:
         if (design := self._basis(work)[0]).number not in self._loaded:
             if design.schema is not None:
                 schema_check(design.schema)
+            for check in design.config.checks:
+                check.require_library()
             if design.code_checks:
                 with self._workers.lent() as worker:
                     await off_loop(worker.run, CODE_FILE, design.code, Hooks.names)
@@ -132,7 +134,8 @@ class Grader:
         """None if it takes a worker, or fails in any way, which `patiently` will explain."""
         if isinstance(work, Trial):
             design = self._basis(work)[0]
-            if design.code_checks or any(kind.grades_slowly for kind in design.kinds):
+            slow = any(check.needs_worker for check in design.config.checks)
+            if slow or design.code_checks or any(kind.grades_slowly for kind in design.kinds):
                 return None
         try:
             return self.grade(work, text, files, _run_briefly)
@@ -214,14 +217,4 @@ def _run_briefly(what: str, code: None, job: Callable[..., Any], *arguments: obj
     """Raises TimeoutError if the job is slow, or where no signal could tell, as in a notebook."""
     if threading.current_thread() is not threading.main_thread():
         raise TimeoutError
-    before = signal.signal(signal.SIGVTALRM, _give_up)
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, _QUICK_CPU_SECONDS)
-        return job(None, *arguments)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before or signal.SIG_DFL)
-
-
-def _give_up(*_: object) -> None:
-    raise TimeoutError
+    return within_cpu_time(_QUICK_CPU_SECONDS, job, None, *arguments)

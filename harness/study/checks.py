@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import importlib.util
 import json
 import re
 import sys
@@ -12,15 +13,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from harness.canonical import Json, strict_loads
+from harness.errors import InputError
 from harness.settings import Finite, Settings
 
 _FENCE = re.compile(r"\s*```(?:json)?[ \t]*\r?\n(.*)\n[ \t]*```\s*", re.DOTALL | re.IGNORECASE)
-CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "choice", "max_words")
+CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "math", "choice", "max_words")
 SCHEMA_CHECK, SIZE_CHECK = "schema", "answer_size"
 CURRENCY = r"[$\u00a3\u00a5\u20ac\u20b9]"
 _PYTHON_TEXT = r"'(?:[^'\\\n]|\\.)*+'" + r'|"(?:[^"\\\n]|\\.)*+"'
@@ -137,6 +139,8 @@ class Check(Settings, frozen=True):
     tolerance: Annotated[float, Meta(ge=0, le=sys.float_info.max)] = 0
     expected_pattern: str | None = None
     answer_pattern: str | None = None
+    numbered_from: Literal[0, 1] | None = None
+    """For `choice`: the number that stands for option A, where the expected value is a number."""
 
     def vet_keys(self) -> None:
         given = (self.column is not None) + (self.value is not None)
@@ -144,6 +148,10 @@ class Check(Settings, frozen=True):
             raise ValueError(f"a {self.kind} check takes either a column or a value")
         if not self.is_built_in and (given or self.field):
             raise ValueError(f"the {self.kind} check takes no column, value or field")
+        if self.numbered_from is not None and self.kind != "choice":
+            raise ValueError("only a choice check takes numbered_from")
+        if self.kind == "math" and self.tolerance:
+            raise ValueError('a math check takes no tolerance; kind = "number" does')
         patterns = {
             "expected_pattern": self.expected_pattern,
             "answer_pattern": self.answer_pattern,
@@ -166,7 +174,21 @@ class Check(Settings, frozen=True):
     @property
     def may_never_end(self) -> bool:
         """`wanted`, `vet` and `grade` run a pattern of the user's, so they need a time limit."""
-        return self.kind == "regex" or bool(self.expected_pattern or self.answer_pattern)
+        has_pattern = self.kind == "regex" or bool(self.expected_pattern or self.answer_pattern)
+        return has_pattern or self.needs_worker
+
+    @property
+    def needs_worker(self) -> bool:
+        """It is always slow to load, and keeps a time limit that only a main thread can."""
+        return self.kind == "math"
+
+    def require_library(self) -> None:
+        """Raises InputError if an extra that it needs is not installed."""
+        if self.kind == "math" and not importlib.util.find_spec("math_verify"):
+            raise InputError(
+                f"the check {self.name} needs the math-verify package; install it with: "
+                "pip install 'trial-harness[math]'"
+            )
 
     def expected(self, cells: Mapping[str, str]) -> str:
         """The cell or the value, as it was written."""
@@ -174,7 +196,9 @@ class Check(Settings, frozen=True):
 
     def listed(self, cell: str) -> list[str] | None:
         """The items of a cell that is a list."""
-        items = _items(cell) if self.column else None
+        if self.kind == "math" and not cell.startswith('["'):
+            return None  # [1, 2] is an interval
+        items = list_items(cell) if self.column else None
         if items is None or (self.kind == "regex" and re.fullmatch(r"\[[^,\"']+\]", cell)):
             return None  # in a pattern, [123] is a set of characters
         return list(filter(None, items))
@@ -190,13 +214,21 @@ class Check(Settings, frozen=True):
         cell = self.expected(cells)
         items = self.listed(cell)
         if not self.expected_pattern:
-            return [cell] if items is None else items
+            return list(map(self._lettered, [cell] if items is None else items))
         parts = []
         for item in items or [cell]:
             if not (part := _last_match(self.expected_pattern, item)):
                 raise ValueError(f"expected_pattern finds nothing in {_quoted(item)}")
             parts += self.listed(part) or [part]
-        return parts
+        return list(map(self._lettered, parts))
+
+    def _lettered(self, value: str) -> str:
+        """An option's number as its letter. pandas writes 2 as 2.0 in a column with a gap."""
+        if self.numbered_from is None or not (number := re.fullmatch(r"(\d\d?)(?:\.0)?", value)):
+            return value
+        if not 0 <= (place := int(number[1]) - self.numbered_from) < 26:
+            raise ValueError(f"{value} is no option's number, counting from {self.numbered_from}")
+        return chr(ord("A") + place)
 
     def meaning(self, cases: list[Mapping[str, str]]) -> object:
         """Equal for two checks only if they grade every answer to these cases alike."""
@@ -214,7 +246,14 @@ class Check(Settings, frozen=True):
             if only_number(expected) is None:
                 raise ValueError(f"{_quoted(expected)} is not a number such as -1,234.5")
         if self.kind == "choice" and not _ONE_LETTER.fullmatch(expected):
-            raise ValueError(f"{_quoted(expected)} is not a letter such as B")
+            hint = "; if it is the option's number, set numbered_from = 0 or 1"
+            hint *= expected[0].isdecimal() and self.numbered_from is None
+            raise ValueError(f"{_quoted(expected)} is not a letter such as B{hint}")
+        if self.kind == "math":
+            from harness.study import maths
+
+            if fault := maths.fault(expected):
+                raise ValueError(f"{_quoted(expected)} {fault}")
         if self.kind == "max_words" and not expected.isdecimal():
             raise ValueError(f"{_quoted(expected)} is not a whole number")
 
@@ -222,7 +261,12 @@ class Check(Settings, frozen=True):
         if not self.applies(answer.case):
             return {"passed": None, "detail": "the case gives nothing to compare with"}
         complaint = self._complaint(answer)
-        return {"passed": False, "detail": complaint} if complaint else {"passed": True}
+        grade: Json = {"passed": False, "detail": complaint} if complaint else {"passed": True}
+        if self.kind == "math":
+            from harness.study import maths
+
+            grade["math_verify"] = maths.VERSION  # the freeze does not fix it
+        return grade
 
     def _complaint(self, answer: Answer) -> str | None:
         try:
@@ -236,6 +280,10 @@ class Check(Settings, frozen=True):
         text, wanted = _as_text(part), self.wanted(answer.case)
         if self.kind == "number":
             return self.number_complaint(text, wanted)
+        if self.kind == "math":
+            from harness.study import maths
+
+            return maths.complaint(text, wanted)
         cell = self.expected(answer.case)
         if self.kind == "equals" and self.listed(cell) is not None:
             return _list_complaint(self, text.strip(), cell, wanted)
@@ -272,7 +320,7 @@ def _quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else f"{text[:40]} ... {text[-35:]}")
 
 
-def _items(cell: str) -> list[str] | None:
+def list_items(cell: str) -> list[str] | None:
     """A JSON list, or a list of text as pandas and numpy write one in a CSV file."""
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
@@ -339,7 +387,7 @@ def _list_complaint(check: Check, text: str, cell: str, wanted: list[str]) -> st
     """`equals`, where the cell is a list. An answer may be that whole list, item for item."""
 
     def compared(text: str) -> list[str] | str:
-        items = _items(text)
+        items = list_items(text)
         return _plain(check, text) if items is None else [_plain(check, item) for item in items]
 
     if compared(text) in map(compared, [cell, *wanted]):

@@ -16,6 +16,7 @@ from harness.study.hypotheses import (
 from harness.study.lineage import Follows, Source
 from harness.study.providers import BUILT_IN, DEFAULT_PROVIDERS, AnswerMode, Limits, Provider
 from harness.study.rubric import Rubric
+from harness.study.tables import column_name
 
 FILE = "study.toml"
 MAIN = "main"
@@ -79,6 +80,19 @@ class Balance(Settings, frozen=True):
     arms: tuple[str, ...] | None = None
 
 
+class Shots(Settings, frozen=True):
+    """Worked examples for a template, drawn from a table."""
+
+    cases: str
+    count: Annotated[int, Meta(ge=1, le=1_000)]
+    sheet: str | None = None
+    columns: tuple[str, ...] | None = None
+    """By default, the study's."""
+
+    def __post_init__(self) -> None:
+        _check_columns(self.columns or ())
+
+
 class Config(Settings, frozen=True):
     """The keys that every study may have. Each kind of trial has a table of its own besides."""
 
@@ -89,6 +103,10 @@ class Config(Settings, frozen=True):
     sources: dict[str, Source] = {}
     cases: str | None = None
     sheet: str | None = None
+    columns: tuple[str, ...] = ()
+    """Their names, for a CSV file that has no header row."""
+    sample: Count | None = None
+    shots: Shots | None = None
     prompt: str | None = None
     system: str | None = None
     vendor_prompt: bool | None = None
@@ -130,6 +148,7 @@ class Config(Settings, frozen=True):
                 raise ValueError(f"arms.{arm}: that would read as a repeat or a hop; rename it")
         self._check_references()
         self._check_answer_form()
+        _check_columns(self.columns)
         for phase, count in Counter(h.phase for h in self.hypotheses if h.sequential).items():
             if count > 1:
                 raise ValueError(f"hypotheses: only one in the phase {phase} can be sequential")
@@ -184,6 +203,13 @@ class Config(Settings, frozen=True):
 
 def is_pilot(phase: str) -> bool:
     return phase == "pilot" or phase.startswith("pilot-")
+
+
+def _check_columns(columns: Iterable[str]) -> None:
+    names = list(map(column_name, columns))
+    if "" in names:
+        raise ValueError("columns: a name is blank; name every column, even one that is not used")
+    check_known("columns", names, names)
 
 
 def _check_names(table: str, names: Iterable[str]) -> None:

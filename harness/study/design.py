@@ -25,7 +25,7 @@ from harness.study.inputs import Inputs
 from harness.study.providers import AnswerMode, ClientRules, Provider
 from harness.study.store import Files
 from harness.study.tables import column_name
-from harness.study.template import Template
+from harness.study.template import Rendered, Template
 from harness.study.text import decode_frozen
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ INPUTS = "inputs/"
 _MOST_CHARACTERS = 50_000_000
 SCHEMA = "schema"
 """The placeholder. A column or variable of that name comes first."""
-RESOLVED, CASES = "derived/design.json", "derived/cases.json"
+RESOLVED, CASES, PROMPTS = "derived/design.json", "derived/cases.json", "derived/prompts.json"
 
 
 class Versions(NamedTuple):
@@ -251,7 +251,7 @@ class Design:
         self.hops = tuple(hop for kind in self.kinds for hop in kind.planned_hops())
         self.judge = next(filter(None, (kind.judged_by() for kind in self.kinds)), None)
         self.converses = any(kind.converses for kind in self.kinds)
-        self._templates: dict[str | None, Template] = {None: Template("")}
+        self._templates: dict[str | None, Template | Rendered] = {None: Template("")}
 
     def under(self, versions: Versions) -> "Design":
         """The same files, as other rules would read them."""
@@ -318,15 +318,27 @@ class Design:
     def text(self, file: str) -> str:
         return decode_frozen(self.inputs[file], file)
 
-    def template(self, file: str | None) -> Template:
+    def template(self, file: str | None) -> Template | Rendered:
         if file and file not in self._templates:
-            self._templates[file] = Template(self.text(file), self.versions.format)
+            # To format 1, a name that ends in .j2 is a plain prompt like any other.
+            has_any = PROMPTS in self.files and self.versions.format > 1
+            rendered = self.files.parsed(PROMPTS, _parse_json) if has_any else {}
+            self._templates[file] = (
+                Rendered(file, rendered[file])
+                if file in rendered
+                else Template(self.text(file), self.versions.format)
+            )
         return self._templates[file]
 
-    def templates(self, arm: str | None) -> tuple[Template, Template]:
+    def templates(self, arm: str | None) -> tuple[Template | Rendered, Template | Rendered]:
         system, prompt = self.config.templates(arm)
         default = "".join(kind.default_prompt for kind in self.kinds)
         return self.template(system), self.template(prompt) if prompt else Template(default)
+
+    def wording(self, trial: Trial) -> list[Template]:
+        """A trial's system prompt and prompt, with their placeholders still open."""
+        values = self.values(trial)
+        return [template.given(values) for template in self.templates(trial.arm)]
 
     def keeps_vendor_prompt(self, arm: str | None) -> bool:
         own = self.config.arms[arm].vendor_prompt if arm else None
@@ -371,7 +383,7 @@ class Design:
     def message(self, trial: Trial, previous: str | None = None) -> Opening:
         """The exact text. `previous` is the answer of the hop before, for hops after the first."""
         supplied = self.supplied(trial, previous)
-        values, templates = self.values(trial) | supplied, self.templates(trial.arm)
+        values, templates = self.values(trial) | supplied, self.wording(trial)
         if sum(len(values[name]) for each in templates for name in each.names) > _MOST_CHARACTERS:
             raise InputError(
                 f"case {trial.case}: its prompt is over {_MOST_CHARACTERS:,} characters"

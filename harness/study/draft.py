@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from harness.canonical import pretty
 from harness.errors import InputError
+from harness.study.cases import draw_sample, draw_shots, table_rows
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
-from harness.study.design import CASES, INPUTS, RESOLVED, Design, Kind, Registry, Rows
+from harness.study.design import CASES, INPUTS, PROMPTS, RESOLVED, SCHEMA, Design, Kind, Registry
 from harness.study.grid import Case, identify
 from harness.study.inputs import Inputs
+from harness.study.rendering import Renderer, is_jinja
 from harness.study.store import Files
-from harness.study.tables import column_name, read_table
-from harness.study.template import Template
+from harness.study.tables import column_name
+from harness.study.template import SHOTS, Template
 from harness.study.text import decode
 from harness.study.vetting import vet
 from harness.study.worker import Worker
@@ -51,28 +55,41 @@ def drafted(
         raise InputError(f"there is no {FILE} here; start with `harness init DIR`, or use --study")
     config, kinds = registry.read(inputs.read(FILE, FILE))
     warnings = list(decode(inputs.files[FILE], FILE, frozen=inputs.is_frozen(FILE))[1])
-    placeholders = _read_texts(inputs, config, kinds, warnings)
+    sources = _read_texts(inputs, config, kinds, warnings)
     inputs.read_code()
     for entry in config.files:
         for name in inputs.below(entry, f"{FILE}: files"):
             inputs.read(name, f"{FILE}: files")
     if config.cases:
         inputs.read(config.cases, f"{FILE}: cases")
-    seconds = config.limits.timeout_seconds
-    with tempfile.TemporaryDirectory(prefix="harness-") as scratch, Worker(seconds) as worker:
+    if config.shots:
+        inputs.read(config.shots.cases, f"{FILE}: shots.cases")
+    with (
+        tempfile.TemporaryDirectory(prefix="harness-") as scratch,
+        Worker(config.limits.timeout_seconds) as worker,
+        Renderer() as renderer,
+    ):
         folder = Path(scratch)
+        names = {
+            file: renderer.add(file, text) if is_jinja(file) else Template(text).names
+            for file, text in sources.items()
+        }
         if CODE_FILE in inputs.files:
             copy_files(inputs.files, folder / INPUTS)
         code = StudyCode.among(inputs.files, folder / INPUTS)
         roles = worker.run(CODE_FILE, code, Hooks.names)
         made, variables = _run_hooks(config, code, roles, worker)
-        columns = placeholders - _not_columns(kinds, variables)
+        columns = set().union(*names.values()) - _not_columns(config, kinds, variables)
+        columns |= {check.column for check in config.checks if check.column}
         cases = _read_cases(inputs, config, kinds, made, columns, warnings)
+        shots, cases = _read_shots(inputs, config, cases, names, columns, warnings)
+        cases = draw_sample(config, cases)
         gathered = [kind.gather(inputs, config, cases, before) for kind in kinds]
         warnings += _left_out(inputs)
         resolved = {
             "checks": roles.get("check", []),
             "variables": variables,
+            **({SHOTS: shots} if shots else {}),
         }
         every_input = inputs.read_client_data() | inputs.files
         files = {INPUTS + name: data for name, data in every_input.items()}
@@ -83,8 +100,12 @@ def drafted(
             warnings += each.warnings
         files[RESOLVED] = pretty(resolved)
         files[CASES] = pretty([case.cells for case in cases.values()])
-        held = Files.in_memory(files, {path for each in gathered for path in each.executable})
-        design = Design(held, folder, before.number + 1 if before else 0, registry)
+        executable = {path for each in gathered for path in each.executable}
+        number = before.number + 1 if before else 0
+        design = Design(Files.in_memory(files, executable), folder, number, registry)
+        if rendered := renderer.render(design, shots):
+            files[PROMPTS] = pretty(rendered)
+            design = Design(Files.in_memory(files, executable), folder, number, registry)
         warnings += vet(design, worker)
         yield Draft(design, "scripted_model" in roles, inputs.files, tuple(dict.fromkeys(warnings)))
 
@@ -97,9 +118,9 @@ def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
 
 def _read_texts(
     inputs: Inputs, config: Config, kinds: Sequence[Kind], warnings: list[str]
-) -> set[str]:
-    """Read the prompts and the schema, and give the names of the placeholders in them."""
-    names: set[str] = set()
+) -> dict[str, str]:
+    """Read the prompts and the schema, and give the text of each prompt by its file."""
+    sources = {}
     arms: list[str | None] = [*config.arms] or [None]
     for arm in arms:
         system, prompt = config.templates(arm)
@@ -109,15 +130,16 @@ def _read_texts(
         for file in filter(None, (system, prompt)):
             text, notes = decode(inputs.read(file, where), file, frozen=inputs.is_frozen(file))
             warnings += notes
-            names.update(Template(text).names)
+            sources[file] = text
     if config.schema:
         inputs.read(config.schema, f"{FILE}: schema")
-    return names
+    return sources
 
 
-def _not_columns(kinds: Sequence[Kind], variables: ByPhaseAndArm) -> set[str]:
+def _not_columns(config: Config, kinds: Sequence[Kind], variables: ByPhaseAndArm) -> set[str]:
     """The placeholders that are filled from elsewhere, so no table should be expected to have."""
     names = {name for by_arm in variables.values() for each in by_arm.values() for name in each}
+    names.update([SHOTS] * bool(config.shots), [SCHEMA] * bool(config.schema))
     for kind in kinds:
         names.update(kind.supplies)
         for hop in kind.planned_hops():
@@ -142,19 +164,42 @@ def _read_cases(
     columns: set[str],
     warnings: list[str],
 ) -> dict[str, Case]:
-    rows: Rows = []
-    if file := config.cases:
-        expect = columns | {check.column for check in config.checks if check.column}
-        data, frozen = inputs.files[file], inputs.is_frozen(file)
-        table = read_table(data, file, sheet=config.sheet, expect=expect, frozen=frozen)
-        warnings += table.warnings
-        rows += [(row.place, row.cells) for row in table.rows]
+    rows = table_rows(inputs, config, columns, warnings)
     rows += [(f"{CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]
     for kind in kinds:
         rows = kind.case_rows(inputs, config, rows, warnings)
     if not rows:
         raise InputError(f'{FILE}: there are no cases; name a file with rows in cases = "..."')
     return identify(rows)
+
+
+def _read_shots(
+    inputs: Inputs,
+    config: Config,
+    cases: dict[str, Case],
+    names: Mapping[str, list[str]],
+    columns: set[str],
+    warnings: list[str],
+) -> tuple[list[Mapping[str, str]], dict[str, Case]]:
+    """The shots, and the cases that remain. `names` has what each prompt file reads."""
+    if not (table := config.shots):
+        return [], cases
+    arms: list[str | None] = [*config.arms] or [None]
+    shown = [
+        {name for file in files for name in names[file]}
+        for files in (list(filter(None, config.templates(arm))) for arm in arms)
+        if any(is_jinja(file) and SHOTS in names[file] for file in files)
+    ]
+    if not shown:
+        raise InputError(
+            f"{FILE}: shots: no prompt shows them. Name a template that ends in .j2, and write "
+            "{% for shot in shots %} ... {% endfor %} in it"
+        )
+    if table.columns is None:
+        table = replace(table, columns=config.columns)
+    if table.cases == config.cases:
+        table = replace(table, sheet=table.sheet or config.sheet)
+    return draw_shots(config, table_rows(inputs, table, columns, warnings), cases, shown, warnings)
 
 
 def _as_cells(values: Mapping[str, object]) -> dict[str, str]:

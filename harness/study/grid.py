@@ -203,7 +203,7 @@ def interleave(trials: Iterable[Trial], config: Config) -> list[Trial]:
     phases = {name: n for n, name in enumerate(dict.fromkeys(t.phase for t in trials))}
     units: dict[tuple[str, str | None], set[tuple[int, str, str]]] = defaultdict(set)
     for t in trials:
-        units[t.phase, t.block].add((t.repeat, _draw(config, t.repeat, t.case), t.case))
+        units[t.phase, t.block].add((t.repeat, draw(config, t.repeat, t.case), t.case))
     progress = {
         (phase, block, repeat, case): (n + 0.5) / len(members)
         for (phase, block), members in units.items()
@@ -214,12 +214,12 @@ def interleave(trials: Iterable[Trial], config: Config) -> list[Trial]:
     def place(t: Trial) -> tuple[int, bool, float, str, str, int]:
         is_control = t.repeat == 1 and t.case in controls
         share = progress[t.phase, t.block, t.repeat, t.case]
-        arm = _draw(config, t.repeat, t.case, t.arm) if t.arm else ""
+        arm = draw(config, t.repeat, t.case, t.arm) if t.arm else ""
         return phases[t.phase], not is_control, share, t.block or "", arm, t.hop or 0
 
     return sorted(trials, key=place)
 
 
-def _draw(config: Config, *what: object) -> str:
+def draw(config: Config, *what: object) -> str:
     """A digest rather than `random`, whose sequences may change between Python releases."""
     return sha256("\n".join(map(str, (config.seed, *what))))

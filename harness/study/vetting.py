@@ -18,10 +18,13 @@ from harness.study.config import (
 from harness.study.design import Design
 from harness.study.grid import HELD_OUT, Trial
 from harness.study.schema import read_schema, vet_schema
-from harness.study.tables import excerpt
+from harness.study.tables import excerpt, header_hint
+from harness.study.template import Template
 from harness.study.vetting_analysis import case_tags, vet_analysis
 from harness.study.worker import Worker
 
+_CASES_AT_ONCE = 100  # so that the time limit on a job is none on the size of a table
+_LOOK_FOR_ANSWER = ("contains", "equals", "number", "math", "choice")
 _CHAT = re.compile(
     r"""\s*(?:\{\s*["']messages["']\s*:\s*)?\[\s*\{"""
     r"""(?=.*?["'](?:role|from)["']\s*:)(?=.*?["'](?:content|value|parts)["']\s*:)""",
@@ -137,12 +140,17 @@ def _vet_checks(design: Design, worker: Worker) -> Iterator[str]:
 def _vet_expected(design: Design, check: Check, worker: Worker) -> Iterator[str]:
     column, cases = check.column or "", design.cases.values()
     cells = {c.id: {column: check.expected(c.cells)} for c in cases if check.applies(c.cells)}
-    if check.expected_pattern:
-        wanted = worker.run(f"the check {check.name}", None, _wanted, check, cells)
-    else:
-        wanted = _wanted(None, check, cells)
-    if isinstance(wanted, str):
-        raise ValueError(f"checks: {check.name}: {wanted}")
+    check.require_library()
+    wanted: dict[str, list[str]] = {}
+    for start in range(0, len(rows := list(cells.items())), _CASES_AT_ONCE):
+        some = dict(rows[start : start + _CASES_AT_ONCE])
+        if check.expected_pattern or check.needs_worker:
+            found = worker.run(f"the check {check.name}", None, _wanted, check, some)
+        else:
+            found = _wanted(None, check, some)
+        if isinstance(found, str):
+            raise ValueError(f"checks: {check.name}: {found}")
+        wanted |= found
     if blank := [case.id for case in cases if case.id not in cells]:
         yield f"does not apply to {len(blank)} blank case(s), such as {blank[0]}"
     if lists := [case for case in cells if check.listed(cells[case][column])]:
@@ -233,21 +241,22 @@ def doubts(design: Design) -> Iterator[str]:
             yield f"{file}: every case sends the same text; write a column as {{{{ name }}}}"
         shown = design.template(file).names
         for check in config.checks:
-            if check.kind in ("contains", "equals", "number", "choice") and check.column in shown:
+            if check.kind in _LOOK_FOR_ANSWER and check.column in shown:
                 yield f"{file}: it shows the model {check.column}, which {check.name} looks for"
 
 
 def _sent_as_text(design: Design) -> Iterator[str]:
     """What other tools would act on, and a model here would be shown as it stands."""
     arms = dict.fromkeys(trial.arm for trial in design.distinct_trials)
-    files = dict.fromkeys(file for arm in arms for file in design.config.templates(arm) if file)
-    for file in files:
-        if logic := design.template(file).logic():
+    files = (file for arm in arms for file in design.config.templates(arm) if file)
+    plain = {file: t for file in files if isinstance(t := design.template(file), Template)}
+    for file, template in plain.items():
+        if logic := template.logic():
             yield (
-                f"{file}, line {logic.line}: {excerpt(logic.text)} is sent as text; a prompt has "
-                "{{ name }} placeholders, and no conditions or loops"
+                f"{file}, line {logic.line}: {excerpt(logic.text)} is sent as text; for conditions "
+                "and loops, end the file's name in .j2"
             )
-    for name in dict.fromkeys(name for file in files for name in design.template(file).names):
+    for name in dict.fromkeys(name for template in plain.values() for name in template.names):
         chats = [c.id for c in design.cases.values() if _CHAT.match(c.cells.get(name, ""))]
         if chats:
             yield (
@@ -261,13 +270,15 @@ def _vet_placeholders(design: Design, trial: Trial) -> None:
     cells, variables = design.cases[trial.case].cells, design.variables(trial)
     for name in sorted(cells.keys() & variables.keys()):
         raise ValueError(f"{name!r} is both a variable and a column; rename one")
-    known = {*cells, *variables, *design.supplied(trial)}
+    values = design.values(trial)
+    known = {*values, *design.supplied(trial)}
     for file in filter(None, design.config.templates(trial.arm)):
         template = design.template(file)
-        for name in (name for name in template.names if name not in known):
+        for name in (name for name in template.given(values).names if name not in known):
+            hint = header_hint(design.config.cases, cells, template.names)
             raise InputError(
                 f"{file}, line {template.line_of(name)}: {{{{ {name} }}}} is no column or variable "
-                f"of case {trial.case}; {nearest(name, sorted(known))}"
+                f"of case {trial.case}; {nearest(name, sorted(known))}{hint}"
             )
 
 

@@ -25,6 +25,7 @@ PREVIOUS, WORD_LIMIT_CHECK = "previous", "word_limit"
 
 class Chain(Kind, frozen=True):
     table: ClassVar = "chain"
+    supplies: ClassVar = (PREVIOUS,)
 
     source: str
     hops: tuple[Hop, ...]
@@ -59,7 +60,7 @@ class Chain(Kind, frozen=True):
                         f"{file}, line {template.line_of(name)}: {{{{ {name} }}}} would show the "
                         "case to every hop, which may see only {{ previous }}"
                     )
-            if PREVIOUS not in design.templates(trial.arm)[1].names:
+            if PREVIOUS not in design.wording(trial)[1].names:
                 raise ValueError("chain: the prompt needs {{ previous }}, the text handed on")
 
     def source_text(self, design: Design, trial: Trial) -> str:
@@ -70,7 +71,7 @@ class Chain(Kind, frozen=True):
         return {PREVIOUS: self.source_text(design, trial) if previous is None else previous}
 
     def flags(self, design: Design, trial: Trial, previous: str | None) -> tuple[str, ...]:
-        marks = design.templates(trial.arm)[1].delimiters(PREVIOUS)
+        marks = design.wording(trial)[1].delimiters(PREVIOUS)
         imitates = any(mark.casefold() in (previous or "").casefold() for mark in marks)
         return (Flag.IMITATES_DELIMITER,) if imitates else ()
 

@@ -12,6 +12,7 @@ from harness.study.tables.delimited import read_delimited
 from harness.study.tables.objects import read_objects
 from harness.study.tables.table import (
     MAX_BYTES,
+    NO_HEADER,
     Row,
     Table,
     column_name,
@@ -21,7 +22,7 @@ from harness.study.tables.table import (
 )
 from harness.study.text import decode
 
-__all__ = ["Row", "Table", "column_name", "excerpt", "read_table"]
+__all__ = ["Row", "Table", "column_name", "excerpt", "header_hint", "read_table"]
 
 _DELIMITED = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _JSON = {".json", ".jsonl", ".ndjson"}
@@ -57,6 +58,12 @@ def read_table(
             empty = [row.place for row in table.rows if not row.cells[name].strip()]
             warnings += warning(empty, f"{excerpt(name)} is empty. Check that this row belongs.")
     return replace(table, warnings=tuple(warnings))
+
+
+def header_hint(file: str | None, columns: Collection[str], used: Collection[str]) -> str:
+    """Ends a message about an unknown column, if the first row may be no header at all."""
+    suffix = PurePath((file or "").lower().removesuffix(".gz")).suffix
+    return f". {NO_HEADER}" if suffix in _DELIMITED and set(used).isdisjoint(columns) else ""
 
 
 def _read(

@@ -1,0 +1,121 @@
+"""Which cases a study has: the rows of its table, less its shots, cut down to its sample.
+
+Both draws are made at the freeze, by the study's seed. The shots come first, so that a larger
+sample keeps the shots and the cases of a smaller one.
+"""
+
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from harness.errors import InputError
+from harness.settings import nearest
+from harness.study.config import FILE, Config, Shots
+from harness.study.design import Rows
+from harness.study.grid import HELD_OUT, Case, draw
+from harness.study.inputs import Inputs
+from harness.study.tables import read_table
+
+Cells = Mapping[str, str]
+_NOT_THE_QUESTION = {"id", "tags"}
+
+
+def table_rows(
+    inputs: Inputs, table: Config | Shots, expect: Collection[str], warnings: list[str]
+) -> Rows:
+    if not (file := table.cases):
+        return []
+    found = read_table(
+        inputs.files[file],
+        file,
+        sheet=table.sheet,
+        header=table.columns or (),
+        expect=expect,
+        frozen=inputs.is_frozen(file),
+    )
+    warnings += found.warnings
+    return [(row.place, row.cells) for row in found.rows]
+
+
+def draw_shots(
+    config: Config,
+    pool: Rows,
+    cases: Mapping[str, Case],
+    shown: Iterable[Collection[str]],
+    warnings: list[str],
+) -> tuple[list[Cells], dict[str, Case]]:
+    """The shots, and the cases that ask something else.
+
+    `shown` has, for each arm with shots, the names that its templates read. A row and a case ask
+    the same if they agree in all of those columns. Such a row is drawn only when the others run
+    out, as they do when one file holds both, and its case is then left out.
+    """
+    assert config.shots
+    count, file = config.shots.count, config.shots.cases
+    shared = pool[0][1].keys() & {name for case in cases.values() for name in case.cells}
+    if not (shared := shared - _NOT_THE_QUESTION):
+        raise InputError(
+            f"{file}: it has none of the columns of the cases, so nothing could tell whether a "
+            "shot gives away a case. Name its columns as theirs are named"
+        )
+    groups = {tuple(sorted(shared.intersection(names) or shared)) for names in shown}
+
+    def asks(cells: Cells) -> set[object]:
+        return {(group, *(_bare(cells.get(name, "")) for name in group)) for group in groups}
+
+    asked = {name: asks(case.cells) for name, case in cases.items()}
+    by_any = set().union(*asked.values())
+    needed = {*config.control_cases, *_named(config)}
+    needed.update(name for name, case in cases.items() if HELD_OUT in case.tags)
+    barred = set().union(*(asked[name] for name in needed if name in asked))
+    rows = [(cells, asks(cells), draw(config, "shot", n)) for n, (_, cells) in enumerate(pool, 1)]
+    shots: list[Cells] = []
+    given_away: set[object] = set()
+    for cells, question, _ in sorted(rows, key=lambda row: (bool(row[1] & by_any), row[2])):
+        if len(shots) < count and not (question & barred or question & given_away):
+            shots.append(cells)
+            given_away |= question
+    if len(shots) < count:
+        raise InputError(
+            f"{FILE}: shots.count is {count:,}, but only {len(shots):,} row(s) of {file} can be "
+            f"used. A repeated row cannot, nor one that is a control, a named case or {HELD_OUT}"
+        )
+    kept = {name: case for name, case in cases.items() if not asked[name] & given_away}
+    if not kept:
+        raise InputError(f"{FILE}: shots: every case is also a shot; take the shots from elsewhere")
+    if gone := [name for name in cases if name not in kept]:
+        warnings.append(
+            f"{len(gone):,} case(s) are left out because a shot asks the same: "
+            f"{', '.join(gone[:10])}{', ...' if len(gone) > 10 else ''}"
+        )
+    return shots, kept
+
+
+def _bare(cell: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", cell).casefold().split())
+
+
+def draw_sample(config: Config, cases: dict[str, Case]) -> dict[str, Case]:
+    """The controls and `sample` other cases, in the order of the table."""
+    if config.sample is None:
+        return cases
+    controls = set(config.control_cases)
+    others = [name for name in cases if name not in controls]
+    if config.sample > len(others):
+        raise InputError(
+            f"{FILE}: sample is {config.sample:,}, but there are only {len(others):,} case(s) to "
+            "draw from; lower it, or remove it"
+        )
+    others.sort(key=lambda name: draw(config, "sample", name))
+    drawn = controls.union(others[: config.sample])
+    sample = {name: case for name, case in cases.items() if name in drawn}
+    for name in (name for name in _named(config) if name in cases and name not in sample):
+        raise InputError(
+            f"{FILE}: a block or phase names the case {name}, which is not in the sample; "
+            f"{nearest('', sample)}"
+        )
+    return sample
+
+
+def _named(config: Config) -> Sequence[str]:
+    parts = (*config.blocks.values(), *config.phases.values())
+    return [str(case) for part in parts for case in part.cases or ()]
