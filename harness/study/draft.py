@@ -79,7 +79,8 @@ def drafted(
         code = StudyCode.among(inputs.files, folder / INPUTS)
         roles = worker.run(CODE_FILE, code, Hooks.names)
         made, variables = _run_hooks(config, code, roles, worker)
-        columns = set().union(*names.values()) - _not_columns(config, kinds, variables)
+        columns = set().union(*names.values()) - renderer.optional
+        columns -= _not_columns(config, kinds, variables)
         columns |= {check.column for check in config.checks if check.column}
         cases = _read_cases(inputs, config, kinds, made, columns, warnings)
         shots, cases = _read_shots(inputs, config, cases, names, columns, warnings)

@@ -78,7 +78,7 @@ def _names_read(file: str, source: str, late: Collection[str]) -> Reads:
             f"write it only as {{{{ {node.name} }}}}, with no filter and outside any macro"
         )
     lines = {column_name(node.name): node.lineno for node in reversed(uses)}
-    own = {node.name for node in uses if node.ctx != "load"} | _FUNCTIONS.keys()
+    own = {node.name for node in uses if node.ctx == "store"} | _FUNCTIONS.keys()
     return Reads(lines, frozenset(map(column_name, own)))
 
 

@@ -12,12 +12,14 @@ import math_verify
 
 from harness.study.cpu import within_cpu_time
 from harness.study.markup import last_box
+from harness.study.numbers import last_number
 
 VERSION = importlib.metadata.version("math-verify")
 _MOST_SECONDS = 10
 _LONGEST = 10_000
 _DELIMITED = re.compile(r"(?<!\\)\$.+\$|\\[(\[]", re.DOTALL)
 _WORDS = re.compile(r"(?<![\\\w{])[^\W\d_]{2,} +[^\W\d_]{2,}")
+_ROOT = re.compile(r"\u221a(\d+|[a-z]|\([^()]*\))")
 _STATED = re.compile(r"\banswer(?: is:?|:)[ *]*(.+)", re.IGNORECASE)
 
 # It warns that its own time limits are off. They go by the clock, and look like a wrong answer.
@@ -43,7 +45,7 @@ def complaint(text: str, wanted: list[str]) -> str | None:
 
 def _complaint(text: str, wanted: list[str]) -> str | None:
     if not (found := _answered(text[-_LONGEST:])):
-        return "has no mathematical result"
+        return r"has no result that can be read; a \boxed{} would settle it"
     if any(math_verify.verify(_expected(each), found, timeout_seconds=None) for each in wanted):
         return None
     named = " or ".join((last_box(each) or each)[:80] for each in wanted)
@@ -66,11 +68,14 @@ def _answered(text: str) -> list[Any]:
         bare = part.strip().rstrip(".*")
         if not (_WORDS.search(bare) or _DELIMITED.search(bare) or "\n" in bare):
             return _formula(bare)
+    if not _DELIMITED.search(text) and (last := last_number(text)) and last.value is None:
+        return []  # prose that ends on part of a formula
     return list(math_verify.parse(text, parsing_timeout=None))
 
 
 def _formula(latex: str) -> list[Any]:
     latex = re.sub(r"(?<!\\)\$", "", latex).strip()
+    latex = _ROOT.sub(r"\\sqrt{\1}", latex)
     only_latex = [math_verify.LatexExtractionConfig(boxed_match_priority=0)]
     boxed = rf"\boxed{{{latex}}}"
     return list(math_verify.parse(boxed, only_latex, parsing_timeout=None)) if latex else []

@@ -35,6 +35,8 @@ class Renderer(ExitStack):
         self._worker = self.enter_context(Worker(_SECONDS_FOR_A_BATCH))
         self._sources: dict[str, str] = {}
         self._written = 0
+        self.optional: set[str] = set()
+        """Of the names that its templates read, those that need no column."""
 
     def add(self, file: str, source: str) -> list[str]:
         """Gives the names that the template reads."""
@@ -42,7 +44,8 @@ class Renderer(ExitStack):
             raise InputError(f"{file}: this is past the limit of 1 MiB for a template; shorten it")
         self._sources[file] = source
         reads = self._reads(file, late=[])
-        return [name for name in reads.lines if name not in reads.optional]
+        self.optional |= reads.optional
+        return list(reads.lines)
 
     def _reads(self, file: str, late: Sequence[str]) -> Reads:
         from harness.study.jinja import names_read
