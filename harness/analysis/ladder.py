@@ -122,4 +122,4 @@ class Climb:
     def _row(self, trial: Trial) -> TrialRow:
         keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
         chain = map(self._record.frozen.trials.__getitem__, keys)
-        return read_rows(chain, self._record.attempts)[trial.key]
+        return read_rows(chain, self._record.since_mend)[trial.key]

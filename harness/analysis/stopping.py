@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from harness.analysis.measures import Sample, define, differences, matched, sample
 from harness.analysis.rows import PENDING, TrialRow, read_rows
-from harness.record.attempt import MOST_ATTEMPTS, Attempt
+from harness.record.attempt import MOST_ATTEMPTS, Attempt, attempt_name
 from harness.record.record import Record
 from harness.record.status import Flag, Status
 from harness.study.config import compares_arms
@@ -49,15 +49,20 @@ class Series:
 
     def settling(self, key: Key) -> list[Attempt]:
         """A trial's attempts up to the one that counts or loses it for good. None, until then."""
-        attempts, calls = self._record.attempts(key), 0
+        attempts, calls = self._record.since_mend(key), 0
         if attempts and not attempts[-1].receipt_sha256:
-            attempts = attempts[:-1] if self._record.is_running(key) else self._record.reread(key)
+            if self._record.is_running(key):
+                attempts = attempts[:-1]
+            else:
+                self._record.reread(key)
+                attempts = self._record.since_mend(key)
         for number, attempt in enumerate(attempts, 1):
             calls += {Flag.GRADED_LATER, Flag.UNSERVED}.isdisjoint(attempt.flags)
             again = not RETRIED.isdisjoint((attempt.status, *attempt.flags))
             again &= calls < self._design.config.limits.max_attempts
+            is_last = attempt.name == attempt_name(MOST_ATTEMPTS)
             # An answer that was paid for and awaits its grade is not lost.
-            if attempt.counts or number == MOST_ATTEMPTS or not (again or attempt.ungraded()):
+            if attempt.counts or is_last or not (again or attempt.ungraded()):
                 return attempts[:number]
         return []
 

@@ -1,38 +1,38 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import flags
+from harness.cli.calling import call_options
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.cli.sweep import list_work, run_work
 
-app = typer.Typer(help="Have models and people judge masked answers.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from harness.run.start import Options
+
+app = typer.Typer(
+    help="Have models and people judge answers, without knowing whose they are.",
+    no_args_is_help=True,
+)
 
 
 @app.command()
+@call_options(without=("scheduler",))
 def run(
+    *,
     run: flags.Run = False,
     manifest_sha256: flags.Manifest = None,
     provider: flags.Providers = None,
     phase: flags.Phases = None,
-    jobs: flags.Jobs = 1,
-    max_calls: flags.MaxCalls = None,
-    wait: flags.Wait = False,
-    allow_overage: flags.AllowOverage = False,
-    retry: flags.Retry = None,
-    keep_raw: flags.KeepRaw = None,
+    options: "Options",
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Ask the model reviewers for the verdicts that are due. Without --run, list them."""
     from harness.api.registry import authorised, open_record
     from harness.judging.reviewers import selected_calls
-    from harness.run.agenda import retry_statuses
-    from harness.run.start import Options
 
-    redone = retry_statuses(retry or ())
-    options = Options(jobs, max_calls, wait, redone, keep_raw, allow_overage=allow_overage)
     filters = phase or (), provider or ()
     if not run:
         record = open_record(study)
@@ -42,7 +42,7 @@ def run(
         due = selected_calls(record.verify(), *filters)
         code = run_work(record, due, options, as_json)
         if again := {c.key for c in selected_calls(record, *filters)} - {c.key for c in due}:
-            warn(f"{len(again):,} verdict(s) were invalid. To ask again, run this again.")
+            warn(f"{len(again):,} verdict(s) were invalid. To ask for them again, run this again.")
     raise typer.Exit(code)
 
 
@@ -52,13 +52,17 @@ def sheet(
         Path, typer.Option("--out", metavar="FILE", help="A new .html or .csv file.")
     ] = Path("review.html"),
     adjudicate: Annotated[
-        bool, typer.Option("--adjudicate", help="Rule on the disputes, with the verdicts at hand.")
+        bool,
+        typer.Option("--adjudicate", help="For ruling on the answers that readers disagree about."),
     ] = False,
     every: Annotated[
-        bool, typer.Option("--all", help="Every packet, not only the disputed or audited.")
+        bool, typer.Option("--all", help="Every answer, not only those disputed or in the audit.")
     ] = False,
     sample: Annotated[
-        float, typer.Option(metavar="SHARE", min=0, max=1, help="A seeded share, such as 0.1.")
+        float,
+        typer.Option(
+            metavar="SHARE", min=0, max=1, help="Only this share of the cases, such as 0.1."
+        ),
     ] = 1,
     phase: flags.Phases = None,
     study: StudyOption = HERE,
@@ -78,7 +82,8 @@ def sheet(
     for warning in made.warnings:
         warn(warning)
     say(f"Wrote {made.packets:,} masked packet(s) to {out}.")
-    say("When it is judged and saved, run: harness review import FILE --by NAME")
+    say("Send a reader that file alone. When their verdicts come back, run:")
+    say("harness review import FILE --by NAME")
 
 
 @app.command("import")
@@ -91,7 +96,7 @@ def import_(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Add a person's verdicts or adjudications to the record."""
+    """Add a person's verdicts or rulings to the record."""
     from harness.api.review import import_verdicts
 
     done = import_verdicts(study, file, by, why)

@@ -15,8 +15,9 @@ from harness.record.attempt import Attempt
 
 MASK = "[masked]"
 _MOST_DEPTH = 30
-# A model or a tool may itself write JSON, so the text as written can hold escapes too.
-_SPACE = r"(?:\s|\\[nrt])+"
+# A model or a tool may itself write JSON, even JSON within JSON, so its text can hold escapes.
+_BACKSLASHES = r"\\{1,8}"
+_SPACE = rf"(?:\s|{_BACKSLASHES}[nrt])+"
 _ENDS_IN_ESCAPE = re.compile(r"\\(?:[bfnrt]|u[0-9a-fA-F]{4})\Z")
 
 
@@ -58,8 +59,9 @@ class Mask:
 
 def _pattern(word: str) -> str:
     def letter(character: str) -> str:
-        escapes = {json.dumps(c)[1:-1] for c in (character, character.lower(), character.upper())}
-        return f"(?:{'|'.join(map(re.escape, sorted({character, *escapes}, key=len)[::-1]))})"
+        forms = (json.dumps(c)[1:-1] for c in (character, character.lower(), character.upper()))
+        escapes = {_BACKSLASHES + re.escape(form[1:]) for form in forms if form[0] == "\\"}
+        return f"(?:{'|'.join([*sorted(escapes), re.escape(character)])})"
 
     return _SPACE.join("".join(map(letter, part)) for part in word.split())
 

@@ -209,6 +209,11 @@ class Outcome:
         """Of a pair: the arm that this verdict prefers, if any."""
         return next((s.trial.arm for s in self.sides if s.measures(verdict)[PREFERRED]), None)
 
+    def unmasked(self, verdict: Verdict) -> Mapping[str, str]:
+        """Its answers, with the arm in place of its position in a pair."""
+        is_pair = self.packet.rubric.compare
+        return {PREFERRED: self.winner(verdict) or TIE} if is_pair else verdict.answers
+
     @cached_property
     def bounds(self) -> dict[str, Bounds]:
         """By measure. Empty while the packet awaits review."""

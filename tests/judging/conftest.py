@@ -31,3 +31,15 @@ def judged_pairs(tmp_path_factory):
     study.sweep()
     study.review()
     return study
+
+
+@pytest.fixture
+def unrun(tmp_path):
+    return Paired(tmp_path / "study")
+
+
+@pytest.fixture
+def judged(judged_pairs, unrun):
+    shutil.copytree(judged_pairs.root, unrun.root)
+    unrun.digest = judged_pairs.digest
+    return unrun

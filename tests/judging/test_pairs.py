@@ -1,7 +1,6 @@
 """Pairwise review: two arms' answers judged against each other."""
 
 import re
-import shutil
 
 import pytest
 from judging.rubrics import CASES, Paired
@@ -15,18 +14,6 @@ from harness.judging.reviewers import review_calls
 from studies import CLAUDE, CODEX
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def unrun(tmp_path):
-    return Paired(tmp_path / "study")
-
-
-@pytest.fixture
-def judged(judged_pairs, unrun):
-    shutil.copytree(judged_pairs.root, unrun.root)
-    unrun.digest = judged_pairs.digest
-    return unrun
 
 
 def tally(summary):

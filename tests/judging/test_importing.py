@@ -1,0 +1,100 @@
+"""What an import says of a file, and how the report shows rulings."""
+
+import json
+import re
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+def filled(study, *options, **changes):
+    return [row | dict(study.PASS) | changes for row in study.rows(*options)]
+
+
+def imported(study):
+    return [json.loads((study / path).read_text())["content"] for path in study.added("review")]
+
+
+def page_text(study):
+    study.summary()
+    return " ".join(re.sub("<[^>]+>", " ", (study / "ledger/report.html").read_text()).split())
+
+
+def test_nothing_that_a_person_wrote_is_dropped_in_silence(reviewed):
+    rows = [row | {"Notes": "", "Mood": ""} for row in reviewed.rows()]
+    rows[0] |= dict(reviewed.PASS) | {"Notes": "kept with it", "Mood": "tired"}
+    rows[1]["note"] = "I cannot tell"
+    said = " ".join(reviewed.hand_in(rows).err.split())
+    assert imported(reviewed)[0]["verdicts"][0]["note"] == "kept with it"
+    assert re.search(r"row 3\b.*'I cannot tell'", said) and "'mood'" in said
+
+
+def test_one_person_is_one_reader_and_one_file_under_two_names_is_pointed_out(reviewed):
+    rows = filled(reviewed)
+    reviewed.hand_in(rows[:3], by="Dr Lee")
+    assert "From Dr Lee: 3 added, 3 already" in reviewed.hand_in(rows, by="dr. lee").out
+    assert "imported before, from Dr Lee" in reviewed.hand_in(rows, by="Ada").err
+    assert [each["person"] for each in imported(reviewed)] == ["Dr Lee", "Dr Lee", "Ada"]
+    assert "same file was imported from Ada and Dr Lee" in page_text(reviewed)
+
+
+def test_a_ruling_is_not_shown_as_agreement(reviewed):
+    (row,) = reviewed.rows("--adjudicate")
+    assert row["questions"].startswith("You need only answer rude.")
+    reviewed.hand_in([row | {"rude": "no"}])
+    assert imported(reviewed)[0]["verdicts"][0]["answers"] == dict(reviewed.PASS)
+    assert "0 added, 1 already" in reviewed.hand_in([row | {"rude": "no"}]).out
+    ruled = reviewed.phase()["cells"][0]["ruled"]
+    assert (ruled["review_pass"], ruled["clear"]) == ({"yes": 1, "no": 0}, {"yes": 0, "no": 0})
+    text = page_text(reviewed)
+    assert re.search("2 ?/3 1 ruled, 1 agreed", text) and "Agreed pass" not in text
+
+
+def test_when_rulings_differ_the_next_step_is_named(reviewed):
+    (row,) = filled(reviewed, "--adjudicate")
+    assert not reviewed.hand_in([row]).err
+    reviewed.hand_in([row | {"rude": "yes"}], by="Grace")
+    third = reviewed.hand_in([row | {"note": "I side with Ada"}], by="Edsger").err
+    sheet = reviewed("review", "sheet", "--adjudicate", "--out", reviewed.root.parent / "s.csv").err
+    for said in (third, sheet):
+        assert "Ada, Edsger, Grace" in said and "--why" in said
+    assert "must import a new ruling with --why" in page_text(reviewed)
+    assert not reviewed.hand_in([row | {"note": "So be it"}], "--why", "we met", by="Grace").err
+    assert reviewed.phase()["packets"]["disputed"] == 0
+
+
+def test_every_bad_row_is_named_at_once(reviewed):
+    rows = filled(reviewed)
+    rows[0] |= {"rude": "maybe", "clear": "7"}
+    rows[4] |= {"role": "judge"}
+    error = reviewed.hand_in(rows, expect=2).err
+    assert all(part in error for part in ("2 row(s)", "'maybe'", "'7'", "role must be"))
+    renamed = [{name.replace("rude", "rood"): cell for name, cell in rows[1].items()}]
+    assert "the column 'rude' is missing" in reviewed.hand_in(renamed, expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "packet,role\n"), ("a.csv", ""), ("a.pdf", "%PDF"), ("a.json", "[1]")],
+)
+def test_errors_about_a_sheet_do_not_speak_of_cases(reviewed, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    error = reviewed("review", "import", tmp_path / name, "--by", "Ada", expect=2).err
+    assert name in error and not re.search(r"\bcases?\b", error)
+
+
+def test_every_dispute_is_listed_and_no_kappa_is_minus_zero(unrun):
+    """Of 121 pairs, Ada and Grace agree on 18, which is a hair fewer than chance gives."""
+    unrun.letters(cases=121).edit("study.toml", 'reviewers = ["codex-subscription"]', "")
+    unrun.stage().sweep()
+    rows = unrun.rows()
+    new = ["first" if "friend" in row["first_answer"] else "second" for row in rows]
+    for name, wins in (("Ada", range(11)), ("Grace", {*range(121)} - {0, *range(11, 19)})):
+        said = (new[n] if n in wins else "tie" for n in range(121))
+        unrun.hand_in([r | {"preferred": s} for r, s in zip(rows, said, strict=True)], by=name)
+    phase = unrun.phase()
+    assert -0.005 < phase["agreement"][0]["kappa"] < 0
+    page = (unrun / "ledger/report.html").read_text()
+    assert page.count('<details class="dispute"') == phase["packets"]["disputed"] == 103
+    assert ">0.00<" in page and ">-0.00<" not in page
