@@ -14,13 +14,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from harness.errors import HarnessError
 from harness.guard import Guard
 from harness.study.code import CODE_FILE, Hooks, StudyCode, StudyCodeError
+
+if TYPE_CHECKING:  # most studies start no worker, and need not load this
+    from multiprocessing.connection import Connection
 
 T = TypeVar("T")
 
@@ -141,6 +143,8 @@ def stop_if_cancelled() -> None:
 
 class _Process(ExitStack):
     def __init__(self) -> None:
+        from multiprocessing.connection import Pipe
+
         super().__init__()
         self.loaded: set[tuple[Path, str]] = set()
         self.busy = False
@@ -219,7 +223,7 @@ class _Process(ExitStack):
 
 # The rest runs in the worker.
 
-_harness: Connection
+_harness: "Connection"
 
 
 def ask(question: object) -> Any:
@@ -229,6 +233,8 @@ def ask(question: object) -> Any:
 
 
 def work(handle: str, scratch: str) -> None:
+    from multiprocessing.connection import Connection
+
     global _harness
     _harness = Connection(int(handle))
     os.set_inheritable(int(handle), False)
