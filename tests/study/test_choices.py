@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.study.checks import Answer, Check
 from harness.study.choices import chosen_letter
 
 OPTIONS = "A) Iron\nB) Salt\nC) Neon\nD) Tin\n"
@@ -76,3 +77,20 @@ def test_a_long_answer_is_read_at_both_ends():
 @given(st.lists(st.sampled_from([*"ABIab().,:*\n ", "answer is ", "or ", r"\boxed{", "}"])))
 def test_a_chosen_letter_is_one_that_the_answer_holds(pieces):
     assert chosen_letter("".join(pieces)) in {None, *map(str.upper, pieces)}
+
+
+@pytest.mark.parametrize(
+    ("first", "cell", "letter"),
+    [(0, "0", "A"), (0, "3.0", "D"), (0, "[1, 9]", "J"), (1, "1", "A"), (1, "C", "C")],
+)
+def test_an_options_number_stands_for_its_letter(first, cell, letter):
+    check = Check("c", "choice", "key", numbered_from=first)
+    passed = [each for each in "ACDJ" if check.grade(Answer(each, {"key": cell}))["passed"]]
+    assert passed == [letter]
+
+
+def test_where_numbers_start_is_never_guessed():
+    with pytest.raises(ValueError, match="set numbered_from = 0 or 1"):
+        Check("c", "choice", "key").vet("1")
+    with pytest.raises(ValueError, match="0 is no option's number, counting from 1"):
+        Check("c", "choice", "key", numbered_from=1).wanted({"key": "0"})

@@ -331,3 +331,23 @@ def test_a_damaged_file_gives_a_whole_table_or_a_message(file, at, noise):
         assert str(error).startswith(file)
     else:
         assert {tuple(row) for row in cells(table)} == {table.columns}
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_a_file_with_no_header_row(delimiter):
+    data = delimited(GRID[1:], delimiter)
+    assert cells(read(data, header=["ID", "Question", "expected"])) == CASES
+
+
+@pytest.mark.parametrize(
+    ("data", "file", "message"),
+    [
+        ("1,a,b\n2,c", "c.csv", r"row 2: there are 2 cell\(s\), and `columns` names 3"),
+        ("1,a,b\n2,c,d,e", "c.csv", r"row 2: there are 4 cell\(s\)"),
+        (delimited(), "c.csv", "row 1: this looks like a header row"),
+        (json.dumps(CASES), "c.json", "`columns` is for a CSV or TSV file"),
+    ],
+)
+def test_columns_that_do_not_fit_the_file_are_refused(data, file, message):
+    with pytest.raises(InputError, match=message):
+        read(data, file, header=GRID[0])
