@@ -95,6 +95,8 @@ def _print(tried: "Tried") -> None:
         _print_side_by_side(arms)
     for provider, halt in tried.sweep.halts.items():
         say(describe_halt(provider, halt))
+    if tried.folder and (left := tried.sweep.standings["due"]):
+        say(f"It stopped with {left:,} call(s) not made.")
     if tried.folder:
         say(f"{tried.sweep.statuses.total():,} call(s), kept in full in {tried.folder}")
         say("They count in no figure. The next freeze or amendment discloses them.")
@@ -128,13 +130,14 @@ def _print_side_by_side(arms: Sequence["TriedAnswer"]) -> None:
 
 
 def _said(answer: "TriedAnswer") -> str:
-    turns = answer.transcript["turns"] if answer.transcript else []
-    if len(turns) < 2:
-        return answer.text or ""
-    lines = [f"Model: {turns[0]['reply'] or ''}"]
-    for turn in turns[1:]:
-        lines += f"To the model: {turn['prompt']}", f"Model: {turn['reply'] or ''}"
-    return "\n\n".join(lines)
+    """All of a dialogue. Of an agent's work, only its last message: its changes have a row."""
+    turns = answer.transcript["turns"] if answer.transcript and answer.changes is None else []
+    lines = []
+    for number, turn in enumerate(turns):
+        lines += [f"To the model: {turn['prompt']}"] * bool(number)
+        lines += (f"Tool call: {call['name']} {call['arguments']}" for call in turn["calls"])
+        lines.append(f"Model: {turn['reply'] or ''}")
+    return "\n\n".join(lines) or answer.text or ""
 
 
 def _findings(answer: "TriedAnswer") -> Iterator[str]:

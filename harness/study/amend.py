@@ -66,7 +66,7 @@ def amend(
         described = replace(
             described,
             tries=tries.disclose(frozen.root, disclosed),
-            sources=bind_sources(frozen.root, draft.design, frozen),
+            sources=bind_sources(frozen.root, draft.design, frozen.mode, frozen),
         )
         notes += tries.notes(described.tries, disclosed, draft.design)
         digest = manifest.write(frozen.root, draft.design, described)

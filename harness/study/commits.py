@@ -11,6 +11,7 @@ from harness.study.design import Design
 from harness.study.draft import Draft
 from harness.study.frozen import Frozen
 from harness.study.lineage import MOST_SOURCES, BoundSource, Source
+from harness.study.manifest import Mode
 
 
 def match_commit(root: Path, revision: str, draft: Draft) -> str:
@@ -42,9 +43,12 @@ def match_commit(root: Path, revision: str, draft: Draft) -> str:
 
 
 def bind_sources(
-    root: Path, design: Design, frozen: Frozen | None = None
+    root: Path, design: Design, mode: Mode, frozen: Frozen | None = None
 ) -> dict[str, BoundSource]:
-    """An amendment of `frozen` needs no clone for a source whose files it leaves as they were."""
+    """A rehearsal is of a copy in another place, so it looks in no clone.
+
+    Nor does an amendment of `frozen`, for a source whose files it leaves as they were.
+    """
     if len(design.config.sources) > MOST_SOURCES:
         raise InputError(f"{FILE}: sources: there may be at most {MOST_SOURCES}")
     bound = {}
@@ -52,15 +56,16 @@ def bind_sources(
         for file in (file for file in source.files if file not in design.inputs):
             hint = nearest(file, design.inputs)
             raise InputError(f"{FILE}: sources.{name}.files: {file!r} is no input; {hint}")
-        commit, checked = source.commit.lower(), source.checkout is not None
-        bound[name] = BoundSource(source.repository, commit, checked, source.files)
+        clone = source.checkout if mode == "live" else None
+        files = source.files if clone else {}
+        bound[name] = BoundSource(source.repository, source.commit.lower(), bool(clone), files)
         is_as_before = (
             frozen is not None
             and frozen.manifests[-1].sources.get(name) == bound[name]
             and all(frozen.design.inputs.digest(f) == design.inputs.digest(f) for f in source.files)
         )
-        if source.checkout is not None and not is_as_before:
-            _match_source(root / source.checkout, source, design, f"{FILE}: sources.{name}")
+        if clone and not is_as_before:
+            _match_source(root / clone, source, design, f"{FILE}: sources.{name}")
     return bound
 
 

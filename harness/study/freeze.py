@@ -37,7 +37,7 @@ def freeze(
         commit = None if commit is None else match_commit(root, commit, draft)
         described = manifest.describe(draft.design, mode, in_process, commit, None)
         described = replace(
-            described, tries=tries.disclose(root), sources=bind_sources(root, draft.design)
+            described, tries=tries.disclose(root), sources=bind_sources(root, draft.design, mode)
         )
         notes = (*draft.warnings, *tries.notes(described.tries, (), draft.design))
         try:

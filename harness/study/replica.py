@@ -17,6 +17,7 @@ from harness.errors import InputError, RefusedError
 from harness.files import temporary_name
 from harness.study import manifest
 from harness.study.code import CODE_FILE
+from harness.study.config import FILE
 from harness.study.design import INPUTS, LATEST, Design
 from harness.study.draft import copy_files
 from harness.study.freeze import Registration
@@ -94,10 +95,10 @@ def _write_working_copies(design: Design, root: Path) -> None:
 
 def _notes(source: Frozen) -> Iterator[str]:
     design, config = source.design, source.design.config
-    code = f"{CODE_FILE} and " if CODE_FILE in design.inputs else ""
+    code = f"Read {CODE_FILE} and {FILE}" if CODE_FILE in design.inputs else f"Read {FILE}"
     yield (
-        "Nothing of the study has run yet. Its code, if it has any, will run on this machine with "
-        f"your permissions once you sweep, try, plan or amend it. Read {code}study.toml first."
+        "The study's code will run on this machine, with your permissions, once you plan, try, "
+        f"sweep or amend it. None has run yet. {code} first."
     )
     for name, provider in config.provider.items():
         if provider.base_url or provider.api_key_env:

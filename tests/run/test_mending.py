@@ -50,6 +50,26 @@ def test_a_mended_provider_runs_its_lost_trials_again_and_stays_confirmatory(stu
     study("--check-report")
 
 
+def test_losses_before_a_mend_are_not_final_in_a_sequential_test(study):
+    stand_in(study, KNOWS_NO_TYPO, cases=20)
+    tables = providers(mine="typo") + '[arms.a]\n[arms.b]\nsystem = ""\n'
+    study.configure('providers = ["mine"]', tables + hypothesis(sequential=True, side="greater"))
+    study.freeze().sweep("--max-calls", 2, expect=4)
+    lost = [each["trial"] for each in study.receipts()]
+    study.edit("study.toml", '"typo"', '"model-1"').amend().sweep("--max-calls", 2, expect=4)
+    assert [each["trial"] for each in study.receipts()] == lost * 2
+    assert study("--report", "--json").json["trials"]["counted"] == 2
+
+
+def test_a_provider_that_answers_only_a_later_hop_can_be_mended(study):
+    stand_in(study, KNOWS_NO_TYPO, cases=1)
+    chain = '[chain]\nsource = "country"\nhops = [{}, {provider = "relay"}, {}]'
+    study.write("prompt.md", "{{ previous }}").configure(tables=providers(relay="typo") + chain)
+    study.freeze().sweep(expect=1)
+    study.edit("study.toml", '"typo"', '"model-1"').amend().sweep()
+    assert [each["trial"] for each in study.receipts()] == ["c1+h1", "c1+h2", "c1+h2", "c1+h3"]
+
+
 def test_a_refusal_names_the_setting_and_a_mend_lets_nothing_else_through(study):
     misspelt(study)
     study.freeze().sweep(expect=1)

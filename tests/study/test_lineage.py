@@ -10,8 +10,10 @@ import jsonschema
 import pytest
 
 from harness.api.registry import open_frozen
-from harness.canonical import sha256
+from harness.canonical import pretty, sha256
 from harness.files import seal
+from harness.kinds.agent.tasks import ARCHIVE
+from harness.kinds.agent.trees import LINK, Archive, File
 from harness.study.manifest import design_digest
 from harness.study.store import Entry, Files
 
@@ -89,6 +91,40 @@ def test_an_agents_tasks_are_written_out(tmp_path):
     assert copy("--json").json["changed_since_freeze"] == []
 
 
+def forge(study, files):
+    """Put files in its freeze, as someone would who knows how seals are made."""
+    value = json.loads((study / "frozen/manifest.json").read_bytes())
+    del value["seal"]
+    entries = {each["path"]: each for each in value["files"]}
+    for number, (path, data) in enumerate(files.items()):
+        place = path if path in entries else f"extra-{number}"
+        study.write(f"frozen/{place}", data)
+        entries[path] = {
+            "path": path,
+            "size": len(data),
+            "sha256": sha256(data),
+            "stored_at": place,
+        }
+    value["files"] = list(entries.values())
+    value["design_sha256"] = design_digest(Files({p: Entry(**e) for p, e in entries.items()}, None))
+    return study.write("frozen/manifest.json", seal(value))
+
+
+def test_a_link_among_an_agents_tasks_is_never_written_through(tmp_path):
+    source, outside = agent_study(tmp_path / "study").stage(), tmp_path / "outside"
+    outside.mkdir()
+    archive = Archive.unpack((source / "frozen" / ARCHIVE).read_bytes())
+    resolved = json.loads((source / "frozen/derived/design.json").read_bytes())
+    linked = archive.add({"link": File(LINK, os.fsencode(outside))})
+    resolved["agent"]["tasks"]["add"]["workspace"] = linked
+    settings = (
+        (source / "study.toml").read_bytes().replace(b"arms/with", b"tasks/add/workspace/link")
+    )
+    files = {"derived/design.json": pretty(resolved), "inputs/study.toml": settings}
+    error = replicate(forge(source, files | {ARCHIVE: archive.pack()}), expect=2).ran.err
+    assert "outside the study's folder" in error and not os.listdir(outside)
+
+
 def test_a_source_that_is_damaged_or_another_is_refused(study):
     assert "no frozen/" in replicate(study, expect=2).ran.err
     study.stage().run()
@@ -125,14 +161,7 @@ def test_a_sources_own_launch_profile_is_not_taken_and_its_endpoint_is_named(stu
     ],
 )
 def test_a_file_name_in_a_source_cannot_reach_outside_or_into_the_new_record(study, path, code):
-    value = json.loads((study.freeze() / "frozen/manifest.json").read_bytes())
-    del value["seal"]
-    study.write("frozen/extra", b"x")
-    value["files"].append({"path": path, "size": 1, "sha256": sha256("x"), "stored_at": "extra"})
-    entries = {each["path"]: Entry(**each) for each in value["files"]}
-    value["design_sha256"] = design_digest(Files(entries, None))
-    study.write("frozen/manifest.json", seal(value))
-    replicate(study, expect=code)
+    replicate(forge(study.freeze(), {path: b"x"}), expect=code)
     assert os.listdir(study.root.parent) == ["study"]
 
 
@@ -167,6 +196,7 @@ def test_a_source_is_matched_to_its_commit_and_shown_with_the_study_that_is_foll
     assert (bound["data"]["commit"], bound["data"]["checked"]) == (commit, True)
     assert not bound["named"]["checked"]
     shutil.rmtree(clone.root)
+    study("rehearse", "--no-cli", "--case", "canada", "--out", study.root.parent / "rehearsal")
     summary = study.amend()("--report", "--json").json
     assert (summary["sources"], summary["follows"]["study"]) == (bound, "<b>First</b> study")
     assert commit in page(study) and "&lt;b&gt;First" in page(study)
@@ -197,7 +227,7 @@ def test_one_providers_failed_control_can_hold_back_all(study):
     study.edit("study.toml", '"all"', '"provider"')("amend", "--why", "x", expect=3)
     study.edit("study.toml", '"provider"', '"all"').amend("--waive", f"{CODEX}/canada").sweep()
     assert study("--report", "--json").json["controls_gate"] == "all"
-    assert "on every provider" in page(study)
+    assert "any provider" in page(study)
 
 
 def test_a_stray_file_in_the_ledger_is_named_unless_the_study_is_of_format_1(study, tmp_path):
