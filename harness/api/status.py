@@ -85,7 +85,7 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
         else:
             yield f"# {holds[0]}"
     lost = [key for key, each in standings.items() if each is Standing.LOST]
-    for name in agenda.unanswered(frozen.trials.values()) if lost else ():
+    for name in agenda.unanswered() if lost else ():
         yield f"# {name} has not answered yet; if a setting of it is wrong, correct it and amend"
     lost = [key for key in lost if key not in agenda.stopping.series_of]  # those are final
     most = frozen.design.config.limits.max_attempts

@@ -1,6 +1,6 @@
 """Which work is due, and what must come before it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -125,17 +125,21 @@ class Agenda:
         has_room = len(self._record.attempts(key)) < MOST_ATTEMPTS
         return has_room and calls < self._config.limits.max_attempts
 
-    def unanswered(self, work: Iterable[Work]) -> list[str]:
-        """Providers that refused or misdirected calls in a phase, and have answered none there."""
-        failing, answered = {}, set()
-        for trial in (each for each in work if isinstance(each, Trial)):
-            if attempts := self._record.since_mend(trial.key):
-                place, last = (trial.phase, providers_of(self._frozen, trial)[0]), attempts[-1]
-                if self._record.result(trial.key):
-                    answered.add(place)
-                elif last.status in _BAD_SETTINGS and Flag.OUTAGE not in last.flags:
-                    failing[place] = None
-        return list(dict.fromkeys(place[1] for place in failing if place not in answered))
+    def unanswered(self) -> list[str]:
+        """Providers whose calls in some phase have failed, and never yet given an answer."""
+        failing: dict[tuple[str, str], None] = {}
+        answered = set()
+        for key, trial in self._frozen.trials.items():
+            if not (attempts := self._record.since_mend(key)):
+                continue
+            names, last = providers_of(self._frozen, trial), attempts[-1]
+            if self._record.result(key):
+                answered.update((trial.phase, name) for name in names)
+            elif last.status in _BAD_SETTINGS and Flag.OUTAGE not in last.flags:
+                receipt = last.receipt() if len(names) > 1 else None
+                by_judge = receipt and receipt.judge and receipt.judge.failed
+                failing[trial.phase, names[-1 if by_judge else 0]] = None
+        return list(dict.fromkeys(name for phase, name in failing if (phase, name) not in answered))
 
     def hold(self, work: Work) -> str | None:
         """Why this may not be called yet, if so."""

@@ -140,5 +140,5 @@ def run_sweep(
     agenda = Agenda(record, options.redone)
     result.standings = Counter(agenda.standing(each) for each in work)
     if result.standings[Standing.LOST]:
-        result.unanswered = agenda.unanswered(work)
+        result.unanswered = agenda.unanswered()
     return result

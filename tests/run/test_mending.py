@@ -70,6 +70,27 @@ def test_a_provider_that_answers_only_a_later_hop_can_be_mended(study):
     assert [each["trial"] for each in study.receipts()] == ["c1+h1", "c1+h2", "c1+h2", "c1+h3"]
 
 
+def test_a_dialogues_judge_can_be_mended(study):
+    code = """
+        import harness
+
+        @harness.counterpart
+        def other(scene, reply):
+            scene.judge("Fair?", {"type": "object"})
+            return harness.End("judged")
+
+        @harness.scripted_model
+        def model(seen):
+            return "No verdict." if seen.schema else "Ottawa"
+    """
+    tables = providers(referee="typo") + '[dialogue]\nmax_turns = 2\njudge = "referee"'
+    study.write("study.py", code).configure(f'providers = ["{CLAUDE}"]', tables).stage()
+    assert "referee has not answered yet" in study.sweep("--case", "canada", expect=1).out
+    study.edit("study.toml", '"typo"', '"model-1"').edit("study.py", '"No verdict."', '"{}"')
+    study.amend().sweep("--case", "canada")
+    assert study.read("receipt", attempt=2)["outcome"] == "judged"
+
+
 def test_a_refusal_names_the_setting_and_a_mend_lets_nothing_else_through(study):
     misspelt(study)
     study.freeze().sweep(expect=1)
