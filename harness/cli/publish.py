@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say
+from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.errors import InputError
 from harness.settings import nearest
 
@@ -14,14 +14,16 @@ def publish(
     out: Annotated[Path, typer.Argument(help="The page to write. It must be a new file.")],
     excerpt: Annotated[
         list[str] | None,
-        typer.Option(metavar="PROVIDER/TRIAL", help="Show this trial's prompt and answer."),
+        typer.Option(
+            metavar="PROVIDER/TRIAL", help="Show this trial's prompt and answer; may be repeated."
+        ),
     ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a page that holds only aggregates and chosen excerpts."""
+    """Write a page with the figures, and only those prompts and answers that you name."""
     from harness.api.registry import open_record
-    from harness.report.page import render_page, write_page
+    from harness.report.page import excerpt_warnings, render_page, write_page
     from harness.report.summary import Report
 
     record = open_record(study)
@@ -30,8 +32,10 @@ def publish(
         if name not in keys:
             raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {nearest(name, keys)}")
     chosen = [keys[name] for name in excerpt or []]
-    page = render_page(Report(record), public=True, excerpts=chosen)
-    write_page(study, out, page)
+    report = Report(record)
+    write_page(study, out, render_page(report, public=True, excerpts=chosen))
+    for warning in excerpt_warnings(report, chosen):
+        warn(warning)
     if as_json:
         print_json({"mode": record.frozen.mode, "page": str(out)})
     else:

@@ -3,65 +3,85 @@
 import base64
 import hashlib
 import json
-import math
+from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.report import listing, wording
+from harness.report import axes, listing, wording
+from harness.report.contrasts import contrast_name
+from harness.report.descriptions import descriptions
+from harness.report.flows import flows
+from harness.report.grades import standing
 from harness.report.section import render
-from harness.report.summary import Measured, Report
+from harness.report.summary import Report
 from harness.study.grid import Key
 from harness.study.inputs import check_outside_record
+
+_COMPARISON = ("view.js", "differences.js", "answers.js", "comparison.js")
 
 
 def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key] = ()) -> bytes:
     """A public page holds no prompt or answer but those of `excerpts`."""
-    listed = listing.list_chosen(report, excerpts) if public else listing.list_all(report)
-    script = _asset("report.js") + (_asset("trials.js") if listed["trials"] else "")
+    listed = {"trials": []} if public else listing.list_all(report)
+    chosen = listing.list_chosen(report, excerpts) if public else []
+    script = "".join(map(_asset, ("report.js", *(_COMPARISON if listed["trials"] else ()))))
     sections = [each for each in (*report.sections, report.review) if each.figures]
+    summary, designs = report.summary, report.analysis.frozen.designs
     page = render(
         "harness.report",
         "report.html",
-        s=report.summary,
+        s=summary,
         noun=report.noun,
         public=public,
         chain=bool(report.analysis.frozen.design.hops),
-        order=_order(report),
+        converses=report.analysis.frozen.design.converses,
+        order=_order(report, "comparison" if listed["trials"] else "excerpts" * bool(chosen)),
         sections={each.name: each.render(public) for each in sections},
+        standings=Counter(map(standing, listing.whole_rows(report))),
+        flows=flows(summary),
         listed=len(listed["trials"]),
         limits=listing,
+        excerpts=chosen,
+        described={name: text for each in designs for name, text in descriptions(each).items()},
         # Without `<`, no text can end the element that holds it.
         data=json.dumps(listed, separators=(",", ":")).replace("<", "\\u003c"),
-        style=_asset("report.css"),
+        style=_asset("report.css") + _asset("comparison.css"),
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        axis=_axis,
-        models=wording.models(report.summary),
+        axes=axes,
+        contrast_name=contrast_name,
+        models=wording.models(summary),
     )
     return page.encode("utf-8", "backslashreplace")
 
 
-def _order(report: Report) -> list[str]:
-    """The sections that hold results, with what this kind of study is read for at the top."""
+def excerpt_warnings(report: Report, excerpts: Sequence[Key]) -> list[str]:
+    """What a public page would show besides the answers that were chosen."""
+    rows = (report.analysis.rows[key] for key in dict.fromkeys(excerpts))
+    return [
+        f"The prompt of {'/'.join(row.trial.key)} holds the answer of the hop before it, so the "
+        "page shows that answer too."
+        for row in rows
+        if row.earlier and row.earlier[-1].trial.key not in excerpts
+    ]
+
+
+def _order(report: Report, answers: str) -> list[str]:
+    """The sections that hold results: the headline figures, the answers behind them, the rest."""
+    summary = report.summary
+    figures = ["hypotheses"] * bool(summary.hypotheses)
+    figures += ["outcomes"] * listing.has_outcomes(report)
     own = [each.name for each in report.sections if each.figures]
-    figures = [name for name in ("measures", "review") if getattr(report.summary, name)]
-    figures.insert(0 if report.analysis.frozen.design.converses else len(figures), "outcomes")
-    return ["hypotheses"] * bool(report.summary.hypotheses) + own + figures
+    measures = ["measures"] * bool(summary.measures)
+    figures += [*own, *measures] if figures else [*measures, *own]
+    rest = ["review"] * bool(summary.review) + ["trials"]
+    return [name for name in (*figures[:1], answers, *figures[1:], *rest) if name]
 
 
 def _asset(name: str) -> str:
     return (files("harness.report") / "templates" / name).read_text("utf-8")
-
-
-def _axis(measure: Measured) -> float:
-    """Where a plot ends: a round number, and for a rate or a score its top."""
-    if not measure.value:
-        return 1
-    most = max(cell.high or cell.estimate or 0 for cell in measure.cells) or 1
-    power = 10.0 ** math.floor(math.log10(most))
-    return next(step * power for step in (1, 2, 4, 6, 8, 10, 20) if step * power >= most)
 
 
 def write_page(root: Path, out: Path, page: bytes) -> None:

@@ -1,10 +1,13 @@
 """How a kind of trial has a part in the report, and the templates that every part is made with."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from urllib.parse import urlencode
 
-from harness.analysis.rows import Cell, model_name
+from markupsafe import Markup, escape
+
+from harness.analysis.rows import Cell, TrialRow, model_name
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.record.attempt import Attempt
@@ -16,7 +19,25 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 Passage = tuple[str, str | None]
-"""A title and its text, in the page's list of trials."""
+"""A title and its text. The text is quoted as it is, unless it came from `render`."""
+Filters = Mapping[str, Collection[str]]
+"""By the name of a filter, the values under which it finds a trial."""
+
+
+class Shown(NamedTuple):
+    """What a kind has to show of one trial, in the comparison or as an excerpt."""
+
+    asked: Sequence[Passage] = ()
+    """Above the prompt."""
+    answer: Sequence[Passage] = ()
+    """In place of the answer's text."""
+    gist: str | None = None
+    """In place of the start of the answer, while its row is closed."""
+    ending: str | None = None
+    """In place of "passed" or "failed", where the checks describe a trial and do not decide it."""
+    filters: Filters = {}
+    explains: Collection[str] = ()
+    """The checks whose failures `answer` itself explains."""
 
 
 class Line(NamedTuple):
@@ -51,9 +72,9 @@ class Section:
         """For the terminal, by title, if it has figures."""
         return {}
 
-    def passages(self, attempt: Attempt) -> Iterable[Passage]:
-        """What the list of trials shows in place of an attempt's answer."""
-        return ()
+    def show(self, row: TrialRow) -> Shown | None:
+        """None for a trial that is not of its kind."""
+        return None
 
 
 @runtime_checkable
@@ -63,16 +84,42 @@ class HasSection(Protocol):
         """It imports the section only now, as every command imports every kind."""
 
 
+def last_attempt(record: Record, row: TrialRow) -> Attempt | None:
+    """The one that the page shows: the trial's result, or else the latest that was lost."""
+    key = row.trial.key
+    return record.result(key) or next(reversed(record.attempts(key)), None)
+
+
 def sections(frozen: Frozen) -> list[type[Section]]:
     return [kind.section() for kind in frozen.registry.kinds if issubclass(kind, HasSection)]
 
 
-def render(package: str, name: str, /, **values: object) -> str:
+def render(package: str, name: str, /, **values: object) -> Markup:
     """Fill a file of the package's `templates/`. Every value is escaped.
 
     It may import the report's own templates, and use the classes in `report.css`.
     """
-    return _environment(package).get_template(name).render(values)
+    return Markup(_environment(package).get_template(name).render(values))
+
+
+def linked(text: object, cell: Cell | None = None, /, **filters: str | None) -> Markup:
+    """A count that leads to its trials: those of the cell, if any, that the filters find.
+
+    The page's script gives the link its address. So it stays plain text where there is no script,
+    and on a published page, which lists no trials. `view.js` says what the filters are.
+    """
+    shown = wording.number(text) if isinstance(text, int) else text
+    if text == 0 or getattr(text, "filters", None) == {}:
+        return escape(shown)
+    wanted = (place_of(cell) if cell else {}) | filters | getattr(text, "filters", {})
+    query = urlencode({k: v for k, v in wanted.items() if v}, errors="backslashreplace")
+    return Markup('<a data-view="{}">{}</a>').format(query, shown)
+
+
+def place_of(cell: Cell) -> dict[str, str | None]:
+    """The filters that find a cell's trials."""
+    place = {name: getattr(cell, name) for name in ("phase", "block", "provider", "arm", "model")}
+    return place | {"role": "added" if cell.added else "planned"}
 
 
 @functools.cache
@@ -87,5 +134,5 @@ def _environment(package: str) -> "Environment":
         lstrip_blocks=True,
     )
     made.filters.update(wording.FILTERS)
-    made.globals.update(words=wording, model_name=model_name)
+    made.globals.update(words=wording, model_name=model_name, linked=linked)
     return made

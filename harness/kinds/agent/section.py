@@ -1,20 +1,18 @@
-"""Agent trials in the report: the use of skills, and each task's arms side by side."""
+"""Agent trials in the report: the use of skills, and each trial's tests and changes."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
-from harness.canonical import Json, sha256
+from harness.canonical import Json
 from harness.kinds.agent import TESTS_CHECK, Agent
 from harness.kinds.agent.tasks import frozen_tasks
 from harness.record.attempt import Attempt
-from harness.report.section import Line, Passage, Section, render
-from harness.report.wording import as_lines
+from harness.report.section import Line, Section, Shown, last_attempt, render
 
-MOST_CHARACTERS = 8_000_000
 _MOST_DIFF_LINES, _MOST_TESTS, _LONGEST_LINE, _LONGEST_RESULT = 400, 100, 500, 4000
 _TONES = {"+": "added", "-": "removed", "@": "place"}
 
@@ -51,7 +49,7 @@ class AgentSection(Section):
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis)
-        self._cells = {
+        cells = {
             cell: own
             for cell, rows in analysis.cells.items()
             if (own := [row for row in rows if analysis.frozen.source(row.trial).kind(Agent)])
@@ -60,7 +58,7 @@ class AgentSection(Section):
         if designs:
             tasks = frozen_tasks(designs[-1]).tasks
             left_out = {name: task.fault for name, task in tasks.items() if task.fault}
-            self.figures = AgentFigures([_cell(*each) for each in self._cells.items()], left_out)
+            self.figures = AgentFigures([_cell(*each) for each in cells.items()], left_out)
 
     def tables(self) -> dict[str, list[Line]]:
         lines = [
@@ -70,59 +68,37 @@ class AgentSection(Section):
         ]
         return {"Trials in which a skill was used": lines}
 
-    def passages(self, attempt: Attempt) -> Iterable[Passage]:
-        if not self.figures or not (transcript := attempt.transcript()):
-            return
-        for turn in transcript["turns"]:
-            for call in turn["calls"]:
-                yield f"Tool call: {call['name']}", _cut(as_lines(call["arguments"]))
-                yield "Tool error" if call["is_error"] else "Tool result", _cut(call["result"])
-            yield "Last message", turn["reply"]
+    def show(self, row: TrialRow) -> Shown | None:
+        if not self.record.frozen.source(row.trial).kind(Agent):
+            return None
+        attempt = last_attempt(self.record, row)
+        transcript = (attempt.transcript() if attempt else None) or {"turns": []}
+        work = _work(row.result) if row.result else {}
+        skills = [f"{name} {'used' if yes else 'not used'}" for name, yes in _skills(row.result)]
+        calls = [call for turn in transcript["turns"] for call in turn["calls"]]
+        html = render(
+            "harness.kinds.agent", "agent_work.html", t=work, skills=skills, calls=calls, cut=_cut
+        )
+        replies = [("Last message", turn["reply"]) for turn in transcript["turns"]]
+        return Shown(
+            answer=[("", html), *replies] if attempt else (),
+            gist=", ".join([*(name for name, _ in work.get("unmet", ())), *skills]),
+            filters={"skill": skills},
+            explains=[TESTS_CHECK],
+        )
 
     def render(self, public: bool) -> str:
-        tasks: dict[str, dict[Cell, list[TrialRow]]] = defaultdict(lambda: defaultdict(list))
-        for cell, rows in self._cells.items() if not public else ():
-            for row in rows:
-                tasks[row.trial.case][cell].append(row)
-        shown, room = {}, MOST_CHARACTERS
-        for name in sorted(tasks, key=sha256):  # no result has a say in which ones fit
-            html = self._render_task(name, tasks[name])
-            if (room := room - len(html)) < 0:
-                break
-            shown[name] = html
-        return render(
-            "harness.kinds.agent",
-            "agent.html",
-            a=self.figures,
-            tasks=[shown[name] for name in tasks if name in shown],
-            planned=len(tasks),
-        )
-
-    def _render_task(self, name: str, cells: dict[Cell, list[TrialRow]]) -> str:
-        """A row for each provider in each place, and in it a column for each arm."""
-        rows: dict[object, list[tuple[AgentCell, list[Json]]]] = defaultdict(list)
-        for cell, trials in cells.items():
-            where = cell.phase, cell.block, cell.added, cell.provider, cell.model
-            rows[where].append((_cell(cell, trials), list(map(_view, trials))))
-        trial = next(iter(cells.values()))[0].trial
-        instruction = self.record.frozen.source(trial).cases[name].cells["instruction"]
-        return render(
-            "harness.kinds.agent",
-            "agent_task.html",
-            task=name,
-            instruction=_cut(instruction),
-            rows=list(rows.values()),
-            most_tests=_MOST_TESTS,
-        )
+        return render("harness.kinds.agent", "agent.html", a=self.figures)
 
 
-def _skills(attempt: Attempt) -> dict[str, bool]:
-    return dict((attempt.transcript() or {}).get("skills", {}))
+def _skills(result: Attempt | None) -> list[tuple[str, bool]]:
+    """Each that was on offer, and whether it was used."""
+    return list(((result and result.transcript()) or {}).get("skills", {}).items())
 
 
 def _cell(cell: Cell, rows: list[TrialRow]) -> AgentCell:
     results = [row.result for row in rows if row.result]
-    uses = [each for result in results for each in _skills(result).items()]
+    uses = [each for result in results for each in _skills(result)]
     offered, used = Counter(name for name, _ in uses), Counter(name for name, yes in uses if yes)
     return AgentCell(
         **vars(cell),
@@ -132,17 +108,16 @@ def _cell(cell: Cell, rows: list[TrialRow]) -> AgentCell:
     )
 
 
-def _view(row: TrialRow) -> Json:
-    view: Json = {"repeat": row.trial.repeat, "standing": row.standing, "result": row.result}
-    if not row.result or not (receipt := row.result.receipt()):
-        return view
-    grade, lines = receipt.checks.get(TESTS_CHECK, {}), (row.result.changes() or "").split("\n")
-    tests = grade.get("tests", {}).items()
-    return view | {
+def _work(result: Attempt) -> Json:
+    receipt = result.receipt()
+    grade = receipt.checks.get(TESTS_CHECK, {}) if receipt else {}
+    lines, tests = (result.changes() or "").split("\n"), grade.get("tests", {}).items()
+    return {
+        "path": result.path,
         "grade": grade,
-        "unmet": [(name, result) for name, result in tests if result != "passed"],
-        "met": [name for name, result in tests if result == "passed"],
-        "skills": _skills(row.result),
+        "unmet": [(name, ending) for name, ending in tests if ending != "passed"],
+        "met": [(name, "") for name, ending in tests if ending == "passed"],
+        "most_tests": _MOST_TESTS,
         "notes": [line.removeprefix("# ") for line in lines if line.startswith("# ")],
         "files": list(changed_files(lines[:_MOST_DIFF_LINES])),
         "cut": len(lines) > _MOST_DIFF_LINES,

@@ -13,7 +13,8 @@ from harness.judging.verdicts import Outcome, every_outcome
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
 from harness.record.status import FAILS, Flag
-from harness.report.section import Section, render
+from harness.report.section import Passage, Section, Shown, render
+from harness.report.wording import plural
 from harness.study.checks import count_words
 from harness.study.grid import Key
 from harness.study.rubric import FACT_STATES, KEPT
@@ -118,6 +119,32 @@ class ChainSection(Section):
                 return []
         return [(fact, history) for fact, *history in zip(facts, *by_hop, strict=True)]
 
+    def show(self, row: TrialRow) -> Shown | None:
+        source = self.record.frozen.source(row.trial)
+        if not (chain := source.kind(Chain)):
+            return None
+        facts = [(fact, history, first_loss(history)) for fact, history in self.histories(row)]
+        lost = [loss.earliest for _, _, loss in facts if loss.earliest]
+        sure = sum(loss.latest is not None for _, _, loss in facts)
+        fate = "lost a fact" if sure else "disputed" if lost else "kept every fact"
+        passages: list[Passage] = []
+        if facts:
+            passages += [("Facts", render("harness.kinds.chain", "facts.html", facts=facts))]
+        hops = list(_hops(self.record, row)) if self.record.attempts(row.trial.at_hop(1)) else []
+        for hop in hops:
+            limit = f" of at most {hop['limit']}" if hop["limit"] else ""
+            title = f"Hop {hop['hop']}: {hop['words']:,} words{limit}"
+            passages += [
+                (title, hop["text"]) if hop["text"] else (f"Hop {hop['hop']}", "No answer.")
+            ]
+        return Shown(
+            [("Source", chain.source_text(source, row.trial))],
+            passages,
+            gist=_gist(len(facts), sure, lost) if facts else None,
+            filters={"facts": [fate] if facts else [], "fact lost at": {f"hop {n}" for n in lost}},
+            explains=[WORD_LIMIT_CHECK],
+        )
+
     def render(self, public: bool) -> str:
         shown: dict[str, list[Json]] = {}
         for chain in islice(_readable(self), 0 if public else MOST_CHAINS):
@@ -138,6 +165,14 @@ class ChainSection(Section):
             provisional={outcome.packet.plan.phase for outcome in unsettled},
             by_models={outcome.packet.plan.phase for outcome in unsettled if outcome.asks},
         )
+
+
+def _gist(facts: int, sure: int, hops: list[int]) -> str:
+    """`hops` are those at which each lost fact was first missed by any reader."""
+    if not hops:
+        return f"Kept all {plural(facts, 'fact')}."
+    lost = f"{sure} to {len(hops)}" if sure < len(hops) else sure
+    return f"Lost {lost} of {plural(facts, 'fact')}, the first at hop {min(hops)}."
 
 
 def _limits(rows: Sequence[TrialRow]) -> WordLimits:

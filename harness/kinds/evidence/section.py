@@ -14,13 +14,13 @@ from harness.kinds.evidence.form import VERDICTS
 from harness.kinds.evidence.pairs import Findings, pair_view
 from harness.record.ledger import pairs
 from harness.record.record import Record
+from harness.record.status import Status
 from harness.report.calls import counted
-from harness.report.section import Line, Section, render
+from harness.report.section import Line, Section, Shown, render
 from harness.study.grid import Trial
 
 MOST_PAIRS = 200
 MOST_CHARACTERS = 5_000_000
-_MOST_UNFOLDED = 12
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class EvidenceSection(Section):
         self._found = Findings(self.record)
         self._complete = {pair["trial"]: pair["complete"] for pair in pairs(self.record)}
         paired = [complete for name, complete in self._complete.items() if name in trials]
+        self._controls = len({row.trial.id for row in analysis.controls} & self._complete.keys())
         cells = [
             _cell(self._found, cell, own)
             for cell, rows in analysis.cells.items()
@@ -77,33 +78,56 @@ class EvidenceSection(Section):
         ]
         return {"What the evidence check caught": lines}
 
+    def show(self, row: TrialRow) -> Shown | None:
+        if row.trial.id not in self._trials:
+            return None
+        view = pair_view(self._found, [row.trial])
+        [side] = view["sides"]
+        asked = [("", self._render("evidence_question.html", pair=view))]
+        if side["status"] != Status.ACCEPTED:
+            return Shown(asked)
+        checks = self.record.frozen.source(row.trial).config.checks
+        citations = [each for claim in side["claims"] for each in claim["citations"]]
+        return Shown(
+            asked,
+            [("", self._render("evidence_answer.html", side=side))],
+            gist=", ".join(side["codes"]) or str(side["summary"]),
+            filters={
+                "finding": side["codes"],
+                "evidence check": {True: ["passed"], False: ["failed"]}.get(side["passed"], []),
+                "quotes": {"exact" if each["exact_quote"] else "not exact" for each in citations},
+                "claims": ["some" if side["claims"] else "none"],
+                "critique": {
+                    f"{finding.verdict}, by {review.critic}"
+                    for review in side["reviews"]
+                    for finding in review.findings
+                },
+                "acceptance": [side["acceptance"]],
+            },
+            explains=[check.name for check in checks if check.kind == "evidence"],
+        )
+
     def render(self, public: bool) -> str:
         trials = {} if public else self._trials
-        shown = self._render_pairs(trials)
-        return render(
-            "harness.kinds.evidence",
+        return self._render(
             "evidence.html",
             e=self.figures,
-            rehearsal=self.record.frozen.mode == "rehearsal",
-            pairs=[html for _, html in shown],
-            index=[view for view, _ in shown] if len(trials) <= _MOST_UNFOLDED else [],
+            controls=self._controls,
+            pairs=self._render_pairs(trials),
             planned=len(trials),
             verdicts=(*VERDICTS[1:], VERDICTS[0]),
         )
+
+    def _render(self, template: str, **values: object) -> str:
+        rehearsal = self.record.frozen.mode == "rehearsal"
+        return render("harness.kinds.evidence", template, rehearsal=rehearsal, **values)
 
     def _render_pairs(self, trials: dict[str, list[Trial]]) -> list[tuple[Json, str]]:
         """Past either limit: the trials that come first by digest, which no result has a say in."""
         shown, room = {}, MOST_CHARACTERS
         for name in sorted(trials, key=sha256)[:MOST_PAIRS]:
             view = pair_view(self._found, trials[name])
-            html = render(
-                "harness.kinds.evidence",
-                "evidence_pair.html",
-                pair=view,
-                complete=self._complete.get(name),
-                rehearsal=self.record.frozen.mode == "rehearsal",
-                unfolded=len(trials) <= _MOST_UNFOLDED,
-            )
+            html = self._render("evidence_pair.html", pair=view, complete=self._complete.get(name))
             if (room := room - len(html)) < 0:
                 break
             shown[name] = view, html

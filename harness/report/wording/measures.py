@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from harness.report.wording.numbers import NO_FIGURE, amount, interval, number, plural, tally
+from harness.report.wording.numbers import NO_FIGURE, Count, amount, interval, number, plural
 
 if TYPE_CHECKING:
     from harness.analysis.figures import Figure
@@ -14,20 +14,19 @@ if TYPE_CHECKING:
 POST_HOC = {
     "added": "It was added after the phase had begun.",
     "changed": "It was changed after the phase had begun.",
-    "check-changed": "A check that it reads raised an error, so some answers were graded by its "
-    "amended form.",
+    "check-changed": "One of its checks crashed, so some answers were graded by the mended check.",
     "regraded": "It uses grades that were given later, by amended checks.",
 }
 _MOST_UNFOLDED = 4
 _RULES = {
-    "mean": "the mean of its repeats",
-    "any": "whether any repeat is an event",
-    "majority": "whether more than half of its repeats are events",
-    "all": "whether all of its repeats are events",
+    "mean": "the average of its repeats",
+    "any": "a yes if any repeat is one",
+    "majority": "a yes if more than half of its repeats are",
+    "all": "a yes only if all of its repeats are",
 }
 
 
-def definition(measure: Measured, noun: str) -> str:
+def _subject(measure: Measured, noun: str) -> str:
     if measure.value:
         text = f"Mean {measure.value.replace('_', ' ').replace('cost usd', 'list cost in USD')}"
     elif measure.kind == "mean":
@@ -35,24 +34,31 @@ def definition(measure: Measured, noun: str) -> str:
         text = f"Mean {'score' if measure.count == 'passed' else 'shortfall'} on {what}, 0 to 1"
     elif measure.outcomes:
         text = f"Share of {noun}s that ended as {' or '.join(measure.outcomes)}"
+    elif measure.from_review and measure.check == "preferred":
+        how = "won" if measure.count == "passed" else "did not win"
+        text = f"Share of pairs that this arm {how}. A tie is a win for neither"
     elif measure.from_review:
         answer = "yes" if measure.count == "passed" else "no"
-        text = f"Share of {noun}s whose review came to {answer} on \u201c{measure.check}\u201d"
+        text = f"Share of {noun}s for which reviewers said {answer} to \u201c{measure.check}\u201d"
     else:
-        joined = " and ".join(measure.all_of)
-        what = f"the joint test of {joined}" if joined else f"\u201c{measure.check}\u201d"
+        some = "all" if measure.count == "passed" else "any"
+        joined = ", ".join(measure.all_of)
+        what = f"{some} of {joined}" if joined else f"\u201c{measure.check}\u201d"
         text = f"Share of {noun}s that {measure.count} {what}"
+    return text
+
+
+def definition(measure: Measured, noun: str) -> str:
+    text = _subject(measure, noun)
     if measure.hops == "all":
         text += ", summed over a chain's hops" if measure.value else " at every hop of a chain"
     if measure.tags:
         text += f", among cases tagged {' or '.join(measure.tags)}"
     if measure.k:
         name = f"pass{'@' if measure.rule == 'any' else '^'}{measure.k}"
-        text += (
-            f". This is {name}: {measure.rule} of {measure.k} repeats, over every choice of them"
-        )
+        text += f". This is {name}: the chance of a yes in {measure.rule} of {measure.k} repeats"
     elif any(cell.by_trial for cell in measure.cells):
-        text += f". With repeats the unit is the case, taken as {_RULES[measure.rule]}"
+        text += f". Each case counts once, as {_RULES[measure.rule]}"
     if any(cell.unit == "cluster" for cell in measure.cells):
         text += ". Each cluster counts once, as the mean of its cases"
     return f"{text}."
@@ -92,9 +98,9 @@ def basis(cell: Figure) -> str:
     return f"{text} {cell.unit}s" if cell.by_trial else text
 
 
-def gaps(cell: Figure) -> str:
+def left_out(cell: Figure) -> list[Count]:
     """The trials that a figure leaves out or is unsure of."""
-    lost = {f"lost ({status})": count for status, count in cell.lost_by_status.items()}
+    lost = [(count, f"lost ({status})", status) for status, count in cell.lost_by_status.items()]
     rest = {
         "pending": cell.pending,
         "awaiting review": cell.awaiting_review,
@@ -103,7 +109,12 @@ def gaps(cell: Figure) -> str:
         "not applicable": cell.not_applicable,
         "unknown": cell.unknown,
     }
-    return tally(lost | rest) + "; the slowest calls are left out" * lacks_the_slowest(cell)
+    every = lost + [(count, why, why) for why, count in rest.items()]
+    return [Count(f"{count:,} {words}", value=why) for count, words, why in every if count]
+
+
+def gaps(cell: Figure) -> str:
+    return ", ".join(left_out(cell)) + "; the slowest calls are left out" * lacks_the_slowest(cell)
 
 
 def lacks_the_slowest(cell: Figure) -> bool:
@@ -121,14 +132,14 @@ def audit(cell: CellFigure, kind: str) -> str:
     """What people's labels make of a model reviewer's figure, if the phase has an audit."""
     if not (found := cell.corrected):
         awaited = plural(cell.awaiting_audit, "label")
-        return f"uncorrected: the audit awaits {awaited}" if cell.awaiting_audit else ""
+        return f"uncorrected: awaits {awaited} from people" if cell.awaiting_audit else ""
     return (
         f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); {audited(found)}"
     )
 
 
 def audited(found: AuditedFigure) -> str:
-    text = f"{found.labelled:,} audited"
+    text = f"{found.labelled:,} checked by people"
     if found.false_passes is None:
         return text
-    return f"{text}: {found.false_passes:,} falsely passed, {found.false_fails:,} falsely failed"
+    return f"{text}: the models wrongly passed {found.false_passes:,}, failed {found.false_fails:,}"

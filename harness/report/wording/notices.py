@@ -10,11 +10,9 @@ if TYPE_CHECKING:
 
 
 def notices(summary: Summary) -> list[str]:
-    """What a reader must know before any figure."""
     waived = {f"{c.provider}/{c.trial}": None for c in summary.controls if c.waived}
     billed = [name for name, each in summary.providers.items() if each.billing == "api"]
     unaudited = not all(manifest.preflight for manifest in summary.manifests)
-    unsettled = summary.provisional
     amendments = filter(None, (manifest.amendment for manifest in summary.manifests))
     checks = sorted({name for each in amendments for name in each.post_hoc_checks})
     versions = {manifest.checks_version for manifest in summary.manifests}
@@ -24,18 +22,33 @@ def notices(summary: Summary) -> list[str]:
     said = {
         "This study was registered under an earlier analysis, which has since been corrected. "
         + " ".join(map(correction, summary.corrections)): summary.corrections,
-        "A test stopped early. That costs precision: its estimate leans the way that it stopped, "
-        "and only its own interval allows for that. The measures' intervals do not.": stopped,
-        f"Checks changed post hoc: {', '.join(checks)}. A phase that had begun keeps its first "
-        "checks, but for figures marked as regraded.": checks,
+        "A test stopped early, so its estimate probably exaggerates the result that stopped it. "
+        "The interval beside its verdict allows for that. The measures' intervals do not.": stopped,
+        f"Checks changed post hoc: {', '.join(checks)}. They were edited after answers had come "
+        "in. A phase that had begun keeps its first checks, except where a figure is marked as "
+        "regraded.": checks,
         "The study went on under a newer version of the built-in checks. A phase that had begun "
         "is still graded by the version that it began with.": len(versions) > 1,
-        "Reviewed figures are provisional: they await a person's verdict or ruling.": unsettled,
-        f"Controls waived by amendment: {', '.join(waived)}.": waived,
+        "Figures that come from the review are provisional: some answers still need a person to "
+        "judge them or to settle a disagreement.": summary.provisional,
+        f"Controls waived by amendment: {', '.join(waived)}. The study went on although they had "
+        "not passed.": waived,
         f"Billed by API, not by subscription: {', '.join(billed)}.": billed,
-        "The wire audit before calls was turned off (preflight = false).": unaudited,
+        "The check of what each CLI really sends was turned off (preflight = false).": unaudited,
     }
-    return [text for text, applies in said.items() if applies]
+    return [text for text, applies in said.items() if applies] + failed_ladder(summary)
+
+
+def failed_ladder(summary: Summary) -> list[str]:
+    """One notice, if no level of the manipulation check passed and none is left to run."""
+    levels = [level for level in summary.ladder if level.state != "replaced"]
+    if {level.state for level in levels} != {"failed"}:
+        return []
+    return [
+        f"The manipulation check failed at every level: {levels[-1].measure} never reached the "
+        "share that the study required. The cases may be too easy to tell the arms apart, so a "
+        "small difference, or none, says little."
+    ]
 
 
 def correction(change: Correction) -> str:

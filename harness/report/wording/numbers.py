@@ -15,6 +15,18 @@ if TYPE_CHECKING:
 NO_FIGURE = "\N{EN DASH}"
 
 
+class Count(str):
+    """Words that count some trials, with the filters that find those trials on the page."""
+
+    filters: dict[str, str]
+
+    def __new__(cls, text: str, size: int = 1, /, **filters: str) -> Count:
+        """With a `size` of 0, there is nothing to find."""
+        made = super().__new__(cls, text)
+        made.filters = filters if size else {}
+        return made
+
+
 def percent(share: float | None, digits: int = 1) -> str:
     """Rounding never turns some into none, or most into all."""
     if share is None:

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harness.report.wording.measures import basis, lacks_the_slowest
-from harness.report.wording.numbers import amount, gap, interval, p_value, percent, plural
+from harness.report.wording.numbers import Count, amount, gap, interval, p_value, percent, plural
 from harness.study.hypotheses import OBJECTIONS, THRESHOLD_TESTS
 
 if TYPE_CHECKING:
     from harness.analysis.hypotheses import Result, TestedHypothesis
+
+Sentence = list[str]
+"""In pieces, so that the page can make a link of each `Count`."""
 
 _VERDICTS = {
     "supported": "Supported",
@@ -39,7 +42,7 @@ def who(result: Result) -> str:
 def claim(hypothesis: TestedHypothesis) -> str:
     """What is tested, from the settings alone."""
     measure, kind, names = hypothesis.measure, hypothesis.kind, hypothesis.compare
-    if hypothesis.test not in ("bound", "observed"):
+    if hypothesis.test not in THRESHOLD_TESTS:
         how = {"less": "is lower for {} than for {}", "greater": "is higher for {} than for {}"}
         return f"{measure} " + how.get(hypothesis.side, "differs between {} and {}").format(*names)
     bars = {"at least": hypothesis.at_least, "at most": hypothesis.at_most}
@@ -55,17 +58,21 @@ def method(hypothesis: TestedHypothesis) -> str:
     if hypothesis.test != "observed":
         side = "two-sided" if hypothesis.side == "two-sided" else "one-sided"
         parts += [
-            "at both ends" if hypothesis.is_equivalence else side,
+            "against both limits" if hypothesis.is_equivalence else side,
             f"alpha {hypothesis.alpha:g}",
         ]
-    whole = f"by cluster of {hypothesis.cluster}" if hypothesis.cluster else "by case"
-    parts.append(whole if hypothesis.unit == "case" else "by trial, assuming independence")
+    if hypothesis.unit == "trial":
+        parts.append("counting each trial as independent")
+    elif hypothesis.cluster:
+        parts.append(f"counting cases with the same {hypothesis.cluster} as one")
+    else:
+        parts.append("counting each case once")
     if hypothesis.pool:
-        parts.append("pooled over providers")
+        parts.append("averaged over the providers")
     if hypothesis.family and hypothesis.sequential:
-        parts.append(f"with an equal share of alpha in the family {hypothesis.family}")
+        parts.append(f"sharing alpha equally with the other tests in {hypothesis.family}")
     elif hypothesis.family:
-        parts.append(f"Holm-corrected in the family {hypothesis.family}")
+        parts.append(f"corrected by Holm's method for the other tests in {hypothesis.family}")
     blocks = ", ".join(hypothesis.blocks)
     return f"{', '.join(parts)}; phase {hypothesis.phase}{blocks and f', block {blocks}'}."
 
@@ -78,11 +85,11 @@ def assumptions(hypothesis: TestedHypothesis) -> list[str]:
         said.append(
             f"It has {verdicts} verdicts, so the chance that at least one is falsely supported is "
             f"up to {percent(min(1, verdicts * hypothesis.alpha), 0)}."
-            + " With pool = true, the providers would share one."
+            + " With pool = true, the providers would share one verdict."
             * (providers > 1)
         )
     if hypothesis.model_labelled and hypothesis.provisional and hypothesis.procedure != "audit":
-        said.append("It takes the model reviewers as right; an audit would correct for their bias.")
+        said.append("It assumes that the model reviewers are right. No audit has checked them.")
     return said
 
 
@@ -95,9 +102,9 @@ def verdict(hypothesis: TestedHypothesis, result: Result) -> str:
     if supported and hypothesis.side == "two-sided" and hypothesis.test not in THRESHOLD_TESTS:
         said.append(f"higher for {hypothesis.compare[(result.estimate or 0) < 0]}")
     if (path := result.path) and (last := path.looks[-1]).cases < path.planned:
-        why = "early" if supported else "for futility"
+        of_all = f"{last.cases:,} of {plural(path.planned, result.sides[0].unit)}"
         said.append(
-            f"stopped {why} after {last.cases:,} of {plural(path.planned, result.sides[0].unit)}"
+            f"stopped early after {of_all}" + ", as support had become unlikely" * (not supported)
         )
     text += f": {', '.join(said)}" if said else ""
     if supported and result.cases_differ:
@@ -108,77 +115,106 @@ def verdict(hypothesis: TestedHypothesis, result: Result) -> str:
 
 
 def finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> str:
-    """The evidence behind one verdict, in a sentence. `noun` is what the study counts."""
-    if result.verdict == "pending":
-        most = "Up to " if result.path else ""
-        return f"{most}{plural(result.pending, noun)} still to be run or reviewed."
-    if result.verdict == "untestable":
-        return "It has too few counted trials, or none of the kind that its test needs."
-    kind, level = hypothesis.kind, f"{100 * (result.path or hypothesis).confidence:.4g}% interval"
-    names = [f"{name} " for name in hypothesis.compare] or [""]
-    # The two rates must be those whose difference is given.
-    sides = zip(names, result.paired or result.sides, strict=True)
-    text = " against ".join(f"{n}{amount(s.estimate, kind)} ({basis(s)})" for n, s in sides)
-    if result.corrected:
-        text += ", by the models. Corrected"
-        text += "" if hypothesis.compare else f": {amount(result.estimate, kind)}"
-    if not hypothesis.compare:
-        text += f", {level} {interval(result, kind)}"
-    else:
-        text += f": a difference of {gap(result.estimate, kind)}"
-        if result.low is not None:
-            low = gap(result.low, kind).removesuffix(" points")
-            text += f" ({level} {low} to {gap(result.high, kind)})"
-    if result.p is not None:
-        text += f", {p_value(result.p)}"
-        if result.p_adjusted != result.p:
-            text += f" ({p_value(result.p_adjusted)} after correction)"
-    return f"{text}."
+    """The evidence behind one verdict. `noun` is what the study counts."""
+    return "".join(explanation(hypothesis, result, noun)[0])
 
 
 def caveats(hypothesis: TestedHypothesis, result: Result, noun: str) -> list[str]:
-    said = []
+    return ["".join(sentence) for sentence in explanation(hypothesis, result, noun)[1:]]
+
+
+def explanation(hypothesis: TestedHypothesis, result: Result, noun: str) -> list[Sentence]:
+    """The finding, then its caveats."""
+    said = [list(_finding(hypothesis, result, noun))]
     if result.objection:
-        said.append(f"It cannot be confirmatory: {OBJECTIONS[result.objection]}.")
+        said.append([f"It cannot be confirmatory: {OBJECTIONS[result.objection]}."])
     if result.verdict not in ("pending", "untestable"):
-        said += _about_the_design(hypothesis, result)
         said += _about_the_pairs(hypothesis, result)
+        said += ([sentence] for sentence in _about_the_design(hypothesis, result))
         said += _about_the_gaps(hypothesis, result, noun)
     return said
 
 
-def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[str]:
+def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterator[str]:
+    if result.verdict == "pending":
+        waiting = plural(result.pending, noun)
+        # It may also wait for another test of its family, or for a later look.
+        own = sum(side.pending + side.awaiting_review for side in result.sides) == result.pending
+        yield "Up to " if result.path else ""
+        yield Count(waiting, value="to come") if own else waiting
+        yield " still to be run or reviewed."
+        return
+    if result.verdict == "untestable":
+        yield "It has too few counted trials, or none of the kind that its test needs."
+        return
+    kind, level = hypothesis.kind, f"{100 * (result.path or hypothesis).confidence:.4g}% interval"
+    # The two rates must be those whose difference is given.
+    for n, side in enumerate(result.paired or result.sides):
+        name = f"{hypothesis.compare[n]} " if hypothesis.compare else ""
+        which = {"side": hypothesis.compare[n], "pair": "used"} if name else {"value": "counted"}
+        yield f"{' against ' * n}{name}{amount(side.estimate, kind)} ("
+        yield Count(basis(side), **which)
+        yield ")"
+    if result.corrected:
+        yield ", by the model reviewers. Corrected by people's labels"
+        yield "" if hypothesis.compare else f": {amount(result.estimate, kind)}"
+    if not hypothesis.compare:
+        yield f", {level} {interval(result, kind)}"
+    else:
+        yield f": a difference of {gap(result.estimate, kind)}"
+        if result.low is not None:
+            low = gap(result.low, kind).removesuffix(" points")
+            yield f" ({level} {low} to {gap(result.high, kind)})"
+    if result.p is not None:
+        yield f", {p_value(result.p)}"
+        if result.p_adjusted != result.p:
+            yield f" ({p_value(result.p_adjusted)} when corrected for the other tests)"
+    yield "."
+
+
+def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[Sentence]:
+    unit = result.sides[0].unit
     if pairs := result.pairs:
-        yield (
-            f"Of {plural(pairs.n, 'pair')}, {hypothesis.compare[0]} is higher in "
-            f"{pairs.wins:,}, lower in {pairs.losses:,} and tied in {pairs.ties:,}."
-        )
+        yield [
+            "Of ",
+            Count(plural(pairs.n, "pair" if unit == "trial" else unit), pair="paired"),
+            f", {hypothesis.compare[0]} is ",
+            Count(f"higher in {pairs.wins:,}", pairs.wins, pair="higher"),
+            ", ",
+            Count(f"lower in {pairs.losses:,}", pairs.losses, pair="lower"),
+            " and ",
+            Count(f"tied in {pairs.ties:,}", pairs.ties, pair="tied"),
+            ".",
+        ]
     if result.paired:
         sides = list(zip(result.sides, result.paired, strict=True))
         units = sum(whole.n - used.n for whole, used in sides)
         trials = sum(whole.counted - used.counted for whole, used in sides)
         if units or trials:
-            left = plural(units, result.sides[0].unit) if units else plural(trials, "trial")
-            yield f"This leaves out {left} with no partner."
+            left = Count(plural(units, unit) if units else plural(trials, "trial"), pair="left out")
+            yield ["This leaves out ", left, " with no result on the other side."]
     if result.p_by_trial is not None:
-        yield f"By trial, assuming independence, {p_value(result.p_by_trial)}."
+        yield [f"If every trial were independent: {p_value(result.p_by_trial)}."]
 
 
-def _about_the_gaps(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterator[str]:
+def _about_the_gaps(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterator[Sentence]:
     if disputed := sum(side.disputed for side in result.sides):
-        undetermined = result.verdict == "undetermined"
-        turns = "turns on" if undetermined else "is the same at each extreme ruling on"
-        yield f"The verdict {turns} {plural(disputed, f'disputed {noun}')}."
+        turns = result.verdict == "undetermined"
+        effect = "depends on who is right" if turns else "is the same whoever is right"
+        count = Count(plural(disputed, noun), value="disputed")
+        yield ["Reviewers disagreed on ", count, f". The verdict {effect}."]
     if (ends := result.disputed_range) and ends.low != ends.high:
         spell, kind = gap if hypothesis.compare else amount, hypothesis.kind
-        yield f"Rulings could give {spell(ends.low, kind)} to {spell(ends.high, kind)}."
+        low, high = spell(ends.low, kind), spell(ends.high, kind)
+        yield [f"Once that is settled, the figure could be anything from {low} to {high}."]
     if lost := sum(side.lost for side in result.sides):
         effect = "could not change" if result.robust_to_losses else "could change"
-        yield f"{plural(lost, f'lost {noun}')} {effect} the verdict."
+        yield [Count(plural(lost, f"lost {noun}"), value="lost"), f" {effect} the verdict."]
     if any(map(lacks_the_slowest, result.sides)):
-        yield "The means leave out the slowest calls, which timed out."
+        yield ["The means leave out the slowest calls, which timed out."]
     if result.pending:
-        yield f"This is interim: {plural(result.pending, noun)} still to come."
+        count = Count(plural(result.pending, noun), value="to come")
+        yield ["This may change, with ", count, " still to come."]
 
 
 def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[str]:
@@ -186,21 +222,18 @@ def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[
     if result.path:
         last = result.path.looks[-1]
         yield (
-            f"At look {last.number} the total was {last.total:,}, and the boundary "
-            f"{last.boundary:,}. Early stopping costs precision: this interval is about twice as "
-            "wide as a fixed design's, and may hold 0 beside a supported verdict. The test decides."
+            f"At look {last.number}, the differences in the direction tested came to "
+            f"{last.total:,}, and {last.boundary:,} was needed. Because the test could stop early, "
+            "its interval is about twice as wide as usual, and may include 0 even when the "
+            "hypothesis is supported. The verdict comes from the test."
         )
         if last.decision == "futile":
-            yield "Stopping for futility does not show that there is no effect."
+            yield "Stopping without support does not show that there is no effect."
     if result.cases_differ:
-        yield "The two sides' cases differ, so the cases may explain a difference."
+        yield "The two sides were given different cases, which may itself explain a difference."
     if found := result.corrected:
-        unit = result.sides[0].unit
-        yield f"People labelled {found.audited:,} of {plural(found.n, unit)}."
+        yield f"People labelled {found.audited:,} of {plural(found.n, result.sides[0].unit)}."
     for member in result.pooled:
-        ends = (
-            ""
-            if member.low is None
-            else f" ({spell(member.low, kind)} to {spell(member.high, kind)})"
-        )
-        yield f"{member.provider} alone: {spell(member.estimate, kind)}{ends}."
+        ends = f" ({spell(member.low, kind)} to {spell(member.high, kind)})"
+        known = member.low is not None
+        yield f"{member.provider} alone: {spell(member.estimate, kind)}{ends * known}."

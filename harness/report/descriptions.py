@@ -1,0 +1,56 @@
+"""What each check and review question asks, in the study's own words where it has some."""
+
+import re
+
+from harness.study.checks import SCHEMA_CHECK, Check
+from harness.study.design import Design
+from harness.study.rubric import FACTS_KEPT, REVIEW_PASS, Rubric
+
+# A pattern, and no parser: the page must come out the same under every version of Python.
+_DOCSTRING = re.compile(
+    r"^@(?:harness\.)?check\n+def (\w+)\((?:(?!:\n).){0,500}:\n[ \t]+"
+    r'r?"""(.{1,600}?)(?:"""|\n[ \t]*\n)',
+    re.MULTILINE | re.DOTALL,
+)
+_BUILT_IN = {
+    "contains": "The answer contains {}.",
+    "excludes": "The answer does not contain {}.",
+    "equals": "The answer equals {}.",
+    "regex": "The answer matches the pattern in {}.",
+    "number": "The last number in the answer equals {}.",
+    "choice": "The letter that the answer chooses is {}.",
+    "math": "The answer is mathematically equal to {}.",
+    "max_words": "The answer has no more words than {}.",
+}
+
+
+def descriptions(design: Design) -> dict[str, str]:
+    """By the name of the check or question. No study code runs."""
+    found = {SCHEMA_CHECK: "The answer is JSON that fits the schema."}
+    found |= {check.name: _built_in(check) for check in design.config.checks}
+    if design.code_checks:
+        for _, source in sorted(design.code.modules.items()):
+            text = source.decode(errors="replace").replace("\r\n", "\n")
+            found |= {name: " ".join(doc.split()) for name, doc in _DOCSTRING.findall(text)}
+    return found | (_questions(design.config.review) if design.config.review else {})
+
+
+def _built_in(check: Check) -> str:
+    """It never gives an expected value, since a published page has this too."""
+    wanted = f"the case's \u201c{check.column}\u201d" if check.column else "the study's set value"
+    text = _BUILT_IN.get(check.kind, "").format(wanted)
+    if check.field or check.answer_pattern:
+        part = f"field \u201c{check.field}\u201d" if check.field else "marked part"
+        return text.replace("answer", f"answer's {part}", 1)
+    return text
+
+
+def _questions(rubric: Rubric) -> dict[str, str]:
+    needs = [f"yes to {name}" for name in rubric.pass_if]
+    needs += [f"no to {name}" for name in rubric.fail_if]
+    found = {item.name: item.question for item in rubric.items}
+    found |= {name: item.question for name, item in rubric.scales.items()}
+    return found | {
+        FACTS_KEPT: "Every fact of the case is kept.",
+        REVIEW_PASS: f"A pass needs {', '.join(needs)}.",
+    }
