@@ -7,16 +7,13 @@ import typer
 
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.errors import InputError
-from harness.settings import nearest
 
 
 def publish(
     out: Annotated[Path, typer.Argument(help="The page to write. It must be a new file.")],
     excerpt: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="PROVIDER/TRIAL", help="Show this trial's prompt and answer; may be repeated."
-        ),
+        typer.Option(metavar="PROVIDER/TRIAL", help="Show this trial too; may be repeated."),
     ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
@@ -25,6 +22,7 @@ def publish(
     from harness.api.registry import open_record
     from harness.report.page import excerpt_warnings, render_page, write_page
     from harness.report.summary import Report
+    from harness.settings import nearest
 
     record = open_record(study)
     keys = {"/".join(key): key for key in record.frozen.trials}

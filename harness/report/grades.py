@@ -10,7 +10,7 @@ from harness.record.status import FAILS
 from harness.report.summary import Measured, Report
 from harness.report.wording import grade_word, number
 from harness.study.grid import Key
-from harness.study.rubric import FACTS_KEPT, REVIEW_PASS
+from harness.study.rubric import FACTS_KEPT, PREFERRED, REVIEW_PASS
 
 Tone = Literal["good", "bad", "warn", "note", ""]
 Value = float | str
@@ -54,6 +54,8 @@ class Grades:
         if not (measure.outcomes or measure.from_review):
             return passes
         for rubric in self._report.analysis.reviews.rubrics.values():
+            if rubric.compare and measure.check == PREFERRED:
+                return passes
             if measure.check in (REVIEW_PASS, FACTS_KEPT, *rubric.pass_if, *rubric.fail_if):
                 return passes != (measure.check in rubric.fail_if)
         for each in self._report.summary.hypotheses:

@@ -40,7 +40,6 @@ class Entry:
     grades: list[Grade]
     gist: str
     asked: list[Passage]
-    prompts: list[Passage]
     got: list[Passage]
     attempts: str
     shown: Shown
@@ -128,8 +127,7 @@ class _Reader:
             grade=self._grades.ending(row, shown.ending) if shown.ending else overall,
             grades=list(self._grades.each(row)),
             gist=_short(answer["text"] if shown.gist is None else shown.gist),
-            asked=[*shown.asked, *self._expected(row)],
-            prompts=[each for each in prompts if each[1]],
+            asked=[each for each in (*shown.asked, *prompts, *self._expected(row)) if each[1]],
             got=[each for each in got if each[1]],
             attempts=self._attempts(row),
             shown=shown,
@@ -231,7 +229,6 @@ class _Packer:
             "gist": self._text(entry.gist),
             "attempts": self._text(entry.attempts),
             "asked": self._passages(entry.asked),
-            "prompts": self._passages(entry.prompts),
             "got": self._passages(entry.got),
             "values": self._grades.values[trial.key],
             "filters": {name: found for name, found in self._filters(row, entry).items() if found},

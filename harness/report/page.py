@@ -37,6 +37,7 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
         public=public,
         chain=bool(report.analysis.frozen.design.hops),
         converses=report.analysis.frozen.design.converses,
+        pairwise=any(rubric.compare for rubric in report.analysis.reviews.rubrics.values()),
         order=_order(report, "comparison" if listed["trials"] else "excerpts" * bool(chosen)),
         sections={each.name: each.render(public) for each in sections},
         standings=Counter(map(standing, listing.whole_rows(report))),

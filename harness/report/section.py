@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from markupsafe import Markup, escape
 
@@ -112,7 +112,8 @@ def linked(text: object, cell: Cell | None = None, /, **filters: str | None) -> 
     if text == 0 or getattr(text, "filters", None) == {}:
         return escape(shown)
     wanted = (place_of(cell) if cell else {}) | filters | getattr(text, "filters", {})
-    query = urlencode({k: v for k, v in wanted.items() if v}, errors="backslashreplace")
+    given = {name: value for name, value in wanted.items() if value}
+    query = urlencode(given, safe=" /[]", errors="backslashreplace", quote_via=quote)
     return Markup('<a data-view="{}">{}</a>').format(query, shown)
 
 

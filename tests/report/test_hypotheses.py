@@ -157,4 +157,4 @@ def test_a_paired_verdict_gives_both_rates_over_its_pairs(study):
     ).stage().sweep(expect=1)
     shown = study("--report").out
     assert "a 100.0% (2/2) against b 0.0% (0/2): a difference of +100.0 points" in shown
-    assert "leaves out 1 case with no partner" in shown
+    assert "leaves out 1 case with no result on the other side" in shown

@@ -19,7 +19,7 @@ def test_losses_are_shown_and_bounded_and_never_imputed(dictated):
     assert cell["lost_by_status"] == {"timeout": 2, "usage-limit": 3}
     assert cell["bounds"] == {"low": 0.4, "high": 0.9}
     for text in (dictated("--report").out, (dictated / "ledger/report.html").read_text()):
-        for words in ("4/5", "5 of 10", "3 lost (usage-limit)", "bounds 40.0% to 90.0%"):
+        for words in ("4/5", "5 of 10", "3 lost (usage-limit)", "40.0% to 90.0%"):
             assert words in text
 
 
@@ -149,7 +149,7 @@ def test_a_lost_hop_loses_its_chain_and_holds_up_no_verdict(dictated):
     [result] = summary["hypotheses"][0]["results"]
     assert (result["verdict"], result["robust_to_losses"]) == ("supported", False)
     assert "1 lost chain could change the verdict" in dictated("--report").out
-    assert (dictated / "ledger/report.html").read_text().count('"result":"lost"') == 2
+    assert (dictated / "ledger/report.html").read_text().count('"standing":"lost"') == 1  # a chain
 
 
 @pytest.mark.slow

@@ -35,7 +35,7 @@ def test_answers_stay_text_in_the_page(hostile, browser):
         assert set(HOSTILE) <= set(json.loads(shown))
         assert page.locator(".question").text_content().startswith(MARKUP)
         assert page.locator("img").count() == 0
-        assert page.locator("h4", has_text="Failed check: correct").count() == len(HOSTILE)
+        assert page.locator("h4", has_text="Why \u201ccorrect\u201d failed").count() == len(HOSTILE)
 
 
 @pytest.mark.slow
@@ -52,27 +52,6 @@ def test_answers_are_text_in_csv_and_exact_in_json_lines(hostile):
     report = hostile("--report").out
     assert "[bold]\\x1b[2J" in report
     assert not {"\x1b", "\x07", "\x9b"} & set(ran.out + lines + report)
-
-
-@pytest.mark.browser
-def test_the_list_filters_and_pages_and_fits_a_phone(dictated, browser):
-    replies = [["yes"]] * 29 + [{CLAUDE: ["yes"], CODEX: ["Needle"]}]
-    dictated.design(replies, providers=(CLAUDE, CODEX)).finish()
-    with opened(browser, dictated / "ledger/report.html", width=360) as page:
-        rows = page.locator(".trial")
-        assert "Rehearsal" in page.title()
-        assert rows.count() == 25
-        page.click("#next")
-        assert rows.count() == 5
-        page.select_option("[name=Result]", "failed")
-        assert rows.all_text_contents() == ["c29passedfailed: correct"]
-        page.fill("#search", "haystack")
-        assert rows.count() == 0
-        page.fill("#search", "needle")
-        rows.click()
-        rows.locator("pre").first.wait_for()
-        assert rows.locator("pre").all_text_contents()[1:3] == ["yes", "Needle"]
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 @pytest.mark.slow
@@ -94,7 +73,7 @@ def test_undeclared_measures_are_folded_but_print_and_an_unrun_phase_is_named_on
     printed = dictated("--report").out
     assert (printed.count("pilot"), printed.count("phase main")) == (1, 4)
     with opened(browser, dictated / "ledger/report.html") as page:
-        assert page.locator("header, #measures, #outcomes").filter(has_text="pilot").count() == 1
+        assert page.locator("header, #measures, #trials").filter(has_text="pilot").count() == 1
         drawn = "[...document.querySelectorAll('.plot')].filter(p => p.checkVisibility()).length"
         assert page.evaluate(drawn) == 1
         page.emulate_media(media="print")

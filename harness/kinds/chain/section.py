@@ -90,7 +90,9 @@ class ChainSection(Section):
         if not any(design.hops for design in record.frozen.designs):
             return
         self.cells = {cell: rows for cell, rows in analysis.cells.items() if rows[0].trial.hop}
-        self.outcomes: dict[Key, Outcome] = {o.packet.trial.key: o for o in every_outcome(record)}
+        self.outcomes: dict[Key, Outcome] = {
+            side.trial.key: side for each in every_outcome(record) for side in each.sides
+        }
         self.traced: dict[str, PhaseReview] = {
             plan.phase: plan
             for plan in plans(record.frozen)
@@ -134,9 +136,7 @@ class ChainSection(Section):
         for hop in hops:
             limit = f" of at most {hop['limit']}" if hop["limit"] else ""
             title = f"Hop {hop['hop']}: {hop['words']:,} words{limit}"
-            passages += [
-                (title, hop["text"]) if hop["text"] else (f"Hop {hop['hop']}", "No answer.")
-            ]
+            passages.append((title, hop["text"] or "No answer."))
         return Shown(
             [("Source", chain.source_text(source, row.trial))],
             passages,

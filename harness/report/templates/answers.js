@@ -12,7 +12,7 @@ function cell(view, column, members) {
   if (members.length === 1) {
     const [trial] = members, grade = view.grade(trial);
     const gist = texts[trial.gist] || (view.measure && trial.filters.outcome) || "";
-    made.append(badge(grade), " ", element("span", "note", grade[2]), element("span", "gist", gist));
+    made.append(badge(grade), grade[2] && ": ", element("span", "note", grade[2]), element("span", "gist", gist));
     return made;
   }
   for (const [word, same] of groupBy(members, (trial) => view.grade(trial)[0]))
@@ -35,7 +35,7 @@ function counterpart(passages, n, others) {
   return named(others)[named(passages.slice(0, n)).length];
 }
 
-const sent = (trial) => [...trial.asked, ...trial.prompts];
+const sent = (trial) => trial.asked;
 
 function side(view, trial, other, isShared) {
   const part = (of, folds) => of(trial).flatMap((each, n, all) =>

@@ -87,7 +87,7 @@ function drawStatus() {
   const cases = new Set([...view.matches].map((trial) => trial.case)).size, count = view.matches.size;
   const all = plural(trials.length, noun), among = chips.length ? `${count.toLocaleString("en")} of ${all}` : all;
   byId("shown").replaceChildren(element("strong", "", count ? `${among}, in ${plural(cases, "case")}.` : `No ${noun} matches.`),
-    view.measure && count ? ` Each cell shows ${view.measure}.` : "",
+    view.measure && count ? ` Each cell shows \u201c${view.measure}\u201d.` : "",
     view.hasContext ? " Those that match are shaded, and the rest are there to compare with." : "");
 }
 

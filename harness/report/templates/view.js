@@ -44,7 +44,7 @@ let searchable;
 function search(query) {
   // Tags and their attributes are ours, and are no part of what was said.
   const spoken = (html) => new DOMParser().parseFromString(html, "text/html").body.textContent;
-  const passages = (trial) => [...trial.asked, ...trial.prompts, ...trial.got];
+  const passages = (trial) => [...trial.asked, ...trial.got];
   if (!searchable) {
     const laidOut = new Set(trials.flatMap(passages).filter((each) => each[2]).map((each) => each[1]));
     searchable = texts.map((text, n) => (laidOut.has(n) ? spoken(text) : text).toLowerCase());
@@ -118,8 +118,8 @@ class View {
       const isLost = !data.notLost.includes(value);
       return isLost ? ["lost", "warn", value] : [value, value === "disputed" ? "warn" : "note", ""];
     }
-    if (kind !== "rate") return [value.toLocaleString("en", { maximumSignificantDigits: 4 }), "", this.measure];
-    return [value ? "yes" : "no", wanted === null ? "" : wanted === Boolean(value) ? "good" : "bad", this.measure];
+    if (kind !== "rate") return [value.toLocaleString("en", { maximumSignificantDigits: 4 }), "", ""];
+    return [value ? "yes" : "no", wanted === null ? "" : wanted === Boolean(value) ? "good" : "bad", ""];
   }
 
   // Whether the columns that have a result differ in their shares of each grade.

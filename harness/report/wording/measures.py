@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.report.wording.numbers import NO_FIGURE, Count, amount, interval, number, plural
+from harness.study.rubric import PREFERRED
 
 if TYPE_CHECKING:
     from harness.analysis.figures import Figure
@@ -26,7 +27,7 @@ _RULES = {
 }
 
 
-def _subject(measure: Measured, noun: str) -> str:
+def _subject(measure: Measured, noun: str, pairwise: bool) -> str:
     if measure.value:
         text = f"Mean {measure.value.replace('_', ' ').replace('cost usd', 'list cost in USD')}"
     elif measure.kind == "mean":
@@ -34,7 +35,7 @@ def _subject(measure: Measured, noun: str) -> str:
         text = f"Mean {'score' if measure.count == 'passed' else 'shortfall'} on {what}, 0 to 1"
     elif measure.outcomes:
         text = f"Share of {noun}s that ended as {' or '.join(measure.outcomes)}"
-    elif measure.from_review and measure.check == "preferred":
+    elif measure.from_review and pairwise and measure.check == PREFERRED:
         how = "won" if measure.count == "passed" else "did not win"
         text = f"Share of pairs that this arm {how}. A tie is a win for neither"
     elif measure.from_review:
@@ -48,8 +49,9 @@ def _subject(measure: Measured, noun: str) -> str:
     return text
 
 
-def definition(measure: Measured, noun: str) -> str:
-    text = _subject(measure, noun)
+def definition(measure: Measured, noun: str, pairwise: bool = True) -> str:
+    """`pairwise` is false if the review compares no arms, and so may give any item its name."""
+    text = _subject(measure, noun, pairwise)
     if measure.hops == "all":
         text += ", summed over a chain's hops" if measure.value else " at every hop of a chain"
     if measure.tags:

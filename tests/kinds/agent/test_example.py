@@ -43,9 +43,10 @@ def test_every_task_is_sound_and_the_notes_are_found_to_help(rehearsal):
 def test_the_page_shows_a_tasks_arms_side_by_side(rehearsal):
     with chromium() as browser, opened(browser, rehearsal / "ledger/report.html") as page:
         assert "the two differ" in page.inner_text("#agent")
-        task = page.locator(".task", has_text="add-tax")
+        task = page.locator(".trial", has_text="add-tax").first
         task.locator("summary").first.click()
-        without, with_notes = task.locator(".arms").first.locator("> div").all()
+        task.locator(".answers").first.wait_for()
+        without, with_notes = task.locator(".answers").first.locator("> article").all()
         assert without.bounding_box()["y"] == with_notes.bounding_box()["y"]
         assert "failed test_half_a_penny" in without.inner_text()
         assert "money used" in with_notes.inner_text()
