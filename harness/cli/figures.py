@@ -199,10 +199,12 @@ def _power_notes(row: Power) -> Iterator[str]:
     if row.ties is not None:
         repeats = row.repeat_correlation
         yield (
-            f"this supposes that {wording.percent(row.ties, 0)} of pairs are ties"
+            f"this supposes that {wording.percent(row.ties, 0)} of the pairs are ties"
             + ("" if repeats is None else f", and that repeats correlate {repeats:g}")
-            + ". Ties are whatever the two `expect` rates leave over."
+            + "."
         )
+        if row.power is None:
+            yield "to allow for ties, give `expect`: the share of the pairs that each arm wins."
     if calls := row.calls:
         effect = "the expected effect" if row.power is not None else "the smallest difference"
         expected = calls.expected_with_effect

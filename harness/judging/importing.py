@@ -193,7 +193,7 @@ class _Form:
     def _verdict(self, row: Row, outcome: Outcome) -> Verdict:
         role, questions = row.cells["role"].strip().lower(), outcome.packet.questions
         if role not in (VERDICT, ADJUDICATION):
-            raise ValueError(f"role must be {VERDICT} or {ADJUDICATION}, as on the sheet")
+            raise ValueError(f"role must be {VERDICT} or {ADJUDICATION}, not {excerpt(role)}")
         for name in sorted(self._filled(row) - {question.name for question in questions}):
             raise ValueError(f"this packet has no {name}; leave that cell empty")
         agreed = outcome.undisputed if role == ADJUDICATION else {}
@@ -205,7 +205,7 @@ class _Form:
 
 
 def _answer(cell: str, question: Question) -> str:
-    typed = re.sub(r"(?<=\d)[.,]0+$", "", cell.lower())
+    typed = re.sub(r"(?<=\d)[.,]0+$", "", unicodedata.normalize("NFKC", cell).lower())
     return typed if typed in question.options else _SPELLINGS.get(typed, typed)
 
 

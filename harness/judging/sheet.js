@@ -100,6 +100,11 @@ function showInstructions(p) {
       : "Each packet has a text and some questions. Answer them all.";
   byId("instructions").textContent = p.instructions;
   byId("guide").open = progress.guided !== p.instructions;
+  offerToClear();
+}
+
+function offerToClear() {
+  byId("clear").hidden = !Object.keys({ ...progress.answers, ...progress.notes }).length;
 }
 
 function turnTo(at) {
@@ -241,6 +246,7 @@ addEventListener("storage", ({ key }) => {
 byId("note").oninput = ({ target }) => { progress.notes[packet().id] = target.value; keep(); };
 byId("back").onclick = commands.get("arrowleft");
 byId("forward").onclick = commands.get("arrowright");
+byId("guide").ontoggle = offerToClear;
 byId("next").onclick = nextOpen;
 byId("save").onclick = save;
 byId("clear").onclick = () => {
