@@ -1,6 +1,6 @@
 """Trying the working copy on a few cases, before or after the freeze."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from harness.run.trying import Unfrozen
 from harness.study.design import Design
 from harness.study.draft import drafted
 from harness.study.frozen import check_no_record, is_frozen
-from harness.study.grid import HELD_OUT, Trial, interleave
+from harness.study.grid import HELD_OUT, Key, Trial, folder_name, interleave, trial_id
 from harness.study.manifest import Mode
 from harness.study.tries import held_out
 
@@ -111,9 +111,18 @@ def _choose(
     barred = {case for each in (design, frozen) if each for case in held_out(design.cases, each)}
     for case in (case for case in selection.case if case in barred):
         raise RefusedError(f"the case {case} is tagged {HELD_OUT}, so it is never tried")
-    fitting = [t for t in selection.of(design.grid) if t.repeat == 1 and t.case not in barred]
-    if not fitting:
-        raise RefusedError(f"each of these cases is tagged {HELD_OUT}, so none can be tried")
+    planned = {trial.case for trial in design.grid.values()}
+    spare = [case for case in design.cases if case not in planned and case not in barred]
+
+    def fitting_with(more: Iterable[str]) -> list[Trial]:
+        trials = selection.of(design.grid | _outside_the_grid(design, more))
+        return [t for t in trials if t.repeat == 1 and t.case not in barred]
+
+    fitting = fitting_with(case for case in spare if case in selection.case)
+    if not (fitting := fitting or fitting_with(spare[:MOST_CASES])):
+        raise RefusedError(
+            f"each of these cases is tagged {HELD_OUT}; to try the study, add one without the tag"
+        )
     first_phase: dict[str, str] = {}
     for trial in interleave(fitting, design.config):
         first_phase.setdefault(trial.case, trial.phase)
@@ -125,6 +134,17 @@ def _choose(
     if not selection.phase:
         chosen = [t for t in chosen if t.phase == first_phase[t.case]]
     return sorted(chosen, key=lambda t: cases.index(t.case))
+
+
+def _outside_the_grid(design: Design, cases: Iterable[str]) -> dict[Key, Trial]:
+    """For cases that no phase has, a trial like each of those that the phases do have."""
+    like = {(t.phase, t.provider, t.arm, t.hop): t for t in design.grid.values() if t.repeat == 1}
+    trials = (
+        t._replace(case=case, id=trial_id(folder_name(case), t.arm, 1, t.hop, t.phase))
+        for case in cases
+        for t in like.values()
+    )
+    return {trial.key: trial for trial in trials}
 
 
 def _answers(record: Record, trial: Trial) -> Iterator[TriedAnswer]:

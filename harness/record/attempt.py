@@ -4,8 +4,10 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from msgspec import ValidationError, convert
@@ -15,6 +17,7 @@ from harness.errors import VerificationError
 from harness.files import check_digest, is_litter, read_plain, unseal_as
 from harness.record.receipt import Receipt, Started, Ungraded
 from harness.record.status import COUNTS, Status
+from harness.study.tries import TRIES, logged_attempts
 
 ATTEMPTS = "attempts"
 STARTED, RECEIPT = "started.json", "receipt.json"
@@ -221,3 +224,11 @@ def _unfinished(
         attempt.manifest_sha256 = started.manifest_sha256
     attempt.loose_files = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     return attempt
+
+
+def tried_attempts(root: Path) -> Iterator[Attempt]:
+    """Those of earlier tries, which may know that a plan is used up. No figure rests on them."""
+    with suppress(VerificationError):
+        for name, provider, trial, attempt in logged_attempts(root):
+            with suppress(VerificationError):
+                yield read_attempt(f"{root}/{TRIES}/{name}", provider, trial, attempt, None)

@@ -128,7 +128,7 @@ class Agenda:
     def unanswered(self) -> list[str]:
         """Providers whose calls in some phase have failed, and never yet given an answer."""
         failing: dict[tuple[str, str], None] = {}
-        answered = set()
+        answered: set[tuple[str, str]] = set()
         for key, trial in self._frozen.trials.items():
             if not (attempts := self._record.since_mend(key)):
                 continue

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError, RefusedError
-from harness.record.attempt import Attempt, attempt_name
+from harness.record.attempt import Attempt, attempt_name, tried_attempts
 from harness.record.ledger import check_nothing_deleted
 from harness.record.receipt import Receipt
 from harness.record.record import Record
@@ -132,7 +132,6 @@ def run_sweep(
     result = SweepResult()
     if due := due_work(record, work, options):
         from harness.run.engine import sweep_all
-        from harness.run.trying import tried_attempts
 
         check_nothing_deleted(record)
         earlier = [*record.every_attempt(), *tried_attempts(record.frozen.root), *elsewhere]

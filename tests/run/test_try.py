@@ -82,6 +82,16 @@ def test_a_held_out_case_is_never_tried_and_one_tagged_too_late_is_named(study):
     assert len(cli.prompts) == 1
 
 
+def test_where_every_phase_is_held_out_it_takes_cases_that_are_in_none(study):
+    cli = stand_in(study)
+    tag(study, "c1", "c2", "c3", "c4").write("ask.j2", "{{ country | upper }}?")
+    study.configure('prompt = "ask.j2"', '[phases.main]\ntags = ["held-out"]')
+    assert sorted(listed(study)) == ["c5", "c6"]
+    assert "correct passed" in study("try", "--run", "--case", "c6").out
+    assert cli.prompts == ["COUNTRY 6?"]
+    assert disclosed(study.freeze()) == [(1, ["c6"])]
+
+
 def test_it_takes_the_pilot_first_and_waits_for_no_control(study):
     stand_in(study, cases=6)
     study.configure('controls = ["c1"]', '[phases.pilot]\ncases = ["c1", "c2"]\n[phases.main]')
