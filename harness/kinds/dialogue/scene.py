@@ -3,6 +3,7 @@
 Each public function here is a job for that worker.
 """
 
+import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -46,11 +47,9 @@ def set_scene(
     """Run the setup, and give the tools that it leaves on offer."""
 
     def judge(prompt: str, schema: Json) -> Any:
-        from jsonschema import Draft202012Validator, validators
-
         if not hooks.kept.may_ask:
             raise RuntimeError("only the counterpart can ask a judge, which [dialogue] must name")
-        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        _check_schema(json.dumps(schema))
         if not (verdict := ask(json.loads(json.dumps([prompt, schema])))):
             raise _NoVerdict
         return verdict[0]
@@ -73,6 +72,14 @@ def set_scene(
             )
     kept.tools = {name: tool for name, tool in tools.items() if name in scene.tools}
     return [tool.spec for tool in kept.tools.values()], snapshot(hooks)
+
+
+@functools.lru_cache(maxsize=64)  # a counterpart asks its few questions again and again
+def _check_schema(text: str) -> None:
+    from jsonschema import Draft202012Validator, validators
+
+    schema = json.loads(text)
+    validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
 
 
 def snapshot(hooks: Hooks) -> Snapshot:
