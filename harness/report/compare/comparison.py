@@ -113,7 +113,8 @@ def _main(first: Run, found: list[Paired]) -> set[tuple[str, str]]:
 
 def _better(defined: Defined, rubric: Rubric | None) -> Direction | None:
     """Which way is the good one, if the design says."""
-    measure, passing = defined.measure, None
+    measure = defined.measure
+    passing: bool | None = None
     if measure.all_of:
         passing = all(_better(part, rubric) == "higher" for part in defined.parts) or None
     elif defined.review and rubric:

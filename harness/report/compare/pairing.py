@@ -261,10 +261,10 @@ class Pairing:
             return None
         for gradings in itertools.product(self._first.gradings, self._later.gradings):
             sides = [[grading.rows[key] for key in keys] for grading in gradings]
-            graded: dict[tuple[Design, ...], list[str]] = defaultdict(list)
+            graded: dict[tuple[Design, Design], list[str]] = defaultdict(list)
             for rows in zip(*sides, strict=True):
-                by = (g.by[row.trial.source] for g, row in zip(gradings, rows, strict=True))
-                graded[tuple(by)].append(rows[0].trial.case)
+                one, other = (g.by[r.trial.source] for g, r in zip(gradings, rows, strict=True))
+                graded[one, other].append(rows[0].trial.case)
             if all(self._grade_alike(*by, defined, cases) for by, cases in graded.items()):
                 self._regraded |= dict.fromkeys(each.note for each in gradings)
                 before, after = (

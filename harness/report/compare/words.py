@@ -10,6 +10,7 @@ from harness.report.calls import Calls, JudgeCalls
 from harness.report.compare.comparison import Comparison, MeasureChange, RunFacts
 from harness.report.wording import NO_FIGURE, amount, gap, p_value, plural, tally
 from harness.study.config import MAIN
+from harness.study.rubric import PREFERRED
 
 VERDICTS = {
     "worse": "Worse",
@@ -99,10 +100,6 @@ def _some(names: list[str]) -> str:
     return "; ".join(names[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
 
 
-def _size(value: float | None, kind: str) -> str:
-    return gap(abs(value or 0), kind).removeprefix("+")
-
-
 def _went(comparison: Comparison, change: MeasureChange) -> str:
     before, after = (amount(side.estimate, change.kind) for side in (change.before, change.after))
     return f"{subject(comparison, change)} went from {before} to {after}"
@@ -114,19 +111,21 @@ def _moved(comparison: Comparison, clear: list[MeasureChange]) -> Iterator[str]:
 
 
 def _room(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
-    """How much worse the later run could be, for all that no change is clear."""
+    """How much worse the later run looks, and could be, for all that no change is clear."""
 
-    def room(change: MeasureChange) -> float:
-        return (change.high or 0) if change.better == "lower" else -(change.low or 0)
+    def loss(change: MeasureChange, *figures: float | None) -> float:
+        return max((1 if change.better == "lower" else -1) * (each or 0) for each in figures)
 
-    said = "That does not show that nothing changed"
-    if not (ranked := [each for each in main if each.better and each.low is not None]):
-        yield f"{said}."
-        return
-    worst = max(ranked, key=room)
-    if room(worst) > 0:
-        said += f": {_went(comparison, worst)}, and may truly be up to "
-        said += f"{_size(room(worst), worst.kind)} worse"
+    said, ranked = "That does not show that nothing changed", [c for c in main if c.better]
+    if ranked:
+        seen = max(ranked, key=lambda each: loss(each, each.estimate))
+        if loss(seen, seen.estimate) > 0:
+            yield f"At worst, {_went(comparison, seen)}, which chance could explain."
+        widest = max(ranked, key=lambda each: loss(each, each.low, each.high))
+        if (room := loss(widest, widest.low, widest.high)) > 0:
+            size = gap(room, widest.kind).removeprefix("+")
+            what = subject(comparison, widest)
+            said += f": these cases cannot rule out that {what} got up to {size} worse"
     yield f"{said}."
 
 
@@ -144,6 +143,9 @@ def _doubts(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
         f"Some {comparison.noun}s were lost, and are left out.": any(side.lost for side in sides),
         "A run stopped early, so only the cases that both reached are compared. Stopping on a "
         "result can tilt that run's figures.": any(side.not_needed for side in sides),
+        "The share of pairs that an arm wins stays the same if both arms get worse alike.": any(
+            each.measure == PREFERRED for each in main
+        ),
         "Models judged these answers, so a change in the reviewers would show here too. No audit "
         "corrects these figures.": any(each.model_labelled for each in main),
     }
