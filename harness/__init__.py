@@ -7,9 +7,17 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.api.study import Result, Study, Swept
+    from harness.api.review import Imported, Sheet
+    from harness.api.study import Result, Study, Swept, Tried
+    from harness.api.tries import TriedAnswer
     from harness.conversation import Message, Seen, ToolCall, UsageLimit
-    from harness.errors import HarnessError, InputError, RefusedError, VerificationError
+    from harness.errors import (
+        HarnessError,
+        InputError,
+        NotSupportedError,
+        RefusedError,
+        VerificationError,
+    )
     from harness.study.checks import Answer
     from harness.study.hooks import (
         End,
@@ -28,16 +36,21 @@ __all__ = [
     "Answer",
     "End",
     "HarnessError",
+    "Imported",
     "InputError",
     "Message",
+    "NotSupportedError",
     "RefusedError",
     "Result",
     "Scene",
     "Seen",
+    "Sheet",
     "Study",
     "Swept",
     "ToolCall",
     "ToolError",
+    "Tried",
+    "TriedAnswer",
     "UsageLimit",
     "VerificationError",
     "cases",
@@ -49,7 +62,15 @@ __all__ = [
     "variables",
 ]
 
-_MODULES = ("errors", "conversation", "study.checks", "study.hooks", "api.study")
+_MODULES = (
+    "errors",
+    "conversation",
+    "study.checks",
+    "study.hooks",
+    "api.study",
+    "api.review",
+    "api.tries",
+)
 
 if not TYPE_CHECKING:
 

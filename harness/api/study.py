@@ -1,24 +1,33 @@
 """The Python API: a study's folder, with the same guarantees as the commands."""
 
+import json
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from harness.api import overview
-from harness.api.registry import REGISTRY, authorised, open_record
+from harness.api.registry import REGISTRY, authorised, open_frozen, open_record
 from harness.api.rehearse import rehearse
 from harness.canonical import Json
+from harness.errors import InputError
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report.ledger import check_report
+from harness.report.requirement import insist, requirements
 from harness.run.agenda import Selection, retry_statuses
 from harness.run.start import Observer, Options, SweepResult, run_one, run_sweep
 from harness.study.freeze import Registration, freeze
 from harness.study.frozen import find_trial
 from harness.study.grid import Trial
+
+if TYPE_CHECKING:  # a program that only sweeps does without these
+    from harness.api.review import Imported, Sheet
+    from harness.api.tries import TriedAnswer
+
+Place = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -56,11 +65,46 @@ class Swept:
     """Why each provider that paused or stopped did so."""
 
 
+@dataclass(frozen=True)
+class Tried:
+    """What a few calls from the working copy gave. They count in no figure."""
+
+    answers: "list[TriedAnswer]"
+    halts: Mapping[str, str]
+    """Why each provider that paused, stopped or was refused did so."""
+
+
 class Study:
     """Each method reads the folder afresh, and raises HarnessError where a command would fail."""
 
-    def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
+    def __init__(self, folder: Place = ".") -> None:
         self.folder = Path(folder).absolute()
+
+    @property
+    def manifest_sha256(self) -> str:
+        """The digest of the latest manifest."""
+        return open_frozen(self.folder).sha256
+
+    def try_(
+        self,
+        *,
+        count: int | None = None,
+        providers: Sequence[str] = (),
+        phases: Sequence[str] = (),
+        blocks: Sequence[str] = (),
+        cases: Sequence[str] = (),
+        jobs: int = 1,
+        max_calls: int | None = None,
+        allow_overage: bool = False,
+    ) -> Tried:
+        """Call the working copy on a few cases. This spends quota; the next manifest says so."""
+        from harness.api.tries import run_tries
+
+        selection = Selection(*map(_names, (providers, phases, blocks, cases)))
+        options = Options(jobs, max_calls, allow_overage=allow_overage)
+        tried = run_tries(self.folder, selection, count, options, Observer())
+        _warn(tried.notes)
+        return Tried(tried.answers, _swept(tried.sweep).halts)
 
     def freeze(self, *, commit: str | None = None) -> str:
         """Freeze the inputs, and give the manifest's SHA-256."""
@@ -112,10 +156,77 @@ class Study:
             trials = Selection(*filters).of(record.frozen.trials)
             return _swept(run_sweep(record.verify(), trials, options, Observer()))
 
-    def rehearse(self, out: str | os.PathLike[str], *, cli: bool = True) -> "Study":
+    def rehearse(self, out: Place, *, cli: bool = True) -> "Study":
         """Run and report a copy in `out` with the scripted model, and give that copy."""
         _swept(rehearse(self.folder, Path(out), cli, Selection(), Options(), Observer()).sweep)
         return Study(out)
+
+    def replicate(self, folder: Place, *, manifest_sha256: str | None = None) -> "Study":
+        """Freeze a new run of this design in `folder`. Sweeping it will run this study's code."""
+        from harness.api.replicate import replicate
+
+        _warn(replicate(self.folder, Path(folder), manifest_sha256).notes)
+        return Study(folder)
+
+    def review_run(
+        self,
+        manifest_sha256: str,
+        *,
+        providers: Sequence[str] = (),
+        phases: Sequence[str] = (),
+        jobs: int = 1,
+        max_calls: int | None = None,
+        wait: bool = False,
+        retry: Sequence[str] = (),
+        allow_overage: bool = False,
+    ) -> Swept:
+        """Ask the model reviewers for the verdicts that are due. This spends quota."""
+        from harness.api.review import ask_models
+
+        redone = retry_statuses(_names(retry))
+        options = Options(jobs, max_calls, wait, redone, allow_overage=allow_overage)
+        filters = _names(phases), _names(providers)
+        return _swept(ask_models(self.folder, manifest_sha256, *filters, options, Observer()))
+
+    def review_sheet(
+        self,
+        out: Place,
+        *,
+        adjudicate: bool = False,
+        every: bool = False,
+        sample: float = 1,
+        phases: Sequence[str] = (),
+    ) -> "Sheet":
+        """Write a masked sheet, as a new `.html` or `.csv` file, for a person to judge."""
+        from harness.api.review import export_sheet
+
+        sheet = export_sheet(
+            self.folder,
+            Path(out),
+            adjudicate=adjudicate,
+            every=every,
+            sample=sample,
+            phases=_names(phases),
+        )
+        _warn(sheet.warnings)
+        return sheet
+
+    def review_import(self, file: Place, *, by: str, why: str | None = None) -> "Imported":
+        """Add a person's verdicts to the record. `why` allows a correction of earlier ones."""
+        from harness.api.review import import_verdicts
+
+        imported = import_verdicts(self.folder, Path(file), by, why)
+        _warn(imported.warnings)
+        return imported
+
+    def export(self, by: Literal["attempt", "trial"] = "attempt") -> list[Json]:
+        """The rows of `harness export --format jsonl`, ready for `pandas.DataFrame`."""
+        from harness.report.export import attempt_rows, trial_rows
+
+        if by not in ("attempt", "trial"):
+            raise InputError(f"by: give 'attempt' or 'trial', not {by!r}")
+        rows = (trial_rows if by == "trial" else attempt_rows)(open_record(self.folder))
+        return [json.loads(json.dumps(row)) for row in rows]
 
     def results(self) -> list[Result]:
         """Every attempt at a trial, verified."""
@@ -127,12 +238,42 @@ class Study:
         """Write the ledger, and give its summary."""
         return overview.report(self.folder, supersede).as_json()
 
-    def check_report(self, *, ledger_sha256: str | None = None) -> Json:
+    def check_report(
+        self, *, ledger_sha256: str | None = None, require: Sequence[str] = ()
+    ) -> Json:
         """Rebuild the ledger and compare, and give its summary.
 
         Its `page_rebuilt` is false if another release wrote the page, which is then unchecked.
+        Raises NotSupportedError unless each hypothesis in `require` is supported.
         """
-        return check_report(open_record(self.folder), ledger_sha256).as_json()
+        reported = check_report(open_record(self.folder), ledger_sha256)
+        insist(requirements(reported, _names(require)))
+        return reported.as_json()
+
+    def compare(self, *later: "Study | Place", page: Place | None = None) -> Json:
+        """Compare each later run of this design with this one, as `harness compare --json` does."""
+        from harness.api.compare import as_json, compare_runs
+
+        folders = [each.folder if isinstance(each, Study) else Path(each) for each in later]
+        return as_json(compare_runs([self.folder, *folders], Path(page) if page else None))
+
+    def registration(self) -> str:
+        """The frozen design in words, as Markdown."""
+        from harness.api.writeups import registration_text
+
+        return registration_text(self.folder).text
+
+    def methods(self) -> str:
+        """A methods paragraph for a paper."""
+        from harness.api.writeups import methods_text
+
+        return methods_text(self.folder).text
+
+    def render(self, template: Place, *, check: Place | None = None) -> str:
+        """Fill a write-up. Raises VerificationError if the file `check` says something else."""
+        from harness.api.writeups import filled
+
+        return filled(self.folder, Path(template), Path(check) if check else None).text
 
 
 def _names(given: Sequence[str]) -> list[str]:
@@ -141,9 +282,14 @@ def _names(given: Sequence[str]) -> list[str]:
 
 
 def _announce(registration: Registration) -> str:
-    for note in registration.notes:
-        warnings.warn(note, stacklevel=3)
+    _warn(registration.notes, depth=4)
     return registration.manifest_sha256
+
+
+def _warn(notes: Sequence[str], depth: int = 3) -> None:
+    """At the line of the caller's own program."""
+    for note in notes:
+        warnings.warn(note, stacklevel=depth)
 
 
 def _swept(result: SweepResult) -> Swept:

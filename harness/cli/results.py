@@ -1,13 +1,12 @@
 """The commands that get results out of a record."""
 
 import csv
-import difflib
 import io
 import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,7 +20,9 @@ from harness.cli.common import (
     say,
     warn,
 )
-from harness.errors import VerificationError
+
+if TYPE_CHECKING:
+    from harness.api.writeups import Written
 
 
 class Format(StrEnum):
@@ -72,50 +73,57 @@ def export(
         writer.writerow(plain(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
+def registration(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
+    """Print the frozen design in words, to post with its digest before the first call."""
+    from harness.api.writeups import registration_text
+
+    _print_text(registration_text(study), as_json)
+
+
+def methods(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
+    """Print a methods paragraph for a paper: the design, the models and how the run went."""
+    from harness.api.writeups import methods_text
+
+    _print_text(methods_text(study), as_json)
+
+
 def render(
-    template: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A Jinja file.")],
+    template: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="The write-up, as a Jinja template.")
+    ],
     check: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Fail if this differs."),
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Fail if this copy of the write-up is out of date.",
+        ),
     ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Fill a write-up's figures from the ledger's summary."""
-    from harness.api.registry import open_record
-    from harness.report.ledger import check_report
-    from harness.report.writeup import fill
+    """Fill a write-up's figures in from the report, so that none is typed by hand."""
+    from harness.api.writeups import filled
 
-    summary = check_report(open_record(study)).summary
-    text = fill(_read(template), str(template), summary)
-    rehearsal = f"{REHEARSAL}\n\n" if summary["mode"] == "rehearsal" else ""
-    text = rehearsal + text
-    if check:
-        _compare(check, text)
-    if as_json:
-        print_json({"mode": summary["mode"], "text": text})
-    elif check:
+    written = filled(study, template, check)
+    if check and not as_json:
+        rehearsal = f"{REHEARSAL}\n\n" * (written.mode == "rehearsal")
         say(f"{rehearsal}{check} is what the record gives.")
     else:
-        shown = plain(text) if sys.stdout.isatty() else text
-        sys.stdout.buffer.write(shown.encode("utf-8", "backslashreplace"))
+        _print_text(written, as_json)
 
 
-def _read(file: Path) -> str:
-    from harness.study.text import decode
-
-    return decode(file.read_bytes(), str(file))[0]
-
-
-def _compare(file: Path, text: str) -> None:
-    published, filled = (each.rstrip().splitlines() for each in (_read(file), text))
-    lines = difflib.unified_diff(published, filled, str(file), "the record", n=0, lineterm="")
-    if difference := "\n".join(lines):
-        raise VerificationError(f"{file}: it is not what the record gives\n{difference}")
+def _print_text(written: "Written", as_json: bool) -> None:
+    if as_json:
+        print_json(vars(written))
+        return
+    shown = plain(written.text) if sys.stdout.isatty() else written.text
+    sys.stdout.buffer.write(shown.encode("utf-8", "backslashreplace"))
 
 
 def regrade(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
-    """Run amended checks over stored answers, and add the grades beside the originals."""
+    """Grade the stored answers again after a check was amended. It makes no call."""
     from harness.api.registry import held_record
     from harness.run import regrade
 

@@ -164,11 +164,11 @@ def _reviews(analysis: Analysis) -> Columns:
         spans = ((key, seen) for key, seen in judged.items() if not isinstance(seen, str))
         columns[f"review.{name}"] = {key: _number(a) for key, (a, b) in spans if a == b}
     said: Columns = defaultdict(dict)
-    for outcome in every_outcome(analysis.record):
+    for outcome in (side for each in every_outcome(analysis.record) for side in each.sides):
         for verdict in (*outcome.readings, *outcome.rulings):
             prefix = f"{'verdict' if verdict.role == VERDICT else 'ruling'}.{verdict.reader.name}"
-            for question, answer in {**verdict.answers, NOTE: verdict.note}.items():
-                said[f"{prefix}.{question}"][outcome.packet.trial.key] = answer
+            for question, answer in {**outcome.unmasked(verdict), NOTE: verdict.note}.items():
+                said[f"{prefix}.{question}"][outcome.trial.key] = answer
     return columns | dict(sorted(said.items()))
 
 

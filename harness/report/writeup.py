@@ -1,7 +1,7 @@
 """Filling a write-up's figures from the summary, so that none is typed by hand."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from jinja2 import StrictUndefined, TemplateSyntaxError
@@ -16,7 +16,7 @@ from harness.settings import nearest
 _FACTORS = ("phase", "block", "added", "provider", "model", "arm")
 
 
-def fill(source: str, name: str, summary: Json) -> str:
+def fill(source: str, name: str, summary: Json, texts: Mapping[str, Callable[[], str]]) -> str:
     """Raises InputError, with the line, rather than leave a figure blank or pick one of several."""
     environment = ImmutableSandboxedEnvironment(
         undefined=StrictUndefined,
@@ -35,7 +35,7 @@ def fill(source: str, name: str, summary: Json) -> str:
         "cell": partial(_only, summary["cells"]),
     }
     try:
-        return environment.from_string(source).render(summary | finders)
+        return environment.from_string(source).render(summary | finders | dict(texts))
     except TemplateSyntaxError as error:
         raise InputError(f"{name}: line {error.lineno}: {error.message}") from None
     except Exception as error:  # a template's own expressions can raise anything

@@ -1,0 +1,84 @@
+"""`harness --check-report --require NAME`."""
+
+import shutil
+
+import pytest
+from report.dictated import NO, YES, Dictated, hypothesis
+
+import harness as api
+
+from studies import CLAUDE, CODEX
+
+pytestmark = pytest.mark.slow
+
+
+def threshold(name, **settings):
+    return hypothesis(name, test="observed", compare=[], at_least=0.5, **settings)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """One provider is always right, and the other never. The second phase has only begun."""
+    study = Dictated(tmp_path_factory.mktemp("required") / "study")
+    tables = [
+        "[phases]\nmain = {}\nlater = {}\n",
+        threshold("one", providers=[CLAUDE]),
+        threshold("both"),
+        threshold("early", providers=[CLAUDE], phase="later", label="exploratory"),
+    ]
+    replies = [{CLAUDE: ["yes indeed"], CODEX: NO, "": YES}] * 2
+    study.design(replies, tables="".join(tables), providers=(CLAUDE, CODEX)).stage()
+    study.sweep("--max-calls", "6", "--case", "c0")
+    study.sweep("--phase", "main")
+    study.summary()
+    return study
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    return Dictated(shutil.copytree(finished.root, tmp_path / "study"))
+
+
+def require(study, *names, expect):
+    return study("--check-report", *(f"--require={name}" for name in names), expect=expect)
+
+
+def test_every_result_must_be_supported(study):
+    said = require(study, "one", expect=0).out
+    assert "one is required, and is supported by a rehearsal's scripted answers." in said
+    ran = require(study, "one", "both", expect=5)
+    assert ran.err == "error: both is required, and is not supported in 1 of its 2 results.\n"
+    assert f"both, {CODEX}: Not supported" in ran.out
+    found = study("--check-report", "--require", "both", "--json", expect=5).json
+    assert [(each["name"], each["met"]) for each in found["required"]] == [("both", False)]
+    assert api.Study(study.root).check_report(require="one")["mode"] == "rehearsal"
+    with pytest.raises(api.NotSupportedError, match="1 of its 2"):
+        api.Study(study.root).check_report(require=["one", "both"])
+
+
+def test_an_interim_verdict_is_not_enough(study):
+    ran = require(study, "early", expect=5)
+    assert "Interim: supported" in ran.out
+    assert "still to be run" in ran.err
+
+
+def test_a_wrong_name_or_a_damaged_record_has_its_own_exit_code(study):
+    assert "did you mean 'both'" in require(study, "bath", expect=2).err
+    assert "goes with --check-report" in study("--require", "one", expect=2).err
+    shutil.rmtree(study / f"attempts/{CODEX}")
+    require(study, "one", expect=1)
+
+
+def test_an_amendment_cannot_turn_a_result_into_a_pass(study):
+    study.edit("study.toml", 'name = "both"', f'name = "both"\nproviders = ["{CLAUDE}"]')
+    study.configure(tables=threshold("afterthought", providers=[CLAUDE])).amend().summary()
+    assert "both (amended), claude-subscription: Supported" in require(study, "both", expect=5).out
+    assert "only after its trials had begun" in require(study, "afterthought", expect=5).err
+
+
+def test_a_corrected_check_can_take_a_pass_away(study):
+    study.edit("study.toml", '"contains"', '"equals"').amend()("regrade")
+    study.summary()
+    assert (
+        "one (regraded), claude-subscription: Not supported" in require(study, "one", expect=5).out
+    )
