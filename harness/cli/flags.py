@@ -1,4 +1,4 @@
-"""The options of the commands that make calls."""
+"""The options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,32 +10,71 @@ def _only(what: str) -> Any:
     return typer.Option(f"--{what}", metavar="NAME", help=f"Only this {what}; may be repeated.")
 
 
+def _which(value: str, text: str) -> Any:
+    return typer.Option(metavar=value, help=text, rich_help_panel=ONE_ATTEMPT)
+
+
+ONE_ATTEMPT = "One attempt"
+Provider = Annotated[str | None, _which("NAME", "Who answers, such as claude-subscription.")]
+Case = Annotated[str | None, _which("ID", "The case's id.")]
+Arm = Annotated[str | None, _which("NAME", "Which arm, if the study has several.")]
+Repeat = Annotated[int | None, _which("N", "Which repeat, from 1, if cases are repeated.")]
+Hop = Annotated[int | None, _which("N", "Which step of a chain, from 1.")]
+Phase = Annotated[str | None, _which("NAME", "Which phase, if the case is in several.")]
+Attempt = Annotated[
+    str | None,
+    _which("NAME", "Such as attempt-01. --run needs it; otherwise, the one that counts."),
+]
+
 Providers = Annotated[list[str] | None, _only("provider")]
 Phases = Annotated[list[str] | None, _only("phase")]
 Blocks = Annotated[list[str] | None, _only("block")]
 Cases = Annotated[list[str] | None, _only("case")]
 Jobs = Annotated[
-    int, typer.Option("--jobs", metavar="N", min=1, max=256, help="Calls at once, per provider.")
+    int,
+    typer.Option(
+        "--jobs", metavar="N", min=1, max=256, help="How many calls each provider makes at once."
+    ),
 ]
 MaxCalls = Annotated[
     int | None, typer.Option("--max-calls", metavar="N", min=0, help="Pause after N attempts.")
 ]
 Wait = Annotated[
-    bool, typer.Option("--wait", help="Sleep through a usage limit, a throttle or an outage.")
+    bool,
+    typer.Option(
+        "--wait", help="At a usage limit or an outage, wait for it to pass and then go on."
+    ),
 ]
 AllowOverage = Annotated[
-    bool, typer.Option("--allow-overage", help="Go on when calls are paid for from credits.")
+    bool,
+    typer.Option(
+        "--allow-overage", help="Go on when your plan is used up and calls cost extra money."
+    ),
 ]
 Retry = Annotated[
     list[str] | None,
-    typer.Option("--retry", metavar="STATUS", help="Also redo trials lost with this status."),
+    typer.Option(
+        "--retry",
+        metavar="STATUS",
+        help="Also try again the trials that ended so, such as timeout or usage-limit.",
+    ),
 ]
-Run = Annotated[bool, typer.Option("--run", help="Make the calls. This spends quota.")]
+Run = Annotated[
+    bool, typer.Option("--run", help="Make the calls, which uses up your plan's quota.")
+]
 Manifest = Annotated[
     str | None,
-    typer.Option("--manifest-sha256", metavar="H", help="The digest of the latest manifest."),
+    typer.Option(
+        "--manifest-sha256",
+        metavar="H",
+        help="The digest that `harness freeze`, or the latest amendment, printed.",
+    ),
 ]
 KeepRaw = Annotated[
     Path | None,
-    typer.Option("--keep-raw", metavar="DIR", help="Keep raw output here, outside the study."),
+    typer.Option(
+        "--keep-raw",
+        metavar="DIR",
+        help="Also keep all that the CLI printed, in this folder outside the study.",
+    ),
 ]

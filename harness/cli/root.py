@@ -1,5 +1,6 @@
 """`harness` with no command: verify, make one attempt, or write or check the ledger."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,50 +22,58 @@ _NOT_REBUILT = (
     "The page was not rebuilt: the summary says that another release wrote it, so what it says "
     "has not been checked."
 )
-_ONE, _LEDGER = "One attempt", "Ledger"
+_LEDGER = "The report"
 
 
 def root(
     context: typer.Context,
     run: Annotated[
         bool,
-        _option("Make one call. Without this, verify and show the attempt.", _ONE, "--run"),
+        _option(
+            "Make one call. Without this, verify and show the attempt.", flags.ONE_ATTEMPT, "--run"
+        ),
     ] = False,
-    provider: Annotated[
-        str | None, _option("Who answers, such as claude-subscription.", _ONE, value="NAME")
-    ] = None,
-    case: Annotated[str | None, _option("The case's id.", _ONE, value="ID")] = None,
-    attempt: Annotated[
-        str | None, _option("Which try at this trial, such as attempt-01.", _ONE, value="NAME")
-    ] = None,
-    arm: Annotated[
-        str | None, _option("Which arm, if the study compares several.", _ONE, value="NAME")
-    ] = None,
-    repeat: Annotated[
-        int | None, _option("Which repeat, from 1, if cases are repeated.", _ONE, value="N")
-    ] = None,
-    hop: Annotated[int | None, _option("Which step of a chain, from 1.", _ONE, value="N")] = None,
-    phase: Annotated[
-        str | None, _option("Which phase, if the case is in several.", _ONE, value="NAME")
-    ] = None,
+    provider: flags.Provider = None,
+    case: flags.Case = None,
+    attempt: flags.Attempt = None,
+    arm: flags.Arm = None,
+    repeat: flags.Repeat = None,
+    hop: flags.Hop = None,
+    phase: flags.Phase = None,
     report: Annotated[
-        bool, _option("Write the results and their page to ledger/.", _LEDGER, "--report")
+        bool, _option("Write the report, with its page, to ledger/.", _LEDGER, "--report")
     ] = False,
     supersede: Annotated[
         bool,
-        _option("With --report: replace an older ledger, and keep it.", _LEDGER, "--supersede"),
+        _option(
+            "With --report: write it anew, and keep the old one in its history.",
+            _LEDGER,
+            "--supersede",
+        ),
     ] = False,
     check_report: Annotated[
         bool,
-        _option("Check that ledger/ is what the attempts give.", _LEDGER, "--check-report"),
+        _option(
+            "Check offline that the report follows from the recorded answers.",
+            _LEDGER,
+            "--check-report",
+        ),
     ] = False,
     ledger_sha256: Annotated[
         str | None,
-        _option("With --check-report: the digest that was published for it.", _LEDGER, value="H"),
+        _option(
+            "With --check-report: fail unless the report has this published digest.",
+            _LEDGER,
+            value="H",
+        ),
     ] = None,
     page: Annotated[
         Path | None,
-        _option("With --check-report: also write the page anew, here.", _LEDGER, value="FILE"),
+        _option(
+            "With --check-report: also build the page afresh, as this new file.",
+            _LEDGER,
+            value="FILE",
+        ),
     ] = None,
     require: Annotated[
         list[str] | None,
@@ -82,7 +91,8 @@ def root(
 ) -> None:
     """Pre-registered model trials through your own Claude Code and Codex subscriptions.
 
-    With no command, verify the study offline and say what to do next. Only --run spends quota.
+    With no command, it checks the study in this folder and says what to do next. Nothing calls a
+    model unless you give --run. To see it work, with no account: harness demo
     """
     wanted = {"provider": provider, "case": case, "phase": phase, "arm": arm}
     trial: dict[str, str | int | None] = {**wanted, "repeat": repeat, "hop": hop}
@@ -114,7 +124,7 @@ def root(
             _status(study, as_json)
 
 
-def _check_company(flag: str, is_given: bool, others: dict[str, object]) -> None:
+def _check_company(flag: str, is_given: bool, others: Mapping[str, object]) -> None:
     for other, value in others.items():
         if value is not None and not is_given:
             raise InputError(f"{other} goes with {flag}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from harness.cli import flags
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say
 from harness.errors import InputError
 
@@ -18,19 +19,22 @@ if TYPE_CHECKING:
 def show(
     path: Annotated[
         str | None,
-        typer.Argument(metavar="[PROVIDER/TRIAL[/ATTEMPT]]", help="As under attempts/."),
+        typer.Argument(
+            metavar="[PROVIDER/TRIAL[/ATTEMPT]]",
+            help="Its folder under attempts/. Or use the options below.",
+        ),
     ] = None,
-    provider: Annotated[str | None, typer.Option(help="Or name it as for --run.")] = None,
-    case: str | None = None,
-    arm: str | None = None,
-    repeat: int | None = None,
-    hop: int | None = None,
-    phase: str | None = None,
-    attempt: Annotated[str | None, typer.Option(help="By default the trial's result.")] = None,
+    provider: flags.Provider = None,
+    case: flags.Case = None,
+    arm: flags.Arm = None,
+    repeat: flags.Repeat = None,
+    hop: flags.Hop = None,
+    phase: flags.Phase = None,
+    attempt: flags.Attempt = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """One attempt, verified and readable."""
+    """Show one attempt: its prompt, its answer and its grades."""
     from harness.api.registry import open_frozen
     from harness.record.record import Record
     from harness.study.frozen import find_trial
