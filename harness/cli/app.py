@@ -11,7 +11,7 @@ from harness.cli.design import amend, freeze, init, plan, replicate
 from harness.cli.help import PlainHelp
 from harness.cli.publish import publish
 from harness.cli.rehearse import demo, rehearse
-from harness.cli.results import export, regrade, render
+from harness.cli.results import export, methods, registration, regrade, render
 from harness.cli.root import root
 from harness.cli.show import show
 from harness.cli.sweep import sweep
@@ -34,9 +34,9 @@ app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=
 app.callback(invoke_without_command=True)(root)
 
 _PANELS = {
-    "Design": (demo, init, plan, rehearse, try_, freeze, amend, replicate),
+    "Design": (demo, init, plan, rehearse, try_, freeze, registration, amend, replicate),
     "Run": (sweep,),
-    "Read": (show, compare, export, render, publish, regrade),
+    "Read": (show, compare, export, methods, render, publish, regrade),
     "Clients": (doctor, recognise, controls),
 }
 for panel, commands in _PANELS.items():

@@ -113,6 +113,8 @@ def freeze(
     from harness.study import freeze
 
     print_registration(freeze.freeze(study, REGISTRY, commit), as_json)
+    if not as_json:
+        warn("`harness registration` prints a text to post with it.")
 
 
 def print_registration(registration: "Registration", as_json: bool) -> None:
