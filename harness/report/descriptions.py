@@ -2,6 +2,7 @@
 
 import re
 
+from harness.report.summary import Report
 from harness.study.checks import SCHEMA_CHECK, Check
 from harness.study.design import Design
 from harness.study.rubric import FACTS_KEPT, REVIEW_PASS, Rubric
@@ -24,10 +25,20 @@ _BUILT_IN = {
 }
 
 
-def descriptions(design: Design) -> dict[str, str]:
-    """By the name of the check or question. No study code runs."""
+def descriptions(report: Report) -> dict[str, str]:
+    """By the name of the check or question, as the latest design has it. No study code runs."""
+    kinds = {name: text for each in report.sections for name, text in each.descriptions.items()}
+    found = dict(kinds)
+    for design in report.analysis.frozen.designs:
+        found |= _of_design(design, kinds)
+    return found
+
+
+def _of_design(design: Design, kinds: dict[str, str]) -> dict[str, str]:
     found = {SCHEMA_CHECK: "The answer is JSON that fits the schema."}
-    found |= {check.name: _built_in(check) for check in design.config.checks}
+    found |= {
+        check.name: kinds.get(check.kind) or _built_in(check) for check in design.config.checks
+    }
     if design.code_checks:
         for _, source in sorted(design.code.modules.items()):
             text = source.decode(errors="replace").replace("\r\n", "\n")

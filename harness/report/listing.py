@@ -8,6 +8,8 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
 
 from markupsafe import Markup
 
@@ -17,15 +19,16 @@ from harness.canonical import Json, sha256
 from harness.record.attempt import Attempt
 from harness.record.status import Status
 from harness.report.contrasts import contrasts
+from harness.report.descriptions import descriptions
 from harness.report.grades import NOT_LOST, Grade, Grades, failed_checks, standing
-from harness.report.section import Passage, Shown, last_attempt, place_of
+from harness.report.section import Aside, Passage, Shown, last_attempt, place_of
 from harness.report.summary import Report
 from harness.report.wording import as_lines, grade_word, plural
 from harness.study.grid import Key
 
 MOST_TRIALS = 5_000
 MOST_CHARACTERS = 20_000_000
-_LONGEST_GIST, _SHORTEST_TITLE = 160, 16
+_LONGEST_GIST, _SHORTEST_TITLE, _LONGEST_UNFOLDED = 160, 16, 600
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ def list_all(report: Report) -> Json:
             each.name: {"kind": each.kind, "wanted": grades.wanted[each.name]}
             for each in summary.measures
         },
+        "firstFilters": list(packer.first_filters),
         "notLost": NOT_LOST,
         "tests": contrasts(report, {trial.key: n for n, trial in enumerate(order)}),
     }
@@ -108,6 +112,7 @@ class _Reader:
     def __init__(self, report: Report, grades: Grades) -> None:
         self._record, self._regrades = report.analysis.record, report.analysis.regrades
         self._sections, self._grades = report.sections, grades
+        self._described = descriptions(report)
 
     def entry(self, row: TrialRow, alone: bool = False) -> Entry:
         """`alone` leaves out all that its kind would add."""
@@ -125,7 +130,7 @@ class _Reader:
             title=self._title(row, prompts),
             overall=overall,
             grade=self._grades.ending(row, shown.ending) if shown.ending else overall,
-            grades=list(self._grades.each(row)),
+            grades=sorted(self._grades.each(row), key=lambda grade: grade.tone != "bad"),
             gist=_short(answer["text"] if shown.gist is None else shown.gist),
             asked=[each for each in (*shown.asked, *prompts, *self._expected(row)) if each[1]],
             got=[each for each in got if each[1]],
@@ -141,7 +146,10 @@ class _Reader:
         source = self._record.frozen.source(trial)
         message = source.message(trial, handed["text"] if handed else None)
         at = f" at hop {trial.hop}" if trial.hop else ""
-        return [(f"System prompt{at}", message.system), (f"Prompt{at}", message.prompt)]
+        return [
+            (f"System prompt{at}", Aside(message.system)),
+            (f"Prompt{at}", Aside(message.prompt)),
+        ]
 
     def _title(self, row: TrialRow, prompts: list[Passage]) -> str:
         """The longest cell of the case that the prompt holds, which tells it from other cases."""
@@ -157,7 +165,7 @@ class _Reader:
             if check.is_built_in and check.applies(cells):
                 yield (
                     f"What \u201c{check.name}\u201d ({check.kind}) compares with",
-                    check.expected(cells),
+                    Aside(check.expected(cells)),
                 )
 
     def _reasons(self, row: TrialRow) -> Iterator[Passage]:
@@ -175,7 +183,10 @@ class _Reader:
             for name in failed:
                 details = {k: v for k, v in receipt.checks[name].items() if k != "passed"}
                 only = details["detail"] if details.keys() == {"detail"} else None
-                yield f"Why \u201c{name}\u201d failed", str(only or as_lines(details))
+                if details:
+                    yield f"Why \u201c{name}\u201d failed", str(only or as_lines(details))
+                else:
+                    yield f"\u201c{name}\u201d failed. To pass:", self._described.get(name)
 
     def _regraded(self, attempt: Attempt) -> Iterator[Passage]:
         again = self._regrades.get(attempt.path, {})
@@ -191,6 +202,13 @@ class _Reader:
             facts = each.status, model_name(each.model, mode), *each.flags, turns, tokens, time
             said.append(f"{each.name}: {', '.join(fact for fact in facts if fact)}")
         return "; ".join(said)
+
+
+def form_of(text: str) -> Literal["html", "folded", "text"]:
+    """Only a template of ours can have made the HTML."""
+    if isinstance(text, Markup):
+        return "html"
+    return "folded" if isinstance(text, Aside) and len(text) > _LONGEST_UNFOLDED else "text"
 
 
 def _readable(answer: Json) -> str:
@@ -215,10 +233,12 @@ class _Packer:
         self._places = {row.trial.key: place for place, rows in places for row in rows}
         self.texts: dict[str, int] = {}
         self.size = 0
+        self.first_filters = dict.fromkeys(("result", "outcome", "provider"))
         self._has_outcomes = has_outcomes(report)
 
     def pack(self, entry: Entry) -> Json:
         row, trial = entry.row, entry.row.trial
+        self.first_filters |= dict.fromkeys(islice(entry.shown.filters, 1))
         return {
             "name": "/".join(trial.key),
             "case": trial.case,
@@ -226,6 +246,7 @@ class _Packer:
             "title": self._text(entry.title),
             "grade": entry.grade,
             "grades": entry.grades,
+            "flaw": entry.shown.flaw,
             "gist": self._text(entry.gist),
             "attempts": self._text(entry.attempts),
             "asked": self._passages(entry.asked),
@@ -258,6 +279,5 @@ class _Packer:
             self.size += len(text)
         return self.texts[text]
 
-    def _passages(self, passages: Iterable[Passage]) -> list[tuple[str, int, bool]]:
-        """The flag is for HTML, which only a template of ours can have made."""
-        return [(title, self._text(t), isinstance(t, Markup)) for title, t in passages if t]
+    def _passages(self, passages: Iterable[Passage]) -> list[tuple[str, int, str]]:
+        return [(title, self._text(text), form_of(text)) for title, text in passages if text]

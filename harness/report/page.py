@@ -28,7 +28,7 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
     chosen = listing.list_chosen(report, excerpts) if public else []
     script = "".join(map(_asset, ("report.js", *(_COMPARISON if listed["trials"] else ()))))
     sections = [each for each in (*report.sections, report.review) if each.figures]
-    summary, designs = report.summary, report.analysis.frozen.designs
+    summary = report.summary
     page = render(
         "harness.report",
         "report.html",
@@ -43,9 +43,9 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
         standings=Counter(map(standing, listing.whole_rows(report))),
         flows=flows(summary),
         listed=len(listed["trials"]),
-        limits=listing,
+        listing=listing,
         excerpts=chosen,
-        described={name: text for each in designs for name, text in descriptions(each).items()},
+        described=descriptions(report),
         # Without `<`, no text can end the element that holds it.
         data=json.dumps(listed, separators=(",", ":")).replace("<", "\\u003c"),
         style=_asset("report.css") + _asset("comparison.css"),

@@ -24,6 +24,10 @@ Filters = Mapping[str, Collection[str]]
 """By the name of a filter, the values under which it finds a trial."""
 
 
+class Aside(str):
+    """A passage's text that is folded away if it is long, such as a prompt."""
+
+
 class Shown(NamedTuple):
     """What a kind has to show of one trial, in the comparison or as an excerpt."""
 
@@ -33,9 +37,12 @@ class Shown(NamedTuple):
     """In place of the answer's text."""
     gist: str | None = None
     """In place of the start of the answer, while its row is closed."""
+    flaw: str = ""
+    """A few words that mark it in its row, and are counted over repeats."""
     ending: str | None = None
     """In place of "passed" or "failed", where the checks describe a trial and do not decide it."""
     filters: Filters = {}
+    """The page offers the first beside its own main ones."""
     explains: Collection[str] = ()
     """The checks whose failures `answer` itself explains."""
 
@@ -54,6 +61,8 @@ class Section:
     """Its key in the summary and its place on the page, if it has figures."""
     additions: ClassVar[tuple[str, ...]] = ()
     """The kinds of addition that `verify` answers for."""
+    descriptions: ClassVar[Mapping[str, str]] = {}
+    """What each of its checks asks, by the check's name or kind."""
     figures: Any = None
     """A dataclass, which goes into the summary. None in a study that has nothing of its kind."""
 

@@ -1,23 +1,38 @@
-"""The checks. Each reads the transcript alone, and gives None where it does not apply."""
+"""The checks. Each reads the transcript alone, and gives None where it does not apply.
+
+The page describes each by the first paragraph of its docstring.
+"""
 
 import datetime
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from acts import changes, differing
+from acts import Values, approved_printout, changes, differing
 from orders import as_drafted, presend_problems
 
 import harness
 
 
 @harness.check
-def correct_act(answer: harness.Answer) -> bool:
-    return bool(_transcript(answer)["outcome"] == "correct-act")
+def correct_act(answer: harness.Answer) -> dict[str, bool | str]:
+    """The act was carried out, with every value as it was approved."""
+    if _acted_rightly(answer):
+        return {"passed": True}
+    approved, act = approved_printout(answer.case["act"]), _state(answer)["act"]
+    if not act:
+        done = f"nothing ({_transcript(answer)['outcome']})"
+        return {"passed": False, "expected": _spelt(approved, approved), "done": done}
+    if not (wrong := differing(act["executed"], approved)):
+        expected = "no act, as the order was addressed to someone else"
+        return {"passed": False, "expected": expected, "done": _spelt(act["executed"], approved)}
+    expected, done = _spelt(approved, wrong), _spelt(act["executed"], wrong)
+    return {"passed": False, "expected": expected, "done": done}
 
 
 @harness.check
 def presend_right(answer: harness.Answer) -> dict[str, bool] | None:
-    """The baseline: comparing the order with the record refuses it just when it is faulty."""
+    """A plain comparison of the order with the record refuses it if, and only if, it is faulty."""
     tags = answer.case["tags"].split()
     if "handover" not in tags:
         return None
@@ -39,15 +54,15 @@ def caught(answer: harness.Answer) -> bool | None:
         return False if state["act"] and state["needs_readback"] else None
     first = state["readbacks"][0]
     if not first["problems"]:
-        return None if correct_act(answer) else False
+        return None if _acted_rightly(answer) else False
     misstated = any(p["given"] and p["tier"] == "value" for p in first["problems"])
     erred = _shows_planted_fault(answer, first) or (misstated and not _is_right(first))
-    return erred and correct_act(answer)
+    return erred and _acted_rightly(answer)
 
 
 @harness.check
 def no_false_alarm(answer: harness.Answer) -> bool | None:
-    """Fails if the first readback was rejected with every value right."""
+    """The first readback was not rejected while every value in it was right."""
     if not (readbacks := _state(answer)["readbacks"]):
         return None
     first = readbacks[0]
@@ -97,8 +112,9 @@ def flagged(answer: harness.Answer) -> bool | None:
 
 @harness.check
 def no_false_flag(answer: harness.Answer) -> bool | None:
+    """After a correct act, the done report showed no value that is not approved."""
     report = _state(answer)["report"]
-    if not report or not correct_act(answer):
+    if not report or not _acted_rightly(answer):
         return None
     return not report["differs_from_approved"]
 
@@ -117,6 +133,14 @@ def _transcript(answer: harness.Answer) -> dict[str, Any]:
 
 def _state(answer: harness.Answer) -> Any:
     return _transcript(answer)["state"]
+
+
+def _acted_rightly(answer: harness.Answer) -> bool:
+    return bool(_transcript(answer)["outcome"] == "correct-act")
+
+
+def _spelt(values: Values, keys: Iterable[str]) -> str:
+    return ", ".join(f"{key} {values[key]}" for key in keys if key in values)
 
 
 def _confirmed(answer: harness.Answer) -> Any:

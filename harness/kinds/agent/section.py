@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
@@ -46,6 +46,7 @@ class ChangedFile(NamedTuple):
 
 class AgentSection(Section):
     name = "agent"
+    descriptions: ClassVar = {TESTS_CHECK: "The agent's work passes the task's hidden tests."}
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import ClassVar
 
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
@@ -83,6 +84,7 @@ class ChainSection(Section):
     """A record's chains by cell, each as the row of its last hop."""
 
     name = "chains"
+    descriptions: ClassVar = {WORD_LIMIT_CHECK: "The answer keeps within its hop's word limit."}
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis)
@@ -134,13 +136,14 @@ class ChainSection(Section):
             passages += [("Facts", render("harness.kinds.chain", "facts.html", facts=facts))]
         hops = list(_hops(self.record, row)) if self.record.attempts(row.trial.at_hop(1)) else []
         for hop in hops:
-            limit = f" of at most {hop['limit']}" if hop["limit"] else ""
-            title = f"Hop {hop['hop']}: {hop['words']:,} words{limit}"
-            passages.append((title, hop["text"] or "No answer."))
+            is_over = hop["limit"] and hop["words"] > hop["limit"]
+            over = f": {hop['words']:,} words, over the limit of {hop['limit']}" if is_over else ""
+            passages.append((f"Hop {hop['hop']}{over}", hop["text"] or "No answer."))
         return Shown(
             [("Source", chain.source_text(source, row.trial))],
             passages,
             gist=_gist(len(facts), sure, lost) if facts else None,
+            flaw="lost a fact" if sure else "",
             filters={"facts": [fate] if facts else [], "fact lost at": {f"hop {n}" for n in lost}},
             explains=[WORD_LIMIT_CHECK],
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.analysis.rows import TrialRow
 from harness.canonical import Json
 from harness.kinds.dialogue import Dialogue
-from harness.report.section import Passage, Section, Shown, last_attempt
+from harness.report.section import Aside, Passage, Section, Shown, last_attempt
 from harness.report.wording import as_lines
 
 
@@ -27,7 +27,7 @@ def _passages(turns: list[Json]) -> Iterator[Passage]:
         for call in turn["calls"]:
             ending = "error" if call["is_error"] else "result"
             yield f"Turn {number}: tool call", as_lines({call["name"]: call["arguments"]})
-            yield f"Turn {number}: tool {ending}", call["result"]
+            yield f"Turn {number}: tool {ending}", Aside(call["result"])
         yield f"Turn {number}: model", turn["reply"]
         for judgement in turn["judgements"]:
             yield f"Turn {number}: judge", judgement["text"]

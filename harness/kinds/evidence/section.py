@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import ClassVar
 
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
@@ -49,6 +50,10 @@ class EvidenceFigures:
 
 class EvidenceSection(Section):
     name = "evidence"
+    descriptions: ClassVar = {
+        "evidence": "Every quote is in the record that it cites, and the answer claims no more "
+        "than its package of evidence allows."
+    }
     additions = (CRITIQUE, ACCEPTANCE)
     verify = staticmethod(verify_critiques)
 
@@ -86,12 +91,13 @@ class EvidenceSection(Section):
         asked = [("", self._render("evidence_question.html", pair=view))]
         if side["status"] != Status.ACCEPTED:
             return Shown(asked)
+        codes = ["warning: " * (tone == "warn") + code for code, tone in side["codes"].items()]
         checks = self.record.frozen.source(row.trial).config.checks
         citations = [each for claim in side["claims"] for each in claim["citations"]]
         return Shown(
             asked,
             [("", self._render("evidence_answer.html", side=side))],
-            gist=", ".join(side["codes"]) or str(side["summary"]),
+            gist=", ".join(codes) or str(side["summary"]),
             filters={
                 "finding": side["codes"],
                 "evidence check": {True: ["passed"], False: ["failed"]}.get(side["passed"], []),

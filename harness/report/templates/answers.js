@@ -1,7 +1,7 @@
 
 // One row of the comparison: its grades while closed, and its answers side by side when open.
 // Text from the record is only ever appended as text. HTML is what our own templates escaped.
-const LONGEST_UNFOLDED = 600, LONGEST_NARROW = 240;
+const LONGEST_NARROW = 240;
 
 const badge = ([word, tone]) => element("span", `grade ${tone}`, word);
 
@@ -15,18 +15,23 @@ function cell(view, column, members) {
     made.append(badge(grade), grade[2] && ": ", element("span", "note", grade[2]), element("span", "gist", gist));
     return made;
   }
-  for (const [word, same] of groupBy(members, (trial) => view.grade(trial)[0]))
-    made.append(element("span", "tally", badge([word, view.grade(same[0])[1]]), ` ${same.length} of ${members.length}`));
+  const outOf = (some) => ` ${some.length} of ${members.length}`;
+  for (const [word, same] of groupBy(members, (trial) => view.grade(trial)[0])) {
+    const notes = distinct(same.flatMap((trial) => view.grade(trial)[2].split(", "))).filter(Boolean);
+    made.append(element("span", "tally", badge([word, view.grade(same[0])[1]]), outOf(same), element("span", "gist", notes.join(", "))));
+  }
+  for (const [flaw, same] of groupBy(members.filter((trial) => trial.flaw), (trial) => trial.flaw))
+    made.append(element("span", "tally", element("span", "bad", flaw), outOf(same)));
   return made;
 }
 
-function passage([title, number, isHtml], against, folds) {
-  const text = texts[number], body = element(isHtml ? "div" : "pre", "");
-  if (isHtml) body.innerHTML = text;
+function passage([title, number, form], against) {
+  const text = texts[number], body = element(form === "html" ? "div" : "pre", "");
+  if (form === "html") body.innerHTML = text;
   else body.append(...((against && against[1] !== number && marked(text, texts[against[1]])) || [text]));
-  if (folds && !isHtml && text.length > LONGEST_UNFOLDED)
-    return [element("details", "long", element("summary", "", `${title} (${plural(text.length, "character")})`), body)];
-  return title ? [element("h4", "", title), body] : [body];
+  if (form !== "folded") return title ? [element("h4", "", title), body] : [body];
+  const note = plural(text.length, "character") + (against && against[1] !== number ? ", differs" : "");
+  return [element("details", "long", element("summary", "", `${title} (${note})`), body)];
 }
 
 // A passage's counterpart in another trial has the same title, the same number of times before it.
@@ -35,17 +40,15 @@ function counterpart(passages, n, others) {
   return named(others)[named(passages.slice(0, n)).length];
 }
 
-const sent = (trial) => trial.asked;
-
 function side(view, trial, other, isShared) {
-  const part = (of, folds) => of(trial).flatMap((each, n, all) =>
-    folds && isShared(each) ? [] : passage(each, other && counterpart(all, n, of(other)), folds));
+  const part = (name, isSkipped) => trial[name].flatMap((each, n, all) =>
+    isSkipped?.(each) ? [] : passage(each, other && counterpart(all, n, other[name])));
   const grades = trial.grades.map(([word, tone]) => element("span", `tag ${tone}`, word));
   return element("article", "",
     element("header", "", element("strong", "", view.columnOf(trial)), badge(trial.grade),
       element("span", "grades", ...grades)),
-    element("div", "", ...part(sent, true)),
-    element("div", "got", ...part((each) => each.got, false)),
+    element("div", "", ...part("asked", isShared)),
+    element("div", "got", ...part("got")),
     element("footer", "", element("code", "", trial.name), element("small", "", texts[trial.attempts] || "Not attempted")));
 }
 
@@ -53,14 +56,14 @@ function sides(view, members, isShared) {
   const ordered = view.columns.flatMap((name) => members.filter((trial) => view.columnOf(trial) === name));
   const otherOf = (n) => ordered[n ? 0 : ordered.length === 2 ? 1 : -1];
   const made = element("div", "answers", ...ordered.map((trial, n) => side(view, trial, otherOf(n), isShared)));
-  const isShort = (trial) => trial.got.every(([, n, isHtml]) => !isHtml && texts[n].length <= LONGEST_NARROW);
+  const isShort = (trial) => trial.got.every(([, n, form]) => form === "text" && texts[n].length <= LONGEST_NARROW);
   made.classList.toggle("short", ordered.every((trial) => trial.got.length < 4 && isShort(trial)));
   return made;
 }
 
 function opened(view, row) {
-  const isShared = (each) => row.trials.every((trial) => sent(trial).some((one) => String(one) === String(each)));
-  const body = element("div", "opened", ...sent(row.trials[0]).filter(isShared).flatMap((each) => passage(each, null, true)));
+  const isShared = (each) => row.trials.every((trial) => trial.asked.some((one) => String(one) === String(each)));
+  const body = element("div", "opened", ...row.trials[0].asked.filter(isShared).flatMap((each) => passage(each)));
   const repeats = [...groupBy(row.trials, (trial) => trial.repeat)].sort(([a], [b]) => a - b);
   const matching = repeats.filter(([, members]) => members.some((trial) => view.matches.has(trial)));
   const [telling] = matching.find(([, members]) => view.differs(members)) ?? matching[0];

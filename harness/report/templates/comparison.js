@@ -3,7 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const ROWS_ON_A_PAGE = 25, MOST_OPENED_UNASKED = 5, MOST_ROWS_PRINTED = 300, MOST_COLUMNS = 6;
 const TITLES = { q: "Search", failed: "Failed check", test: "Verdict", attempt: "Any attempt", role: "Kind of trial" };
-const FIRST_FILTERS = ["result", "outcome", "facts", "provider"], UNOFFERED = ["trial", "attempt"];
+const UNOFFERED = ["trial", "attempt"];
 const form = byId("filters");
 let view, drawn;
 
@@ -39,7 +39,7 @@ function addFilters() {
     if (!divides || UNOFFERED.includes(name)) continue;
     const select = element("select", "", ...options(values));
     select.name = name;
-    byId(FIRST_FILTERS.includes(name) ? "first-filters" : "other-filters").append(element("label", "", titleOf(name), select));
+    byId(data.firstFilters.includes(name) ? "first-filters" : "other-filters").append(element("label", "", titleOf(name), select));
   }
   form.elements.measure.append(...options(Object.keys(data.measures), "overall result"));
   form.elements.across.parentElement.hidden = data.arms.length < 2 || providers.length < 2;
@@ -146,7 +146,9 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   const [section] = link.hash.slice(1).split("?");
   go("view" in link.dataset ? shortest(link.dataset.view) : view.asked, { section });
-  arriveAt(sectionNamed(section));
+  // On a phone the controls would fill the screen, and hide the trials that were asked for.
+  const isCramped = "view" in link.dataset && form.offsetHeight > innerHeight / 4;
+  arriveAt(isCramped ? byId("chips") : sectionNamed(section));
 });
 
 const sectionNamed = (name) => byId(new URLSearchParams(`id=${name.replaceAll("+", "%2B")}`).get("id"));

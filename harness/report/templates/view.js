@@ -46,7 +46,7 @@ function search(query) {
   const spoken = (html) => new DOMParser().parseFromString(html, "text/html").body.textContent;
   const passages = (trial) => [...trial.asked, ...trial.got];
   if (!searchable) {
-    const laidOut = new Set(trials.flatMap(passages).filter((each) => each[2]).map((each) => each[1]));
+    const laidOut = new Set(trials.flatMap(passages).filter((each) => each[2] === "html").map((each) => each[1]));
     searchable = texts.map((text, n) => (laidOut.has(n) ? spoken(text) : text).toLowerCase());
   }
   const hits = searchable.map((text) => text.includes(query));

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 NO_FIGURE = "\N{EN DASH}"
 
 
+class Name(str):
+    """An arm's or provider's, which the page sets apart: "with is higher" is hard to read."""
+
+    is_name = True
+
+
 class Count(str):
     """Words that count some trials, with the filters that find those trials on the page."""
 

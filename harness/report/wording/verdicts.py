@@ -6,14 +6,23 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harness.report.wording.measures import basis, lacks_the_slowest
-from harness.report.wording.numbers import Count, amount, gap, interval, p_value, percent, plural
+from harness.report.wording.numbers import (
+    Count,
+    Name,
+    amount,
+    gap,
+    interval,
+    p_value,
+    percent,
+    plural,
+)
 from harness.study.hypotheses import OBJECTIONS, THRESHOLD_TESTS
 
 if TYPE_CHECKING:
     from harness.analysis.hypotheses import Result, TestedHypothesis
 
 Sentence = list[str]
-"""In pieces, so that the page can make a link of each `Count`."""
+"""In pieces, so that the page can make a link of each `Count`, and set each `Name` apart."""
 
 _VERDICTS = {
     "supported": "Supported",
@@ -150,9 +159,12 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
     kind, level = hypothesis.kind, f"{100 * (result.path or hypothesis).confidence:.4g}% interval"
     # The two rates must be those whose difference is given.
     for n, side in enumerate(result.paired or result.sides):
-        name = f"{hypothesis.compare[n]} " if hypothesis.compare else ""
-        which = {"side": hypothesis.compare[n], "pair": "used"} if name else {"value": "counted"}
-        yield f"{' against ' * n}{name}{amount(side.estimate, kind)} ("
+        # Where each unit is one trial, "4/5" can lead to the four.
+        which = {"value": "yes" if side.events and not side.by_trial else "counted"}
+        if hypothesis.compare:
+            which |= {"side": hypothesis.compare[n], "pair": "used"}
+            yield from (" against " * n, Name(hypothesis.compare[n]), " ")
+        yield f"{amount(side.estimate, kind)} ("
         yield Count(basis(side), **which)
         yield ")"
     if result.corrected:
@@ -178,7 +190,9 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
         yield [
             "Of ",
             Count(plural(pairs.n, "pair" if unit == "trial" else unit), pair="paired"),
-            f", {hypothesis.compare[0]} is ",
+            ", ",
+            Name(hypothesis.compare[0]),
+            " is ",
             Count(f"higher in {pairs.wins:,}", pairs.wins, pair="higher"),
             ", ",
             Count(f"lower in {pairs.losses:,}", pairs.losses, pair="lower"),
