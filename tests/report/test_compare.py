@@ -26,6 +26,7 @@ pytestmark = pytest.mark.slow
 
 RECORDS = Path(__file__).parents[1] / "records"
 MARKUP = "<img src=x onerror=alert(1)>"
+TOOL = api.ToolCall("shell")
 MEASURES = """
 [[measures]]
 name = "wrong"
@@ -216,6 +217,14 @@ def test_a_released_record_is_compared_with_its_replication(tmp_path):
         if each["main"]
     }
     assert pairs == {"old": (2, 4), "new": (3, 3)}
+
+
+def test_a_score_falls_to_nothing_when_every_trial_fails(tmp_path):
+    first = always_right(tmp_path / "first", 7)
+    first.edit("study.py", "asked = ", "@harness.check\ndef half(answer): return 0.5\nasked = ")
+    later = sweep(inputs_of(first, tmp_path / "later").stage(), **failing(range(7), TOOL))
+    half = changes(compared(sweep(first.stage()), later))["half"]
+    assert (half["kind"], half["estimate"], half["verdict"]) == ("mean", -0.5, "worse")
 
 
 def test_a_template_that_a_release_filled_otherwise_is_not_paired(tmp_path):

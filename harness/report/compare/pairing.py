@@ -8,6 +8,7 @@ paired is left out, and named. No study code runs.
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -135,6 +136,11 @@ def _graded_by(design: Design, trial: Trial, result: Attempt) -> Grades:
     return grades
 
 
+def _unscored(defined: Defined) -> Defined:
+    """A check is known to give scores only once it has. In a run of failures it never does."""
+    return replace(defined, score=False, parts=tuple(map(_unscored, defined.parts)))
+
+
 def refuse_copies(first: Run, later: Run) -> None:
     """A run agrees with itself, which would pass for evidence that nothing had changed."""
     one, other = (
@@ -216,11 +222,16 @@ class Pairing:
         keys = self._keys(part)
         if not all(run.has_begun(keys) for run in self._runs):
             answered = (key for key in keys if any(r.analysis.rows[key].result for r in self._runs))
-            self._apart.update((part.phase, "which only one run has begun") for _ in answered)
+            why = f"which only one run has begun for {part.provider}"
+            self._apart.update((part.phase, why) for _ in answered)
             return
         first, later = (run.measures(part.phase) for run in self._runs)
         for name in first | later:
-            alike = (each for each in first.get(name, ()) if each in later.get(name, ()))
+            alike = (
+                one if one.score else other
+                for one, other in itertools.product(first.get(name, ()), later.get(name, ()))
+                if _unscored(one) == _unscored(other)
+            )
             if found := next(filter(None, (self._observe(part, keys, d) for d in alike)), None):
                 yield found
             else:

@@ -29,8 +29,8 @@ METHOD = (
     "study's registered hypotheses, and it speaks only of these cases and prompts."
 )
 ON_VERDICTS = (
-    "Two runs can reach different verdicts by chance alone, so that is no sign of a change. "
-    "The comparison by case is the test of that."
+    "Two runs can reach different verdicts by chance alone. To see whether anything has changed, "
+    "read the comparison by case."
 )
 _MOST_NAMED = 3
 Finding = Literal["worse", "better", "mixed", "changed", "unclear", "too-few"]
@@ -120,7 +120,8 @@ def _room(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
     if ranked:
         seen = max(ranked, key=lambda each: loss(each, each.estimate))
         if loss(seen, seen.estimate) > 0:
-            yield f"At worst, {_went(comparison, seen)}, which chance could explain."
+            doubt = " or the disputed reviews" * bool(seen.before.disputed or seen.after.disputed)
+            yield f"At worst, {_went(comparison, seen)}, which chance{doubt} could explain."
         widest = max(ranked, key=lambda each: loss(each, each.low, each.high))
         if (room := loss(widest, widest.low, widest.high)) > 0:
             size = gap(room, widest.kind).removeprefix("+")
@@ -141,6 +142,8 @@ def _doubts(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
             map(_awaited, sides)
         ),
         f"Some {comparison.noun}s were lost, and are left out.": any(side.lost for side in sides),
+        "Reviewers disagree on some answers. The figures count those as no, and a change is "
+        "clear only if it holds however they are ruled.": any(side.disputed for side in sides),
         "A run stopped early, so only the cases that both reached are compared. Stopping on a "
         "result can tilt that run's figures.": any(side.not_needed for side in sides),
         "The share of pairs that an arm wins stays the same if both arms get worse alike.": any(
@@ -161,15 +164,13 @@ def _causes(first: RunFacts, run: RunFacts, provider: str, changed: bool) -> Ite
         ("model", before.models, after.models),
         ("CLI version", before.client_versions, after.client_versions),
     )
-    differing = [(what, a, b) for what, a, b in facts if a.keys() != b.keys()]
-    for what, a, b in differing:
-        yield f"The {what} was {_names(a)} in {first.name}, and {_names(b)} in {run.name}."
+    for what, a, b in facts:
+        if a.keys() != b.keys():
+            yield f"The {what} was {_names(a)} in {first.name}, and {_names(b)} in {run.name}."
     if changed:
-        same = "The runs report the same model and CLI version. " * (not differing)
-        yield (
-            f"{same}A comparison cannot tell whether the cause is the model, the CLI, the account "
-            "or the service."
-        )
+        if same := [what for what, a, b in facts if a and a.keys() == b.keys()]:
+            yield f"The runs report the same {' and '.join(same)}."
+        yield "This cannot tell whether the cause is the model, the CLI, the account or the service."
 
 
 def _names(seen: Mapping[str, int]) -> str:
@@ -241,7 +242,9 @@ def gaps(comparison: Comparison, change: MeasureChange) -> str:
         if left := tally(lost | rest):
             said.append(f"{name}: {left}")
     if change.unpaired:
-        said.append(f"{plural(change.unpaired, comparison.noun)} with no partner left out")
+        said.append(
+            f"{plural(change.unpaired, comparison.noun)} answered in only one run, and left out"
+        )
     if change.robust_to_losses is False:
         said.append("the lost ones could change the result")
     return "; ".join(said)
