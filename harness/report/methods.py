@@ -4,8 +4,11 @@ Both are filled from the record, and say only what it shows. That the digest was
 the first call is not something that it shows, so neither calls the study pre-registered.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+
+from msgspec import structs
 
 from harness.analysis.hypotheses import Result, TestedHypothesis
 from harness.record.attempt import Attempt
@@ -16,6 +19,7 @@ from harness.report.summary import ManifestFacts, Report
 from harness.report.wording import percent, plural, tally
 from harness.study.checks import SCHEMA_CHECK
 from harness.study.config import is_pilot
+from harness.study.design import Kind
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
 from harness.study.hypotheses import OBJECTIONS
@@ -85,6 +89,14 @@ def _listed(names: Iterable[str]) -> str:
 def _quoted(text: str) -> str:
     """Within a sentence, which has a full stop of its own."""
     return f"\u201c{text.strip().removesuffix('.')}\u201d"
+
+
+def _chosen(kind: Kind) -> Iterator[str]:
+    """The single values in its table that are not the defaults."""
+    for field in structs.fields(kind):
+        value = getattr(kind, field.name)
+        if isinstance(value, str | int | float) and value != field.default:
+            yield f"{field.name} = {json.dumps(value, ensure_ascii=False)}"
 
 
 def _who(result: Result) -> str:
@@ -211,6 +223,9 @@ class _Study:
             yield f"Each trial {was} a fresh session of up to {turns}{judge}."
         else:
             yield f"Each call {was} made in a fresh session."
+        for kind in design.kinds if not design.hops else ():
+            if chosen := list(_chosen(kind)):
+                yield f"The {kind.table} settings {self._were} {_listed(chosen)}."
         if any(each.billing == "subscription" for each in self._summary.providers.values()):
             arms: list[str | None] = [*self._config.arms] or [None]
             keeping = [arm for arm in arms if design.keeps_vendor_prompt(arm)]
@@ -349,12 +364,14 @@ class _Study:
     def _hypothesis(self, each: TestedHypothesis) -> Iterator[str]:
         confirmatory = sum(result.confirmatory for result in each.results)
         label = "post hoc" if each.post_hoc else "confirmatory" if confirmatory else "exploratory"
+        sides = tuple(map(_quoted, each.compare))
+        named = structs.replace(each, measure=_quoted(each.measure), compare=sides)
         test = wording.method(each).rstrip(".")
         apart = len(each.results) > 1 and f", separately for {_listed(map(_who, each.results))}"
         claim = f", {_quoted(each.claim)}," if each.claim else ""
         yield (
             f"The {label} hypothesis {each.name}{claim} {self._was} tested as whether "
-            f"{wording.claim(each)} ({test}){apart or ''}."
+            f"{wording.claim(named)} ({test}){apart or ''}."
         )
         for objection in dict.fromkeys(r.objection for r in each.results if r.objection):
             yield f"It cannot be confirmatory, since {OBJECTIONS[objection]}."

@@ -16,6 +16,7 @@ from studies import CLAUDE, Study
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
+RECORDS = Path(__file__).parents[1] / "records"
 COMMIT, EARLIER = "c" * 40, "e" * 64
 LINEAGE = f"""
     [provider.{CLAUDE}]
@@ -85,13 +86,19 @@ def test_losses_and_late_changes_are_told_and_a_write_up_can_be_held_to_them(tmp
 
 
 def test_a_released_chain_is_told_with_its_review_and_its_first_checks(tmp_path):
-    chain = Study(shutil.copytree(Path(__file__).parents[1] / "records/chain", tmp_path / "chain"))
+    chain = Study(shutil.copytree(RECORDS / "chain", tmp_path / "chain"))
     methods = chain("methods").out
     assert "2 arms (ordinary, prose): 4 chains in all" in methods
     assert "word limits of 100, then 60" in methods
     assert "claude-subscription (claude-opus-5-6 [scripted])" in methods
     assert "provisional" in methods
     assert "That changed short after answers were in." in methods
+
+
+def test_a_dialogue_is_told_with_its_judge_and_its_settings():
+    registered = api.Study(RECORDS / "dialogue").registration()
+    assert f"up to 2 turns, with {CLAUDE} as a judge" in registered
+    assert 'workspace = "read"' in registered
 
 
 def test_there_is_nothing_to_tell_before_the_freeze(study):

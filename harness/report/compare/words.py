@@ -170,7 +170,7 @@ def _causes(first: RunFacts, run: RunFacts, provider: str, changed: bool) -> Ite
     if changed:
         if same := [what for what, a, b in facts if a and a.keys() == b.keys()]:
             yield f"The runs report the same {' and '.join(same)}."
-        yield "This cannot tell whether the cause is the model, the CLI, the account or the service."
+        yield "The cause could be the model, the CLI, the account or the service."
 
 
 def _names(seen: Mapping[str, int]) -> str:
@@ -186,7 +186,7 @@ def place(comparison: Comparison, change: MeasureChange) -> str:
 
 def subject(comparison: Comparison, change: MeasureChange) -> str:
     where = place(comparison, change)
-    return change.measure + f" ({where})" * bool(where)
+    return f"\u201c{change.measure}\u201d" + f" ({where})" * bool(where)
 
 
 def tables(comparison: Comparison, main: bool) -> dict[tuple[str, str], list[MeasureChange]]:
