@@ -197,7 +197,9 @@ class _Study:
     def providers(self) -> Iterator[str]:
         frozen, asked = self._frozen, defaultdict[str, list[str]](list)
         hops = (hop.trial for row in self._rows for hop in (*row.earlier, row))
-        for number, name in dict.fromkeys((t.source, frozen.source(t).called(t)) for t in hops):
+        called = dict.fromkeys((t.source, frozen.source(t).called(t)) for t in hops)
+        judges = [(self._design.number, self._design.judge)] if self._design.judge else []
+        for number, name in (*called, *judges):
             provider = frozen.provider(name, frozen.designs[number])
             model = f"the model {provider.model}" if provider.model else "its default model"
             asked[name].append(model + (f" at {provider.effort} effort" if provider.effort else ""))
@@ -207,7 +209,8 @@ class _Study:
             if self._summary.mode == "rehearsal":
                 client = f"a script that stood in for {client}"
             text = f"The provider {name} {self._was} {client}, asked for {_listed(models)}"
-            if (made := self._summary.calls.get(name)) and made.models:
+            made = self._summary.calls.get(name) or self._summary.judge_calls.get(name)
+            if made and made.models:
                 text += f"; it reported {_listed(made.models)}"
                 if made.client_versions:
                     text += f" (CLI version {_listed(made.client_versions)})"
@@ -219,7 +222,7 @@ class _Study:
             yield f"Each trial {was} a fresh session of an agent, with its own tools, in a sandbox."
         elif design.converses:
             turns = plural(max(kind.most_turns() for kind in design.kinds), "turn")
-            judge = f", with {design.judge} as a judge" if design.judge else ""
+            judge = f", with the provider {design.judge} as a judge" if design.judge else ""
             yield f"Each trial {was} a fresh session of up to {turns}{judge}."
         else:
             yield f"Each call {was} made in a fresh session."
@@ -245,7 +248,8 @@ class _Study:
         if design.config.schema:
             how[SCHEMA_CHECK] = f"fit to {design.config.schema}"
         if how:
-            checks = _listed(f"{_quoted(name)} ({kind})" for name, kind in how.items())
+            groups = {kind: [n for n in how if how[n] == kind] for kind in how.values()}
+            checks = "; ".join(f"{_listed(map(_quoted, n))} ({kind})" for kind, n in groups.items())
             yield f"Answers {self._were} graded by the check{'s' * (len(how) > 1)} {checks}."
         if most := design.config.max_answer_bytes:
             yield f"An answer of over {most:,} bytes {self._was} counted as a failure."
@@ -326,9 +330,15 @@ class _Study:
                 f"{plural(limits.max_attempts, 'attempt')} at a trial."
             )
         if ladder := self._config.ladder:
+            levels = ladder.at_least
+            level = (
+                _listed(f"{percent(share)} for {name}" for name, share in levels.items())
+                if isinstance(levels, dict)
+                else percent(levels)
+            )
             yield (
                 f"As a manipulation check, the phases {_listed(ladder.phases)} {self._were} run in "
-                f"turn until {ladder.measure} reached its registered level."
+                f"turn until {_quoted(ladder.measure)} {was} at least {level}."
             )
 
     def stopping(self) -> Iterator[str]:

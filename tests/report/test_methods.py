@@ -97,7 +97,7 @@ def test_a_released_chain_is_told_with_its_review_and_its_first_checks(tmp_path)
 
 def test_a_dialogue_is_told_with_its_judge_and_its_settings():
     registered = api.Study(RECORDS / "dialogue").registration()
-    assert f"up to 2 turns, with {CLAUDE} as a judge" in registered
+    assert f"up to 2 turns, with the provider {CLAUDE} as a judge" in registered
     assert 'workspace = "read"' in registered
 
 
