@@ -17,7 +17,7 @@ def compare(
     runs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="A B [...]", help="The runs' folders. Each is compared with the first."
+            metavar="RUN", help="Two or more runs' folders. Each is compared with the first."
         ),
     ],
     page: Annotated[

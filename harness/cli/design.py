@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 CommitOption = Annotated[
     str | None,
-    typer.Option("--commit", metavar="REV", help="Require each input to be as in this commit."),
+    typer.Option(
+        "--commit",
+        metavar="REV",
+        help="Fail unless your files are as in this git commit, and record it.",
+    ),
 ]
 ExampleOption = Annotated[
     str,
@@ -35,7 +39,7 @@ def init(
     example: ExampleOption = "basic",
     as_json: JsonOption = False,
 ) -> None:
-    """Start a study from a working example."""
+    """Start a study in a new folder, from a working example that you then edit."""
     import shlex
 
     from harness.api import rehearse as examples
@@ -58,7 +62,7 @@ def plan(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Validate the study, and count its trials and calls."""
+    """Check the study's files for mistakes, and count the calls that it would take."""
     from harness.api.overview import planned
     from harness.cli.figures import print_power
 
@@ -108,7 +112,12 @@ def _print_counts(counts: Any) -> None:
 def freeze(
     commit: CommitOption = None, study: StudyOption = HERE, as_json: JsonOption = False
 ) -> None:
-    """Copy the inputs to frozen/, once, and print the manifest's SHA-256."""
+    """Fix the design for good before the first call, and print the digest that names it.
+
+    Your files are copied to frozen/, and every call uses that copy.
+
+    Publish the digest, and anyone can tell later that nothing was changed.
+    """
     from harness.api.registry import REGISTRY
     from harness.study import freeze
 
@@ -132,13 +141,16 @@ def amend(
     why: Annotated[str, typer.Option(metavar="TEXT", help="The reason. The report shows it.")],
     waive: Annotated[
         list[str] | None,
-        typer.Option(metavar="PROVIDER/CASE", help="Go on although this control has not passed."),
+        typer.Option(
+            metavar="PROVIDER/CASE",
+            help="Go on although this provider has not passed this control case.",
+        ),
     ] = None,
     commit: CommitOption = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Record changed inputs in a new manifest that names the one before it."""
+    """Change a frozen study in the open: record your edits and why, and print a new digest."""
     from harness.api import overview
 
     print_registration(overview.amend(study, why, waive or [], commit), as_json)
@@ -149,7 +161,7 @@ def replicate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
     manifest_sha256: Annotated[
         str | None,
-        typer.Option(metavar="H", help="Require the source's latest manifest to have this digest."),
+        typer.Option(metavar="H", help="Fail unless the source has this published digest."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -27,12 +27,15 @@ if TYPE_CHECKING:
     from harness.run.call import SideCall
     from harness.run.start import Options
 
-app = typer.Typer(no_args_is_help=True, help="Evidence packages, and critiques of the claims.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="For answers that must cite your documents: build the evidence, and judge the claims.",
+)
 
 
 @app.command()
 def build(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
-    """Write each case's package to packages/CASE.json, and say what it holds and lacks."""
+    """Choose the passages that each case will be given, and write them to packages/CASE.json."""
     from harness.api.registry import REGISTRY, open_frozen
     from harness.kinds.evidence import packages
     from harness.study.draft import drafted
@@ -66,12 +69,16 @@ def _package_row(row: "PackageRow") -> tuple[object, ...]:
 @app.command()
 def check(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A critique to check as well.")
+        Path | None,
+        typer.Argument(
+            metavar="[FILE]",
+            help="A critique's file to check too. Recorded ones are always checked.",
+        ),
     ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Rebuild each package from the archived corpus, and verify the critiques. Offline."""
+    """Check offline that each case's evidence follows from the frozen documents."""
     from harness.api.registry import open_record
     from harness.kinds.evidence import acceptance, critique, packages
 
@@ -103,23 +110,28 @@ def critique(
     run: flags.Run = False,
     manifest_sha256: flags.Manifest = None,
     provider: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The critic; by default the study's first.")
+        str | None,
+        typer.Option(metavar="NAME", help="Who judges; by default the study's first provider."),
     ] = None,
     case: flags.Cases = None,
     form: Annotated[
-        bool, typer.Option("--form", help="Print a form to fill in elsewhere.")
+        bool,
+        typer.Option(
+            "--form", help="Print a blank critique, for a person or another tool to fill in."
+        ),
     ] = False,
     file: Annotated[
-        Path | None, typer.Option("--import", metavar="FILE", help="Record a filled-in form.")
+        Path | None,
+        typer.Option("--import", metavar="FILE", help="Add a filled-in critique to the record."),
     ] = None,
     export: Annotated[
-        bool, typer.Option("--export", help="Print the recorded critique in that form.")
+        bool, typer.Option("--export", help="Print the recorded critique, as --import reads it.")
     ] = False,
     options: "Options",
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Have a model review each claim against its package. Without --run, list what is due."""
+    """Have a model judge whether the evidence supports each claim. Without --run, list them."""
     from harness.api.registry import authorised, held_record, open_record
     from harness.kinds.evidence.critique import blank_form, critique_calls, export_form, import_file
 

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from harness.run.agenda import Selection
 
 NoCliOption = Annotated[
-    bool, typer.Option("--no-cli", help="Keep the scripted model in process: faster, tests no CLI.")
+    bool,
+    typer.Option(
+        "--no-cli",
+        help="Do not start Claude Code or Codex. It is faster, but leaves them untested.",
+    ),
 ]
 
 
@@ -37,7 +41,7 @@ def rehearse(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the study on a copy, with a scripted model. No account, no network."""
+    """Run a copy of your study with a script in place of the model. It uses no quota."""
     from harness.run.agenda import Selection
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
@@ -52,7 +56,7 @@ def demo(
     no_cli: NoCliOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Start an example in a new folder and rehearse it."""
+    """See a whole study run, with a script in place of the model. It needs no account."""
     from harness.api import rehearse as examples
     from harness.run.agenda import Selection
 

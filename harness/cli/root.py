@@ -91,8 +91,9 @@ def root(
 ) -> None:
     """Pre-registered model trials through your own Claude Code and Codex subscriptions.
 
-    With no command, it checks the study in this folder and says what to do next. Nothing calls a
-    model unless you give --run. To see it work, with no account: harness demo
+    With no command, it checks the study in this folder and says what to do next.
+
+    Only --run and `doctor --live` call a model. To see it work with no account: harness demo
     """
     wanted = {"provider": provider, "case": case, "phase": phase, "arm": arm}
     trial: dict[str, str | int | None] = {**wanted, "repeat": repeat, "hop": hop}

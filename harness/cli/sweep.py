@@ -37,7 +37,7 @@ def sweep(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Attempt every trial not yet attempted. Without --run, list them in order."""
+    """Run all the trials that are still to be run. Without --run, only list them."""
     from harness.api.registry import authorised, open_record
     from harness.run.agenda import Selection
 

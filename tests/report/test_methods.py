@@ -61,7 +61,7 @@ def test_a_study_is_told_from_its_first_try_to_its_replication(study, tmp_path):
     assert "model-1" not in registered
     assert "a script" not in registered + methods
     again = opened.replicate(tmp_path / "again").registration()
-    assert f"replicates a run of basic (manifest SHA-256 {study.digest})" in again
+    assert f"replicates a run of capitals (manifest SHA-256 {study.digest})" in again
 
 
 def test_losses_and_late_changes_are_told_and_a_write_up_can_be_held_to_them(tmp_path):
