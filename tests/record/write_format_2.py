@@ -1,0 +1,102 @@
+"""How the stored records of format 2 were made. They are never made again.
+
+    PYTHONPATH=tests python tests/record/write_format_2.py NEW_FOLDER
+
+Every answer and verdict in them is scripted, and each is a rehearsal.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from studies import CLAUDE, CODEX, Study
+from tasks import agent_study
+
+HYPOTHESIS = """
+[[hypotheses]]
+name = "H1"
+label = "confirmatory"
+measure = "{measure}"
+compare = ["{better}", "{worse}"]
+test = "{test}"
+side = "greater"
+"""
+
+
+def agent(folder):
+    """Through both real CLIs. The agent mends the code only where it has notes."""
+    study = agent_study(folder).script("""
+        if seen.messages[-1].role == "user":
+            command = "test -f AGENTS.md && sed -i s/-/+/ calc.py"
+            return harness.ToolCall("shell", {"command": command})
+        return "Done."
+    """)
+    study.stage(cli=True).sweep()
+    return study
+
+
+def sums(folder, cases, provider):
+    """Under the old prompt, the script is out by one."""
+    rows = "".join(f"q{n},{n},{n + n}\n" for n in range(cases))
+    study = Study(folder).write("cases.csv", f"id,n,expected\n{rows}")
+    study.write("new.md", "Be careful.\n").write("old.md", "Be quick.\n")
+    study.write("prompt.md", "Double {{ n }}\n")
+    study.write(
+        "study.toml",
+        f"""
+        name = "{folder.name}"
+        cases = "cases.csv"
+        prompt = "prompt.md"
+        providers = ["{provider}"]
+
+        [arms.old]
+        system = "old.md"
+        [arms.new]
+        system = "new.md"
+        """,
+    )
+    return study.script("""
+        if seen.schema:
+            first_is_right = seen.prompt.find("Surely") < seen.prompt.find("Perhaps")
+            return {"preferred": "first" if first_is_right else "second", "note": ""}
+        double = 2 * int(seen.prompt.split()[-1])
+        return f"Surely {double}" if "careful" in seen.system else f"Perhaps {double + 1}"
+    """)
+
+
+def sequential(folder):
+    """It stops early. It also has a template, shots, a sample and an amendment."""
+    study = sums(folder, 24, CLAUDE)
+    shots = "{% for shot in shots %}\nDouble {{ shot.n }}: {{ shot.expected }}\n{% endfor %}\n"
+    study.write("prompt.j2", shots + "Double {{ n }}\n").configure(
+        'prompt = "prompt.j2"\nsample = 20',
+        '[shots]\ncases = "cases.csv"\ncount = 2\n'
+        '[follows]\nstudy = "an earlier study"\n'
+        '[[checks]]\nname = "correct"\nkind = "number"\ncolumn = "expected"\n'
+        + HYPOTHESIS.format(measure="correct", better="new", worse="old", test="permutation")
+        + "sequential = true\n",
+    )
+    study.stage().sweep("--max-calls", 4, expect=4)
+    study.configure(tables="[limits]\ntimeout_seconds = 300").amend().sweep()
+    return study
+
+
+def pairwise(folder):
+    """A model judges each pair in both orders."""
+    study = sums(folder, 5, CODEX).configure(
+        tables=f'[review]\ncompare = ["new", "old"]\nreviewers = ["{CLAUDE}"]\n'
+        + HYPOTHESIS.format(measure="preferred", better="new", worse="old", test="permutation")
+    )
+    study.stage().sweep()
+    study("review", "run", "--run", "--manifest-sha256", study.digest)
+    return study
+
+
+if __name__ == "__main__":
+    for make in (agent, sequential, pairwise):
+        with tempfile.TemporaryDirectory() as scratch:
+            made = make(Path(scratch, make.__name__))
+            print(made("--report").out)
+            for part in ("frozen", "attempts", "ledger"):
+                shutil.copytree(made / part, Path(sys.argv[1], make.__name__, part))
