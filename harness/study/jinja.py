@@ -29,6 +29,7 @@ T = TypeVar("T")
 _MOST_SECONDS = 5
 _MOST_CHARACTERS = 10_000_000
 _MOST_MEMORY = 2 << 30
+_TAG_THEN_SPACES = re.compile(r"^([ \t]*\{[%#](?:(?![%#]\}).)*+[%#]\})[ \t]+(?=\r?$)", re.MULTILINE)
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 
 
@@ -120,7 +121,7 @@ def _limited(file: str, trial: str, function: Callable[..., T], *arguments: obje
 def _cause(error: Exception) -> str:
     match error:
         case jinja2.TemplateSyntaxError():
-            return f"this is not valid Jinja: {error.message}"
+            return f"this is not valid Jinja, which a name that ends in .j2 means: {error.message}"
         case TimeoutError():
             return f"the template ran for more than {_MOST_SECONDS} seconds, the limit"
         case MemoryError():
@@ -209,6 +210,10 @@ def _strictly(convert: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
+    def preprocess(self, source: str, name: str | None = None, filename: str | None = None) -> str:
+        """Spaces that nobody can see, after a tag on a line of its own, would keep that line."""
+        return _TAG_THEN_SPACES.sub(r"\1", source)
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         """A key named `items` or `values` comes before the method of that name."""
         if isinstance(obj, dict):

@@ -61,7 +61,7 @@ def test_refusals_name_the_cause(file):
 def test_a_value_that_is_stored_once_counts_for_every_row(monkeypatch):
     monkeypatch.setattr(parquet, "MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="when unpacked"):
-        read_table(saved({"a": ["x" * 100] * 101}), "t.parquet")
+        read_table(saved({"a": arrow.array(["x" * 100] * 101).dictionary_encode()}), "t.parquet")
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -344,6 +344,7 @@ def test_a_file_with_no_header_row(delimiter):
     [
         ("1,a,b\n2,c", "c.csv", r"row 2: there are 2 cell\(s\), and `columns` names 3"),
         ("1,a,b\n2,c,d,e", "c.csv", r"row 2: there are 4 cell\(s\)"),
+        ("My cases,,\n1,a,b", "c.csv", "row 1: this looks like a title"),
         (delimited(), "c.csv", "row 1: this looks like a header row"),
         (json.dumps(CASES), "c.json", "`columns` is for a CSV or TSV file"),
     ],

@@ -44,6 +44,8 @@ def write():
         ("{{ code }} {{ code|int + 1 }} {{ text|int(9) }}", "007 8 9"),
         ("{{ list }} {{ mapping }}", f"{CELLS['list']} {CELLS['mapping']}"),
         ("  {% for x in list %}\n{{ x }};\n  {% endfor %}\n", "a;\n1.50;\n;\ntrue;\n"),
+        ("{# a note #} \r\n{% if code %}\t\r\nx \r\n{% endif %} ", "x \n"),
+        ("{{ shots[:code|int]|length }}", "1"),
         ("{{ pandas|join('+') }}", "x+y"),
         ("{{ mapping.items }} {{ mapping.b }}", '[1] {"c": "é"}'),
         ("{{ answerKey }} {{ shots[0].answerKey }} {{ shots[0].list[1] }}", "B C 2"),

@@ -8,7 +8,6 @@ from typing import Any
 from harness.errors import InputError
 from harness.study.tables.table import (
     MAX_BYTES,
-    MAX_VALUES,
     Row,
     Table,
     column_name,
@@ -56,13 +55,12 @@ def _read(source: Any, file: str, expect: frozenset[str]) -> Table:
             f"{file}: the column {excerpt(name)} holds bytes, such as pictures, and only text "
             "can be sent. Use another column."
         )
-    kept = {column_name(field.name): field.name for field in fields}
-    kept = {name: own for name, own in kept.items() if name and name not in binary}
-    rows, size = list[Row](), 0
-    for cells in _rows(source, list(kept.values()), _rows_at_once(source.metadata, file)):
-        if (size := size + sum(map(len, cells))) > MAX_BYTES:
-            raise too_large(file, _UNPACKED)
-        rows.append(Row(f"{file}, row {len(rows) + 1}", dict(zip(kept, cells, strict=True))))
+    spelt = {column_name(field.name): field.name for field in fields}
+    kept = {name: own for name, own in spelt.items() if name and name not in binary}
+    rows = [
+        Row(f"{file}, row {number}", dict(zip(kept, cells, strict=True)))
+        for number, cells in enumerate(_rows(source, list(kept.values()), file), 1)
+    ]
     if not rows:
         raise no_rows(file)
     places = [f"{file}, column {excerpt(name)}" for name in binary]
@@ -71,21 +69,22 @@ def _read(source: Any, file: str, expect: frozenset[str]) -> Table:
 
 def _rows_at_once(metadata: Any, file: str) -> int:
     """Few enough to fit in memory, since one long value may be stored once for every row."""
-    chunks = [
-        metadata.row_group(group).column(column)
-        for group in range(metadata.num_row_groups)
-        for column in range(metadata.num_columns)
-    ]
-    if sum(chunk.num_values for chunk in chunks) > MAX_VALUES:
-        raise too_large(file, f"{MAX_VALUES:,} values")
-    if (size := sum(chunk.total_uncompressed_size for chunk in chunks)) > MAX_BYTES:
+    # Each column's own figures would say more, but pyarrow aborts the process if they are damaged.
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    if (size := sum(group.total_byte_size for group in groups)) > MAX_BYTES:
         raise too_large(file, _UNPACKED)
     return min(_MOST_ROWS_AT_ONCE, MAX_BYTES // max(size, 1))
 
 
-def _rows(source: Any, columns: list[str], at_once: int) -> Iterator[tuple[str, ...]]:
+def _rows(source: Any, columns: list[str], file: str) -> Iterator[tuple[str, ...]]:
+    at_once, size = _rows_at_once(source.metadata, file), 0
     for batch in source.iter_batches(at_once, columns=columns, use_threads=False):
-        yield from zip(*(_cells(batch[name]) for name in columns), strict=True)
+        if batch.nbytes > MAX_BYTES:
+            raise too_large(file, _UNPACKED)
+        for cells in zip(*(_cells(batch[name]) for name in columns), strict=True):
+            if (size := size + sum(map(len, cells))) > MAX_BYTES:
+                raise too_large(file, _UNPACKED)
+            yield cells
 
 
 def _holds_bytes(kind: Any) -> bool:

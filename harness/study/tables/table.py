@@ -178,6 +178,11 @@ def tabulate_under(header: Sequence[str], records: Sequence[RawRow], file: str) 
                 f"{records[0].place}: this looks like a header row, and `columns` is for a file "
                 "with none. Remove the row or the setting."
             )
+    if records[0].filled == 1 < records[-1].filled:
+        raise InputError(
+            f"{records[0].place}: this looks like a title, which a file with no header row cannot "
+            "have. Remove the row, or use a header row in place of `columns`."
+        )
     for record in records:
         if len(record.cells) < len(names) or not is_empty(record.cells[len(names) :]):
             raise InputError(
