@@ -1,11 +1,11 @@
 """A summary's main figures, and a plan's power, in the terminal."""
 
-from collections import Counter
+import textwrap
 from collections.abc import Iterable, Iterator
 
 from harness.analysis.figures import Figure
 from harness.analysis.hypotheses import TestedHypothesis
-from harness.analysis.power import Power
+from harness.analysis.power import MOST_UNITS, Power
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
 from harness.report import wording
@@ -13,11 +13,10 @@ from harness.report.section import Line
 from harness.report.summary import CellFigure, Measured, Report, Summary
 
 _MOST_MEASURES = 4
-_POWER_COLUMNS = ("n", "least n", "power", "n for 80%", "smallest difference")
-_CORRELATIONS = {
-    "stated": "as stated",
+_LINKS = {
+    "stated": "as the study states",
     "pilot": "as in the pilot",
-    "assumed": "for want of a pilot or a stated `correlation`",
+    "assumed": "since there is no pilot and no `correlation` to go by",
 }
 
 
@@ -114,14 +113,14 @@ def _print_lines(title: str, lines: Iterable[Line], summary: Summary) -> None:
 
 
 def _figure(cell: Figure, kind: str) -> Json:
-    bounds = cell.n and cell.bounds and f"; bounds {wording.interval(cell.bounds, kind)}"
+    span = cell.n and cell.bounds and wording.interval(cell.bounds, kind)
     return {
         "result": f"{wording.amount(cell.estimate, kind)} ({wording.basis(cell)})"
         if cell.n
         else wording.NO_FIGURE,
         "95% interval": wording.interval(cell, kind),
         "counted": f"{cell.counted:,} of {cell.planned:,}",
-        "notes": wording.gaps(cell) + (bounds or ""),
+        "notes": wording.gaps(cell) + (f"; with them it could be {span}" if span else ""),
     }
 
 
@@ -139,80 +138,66 @@ def _print_filled(rows: list[Json]) -> None:
 
 
 def print_power(plan: list[Power]) -> None:
-    """A hypothesis's tests share a line where their figures are the same."""
-    if not plan:
-        return
-    lines: dict[tuple[str, ...], list[Power]] = {}
+    """A hypothesis's tests share a paragraph where their figures are the same."""
+    paragraphs: dict[tuple[str, int, str, str], list[Power]] = {}
     for row in plan:
-        figures = (
-            wording.plural(row.n, row.unit),
-            wording.number(row.least_n),
-            wording.percent(row.power, 0),
-            wording.number(row.n_for_80_percent),
-            _smallest(row),
-        )
-        lines.setdefault((row.hypothesis, *figures), []).append(row)
-    say()
-    _print_filled(
-        [
-            {
-                "hypothesis": name,
-                "for each of": _names(row.provider for row in rows),
-                "arms": _names(row.arm for row in rows),
-            }
-            | dict(zip(_POWER_COLUMNS, shown, strict=True))
-            for (name, *shown), rows in lines.items()
-        ]
-    )
-    say()
-    say("Below the least n, no result could support a hypothesis. Power needs its `expect` rates.")
-    if any(row.smallest_difference for row in plan):
-        say("The smallest difference is the one that the test has 80% power to find.")
-    notes: dict[str, list[Power]] = {}
-    for row in plan:
-        for note in _power_notes(row):
-            notes.setdefault(note, []).append(row)
-    tests = Counter(row.hypothesis for row in plan)
-    for note, rows in notes.items():
-        names = _names(row.hypothesis for row in rows)
-        whole = sum(tests[name] for name in {row.hypothesis for row in rows}) == len(rows)
-        say(f"{names}{'' if whole else ' for ' + _names(row.provider for row in rows)}: {note}")
-    for name in dict.fromkeys(row.hypothesis for row in plan if row.too_few):
-        say(f"{name} has too few trials ever to be supported.")
+        text = " ".join((*_prospects(row), *_suppositions(row)))
+        paragraphs.setdefault((row.hypothesis, row.n, row.unit, text), []).append(row)
+    for (name, n, unit, text), rows in paragraphs.items():
+        providers, arms = _names(r.provider for r in rows), _names(r.arm for r in rows)
+        whose = f"{providers and f' for {providers}'}{arms and f' (arms: {arms})'}"
+        say()
+        say(f"{name}{whose}: {wording.plural(n, unit)}{' each' * (len(rows) > 1)}")
+        for line in textwrap.wrap(text, 96):
+            say(f"  {line}")
 
 
-def _smallest(row: Power) -> str:
-    if row.smallest_difference is None:
-        return "" if row.from_rate is None else wording.NO_FIGURE
-    return (
-        f"{wording.gap(row.smallest_difference, 'rate')} from {wording.percent(row.from_rate, 0)}"
-    )
-
-
-def _power_notes(row: Power) -> Iterator[str]:
-    if row.correlation_from and (row.power is not None or row.smallest_difference):
-        repeats = row.repeat_correlation
+def _prospects(row: Power) -> Iterator[str]:
+    if row.too_few:
+        yield f"{row.hypothesis} has too few trials ever to be supported."
+    if row.least_n and row.least_n > 1:
+        yield f"Even a perfect result needs {wording.plural(row.least_n, row.unit)}."
+    if row.power is not None:
         yield (
-            f"the two sides correlate {row.correlation:g}, {_CORRELATIONS[row.correlation_from]}"
-            + ("." if repeats is None else f"; repeats correlate {repeats:g}.")
+            f'If the true rates are those in `expect`, the chance of "Supported" (the power) is '
+            f"{wording.percent(row.power, 0)}."
         )
-    if row.ties is not None:
-        repeats = row.repeat_correlation
+        if needed := row.n_for_80_percent:
+            yield f"An 80% chance takes {wording.plural(needed, row.unit)}."
+        else:
+            yield f"Even {wording.plural(MOST_UNITS, row.unit)} would not give an 80% chance."
+    if row.from_rate is not None and row.smallest_difference:
+        rates = (row.from_rate + row.smallest_difference, row.from_rate)
         yield (
-            f"this supposes that {wording.percent(row.ties, 0)} of the pairs are ties"
-            + ("" if repeats is None else f", and that repeats correlate {repeats:g}")
-            + "."
+            "The smallest difference that it has an 80% chance to find is "
+            f"{' against '.join(wording.percent(rate, 0) for rate in rates)}."
         )
-        if row.power is None:
-            yield "to allow for ties, give `expect`: the share of the pairs that each arm wins."
+    elif row.from_rate is not None:
+        yield "No difference, however large, has an 80% chance of being found."
+    if row.power is None and row.from_rate is not None:
+        yield "For the chance at the rates that you foresee, add `expect`."
     if calls := row.calls:
-        effect = "the expected effect" if row.power is not None else "the smallest difference"
+        effect = "the expected effect" if row.power is not None else "that difference"
         expected = calls.expected_with_effect
         yield (
-            f"each test stops early, so it makes at most {calls.most:,} calls; expect "
-            f"{calls.expected_with_no_effect:,} with no effect"
+            f"It can stop early. It makes at most {calls.most:,} calls: about "
+            f"{calls.expected_with_no_effect:,} if there is no effect"
             + ("." if expected is None else f", and {expected:,} with {effect}.")
         )
+
+
+def _suppositions(row: Power) -> Iterator[str]:
+    if row.power is None and not row.smallest_difference:
+        return
+    if row.ties is not None:
+        yield f"This supposes that {wording.percent(row.ties, 0)} of the pairs are ties."
+    if row.correlation_from:
+        link = "the two sides' results on a case are unrelated"
+        if row.correlation:
+            link = f"the two sides' results on a case have a correlation of {row.correlation:g}"
+        yield f"This supposes that {link}, {_LINKS[row.correlation_from]}."
+    if row.repeat_correlation is not None:
+        yield f"Repeats of a case are taken to have a correlation of {row.repeat_correlation:g}."
 
 
 def _names(names: Iterable[str | None]) -> str:

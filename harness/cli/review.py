@@ -29,7 +29,7 @@ def run(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Ask the model reviewers for the verdicts that are due. Without --run, list them."""
+    """Have the model reviewers judge the answers that await them. Without --run, list those."""
     from harness.api.registry import authorised, open_record
     from harness.judging.reviewers import selected_calls
 
@@ -68,7 +68,7 @@ def sheet(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a masked sheet for a person to judge offline."""
+    """Write a sheet on which a person can judge answers offline, not knowing whose they are."""
     from harness.api.review import export_sheet
 
     made = export_sheet(
@@ -88,7 +88,9 @@ def sheet(
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(help="What the page saved, or the filled-in CSV.")],
+    file: Annotated[
+        Path, typer.Argument(help="The file that the sheet saved, or a filled-in CSV.")
+    ],
     by: Annotated[str, typer.Option(metavar="NAME", help="Who judged. The name is published.")],
     why: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Why this corrects their earlier verdicts.")

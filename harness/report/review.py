@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from harness.analysis.rows import Cell, Cells, TrialRow, model_name
 from harness.analysis.versions import Analysis, Reviews
 from harness.canonical import Json
@@ -26,6 +28,7 @@ from harness.record.record import Record
 from harness.record.status import FAILS
 from harness.report.section import Section, render
 from harness.study.grid import Key, Trial
+from harness.study.hypotheses import Measure
 from harness.study.rubric import FIRST, PREFERRED, SECOND, Rubric
 
 _DISPUTED_CHARACTERS = 2_000_000
@@ -147,6 +150,7 @@ class ReviewSection(Section):
             | {"verdicts": len(a.content["verdicts"])}
             for a in self.record.additions.get(REVIEW, ())
         ]
+        self._linked = {phase.phase: _linkable(analysis, phase) for phase in phases}
         self.figures = Review(phases, imports) if phases else None
 
     def render(self, public: bool) -> str:
@@ -163,8 +167,23 @@ class ReviewSection(Section):
             disputes=listed,
             excerpt=max(_DISPUTED_CHARACTERS // max(len(listed), 100), 200),
             split={o.trial.phase for o in found if o.rulings and o.is_disputed},
+            linkable=self._linked,
             twins=_twins(self.record),
         )
+
+
+def _linkable(analysis: Analysis, phase: ReviewedPhase) -> set[str]:
+    """The measures by which the page's comparison finds just the trials that are counted here.
+
+    A study may declare another measure under the same name, and an audit sets rulings aside.
+    """
+    versions = () if phase.audit else analysis.measures(phase.phase)
+    plain = {name: Measure(name) for name in phase.measures}
+    return {
+        each.name
+        for each in versions
+        if structs.replace(each.defined.measure, rule="mean", k=None) == plain.get(each.name)
+    }
 
 
 def _twins(record: Record) -> list[list[str]]:

@@ -128,8 +128,8 @@ def test_each_provider_stops_on_its_own_across_resumed_sweeps(dictated):
         assert ended <= receipts[start]["started_at"]
     shown = dictated("--report").out
     assert "Supported: stopped early after 8 of 20 cases (confirmatory)" in shown
-    assert "Not supported: stopped for futility after 12 of 20 cases" in shown
-    assert "costs precision" in shown and "p = " not in shown
+    assert "Not supported: stopped early after 12 of 20 cases, as support had become" in shown
+    assert "probably exaggerates" in shown and "p = " not in shown
     assert (dictated / "ledger/report.html").read_text().count('class="path"') == 2
     assert dictated("--json").json["next"] == ["harness --check-report"]
     dictated("--check-report")

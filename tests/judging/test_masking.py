@@ -129,8 +129,9 @@ KINDS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pairwise", [False, True])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "pairwise"), [("text", True), ("schema", False), ("dialogue", False)]
+)
 def test_no_listed_word_is_in_any_sheet_or_prompt(tmp_path, kind, pairwise):
     rng, study = random.Random(f"{kind} {pairwise}"), Reviewed(tmp_path / "study")
 

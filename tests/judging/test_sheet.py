@@ -1,6 +1,7 @@
 """The review sheet in a browser, on a laptop and on a phone."""
 
 import json
+import re
 
 import pytest
 from judging.rubrics import Reviewed
@@ -150,3 +151,20 @@ def test_a_pair_is_shown_side_by_side_and_its_verdicts_reach_the_right_arm(
         saved = save(page, tmp_path)
     judged("review", "import", saved, "--by", "Ada")
     assert judged.phase()["pairs"]["readers"][1]["won"] == {"new": 0, "old": 4}
+
+
+def test_the_report_leads_from_wins_and_disputes_to_the_answers(browser, judged, size):
+    rows = judged.rows()
+    judged.hand_in([r | {"preferred": "tie"} for r in rows if r["context"].endswith("topic 3")])
+    judged.summary()
+    with opened(browser, judged / "ledger/report.html", *size) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+        for cell in page.locator(".pairs td, .orders td:not(:empty)").all():
+            assert (box := cell.bounding_box())["x"] + box["width"] <= size[0]
+        page.click(".pairs [data-label='old won'] a")
+        assert {*re.findall(r"\bc\d+\b", page.inner_text("#list"))} == {"c8"}
+        page.click("text=Show all 1")
+        page.click(".dispute summary")
+        page.click(".dispute a")
+        for answer in ("Dear friend, about topic 3.", "Dear sir, about topic 3."):
+            page.locator("#list pre", has_text=answer).wait_for(timeout=5000)

@@ -122,7 +122,7 @@ def test_the_page_folds_the_outcome_away_and_has_each_exact_prompt(pilot):
         chain.get_by_role("button", name="Copied").wait_for()
         prompts = chain.locator(".prompt").all_text_contents()
         assert page.evaluate("navigator.clipboard.readText()") == prompts[-1]
-        assert page.locator("h2").all_text_contents()[:3] == ["Hypotheses", "Chains", "Measures"]
+        assert page.locator("h2").all_text_contents()[:3] == ["Hypotheses", "Comparison", "Chains"]
     sent = [study.read("receipt", CODEX, f"small-result+json+h{n}@pilot") for n in range(1, 6)]
     assert [*map(sha256, prompts)] == [receipt["inputs"]["prompt"] for receipt in sent]
 
