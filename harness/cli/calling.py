@@ -24,7 +24,7 @@ def _options(
     retry: flags.Retry = None,
     keep_raw: flags.KeepRaw = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Call from a Dask cluster's workers.")
+        str | None, typer.Option(metavar="ADDRESS", help="Make the calls from this Dask cluster.")
     ] = None,
 ) -> "Options":
     from harness.run.agenda import retry_statuses

@@ -179,7 +179,7 @@ def test_a_pilot_with_another_prompt_and_answers_in_both_runs_are_left_out(tmp_p
     assert "3 trials of the phase pilot, in which the two runs sent different" in found["notes"][0]
     found = compared(first, sweep(fork))
     assert [unit["name"] for unit in found["changes"][0]["units"]] == ["c1", "c2"]
-    assert "1 trial of the phase main, which were answered once" in found["notes"][1]
+    assert "1 trial of the phase main, answered once" in found["notes"][1]
 
 
 def test_an_amended_check_is_compared_only_by_its_new_grades(tmp_path):

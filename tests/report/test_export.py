@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from statistics import fmean
 
 import pytest
+from judging.rubrics import Paired
 from report.dictated import Dictated
 from report.runs import sweep
 
@@ -143,3 +144,19 @@ def test_the_telephones_endpoint_and_each_readers_verdict_come_out(tmp_path):
     recount(rows, opened.report(supersede=True))
     (ruled,) = (row for row in rows if row["trial"] == disputed["trial"])
     assert (ruled["measure.review_pass"], ruled["ruling.Ada.fact_2"]) == ("1", "kept")
+
+
+def test_a_pairs_verdict_names_the_arm_on_both_of_its_rows(tmp_path):
+    study = Paired(tmp_path / "study").letters().stage()
+    study.sweep("--case", "c0", "--case", "c11")
+    study.review()
+    rows = table(study)
+    assert recount(rows, study.summary()) == 2
+    said = {
+        row["trial"]: (row["measure.preferred"], row[f"verdict.{CODEX}.preferred"])
+        for row in rows
+        if row["attempt"]
+    }
+    won, tied = {"c0+new": ("1", "new"), "c0+old": ("0", "new")}, ("0", "tie")
+    assert said == won | {"c11+new": tied, "c11+old": tied}
+    assert "each pair in both orders" in study("methods").out

@@ -1,6 +1,8 @@
 """`harness --check-report --require NAME`."""
 
 import shutil
+import tarfile
+from pathlib import Path
 
 import pytest
 from report.dictated import NO, YES, Dictated, hypothesis
@@ -82,3 +84,13 @@ def test_a_corrected_check_can_take_a_pass_away(study):
     assert (
         "one (regraded), claude-subscription: Not supported" in require(study, "one", expect=5).out
     )
+
+
+def test_a_verdict_that_an_earlier_analysis_got_wrong_is_not_enough(tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "analysis/released.tar.xz") as archive:
+        members = [each for each in archive if each.name.split("/")[0] == "ties"]
+        archive.extractall(tmp_path, members, filter="data")
+    study = Dictated(tmp_path / "ties")
+    (stored,) = study("--check-report", "--json").json["hypotheses"]
+    assert stored["results"][0]["verdict"] == "supported"
+    assert "is not supported" in require(study, stored["name"], expect=5).err

@@ -252,7 +252,7 @@ class Pairing:
 
     def _keeps_apart(self, one: TrialRow, other: TrialRow) -> str | None:
         if one.result and other.result and one.result.receipt_sha256 == other.result.receipt_sha256:
-            return "which were answered once, and copied to both runs"
+            return "answered once and then copied to both runs"
         hops = zip((*one.earlier, one), (*other.earlier, other), strict=False)
         if not all(self._sent_alike(a.trial, b.trial) for a, b in hops):
             return "in which the two runs sent different prompts or asked different models"
