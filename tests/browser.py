@@ -20,10 +20,11 @@ def chromium():
 
 
 @contextlib.contextmanager
-def opened(browser, file, width=1200, height=900):
+def opened(browser, file, width=1200, height=900, **settings):
     """The file as a page. A script error, an alert or a request for anything else fails."""
     address, faults = Path(file).resolve().as_uri(), []
-    with browser.new_context(viewport={"width": width, "height": height}, offline=True) as context:
+    viewport = {"width": width, "height": height}
+    with browser.new_context(viewport=viewport, offline=True, **settings) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))

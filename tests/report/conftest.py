@@ -7,9 +7,8 @@ from harness.record.status import Reason, Status
 from browser import chromium
 
 
-@pytest.fixture
-def dictated(tmp_path, monkeypatch):
-    """Its model's reply `SLOW` stands for a call that timed out."""
+def time_out_slow_replies(monkeypatch):
+    """A scripted model's reply `SLOW` then stands for a call that timed out."""
     ended = scripted._Session._ended
     late = Reason(Status.TIMEOUT, "no answer in time")
     monkeypatch.setattr(
@@ -17,7 +16,17 @@ def dictated(tmp_path, monkeypatch):
         "_ended",
         lambda self, reply, verdict: ended(self, late if reply == "SLOW" else reply, verdict),
     )
+
+
+@pytest.fixture
+def dictated(tmp_path, monkeypatch):
+    time_out_slow_replies(monkeypatch)
     return Dictated(tmp_path / "study")
+
+
+@pytest.fixture(params=[1200, 390], ids=["desktop", "phone"])
+def width(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,51 @@
+"""Reading a report page in a browser, as a person would."""
+
+import re
+
+PAPER = 688
+"""The width of A4 inside the page's margins, in CSS pixels."""
+
+
+def shown(page):
+    """How many trials the comparison says that it has found."""
+    said = page.inner_text("#shown")
+    return 0 if said.startswith("No ") else int(said.split()[0].replace(",", ""))
+
+
+def cases(page):
+    return page.locator(".trial .case strong").all_inner_texts()
+
+
+def cut_off(page, selector):
+    """The text of each element that is drawn, but not wholly within the width of the screen."""
+    return page.locator(selector).evaluate_all(
+        """found => found.length ? found.filter(each => {
+            const box = each.getBoundingClientRect();
+            return box.width && (box.left < 0 || box.right > innerWidth + 1);
+        }).map(each => each.textContent) : ["nothing was found"]"""
+    )
+
+
+def level(locator):
+    """Whether its elements stand side by side."""
+    boxes = [each.bounding_box() for each in locator.all()]
+    return len(boxes) > 1 and len({box["y"] for box in boxes}) == 1
+
+
+def miscounts(page, selector):
+    """Follows each count of trials. Gives those that lead to another number of them."""
+    followed = page.locator(f":is({selector}) a[data-view]").evaluate_all(
+        """links => links.map(link => {
+            link.click();
+            return [link.textContent, link.dataset.view, document.querySelector("#shown").textContent];
+        })"""
+    )
+    assert followed
+    wrong = []
+    for text, view, said in followed:
+        # "4/5" leads to the four, and "0/5" to the five. "4/5 cases" counts no trials.
+        if match := re.fullmatch(r"(?:0/)?([\d,]+)(?:/[\d,]+| of [\d,]+| lost .*| pending)?", text):
+            wrong += [(text, view, said)] * (said.split()[0] != match[1])
+        else:
+            wrong += [(text, view, said)] * said.startswith("No ")
+    return wrong
