@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Literal
 
 from markupsafe import Markup
@@ -72,11 +72,13 @@ def list_all(report: Report) -> Json:
     rows = whole_rows(report)
     cases = list(_cases_with_room(rows))
     grades = Grades(report, {row.trial.key for case in cases for row in case})
-    reader, packer, packed = _Reader(report, grades), _Packer(report, grades), {}
-    for row in (row for case in cases for row in case):
-        if packer.size >= MOST_CHARACTERS:
-            break
-        packed[row.trial.key] = packer.pack(reader.entry(row))
+    reader, packer = _Reader(report, grades), _Packer(report, grades)
+    packed: dict[Key, Json] = {}
+    for case in cases:
+        fitting = takewhile(lambda _: packer.size < MOST_CHARACTERS, case)
+        own = {row.trial.key: packer.pack(reader.entry(row)) for row in fitting}
+        if len(own) == len(case) or not packed:
+            packed |= own
     order = [row.trial for row in rows if row.trial.key in packed]
     order.sort(key=lambda trial: trial.phase != "main")
     summary = report.summary

@@ -4,7 +4,7 @@ from report.dictated import Dictated
 from harness.drivers.rehearsal import scripted
 from harness.record.status import Reason, Status
 
-from browser import chromium
+from browser import Tab, chromium
 
 
 def time_out_slow_replies(monkeypatch):
@@ -33,3 +33,9 @@ def width(request):
 def browser():
     with chromium() as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    with browser.new_context(offline=True) as context:
+        yield Tab(context)

@@ -37,7 +37,8 @@ def miscounts(page, selector):
     followed = page.locator(f":is({selector}) a[data-view]").evaluate_all(
         """links => links.map(link => {
             link.click();
-            return [link.textContent, link.dataset.view, document.querySelector("#shown").textContent];
+            const said = document.querySelector("#shown").textContent;
+            return [link.textContent, link.dataset.view, said];
         })"""
     )
     assert followed

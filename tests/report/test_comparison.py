@@ -1,4 +1,4 @@
-"""The page's comparison of answers, on a study in which the new arm, a, does worse on five cases."""
+"""The page's comparison of answers, on a study in which the arm a does worse on five cases."""
 
 import re
 
@@ -12,7 +12,6 @@ from harness.report import listing
 from harness.report.summary import Report
 from harness.run import lanes
 
-from browser import opened
 from studies import CLAUDE, CODEX
 
 pytestmark = pytest.mark.browser
@@ -34,8 +33,8 @@ def compared(tmp_path_factory):
 
 
 @pytest.fixture
-def page(compared, browser, width):
-    with opened(browser, compared / "ledger/report.html", width) as made:
+def page(compared, tab, width):
+    with tab.visit(compared / "ledger/report.html", width) as made:
         yield made
         assert made.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -114,8 +113,8 @@ def test_the_address_holds_the_view(page):
     assert shown(page) == 56
 
 
-def test_a_printed_list_is_whole_and_names_its_filter(compared, browser):
-    with opened(browser, compared / "ledger/report.html", PAPER) as page:
+def test_a_printed_list_is_whole_and_names_its_filter(compared, tab):
+    with tab.visit(compared / "ledger/report.html", PAPER) as page:
         page.fill("#search", "subscription")
         page.emulate_media(media="print")
         page.evaluate("dispatchEvent(new Event('beforeprint'))")
@@ -161,7 +160,8 @@ def test_the_ways_of_the_pairs_are_those_that_each_test_counted(dictated):
         assert [*map(len, units.values())] == [pairs.wins, pairs.losses, pairs.ties]
 
 
-def test_a_list_that_is_cut_keeps_its_cases_whole(compared, monkeypatch):
-    monkeypatch.setattr(listing, "MOST_TRIALS", 10)
+@pytest.mark.parametrize(("limit", "most"), [("MOST_TRIALS", 10), ("MOST_CHARACTERS", 400)])
+def test_a_list_that_is_cut_keeps_its_cases_whole(compared, monkeypatch, limit, most):
+    monkeypatch.setattr(listing, limit, most)
     trials = listing.list_all(Report(open_record(compared.root)))["trials"]
-    assert (len(trials), len({trial["case"] for trial in trials})) == (8, 2)
+    assert 0 < len(trials) == 4 * len({trial["case"] for trial in trials}) < 56

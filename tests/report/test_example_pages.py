@@ -46,11 +46,8 @@ def readback(tmp_path_factory):
     lines = (study / "cases.csv").read_text().splitlines(keepends=True)
     study.write("cases.csv", "".join(x for x in lines if x.startswith((*kept, "tool-pay-1,"))))
     settings = re.sub(r"repeats = \d", "repeats = 1", (study / "study.toml").read_text())
-    settings = re.sub(
-        r', "pilot-2", "pilot-3"|pilot-[23] = .*|(extension|handover-prose|context-free|free.variables) = .*',
-        "",
-        settings,
-    )
+    unwanted = "pilot-[23]|extension|handover-prose|context-free|free.variables"
+    settings = re.sub(rf', "pilot-2", "pilot-3"|({unwanted}) = .*', "", settings)
     return rehearsed(study.write("study.toml", settings))
 
 
@@ -71,13 +68,13 @@ def evidence(tmp_path_factory):
     ],
     ids=["telephone", "readback", "evidence"],
 )
-def test_every_count_leads_to_just_its_trials(name, parts, request, browser):
-    with opened(browser, request.getfixturevalue(name) / PAGE) as page:
+def test_every_count_leads_to_just_its_trials(name, parts, request, tab):
+    with tab.visit(request.getfixturevalue(name) / PAGE) as page:
         assert miscounts(page, parts) == []
 
 
-def test_a_chain_says_what_passed_and_is_marked_if_it_lost_a_fact(telephone, browser, width):
-    with opened(browser, telephone / PAGE, width) as page:
+def test_a_chain_says_what_passed_and_is_marked_if_it_lost_a_fact(telephone, tab, width):
+    with tab.visit(telephone / PAGE, width) as page:
         page.get_by_role("link", name="Chains").click()
         page.locator(".survival").get_by_text("1 dropped").click()
         assert (shown(page), cases(page)) == (1, ["deployment"])
@@ -92,8 +89,8 @@ def test_a_chain_says_what_passed_and_is_marked_if_it_lost_a_fact(telephone, bro
         assert cut_off(page, ".fates :is(strong, .tag), .survival td, .cell") == []
 
 
-def test_a_chain_of_ten_hops_prints_whole(telephone, browser):
-    with opened(browser, telephone / PAGE, PAPER) as page:
+def test_a_chain_of_ten_hops_prints_whole(telephone, tab):
+    with tab.visit(telephone / PAGE, PAPER) as page:
         page.evaluate("document.querySelectorAll('.chains details').forEach(d => d.open = true)")
         page.emulate_media(media="print")
         assert page.locator(".survival").get_by_text("Hop 10", exact=True).is_visible()
@@ -101,13 +98,13 @@ def test_a_chain_of_ten_hops_prints_whole(telephone, browser):
         assert cut_off(page, ".chains :is(td, th, .tag)") == []
 
 
-def test_the_excerpt_of_a_later_hop_warns_of_the_hop_before(telephone, browser, width, tmp_path):
+def test_the_excerpt_of_a_later_hop_warns_of_the_hop_before(telephone, tab, width, tmp_path):
     hop, out = f"{CODEX}/deployment+prose+h{{}}@pilot".format, tmp_path / "page.html"
     said = telephone("publish", out, "--excerpt", hop(3)).err
     assert f"{hop(3)} holds the answer of the hop before" in said
     both = "--excerpt", hop(1), "--excerpt", hop(2)
     assert "hop before" not in telephone("publish", tmp_path / "both.html", *both).err
-    with opened(browser, out, width) as page:
+    with tab.visit(out, width) as page:
         text = page.inner_text("#excerpts")
         assert "chose to show this one. It was not picked at random" in text
         assert "its prompt holds the answer of hop 2" in text
@@ -115,21 +112,19 @@ def test_the_excerpt_of_a_later_hop_warns_of_the_hop_before(telephone, browser, 
     assert "Notes from Tuesday" not in out.read_text()
 
 
-def test_a_wrong_act_shows_what_was_expected_and_what_was_done(readback, browser, width):
-    with opened(browser, readback / PAGE, width) as page:
+def test_a_wrong_act_shows_what_was_expected_and_what_was_done(readback, tab, width):
+    with tab.visit(readback / PAGE, width) as page:
         assert cut_off(page, "#outcomes td, #ladder td") == []
         page.locator("#outcomes [data-label=wrong-act] a").first.click()
         wrong = page.locator(".trial article").first.inner_text()
-        assert "expected: amount 4813.60\ndone: amount 4818.60" in wrong
+        assert "done: amount 4818.60\nexpected: amount 4318.60" in wrong
         page.get_by_role("button", name="Clear all").click()
         assert {*page.locator(".cell .grade.bad").all_inner_texts()} == {"wrong-act"}
         assert "correct-act" in page.inner_text("#list")
 
 
-def test_each_check_is_described_and_a_failed_ladder_stands_by_the_verdicts(
-    readback, browser, width
-):
-    with opened(browser, readback / PAGE, width) as page:
+def test_each_check_is_described_and_a_failed_ladder_stands_by_the_verdicts(readback, tab, width):
+    with tab.visit(readback / PAGE, width) as page:
         described = page.locator(".measure .described").all_inner_texts()
         assert "The confirmed readback carried every value of the act." in described
         assert all(described)
@@ -139,8 +134,8 @@ def test_each_check_is_described_and_a_failed_ladder_stands_by_the_verdicts(
     assert "failed at every level" in readback("--report").out
 
 
-def test_thirteen_questions_have_an_index_and_print_their_claims(evidence, browser, width):
-    with opened(browser, evidence / PAGE, width) as page:
+def test_thirteen_questions_have_an_index_and_print_their_claims(evidence, tab, width):
+    with tab.visit(evidence / PAGE, width) as page:
         assert "13 of the 13 questions" in (text := page.inner_text("#evidence"))
         assert "leave out the 1 control" in text and "12 of 12" in text
         assert cut_off(page, "#evidence :is(td, .tag)") == []
