@@ -124,7 +124,7 @@ def numbered_folders(root: Path, name: str, digits: int) -> list[str]:
 
 
 def stray(name: str) -> VerificationError:
-    return VerificationError(f"{name}: it is no part of the record; move it away")
+    return VerificationError(f"{name}: it is not part of the record; move it away")
 
 
 def sync(handle: int) -> None:

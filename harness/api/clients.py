@@ -18,6 +18,7 @@ from harness.drivers.streams.reader import Expected
 from harness.drivers.streams.recognise import recognise, turns
 from harness.drivers.streams.synthetic import ControlResult
 from harness.errors import InputError, RefusedError
+from harness.plurals import plural
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
@@ -87,7 +88,7 @@ class Clients:
         reader, allowlist = client.driver_type().reader, client.allowlist(self.files)
         if turn:
             if turn > len(pieces := turns(stream, allowlist)):
-                raise InputError(f"--turn: the stream has {len(pieces)} turn(s)")
+                raise InputError(f"--turn: the output has only {plural(len(pieces), 'turn')}")
             stream = pieces[turn - 1]
         parts = [tool.removeprefix("mcp__").rpartition("__") for tool in tools]
         expected = Expected(

@@ -58,7 +58,7 @@ def _print(found: "Findings") -> None:
     if call := found.live:
         say(f"  live     {call.status}, from {call.model or 'an unknown model'}")
         if call.unknown_fields:
-            say(f"           new fields, which pass: {', '.join(call.unknown_fields)}")
+            say(f"           harmless new fields in its output: {', '.join(call.unknown_fields)}")
     say()
 
 
@@ -66,18 +66,24 @@ def _print_agents(found: "Findings") -> None:
     for arm, audit in found.agents.items():
         say(f"  agent    {f'arm {arm}: ' if arm else ''}{'fails' if audit.problems else 'passes'}")
         if not audit.problems:
-            say("           a command ran; no read or write outside, no network, no process left")
+            say("           it can run commands, but cannot read or write outside its workspace,")
+            say("           reach the network or leave a process running")
         if audit.model:
             say(f"           the model is given {', '.join(audit.arrived) or 'only the task'}")
 
 
 def recognise(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A CLI's raw standard output.")],
-    provider: Annotated[str, typer.Option(help="Such as codex-subscription.")],
+    provider: Annotated[
+        str, typer.Option(metavar="NAME", help="Whose output it is, such as codex-subscription.")
+    ],
     exit_code: Annotated[int, typer.Option(metavar="N", help="How the CLI exited.")] = 0,
     tool: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A granted tool, or mcp__SERVER__NAME; may be repeated."),
+        typer.Option(
+            metavar="NAME",
+            help="A tool that the model was allowed, or mcp__SERVER__NAME; may be repeated.",
+        ),
     ] = None,
     turn: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Read only this turn of a dialogue.")

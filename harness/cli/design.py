@@ -16,6 +16,7 @@ from harness.cli.common import (
     tally,
     warn,
 )
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.study.freeze import Registration
@@ -102,7 +103,10 @@ def _print_counts(counts: Any) -> None:
     each = "one call each"
     if counts["max_turns"] > 1:
         each = f"each a dialogue of up to {counts['max_turns']} turns"
-    say(f"{counts['name']}: {counts['trials']:,} trials, {each}: {tally(counts['providers'])}")
+    say(
+        f"{counts['name']}: {plural(counts['trials'], 'trial')}, {each}: "
+        f"{tally(counts['providers'])}"
+    )
     if counts["judge"]:
         say(f"The judge, {counts['judge']}, is called whenever the counterpart asks.")
     if counts["review_calls"]:

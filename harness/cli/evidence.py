@@ -19,6 +19,7 @@ from harness.cli.common import (
 )
 from harness.cli.sweep import run_work
 from harness.errors import InputError
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.kinds.evidence.critique import AnswerRow
@@ -92,15 +93,15 @@ def check(
         return
     if found["mode"] == "rehearsal":
         say(REHEARSAL)
-    for key, what in (
-        ("replayed", "package(s) rebuilt from the archived corpus, byte for byte"),
-        ("own", "package(s) of the study's own, as frozen; they have no corpus to rebuild from"),
-        ("compact_forms", "compact form(s) expanded to the original bytes"),
-        ("reviews", "recorded review(s) fit their answers, with every diagnostic recomputed"),
-        ("file_reviews", f"review(s) in {file} fit their answers; its prose is not judged"),
+    for key, noun, what in (
+        ("replayed", "package", "rebuilt from the archived corpus, byte for byte"),
+        ("own", "package", "of the study's own, unchanged, with no corpus to rebuild from"),
+        ("compact_forms", "compact form", "expanded to the original bytes"),
+        ("reviews", "recorded review", "checked against the answers, with every figure recomputed"),
+        ("file_reviews", "review", f"in {file} checked against the answers; prose is not judged"),
     ):
         if found[key]:
-            say(f"{found[key]:,} {what}.")
+            say(f"{plural(found[key], noun)} {what}.")
 
 
 @app.command()
@@ -153,7 +154,9 @@ def critique(
         filled, blank = export_form(open_record(study), provider)
         print_json(filled)
         if blank:
-            warn(f"{blank:,} answer(s) have no such critique, so their reviews are left blank.")
+            warn(
+                f"Left the reviews of {plural(blank, 'answer')} blank, for lack of such a critique."
+            )
     else:
         record = open_record(study)
         _list(record, critique_calls(record, provider, case or ()), options, as_json)
@@ -188,9 +191,11 @@ def _list(record: "Record", calls: list["SideCall"], options: "Options", as_json
         header = ("Answer", "Claims", "Critique (model-labelled)", "Specialist")
         print_table(header, ((r.answer, r.claims, _critics(r), r.acceptance) for r in rows))
     step = f" To make them, add: --run --manifest-sha256 {record.frozen.sha256}"
-    say(f"{len(due):,} call(s) to {due[0].provider} are due.{step}" if due else "No call is due.")
+    say(
+        f"Due: {plural(len(due), 'call')} to {due[0].provider}.{step}" if due else "No call is due."
+    )
     if lost:
-        say(f"{lost:,} call(s) were lost, and are redone only with --retry STATUS.")
+        say(f"Lost: {plural(lost, 'call')}. A lost call is redone only with --retry STATUS.")
 
 
 def _critics(row: "AnswerRow") -> str:

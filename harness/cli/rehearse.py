@@ -76,7 +76,9 @@ def _rehearse(
     from harness.cli.figures import print_summary
     from harness.run.start import Options
 
-    route = "It runs in process." if no_cli else "It speaks through the real CLIs, on loopback."
+    route = (
+        ("No CLI is started.") if no_cli else ("The real CLIs run, but talk only to this machine.")
+    )
     warn(f"Rehearsing with a scripted model. {route}")
     with display(every_attempt=False) as observer:
         done = rehearse.rehearse(study, out, not no_cli, selection, Options(jobs), observer)

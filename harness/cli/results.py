@@ -20,6 +20,7 @@ from harness.cli.common import (
     say,
     warn,
 )
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.api.writeups import Written
@@ -133,6 +134,9 @@ def regrade(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
         print_json(vars(done))
         return
     if done.graded_later:
-        say(f"Graded {done.graded_later:,} saved answer(s) for the first time, with no new call.")
-    say(f"Graded {done.answers:,} attempts again; {done.changed:,} differ from their receipts.")
+        say(
+            f"Graded {plural(done.graded_later, 'saved answer')} for the first time, with no new "
+            "call."
+        )
+    say(f"Graded {plural(done.answers, 'attempt')} again; {done.changed:,} got different grades.")
     say(f"Added {done.path}" if done.path else "There was nothing to add.")

@@ -7,6 +7,7 @@ from harness.cli import flags
 from harness.cli.calling import call_options
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.cli.sweep import list_work, run_work
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.run.start import Options
@@ -42,7 +43,7 @@ def run(
         due = selected_calls(record.verify(), *filters)
         code = run_work(record, due, options, as_json)
         if again := {c.key for c in selected_calls(record, *filters)} - {c.key for c in due}:
-            warn(f"{len(again):,} verdict(s) were invalid. To ask for them again, run this again.")
+            warn(f"Got {plural(len(again), 'invalid verdict')}. To ask again, run this again.")
     raise typer.Exit(code)
 
 
@@ -81,7 +82,7 @@ def sheet(
         warn(REHEARSAL)
     for warning in made.warnings:
         warn(warning)
-    say(f"Wrote {made.packets:,} masked packet(s) to {out}.")
+    say(f"Wrote {plural(made.packets, 'masked packet')} to {out}.")
     say("Send a reader that file alone. When their verdicts come back, run:")
     say("harness review import FILE --by NAME")
 

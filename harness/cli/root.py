@@ -9,6 +9,7 @@ import typer
 from harness.cli import flags
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, tally
 from harness.errors import InputError, VerificationError
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.report.ledger import Reported
@@ -101,8 +102,8 @@ def root(
     command = context.invoked_subcommand
     if sum((one, report, check_report, bool(command))) > 1 or (command and manifest_sha256):
         raise InputError(
-            "choose one of an attempt, --report, --check-report and a command; "
-            "a command's options go after its name"
+            "choose one of these: a single attempt, --report, --check-report or a command. A "
+            "command's options go after its name, as in `harness sweep --run`"
         )
     _check_company("--report", report, {"--supersede": supersede or None})
     checking = {"--ledger-sha256": ledger_sha256, "--page": page, "--require": require or None}
@@ -244,7 +245,9 @@ def _status(study: Path, as_json: bool) -> None:
     if not found["manifest_sha256"]:
         say("This study is not frozen yet.")
     else:
-        amended = f", after {found['amendments']} amendment(s)" if found["amendments"] else ""
+        amended = (
+            (f", after {plural(found['amendments'], 'amendment')}") if found["amendments"] else ""
+        )
         say(f"{found['name']}: the frozen inputs and every attempt verify.")
         say(f"Manifest  {found['manifest_sha256']}{amended}")
         say(f"Trials    {tally(found['trials'])}")

@@ -7,11 +7,14 @@ import typer
 
 from harness.cli.common import HERE, JsonOption, StudyOption, print_json, print_table, say, warn
 from harness.errors import InputError
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.kinds.agent import Agent
 
-app = typer.Typer(no_args_is_help=True, help="Tasks for agent trials.")
+app = typer.Typer(
+    no_args_is_help=True, help="Make and check the coding tasks that an agent study runs."
+)
 
 _SHOWN_LINES = 12
 
@@ -26,7 +29,12 @@ def from_git(
         str, typer.Option("--from", metavar="REV", help="The newest commit to look at.")
     ] = "HEAD",
     max_lines: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Pass over larger changes, tests aside.")
+        int,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Skip commits that change more lines than this, not counting tests.",
+        ),
     ] = 300,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
@@ -37,7 +45,11 @@ def from_git(
     head = history.find_commit(repository, revision)
     if not (study / "study.toml").exists():
         notes = history.start_study(repository, head, study)
-        held = f"holds {', '.join(notes)}" if notes else "awaits the notes or skills to try"
+        held = (
+            f"holds {', '.join(notes)}"
+            if notes
+            else ("is empty: put the notes or skills to try in it")
+        )
         warn(f"Wrote study.toml; check its test command. The folder arms/with {held}.")
     made = list(history.make_tasks(repository, head, study, _settings(study), count, max_lines))
     if left_out := sorted({path for task in made for path in task.left_out}):
@@ -46,7 +58,10 @@ def from_git(
         print_json({"tasks": [task._asdict() for task in made]})
     elif made:
         print_table(("Task", "Lines changed"), ((task.id, task.lines) for task in made))
-        say(f"\nMade {len(made):,}. Run `harness tasks check`, then edit each instruction.md.")
+        say(
+            f"\nMade {plural(len(made), 'task')}. Run `harness tasks check`, then edit each "
+            "instruction.md."
+        )
     else:
         say(f"No further commit changed both tests and up to {max_lines:,} lines of code.")
 
@@ -54,15 +69,21 @@ def from_git(
 @app.command()
 def check(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[TASK]...", help="By default, all.")
+        list[str] | None,
+        typer.Argument(metavar="[TASK]...", help="The tasks to check; by default all."),
     ] = None,
     runs: Annotated[
-        int, typer.Option(min=2, metavar="N", help="Runs on each side, to find flaky tests.")
+        int,
+        typer.Option(
+            min=2,
+            metavar="N",
+            help="How many times to run the tests before and after, to find flaky ones.",
+        ),
     ] = 2,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Run each task's tests before and after its solution. Exits 1 if any task is not sound."""
+    """Check that each task's tests fail before its solution and pass after it. Exits 1 if not."""
     from msgspec import to_builtins
 
     from harness.kinds.agent.soundness import Checker

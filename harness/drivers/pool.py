@@ -58,6 +58,8 @@ class Drivers(ExitStack):
             loopback = Loopback(self._clients.values(), script, name, keep_requests=False)
             if local := self._clients[provider.client].on_loopback(provider, loopback, self):
                 return self._real(*local)
-            warning = "%s is not installed, so %s is rehearsed in process, which tests no client."
+            warning = (
+                "%s is not installed, so %s is rehearsed without it, and that client goes untested."
+            )
             logging.getLogger("harness").warning(warning, provider.client, name)
         return ScriptedDriver(script, name)

@@ -191,7 +191,10 @@ class Profile:
             try:
                 text.encode()
             except UnicodeEncodeError as error:
-                return f"{name} holds a lone surrogate at character {error.start + 1:,}"
+                return (
+                    f"{name} holds half of a character (a lone surrogate) at character "
+                    f"{error.start + 1}"
+                )
         return None
 
     def knows(self, condition: Condition) -> bool:

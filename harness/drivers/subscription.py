@@ -221,8 +221,8 @@ def _vet(cli: CheckedCli, request: Request, prompt: str) -> None:
     long = request.vendor_prompt and len(request.system.encode()) > _ARGUMENT_BYTES // 2
     if long and any("<system_text>" in arg for arg in cli.launch(request).args):
         raise RefusedError(
-            f"{cli.provider.client} takes at most {_ARGUMENT_BYTES // 2:,} bytes beside its own "
-            "system prompt. Shorten the study's."
+            f"With vendor_prompt, {cli.provider.client} takes a system prompt of at most "
+            f"{_ARGUMENT_BYTES // 2:,} bytes. Shorten the study's."
         )
     values = cli.values(request)
     if len(values["schema"]) > _ARGUMENT_BYTES and "<schema>" in cli.launch(request).args:

@@ -94,7 +94,8 @@ class Workspace:
             for folder in self.readable:
                 if path.resolve().is_relative_to(folder.resolve()):
                     raise RefusedError(
-                        f"An agent may read {folder}, and so could read {path}. Move that out."
+                        f"An agent may read {folder}, and so could read {path}, which is private. "
+                        "Move that out of the folder."
                     )
 
     def masker(self, more: Mapping[str, str]) -> Callable[[str], str]:

@@ -22,6 +22,7 @@ from harness.judging.verdicts import (
     Verdict,
     every_outcome,
 )
+from harness.plurals import plural
 from harness.record.additions import add
 from harness.record.record import Record
 from harness.study.rubric import FACT_STATES, FIRST, NO, SECOND, TIE, YES
@@ -166,8 +167,8 @@ class _Form:
                 faults.append(f"{row.place}: {fault}")
         if faults:
             raise InputError(
-                f"Nothing was imported. Correct {len(faults):,} row(s), or clear their answers to "
-                f"skip them:{_listed(faults)}"
+                f"Nothing was imported. Correct {plural(len(faults), 'row')}, or clear the "
+                f"answers there to skip them:{_listed(faults)}"
             )
         return list(given.values())
 

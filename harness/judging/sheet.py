@@ -13,6 +13,7 @@ from harness.errors import InputError
 from harness.judging.packets import select_plans
 from harness.judging.reviewers import describe_questions
 from harness.judging.verdicts import ADJUDICATION, NOTE, Outcome, outcomes
+from harness.plurals import plural
 from harness.record.record import Record
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
@@ -46,10 +47,10 @@ def split_rulings(found: Iterable[Outcome]) -> Iterator[str]:
     if split := [outcome for outcome in found if outcome.rulings and outcome.is_disputed]:
         names = sorted({ruling.reader.name for outcome in split for ruling in outcome.rulings})
         yield (
-            f"{len(split):,} packet(s) stay disputed, because the rulings on them differ (by "
-            f"{', '.join(names)}). There is no vote, so one more ruling cannot settle them. "
-            "Those who ruled must agree: whoever changes their mind rules again on a new "
-            '`harness review sheet --adjudicate`, and imports it with --why "..."'
+            f"The rulings differ on {plural(len(split), 'packet')} (by {', '.join(names)}), so "
+            "the dispute remains. There is no vote, so one more ruling cannot settle it. Those "
+            "who ruled must agree: whoever changes their mind rules again on a new `harness "
+            'review sheet --adjudicate`, and imports it with --why "..."'
         )
 
 

@@ -122,7 +122,7 @@ def additions(frozen: Frozen, kind: str) -> list[Addition]:
         if not (before := by_name.get(follows or "")) and follows:
             raise VerificationError(f"{added.path}: it follows {follows}.json, which has gone")
         if added.number != (before.number + 1 if before else 1):
-            raise VerificationError(f"{added.path}: its number is not that of its place")
+            raise VerificationError(f"{added.path}: its number is out of sequence")
         order = frozen.digests.index
         if before and order(before.manifest_sha256) > order(added.manifest_sha256):
             raise VerificationError(f"{added.path}: it names an older manifest than the one before")

@@ -214,7 +214,9 @@ def _unfinished(
     attempt: Attempt, files: dict[str, bytes], manifests: Collection[str] | None
 ) -> Attempt:
     for name in files.keys() - {STARTED, ANSWER, UNGRADED, *PRODUCTS}:
-        raise VerificationError(f"{attempt.path}/{name}: it is no part of an attempt")
+        raise VerificationError(
+            f"{attempt.path}/{name}: it is not part of an attempt; move it away"
+        )
     if files:
         name = f"{attempt.path}/{STARTED}"
         if STARTED not in files:

@@ -14,9 +14,9 @@ from harness.study.frozen import Frozen
 class ModelChangedError(RefusedError):
     def __init__(self, provider: str, before: str | None, after: str | None) -> None:
         super().__init__(
-            f"the model of {provider} has changed from {before} to {after}. Run `harness amend` to "
-            f"go on: figures never pool the two, so to keep the first, set `model` in "
-            f"[provider.{provider}] before you do"
+            f"the model of {provider} has changed from {before} to {after}. To keep the first, "
+            f"set `model` in [provider.{provider}]. Either way, run `harness amend` to go on. No "
+            "figure mixes the answers of two models"
         )
 
 

@@ -106,7 +106,10 @@ def spent_plan(
     left = resets_at - time.time() + _MARGIN_SECONDS if resets_at else 0
     wait = min(left, _LONGEST_WAIT_SECONDS) if left > 0 else None
     if Flag.OVERAGE in account.flags and not allow_overage:
-        why = "on paid overage, so further calls cost money (--allow-overage makes them)"
+        why = (
+            "on paid overage: the plan is used up, so further calls cost money (--allow-overage "
+            "makes them)"
+        )
         return Halt("paused", why, resets_at, wait)  # with no reset, each try would be paid for
     if Status.USAGE_LIMIT in reasons:
         return Halt(

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from harness.errors import InputError
+from harness.plurals import plural
 from harness.settings import nearest
 from harness.study.config import FILE, Config, Shots
 from harness.study.design import Rows
@@ -54,8 +55,8 @@ def draw_shots(
     shared = pool[0][1].keys() & {name for case in cases.values() for name in case.cells}
     if not (shared := shared - _NOT_THE_QUESTION):
         raise InputError(
-            f"{file}: it has none of the columns of the cases, so nothing could tell whether a "
-            "shot gives away a case. Name its columns as theirs are named"
+            f"{file}: it has none of the columns of the cases, so the harness cannot tell whether "
+            "a worked example gives away a case. Give its columns the same names as the cases have"
         )
     groups = {tuple(sorted(shared.intersection(names) or shared)) for names in shown}
 
@@ -76,16 +77,17 @@ def draw_shots(
             given_away |= question
     if len(shots) < count:
         raise InputError(
-            f"{FILE}: shots.count is {count:,}, but only {len(shots):,} row(s) of {file} can be "
-            f"used. A repeated row cannot, nor one that is a control, a named case or {HELD_OUT}"
+            f"{FILE}: shots.count is {count:,}, but only {plural(len(shots), 'row')} of {file} "
+            "can be used; lower it, or add rows. A row cannot be used if it repeats another, or "
+            f"matches a case that is a control, is named in {FILE} or is tagged {HELD_OUT}"
         )
     kept = {name: case for name, case in cases.items() if not asked[name] & given_away}
     if not kept:
         raise InputError(f"{FILE}: shots: every case is also a shot; take the shots from elsewhere")
     if gone := [name for name in cases if name not in kept]:
         warnings.append(
-            f"{len(gone):,} case(s) are left out because a shot asks the same: "
-            f"{', '.join(gone[:10])}{', ...' if len(gone) > 10 else ''}"
+            f"left out {plural(len(gone), 'case')} that a worked example in [shots] would give "
+            f"away: {', '.join(gone[:10])}{', ...' if len(gone) > 10 else ''}"
         )
     return shots, kept
 
@@ -102,8 +104,8 @@ def draw_sample(config: Config, cases: dict[str, Case]) -> dict[str, Case]:
     others = [name for name in cases if name not in controls]
     if config.sample > len(others):
         raise InputError(
-            f"{FILE}: sample is {config.sample:,}, but there are only {len(others):,} case(s) to "
-            "draw from; lower it, or remove it"
+            f"{FILE}: sample is {config.sample:,}, but the table has only "
+            f"{plural(len(others), 'case')} to draw from; lower it, or remove it"
         )
     others.sort(key=lambda name: draw(config, "sample", name))
     drawn = controls.union(others[: config.sample])

@@ -211,6 +211,6 @@ def _refuse_relative_reads(event: str, arguments: tuple[Any, ...]) -> None:
         if mode and "r" in mode and not isinstance(path, int) and not os.path.isabs(path):
             name = os.fsdecode(path)
             raise PermissionError(
-                f"{name} would not be the frozen copy; list it in `files`, and open "
-                f"Path(__file__).parent / {name!r}"
+                f"study code may read only the frozen copy of {name}; list it in `files`, and "
+                f"open Path(__file__).parent / {name!r}"
             )

@@ -145,7 +145,10 @@ class Config(Settings, frozen=True):
             _check_names(table, getattr(self, table))
         for arm in self.arms:
             if re.fullmatch(r"[rh]\d+", arm, re.IGNORECASE):
-                raise ValueError(f"arms.{arm}: that would read as a repeat or a hop; rename it")
+                raise ValueError(
+                    f"arms.{arm}: in a trial's id, names like r1 and h1 mean a repeat and a hop; "
+                    "rename it"
+                )
         self._check_references()
         self._check_answer_form()
         _check_columns(self.columns)

@@ -147,8 +147,9 @@ def _parts(config: Config, cases: Mapping[str, Case]) -> Iterator[_Part]:
     count = len(config.phases) * (len(config.blocks) or 1)
     if count > _MOST_PARTS or count * len(cases) > 50 * MOST_TRIALS:
         raise InputError(
-            f"{FILE}: phases times blocks may be at most {_MOST_PARTS:,}, and that times the cases "
-            f"at most {50 * MOST_TRIALS:,}; use fewer"
+            f"{FILE}: the study is too large. The number of phases times blocks may be at most "
+            f"{_MOST_PARTS:,}, and phases times blocks times cases at most {50 * MOST_TRIALS:,}; "
+            "use fewer"
         )
     for phase_name, phase in config.phases.items():
         in_phase = _choose(list(cases.values()), phase)

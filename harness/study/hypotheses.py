@@ -14,10 +14,11 @@ Objection = Literal["by-trial", "unbounded", "stopped-early"]
 
 THRESHOLD_TESTS = ("bound", "observed")
 OBJECTIONS: dict[Objection, str] = {
-    "by-trial": 'unit = "trial" takes related trials as independent, which overstates the evidence',
-    "unbounded": "no bound on a mean of tokens, time or cost holds its error rate, because a rare "
-    "large value can be missed",
-    "stopped-early": "the phase stopped early, and it reads trials that were skipped",
+    "by-trial": 'unit = "trial" treats the trials of one case as unrelated, which overstates the '
+    "evidence",
+    "unbounded": "a limit on average tokens, time or cost cannot be tested reliably, because a "
+    "rare large value can be missed",
+    "stopped-early": "the phase stopped early, and this test needs trials that were skipped",
 }
 """Why a test cannot be confirmatory, whatever its label."""
 
@@ -90,9 +91,11 @@ class Hypothesis(Settings, frozen=True):
         if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
             raise ValueError("compare takes two different arms or providers")
         if self.expect and len(self.expect) != (len(self.compare) or 1):
-            raise ValueError("expect takes a rate for each name in compare, or one without it")
+            raise ValueError(
+                "expect takes one rate for each name in compare or, with no compare, a single rate"
+            )
         if (self.pool or self.sequential) and self.unit != "case":
-            raise ValueError("pool and sequential take the case as the unit; leave unit out")
+            raise ValueError("pool and sequential always count cases, not trials; leave unit out")
         if self.sequential and self.test not in ("mcnemar", "permutation"):
             raise ValueError('sequential goes with test = "mcnemar" or "permutation"')
         if self.test in THRESHOLD_TESTS:

@@ -94,5 +94,5 @@ def _vet_names(file: str, reads: Reads, known: set[str], design: Design) -> None
         if name == SHOTS:
             hint = f"add a [shots] table to {FILE}"
         raise InputError(
-            f"{file}, line {reads.lines[name]}: {name} is no column or variable; {hint}"
+            f"{file}, line {reads.lines[name]}: {name} is not a column or variable; {hint}"
         )

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from harness import shipped
 from harness.errors import InputError, RefusedError
 from harness.files import temporary_name
+from harness.plurals import plural
 from harness.study import manifest
 from harness.study.code import CODE_FILE
 from harness.study.config import FILE
@@ -90,7 +91,9 @@ def _write_working_copies(design: Design, root: Path) -> None:
     for kind in design.kinds:
         kind.write_out(design, root)
     if any(os.path.lexists(root / name) for name in _RESERVED) or any(logged_attempts(root)):
-        raise RefusedError("the source's inputs would pass for attempts or tries of your own")
+        raise RefusedError(
+            "the source has input files that would be mistaken for attempts or tries of your own"
+        )
 
 
 def _notes(source: Frozen) -> Iterator[str]:
@@ -107,7 +110,10 @@ def _notes(source: Frozen) -> Iterator[str]:
     if source.mode == "rehearsal":
         yield "The source is a rehearsal, so this is one too: a script answers, and not a model."
     if source.amendments:
-        yield f"The source has {len(source.amendments)} amendment(s). This is its latest design."
+        yield (
+            f"The source has {plural(len(source.amendments), 'amendment')}. This is its latest "
+            "design."
+        )
     if phases := _phases_behind(source):
         yield f"In the source, these phases ran with earlier inputs or checks: {', '.join(phases)}."
     if design.versions.checks < LATEST.checks:
@@ -119,8 +125,9 @@ def _notes(source: Frozen) -> Iterator[str]:
     differing = [n for n in design.inputs if _launches(n) and design.inputs[n] != ours.get(n)]
     if differing:
         yield (
-            f"The CLIs are started as this release starts them. The source had other "
-            f"{', '.join(differing)}; to use those, read them, copy them in and amend."
+            f"The source started the CLIs with its own {', '.join(differing)}. This run uses "
+            "those of the installed release instead. To use the source's, read them, copy them in "
+            "and amend."
         )
 
 

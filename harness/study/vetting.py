@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from harness.canonical import sha256
 from harness.errors import InputError
+from harness.plurals import plural
 from harness.settings import check_known, nearest
 from harness.study.checks import Answer, Check
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
@@ -66,7 +67,10 @@ def _vet_selections(design: Design) -> None:
     for name, phase in config.phases.items():
         for case in map(str, phase.cases or ()):
             if is_pilot(name) and HELD_OUT in cases[case].tags:
-                raise ValueError(f"phases.{name}: the case {case} is {HELD_OUT} from pilots")
+                raise ValueError(
+                    f"phases.{name}: the case {case} is tagged {HELD_OUT}, so a pilot may not use "
+                    "it; take it out of this phase"
+                )
 
 
 def _vet_controls(design: Design) -> None:
@@ -152,19 +156,19 @@ def _vet_expected(design: Design, check: Check, worker: Worker) -> Iterator[str]
             raise ValueError(f"checks: {check.name}: {found}")
         wanted |= found
     if blank := [case.id for case in cases if case.id not in cells]:
-        yield f"does not apply to {len(blank)} blank case(s), such as {blank[0]}"
+        yield (f"does not apply to {plural(len(blank), 'blank case')}, such as {blank[0]}")
     if lists := [case for case in cells if check.listed(cells[case][column])]:
         rule = "none" if check.kind == "excludes" else "any one"
         yield (
-            f"reads a list in {len(lists)} case(s), such as {lists[0]}, and passes an answer "
-            f"that has {rule} of its items"
+            f"reads a list in {plural(len(lists), 'case')}, such as {lists[0]}, and passes an "
+            f"answer that has {rule} of its items"
         )
     letters = [case for case, values in wanted.items() if any(map(_is_letter, values))]
     if letters and check.kind in ("contains", "excludes"):
         yield (
-            f"looks for a single letter in {len(letters)} case(s), such as {letters[0]}, and would "
-            'find it in "a" or "I", or in an option that the answer rejects. For multiple choice, '
-            'use kind = "choice"'
+            f"looks for a single letter in {plural(len(letters), 'case')}, such as {letters[0]}, "
+            'and would find it in "a" or "I", or in an option that the answer rejects. For '
+            'multiple choice, use kind = "choice"'
         )
 
 
@@ -199,7 +203,10 @@ def _try_code_checks(design: Design, worker: Worker) -> Iterator[str]:
         try:
             worker.run(f"the check {name}", design.code, run_check, name, answer)
         except StudyCodeError as error:
-            yield f"the check {name} would lose a call that answers {answer.text!r}: {error}"
+            yield (
+                f"the check {name} cannot grade the answer {answer.text!r}, so a trial with that "
+                f"answer would be lost: {error}"
+            )
 
 
 def vet_messages(design: Design) -> None:
@@ -213,9 +220,14 @@ def vet_messages(design: Design) -> None:
         message, called = design.message(trial), design.called(trial)
         if not design.client(called).is_agent:
             for kind in (kind for kind in design.kinds if kind.confines):
-                raise ValueError(f"{kind.table}: {called} is no CLI, so it has no tools or sandbox")
+                raise ValueError(
+                    f"{kind.table}: {called} is not a CLI, so it has no tools or sandbox"
+                )
             if design.keeps_vendor_prompt(trial.arm):
-                raise ValueError(f"vendor_prompt: {called} is no CLI, so it has no prompt to keep")
+                raise ValueError(
+                    f"vendor_prompt: {called} is not a CLI, so it has no system prompt of its own "
+                    "to keep"
+                )
         fault = rules[called](*message)
         if fault or not message.prompt.strip():
             raise InputError(f"case {trial.case}: its {fault or 'prompt is blank'}; change it")
@@ -260,9 +272,9 @@ def _sent_as_text(design: Design) -> Iterator[str]:
         chats = [c.id for c in design.cases.values() if _CHAT.match(c.cells.get(name, ""))]
         if chats:
             yield (
-                f"the column {name} holds a list of chat messages in {len(chats)} case(s), such as "
-                f"{chats[0]}. It is sent as text in one message, not as turns; to send only what "
-                "was said, give that a column of its own"
+                f"the column {name} holds a list of chat messages in "
+                f"{plural(len(chats), 'case')}, such as {chats[0]}. It is sent as text in one "
+                "message, not as turns; to send only what was said, give that a column of its own"
             )
 
 
@@ -277,8 +289,8 @@ def _vet_placeholders(design: Design, trial: Trial) -> None:
         for name in (name for name in template.given(values).names if name not in known):
             hint = header_hint(design.config.cases, cells, template.names)
             raise InputError(
-                f"{file}, line {template.line_of(name)}: {{{{ {name} }}}} is no column or variable "
-                f"of case {trial.case}; {nearest(name, sorted(known))}{hint}"
+                f"{file}, line {template.line_of(name)}: {{{{ {name} }}}} is not a column or "
+                f"variable of case {trial.case}; {nearest(name, sorted(known))}{hint}"
             )
 
 
@@ -295,5 +307,6 @@ def _vet_balance(design: Design) -> None:
         if by_arm[long] > by_arm[short] * (1 + balance.within):
             raise ValueError(
                 f"balance: in case {case}, arm {long} sends {by_arm[long]:,} characters and arm "
-                f"{short} {by_arm[short]:,}, which is not within {balance.within:.0%}"
+                f"{short} {by_arm[short]:,}, which is not within {balance.within:.0%}; even them "
+                "out, or raise balance.within"
             )

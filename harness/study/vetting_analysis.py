@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from harness.plurals import plural
 from harness.settings import check_known
 from harness.study.config import FILE, Config, all_measures, compares_arms, review_names
 from harness.study.design import Design
@@ -52,7 +53,9 @@ def _vet_measures_and_tests(design: Design) -> None:
         if measure.hops == "all" and not design.hops:
             raise ValueError(f"{key}.hops: the study has no [chain]")
         if measure.k and measure.k > (most := max(t.repeat for t in design.grid.values())):
-            raise ValueError(f"{key}.k: no case has more than {most} repeat(s); raise repeats")
+            raise ValueError(
+                f"{key}.k: no case has more than {plural(most, 'repeat')}; raise repeats"
+            )
         _vet_parts(f"{key}.all_of", measure, measures, config.measures[number - 1 :])
     reviewed = reviewed_measures(design)
     for number, hypothesis in enumerate(config.hypotheses, 1):
@@ -120,7 +123,7 @@ def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config
     if hypothesis.test not in ("fisher", "mcnemar"):
         return
     if measure.value:
-        raise ValueError(f'{key}.test: {measure.name} is no rate; use test = "permutation"')
+        raise ValueError(f'{key}.test: {measure.name} is not a pass rate; use test = "permutation"')
     blocks = [config.blocks[name].repeats or config.repeats for name in _blocks(hypothesis, config)]
     repeats = config.phases[hypothesis.phase].repeats or max(blocks, default=config.repeats)
     if repeats > 1 and hypothesis.unit == "case" and measure.rule == "mean":

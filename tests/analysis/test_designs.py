@@ -174,7 +174,7 @@ def test_power_knows_of_pairing_and_repeats(played):
     assert [row["n_for_80_percent"] for row in rows[:3]] == approx([132, 95, 70], abs=1)
     assert rows[3]["n_for_80_percent"] < 60
     assert [row["smallest_difference"] for row in rows[:2]] == approx([0.175, 0.15], abs=0.006)
-    assert "+15.0 points from 60%" in played("plan").out
+    assert "to find is 75% against 60%" in " ".join(played("plan").out.split())
 
 
 @pytest.mark.slow
@@ -219,7 +219,7 @@ def test_a_check_may_give_a_score(dictated):
     [
         ('cluster = "expcted"', "", "did you mean 'expected'"),
         ('cluster = "tags"', "", "case c0 has no tags"),
-        ("repeats = 2", ANY + "k = 3", "no case has more than 2 repeat(s)"),
+        ("repeats = 2", ANY + "k = 3", "no case has more than 2 repeats"),
         ("", SECONDS + "k = 1", "k goes with"),
         ("", hypothesis(test="bound", at_least=0.1, at_most=0.1), "must be less than"),
         ("", hypothesis(test="bound", at_least=0, at_most=0.1, side="less"), "leave side out"),

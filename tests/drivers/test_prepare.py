@@ -84,7 +84,7 @@ def test_a_change_behind_npm_s_launcher_is_noticed(tmp_path):
         ("", "is blank"),
         (" \r\n", "is blank"),
         ("\ufeffHello.", "byte order mark"),
-        ("a\ud800", "lone surrogate at character 2"),
+        ("a\ud800", r"\(a lone surrogate\) at character 2"),
         pytest.param("x" * 4_000_000, "has 4,000,000 characters", id="long"),
     ],
 )

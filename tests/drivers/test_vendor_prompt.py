@@ -27,4 +27,4 @@ def test_an_arm_keeps_the_cli_s_prompt_and_adds_the_study_s(study, provider):
 def test_an_api_provider_has_no_prompt_to_keep(study):
     table = '[provider.api]\nclient = "openai-api"\nmodel = "m"\napi_key_env = "KEY"\n'
     study.configure('providers = ["api"]', f'{table}base_url = "http://127.0.0.1:1/v1"\n{ARMS}')
-    assert "vendor_prompt: api is no CLI" in study("freeze", expect=2).err
+    assert "vendor_prompt: api is not a CLI" in study("freeze", expect=2).err

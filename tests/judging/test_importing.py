@@ -69,7 +69,7 @@ def test_every_bad_row_is_named_at_once(reviewed):
     rows[0] |= {"rude": "maybe", "clear": "7"}
     rows[4] |= {"role": "judge"}
     error = reviewed.hand_in(rows, expect=2).err
-    assert all(part in error for part in ("2 row(s)", "'maybe'", "'7'", "role must be"))
+    assert all(part in error for part in ("2 rows", "'maybe'", "'7'", "role must be"))
     renamed = [{name.replace("rude", "rood"): cell for name, cell in rows[1].items()}]
     assert "the column 'rude' is missing" in reviewed.hand_in(renamed, expect=2).err
 

@@ -69,7 +69,7 @@ def test_an_invalid_verdict_is_asked_for_again_three_times_at_most(blank):
         'if seen.provider.startswith("codex") and "It is Ankara" in seen.prompt:\n'
         "    return {'fact_1': 'kept', 'rude': 'no', 'clear': 7, 'right': 'yes'}"
     ).stage().sweep()
-    assert "1 verdict(s) were invalid" in blank.review().err
+    assert "1 invalid verdict." in blank.review().err
     for _ in range(3):
         blank.review()
     assert len(blank.attempts(CODEX)) == 6 + 2

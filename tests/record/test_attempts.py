@@ -88,7 +88,7 @@ def test_damage_shows_before_any_ledger_is_written(shelf, name, content, cause):
 
 def test_a_killed_attempt_holds_nothing_else(shelf):
     shelf.write(f"{shelf.attempt(killed=True).path}/more", "")
-    with fails("more: it is no part of an attempt"):
+    with fails("more: it is not part of an attempt"):
         shelf.record().verify()
 
 

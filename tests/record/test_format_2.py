@@ -200,7 +200,7 @@ def test_additions_out_of_order_are_named(shelf):
     forge(shelf, second.path, lambda value: value.update(manifest_sha256=old))
     assert f"{second.path}: it names an older manifest" in shelf(expect=1).err
     forge(shelf, first.path, lambda value: value.update(follows=second.name))
-    assert f"{first.path}: its number is not that of its place" in shelf(expect=1).err
+    assert f"{first.path}: its number is out of sequence" in shelf(expect=1).err
     (shelf / first.path).unlink()
     assert f"{second.path}: it follows {first.name}.json, which has gone" in shelf(expect=1).err
 

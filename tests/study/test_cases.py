@@ -36,7 +36,7 @@ def test_a_sample_is_fixed_by_the_seed_and_holds_every_smaller_one():
 
 
 def test_a_sample_that_cannot_be_drawn_is_refused():
-    with pytest.raises(InputError, match="sample is 101, but there are only 100"):
+    with pytest.raises(InputError, match="sample is 101, but the table has only 100 cases"):
         sample(101)
     with pytest.raises(InputError, match="names the case 1, which is not in the sample"):
         sample(5, phases={"pilot": Phase(cases=(1,))})
@@ -67,7 +67,7 @@ def test_a_control_a_named_case_and_a_held_out_case_are_never_shots():
     table = [*rows("abc"), *rows("d", tags="held-out")]
     keys = {"controls": (1,), "phases": {"main": Phase(cases=(2,))}}
     assert shots_and_cases(table, table, 1, **keys) == (["c"], ["a", "b", "d"])
-    with pytest.raises(InputError, match=r"shots.count is 2, but only 1 row\(s\)"):
+    with pytest.raises(InputError, match=r"shots.count is 2, but only 1 row of"):
         shots_and_cases(table, table, 2, **keys)
 
 

@@ -248,7 +248,7 @@ def test_a_check_cannot_turn_its_time_limit_into_a_grade(study):
     stuck = "try:\n        __import__('time').sleep(30)\n    except Exception:\n        pass\n    "
     study.edit("study.py", "return len(", f"{stuck}return len(")
     study.edit("study.toml", "seconds = 240", "seconds = 0.5")
-    assert "the check brief would lose a call" in study("plan").text
+    assert "the check brief cannot grade the answer" in study("plan").text
     study.stage().run(expect=1)
     assert "the check brief did not finish" in study.read("receipt")["reasons"][0]["detail"]
 
@@ -282,7 +282,10 @@ def test_a_phase_begun_under_the_first_rules_keeps_them_and_regrade_corrects_it(
     study = Study(shutil.copytree(stored, tmp_path / "study"))
     study("--check-report")
     ran = study("amend", "--why", "a newer harness")
-    assert "read numbers or lists: correct, named. A started phase is still graded by" in ran.err
+    assert (
+        "read numbers or lists: correct, named. A started phase is still graded by"
+        in ran.err
+    )
     assert "Checks changed" not in ran.err
     study.digest = ran.out.strip()
     study.sweep()

@@ -233,6 +233,6 @@ def test_one_providers_failed_control_can_hold_back_all(study):
 def test_a_stray_file_in_the_ledger_is_named_unless_the_study_is_of_format_1(study, tmp_path):
     study.stage()("--report")
     error = study.write("ledger/report (copy).html", "")(expect=1).err
-    assert "ledger/report (copy).html: it is no part of the record" in error
+    assert "ledger/report (copy).html: it is not part of the record" in error
     old = Study(shutil.copytree(ROOT / "tests/records/half-run", tmp_path / "old"))
     old.write("ledger/notes.txt", "")("--check-report")

@@ -121,7 +121,7 @@ def test_a_bad_study_file_is_refused_with_its_place(study, keys, tables, message
         pytest.param("prompt.md", "x" * 1_100_000, "codex takes at most 1,048,576", id="long"),
         ("study.py", "def (", "study.py, line 1"),
         ("study.py", "\n1 / 0", "study.py, line 2: ZeroDivisionError"),
-        ("study.py", "open('cases.csv')", "cases.csv would not be the frozen copy"),
+        ("study.py", "open('cases.csv')", "only the frozen copy of cases.csv"),
         ("study.py", "import sys; sys.exit()", "study.py, line 1: SystemExit"),
         ("study.py", "open(__file__ + '.txt')", "what `files` lists"),
     ],
@@ -173,8 +173,8 @@ def test_a_check_that_would_raise_or_never_apply_draws_a_warning(study):
     study.write("cases.csv", "id,country,expected\na,A,\nb,B,x\n")
     study.edit("study.py", "len(answer.text.split())", "int(answer.text)")
     notes = study("plan").err
-    assert "does not apply to 1 blank case(s), such as a" in notes
-    assert "the check brief would lose a call" in notes
+    assert "does not apply to 1 blank case, such as a" in notes
+    assert "the check brief cannot grade the answer" in notes
 
 
 @pytest.mark.slow
@@ -196,7 +196,7 @@ def test_a_design_that_would_waste_its_calls_draws_a_warning(study, prompt, tabl
     ("expected", "note"),
     [
         *((letter, 'use kind = "choice"') for letter in ("A", "I", "(b)", ["A", "C"])),
-        (["Ottawa", "Bytown"], "reads a list in 1 case(s), such as a"),
+        (["Ottawa", "Bytown"], "reads a list in 1 case, such as a"),
         *((word, "") for word in ("4", "京", "US")),
     ],
 )

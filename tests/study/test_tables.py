@@ -193,9 +193,9 @@ def test_commas_inside_a_cell_do_not_count_as_cells(file):
 
 REFUSED = {
     "header.csv": ("id,Question,question \n1,2,3", "row 1: the column 'question' appears twice"),
-    "wide.csv": ("id,question\n1,a\n2,b,c", "row 3: more cells .* cell 3 holds 'c'"),
-    "all-wide.csv": ("question\nWhy, then?\nHow, now?", "row 2: more cells"),
-    "unnamed.csv": ("id,,question\n1,x,a", "row 2: more cells .* cell 2 holds 'x'"),
+    "wide.csv": ("id,question\n1,a\n2,b,c", "row 3: this row has more cells .* cell 3 holds 'c'"),
+    "all-wide.csv": ("question\nWhy, then?\nHow, now?", "row 2: this row has more cells"),
+    "unnamed.csv": ("id,,question\n1,x,a", "row 2: this row has more cells .* cell 2 holds 'x'"),
     "short.csv": ("id,question,expected\n1,two\nlines,a", "row 2: .* before the column 'expected'"),
     "open.csv": ('id,question\n1,"a\n2,b\n', "row 2: .*not closed"),
     "reopened.csv": ('id,question\n1,"a\n2,"b"\n', "row 2: .*not closed"),
@@ -342,8 +342,8 @@ def test_a_file_with_no_header_row(delimiter):
 @pytest.mark.parametrize(
     ("data", "file", "message"),
     [
-        ("1,a,b\n2,c", "c.csv", r"row 2: there are 2 cell\(s\), and `columns` names 3"),
-        ("1,a,b\n2,c,d,e", "c.csv", r"row 2: there are 4 cell\(s\)"),
+        ("1,a,b\n2,c", "c.csv", r"row 2: the row has 2 cells, and `columns` names 3"),
+        ("1,a,b\n2,c,d,e", "c.csv", r"row 2: the row has 4 cells"),
         ("My cases,,\n1,a,b", "c.csv", "row 1: this looks like a title"),
         (delimited(), "c.csv", "row 1: this looks like a header row"),
         (json.dumps(CASES), "c.json", "`columns` is for a CSV or TSV file"),

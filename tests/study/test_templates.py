@@ -119,7 +119,7 @@ def templated(study, source):
 def test_an_unknown_name_is_refused_in_a_branch_that_no_case_takes(study):
     templated(study, "{{ country }}\n{% if false %}{{ contry }}{% endif %}")
     error = study("plan", expect=2).err
-    assert "prompt.j2, line 2: contry is no column or variable; did you mean 'country'?" in error
+    assert "prompt.j2, line 2: contry is not a column or variable; did you mean 'country'?" in error
 
 
 def test_limits_on_size(study, monkeypatch):

@@ -28,6 +28,7 @@ from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
 from harness.drivers.workspace import Workspace
 from harness.errors import RefusedError
+from harness.plurals import plural
 from harness.record.receipt import Preflight
 from harness.record.status import Reason, Status
 from harness.settings import nearest
@@ -56,7 +57,10 @@ class Audit:
     """The instruction files, skills and MCP servers that an agent's model was given."""
     warning: str | None = None
     """What may spoil a call, but is no reason to refuse one."""
-    next_step: str = "`harness doctor` shows more; use a release that passes, or mend the profile"
+    next_step: str = (
+        "`harness doctor` shows more. Install a release of the CLI that passes, or correct the "
+        "profile (see docs/clients.md)"
+    )
 
 
 @dataclass(frozen=True)
@@ -158,7 +162,7 @@ def _findings(
     if not sent:
         return Audit((*problems, "it sent no request"))
     if not faults and len(sent) != (due := len(prompts) + bool(probe.tool_names)):
-        problems.append(f"it made {len(sent)} model requests where {due} were due")
+        problems.append(f"it made {plural(len(sent), 'model request')} instead of {due}")
     delivered = prompts[:1] if faults else prompts
     problems += unaltered(probe, delivered, sent[-1])
     problems += leaks(planted, sent)

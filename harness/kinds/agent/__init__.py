@@ -65,8 +65,9 @@ class Agent(Kind, frozen=True):
         for name in self.toolchains:
             if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
                 raise ValueError(
-                    f'toolchains: {name!r} is no name such as "venv". The folder itself goes in a '
-                    "variable such as HARNESS_TOOLCHAIN_VENV, which keeps it out of the record"
+                    f'toolchains: {name!r} is not a plain name, such as "venv". The folder itself '
+                    "goes in a variable such as HARNESS_TOOLCHAIN_VENV, which keeps it out of the "
+                    "record"
                 )
 
     @staticmethod
@@ -88,7 +89,9 @@ class Agent(Kind, frozen=True):
             raise ValueError("an agent takes no schema; its answer is the files that it changes")
         for arm, name in ((arm, name) for arm, a in config.arms.items() for name in a.servers):
             if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
-                raise ValueError(f'arms.{arm}.servers: {name!r} is no name such as "code_index"')
+                raise ValueError(
+                    f'arms.{arm}.servers: {name!r} is not a plain name, such as "code_index"'
+                )
 
     def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
         from harness.kinds.agent.freezing import task_rows

@@ -54,7 +54,9 @@ def task_rows(agent: Agent, inputs: Inputs, rows: Rows, warnings: list[str]) -> 
     made: Rows = []
     for place, cells in rows or [(f"{agent.tasks}/{name}", {"id": name}) for name in names]:
         if (name := cells.get("id", "").strip()) not in names:
-            raise InputError(f"{place}: the id {name!r} is no task; {nearest(name, names)}")
+            raise InputError(
+                f"{place}: there is no task with the id {name!r}; {nearest(name, names)}"
+            )
         file = f"{agent.tasks}/{name}/{INSTRUCTION}"
         text, notes = decode(inputs.read(file, f"task {name}"), file)
         warnings += notes
@@ -135,7 +137,9 @@ class Gatherer:
             )
         finding = self._checker.recall(task)
         if not task.solution and not finding.fault:
-            self._warnings.append("a task with no solution/ is not proved to be passable")
+            self._warnings.append(
+                "a task has no solution/ folder, so nothing shows that its tests can be passed"
+            )
         if not finding.fault and (copy := installed_copy(task, self._tester.sandbox.toolchains)):
             self._warnings.append(f"an agent may find the answer in {copy}; uninstall it")
         return finding

@@ -129,7 +129,9 @@ def refuse_escapes(place: str, start: Tree, arm: Arm, overlay: Tree) -> None:
     ]
     if found:
         advice = "Change or delete each, or list a task's file under [agent] in remove = [...]"
-        raise InputError("\n".join(["These files would undo the confinement:", *found, advice]))
+        raise InputError(
+            "\n".join(["These files would let the agent out of its sandbox:", *found, advice])
+        )
 
 
 @functools.lru_cache(maxsize=8)

@@ -40,7 +40,7 @@ def decisions(record: Record) -> dict[str, list[Decision]]:
         content = addition.content
         answer = known.get(str(content.get("answer"))) if isinstance(content, dict) else None
         if answer is None:
-            raise VerificationError(f"{addition.path}: it is not about an answer here")
+            raise VerificationError(f"{addition.path}: it names no answer in this record")
         form = fields(_about(answer), by=TEXT, decision=_DECISION, why=OPTIONAL_TEXT)
         check_form(content, form, addition.path)
         said = Decision(content["by"], content["decision"], content["why"])

@@ -174,9 +174,11 @@ def _imported(record: Record, answers: Mapping[str, Answered]) -> Iterator[Criti
             covered = {path: answers[path] for path in content["answers"]}
             critique = content["critique"]
         except (KeyError, TypeError):
-            raise VerificationError(f"{added.path}: it is not about answers here") from None
+            raise VerificationError(
+                f"{added.path}: it does not fit the answers in this record"
+            ) from None
         for key in sorted(content.keys() - {"answers", "critique"}):
-            raise VerificationError(f"{added.path}: {key} is no part of a critique")
+            raise VerificationError(f"{added.path}: {key} is not part of a critique")
         check_critique(critique, covered, record.frozen.mode, added.path)
         yield from map(Critique, critique["reviews"])
 

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from harness.errors import InputError
+from harness.plurals import plural
 
 MAX_BYTES = 256 << 20
 MAX_ROWS = 1_048_576  # a full Excel sheet
@@ -186,8 +187,8 @@ def tabulate_under(header: Sequence[str], records: Sequence[RawRow], file: str) 
     for record in records:
         if len(record.cells) < len(names) or not is_empty(record.cells[len(names) :]):
             raise InputError(
-                f"{record.place}: there are {len(record.cells)} cell(s), and `columns` names "
-                f"{len(names)}. Name each column, or correct the row."
+                f"{record.place}: the row has {plural(len(record.cells), 'cell')}, and `columns` "
+                f"names {len(names)}. Name each column, or correct the row."
             )
     rows = [Row(each.place, dict(zip(names, each.cells, strict=False))) for each in records]
     return Table(tuple(names), tuple(rows), tuple(warning(_padded(rows), _PADDED)))
@@ -203,7 +204,7 @@ def _vet_row(record: RawRow, header: RawRow, unnamed: Iterable[int]) -> None:
     for index in unnamed:
         if index < len(cells) and cells[index].strip():
             raise InputError(
-                f"{record.place}: more cells than the header in row {header.number} names: "
+                f"{record.place}: this row has more cells than the header in row {header.number}: "
                 f"cell {index + 1} holds {excerpt(cells[index])}. Name that column or, if the "
                 "text belongs to the cell before, put the whole cell in double quotes."
             )

@@ -78,7 +78,7 @@ def test_the_instruction_is_the_prompt_unless_an_arm_wraps_it(study):
 def test_a_table_of_cases_chooses_tasks_and_adds_columns(study):
     add_task(study, "other").write("cases.csv", "id,tags\nnone,easy\n")
     study.configure('cases = "cases.csv"')
-    assert "the id 'none' is no task" in study("freeze", expect=2).err
+    assert "there is no task with the id 'none'" in study("freeze", expect=2).err
     study.edit("cases.csv", "none", "other").freeze()
     cases = open_frozen(study.root).design.cases
     assert {name: case.tags for name, case in cases.items()} == {"other": {"easy"}}
@@ -101,7 +101,7 @@ SKILL = "---\nname: s\nallowed-tools: Read\n---\nText\n"
 )
 def test_a_file_that_would_undo_confinement_is_refused_by_name(study, path, content):
     said = study.write(path, content)("freeze", expect=2).err
-    assert f"{path}:" in said and "undo the confinement" in said
+    assert f"{path}:" in said and "out of its sandbox" in said
     assert not (study / "frozen").exists()
 
 

@@ -189,7 +189,7 @@ def rehearsed(folder, release, *filters):
     study = example(folder, client=client_of(release))
     study.env |= cli_environ([release])
     ran = study("rehearse", "--out", folder / "out", "--provider=strong", "--jobs=2", *filters)
-    assert "in process" not in ran.err
+    assert "rehearsed without it" not in ran.err
     copy = Study(folder / "out")
     assert {r["client"]["version"] for r in copy.receipts()} == {release.partition("-")[2]}
     return trials_of(copy)
