@@ -127,5 +127,5 @@ def controls(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
             verdict = "ok    " if result.passed else "FAILED"
             found = "" if result.passed else f", but got {result.found}"
             say(f"{verdict} {result.client}: {result.name} is {result.expected}{found}")
-        say(f"{len(results) - len(failed)} of {len(results)} controls hold.")
+        say(f"{len(results) - len(failed)} of {len(results)} made-up outputs got the right status.")
     raise typer.Exit(bool(failed))

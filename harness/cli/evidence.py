@@ -72,7 +72,7 @@ def check(
     file: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[FILE]",
+            metavar="FILE",
             help="A critique's file to check too. Recorded ones are always checked.",
         ),
     ] = None,

@@ -120,7 +120,7 @@ def _figure(cell: Figure, kind: str) -> Json:
         else wording.NO_FIGURE,
         "95% interval": wording.interval(cell, kind),
         "counted": f"{cell.counted:,} of {cell.planned:,}",
-        "notes": wording.gaps(cell) + (f"; with them it could be {span}" if span else ""),
+        "notes": wording.gaps(cell) + (f"; depending on those, it could be {span}" if span else ""),
     }
 
 

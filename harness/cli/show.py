@@ -20,7 +20,7 @@ def show(
     path: Annotated[
         str | None,
         typer.Argument(
-            metavar="[PROVIDER/TRIAL[/ATTEMPT]]",
+            metavar="PROVIDER/TRIAL[/ATTEMPT]",
             help="Its folder under attempts/. Or use the options below.",
         ),
     ] = None,

@@ -70,7 +70,7 @@ def from_git(
 def check(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TASK]...", help="The tasks to check; by default all."),
+        typer.Argument(metavar="TASK", help="The tasks to check; by default all."),
     ] = None,
     runs: Annotated[
         int,
