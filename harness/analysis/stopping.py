@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING
 from harness.analysis.measures import Sample, define, differences, matched, sample
 from harness.analysis.rows import PENDING, TrialRow, read_rows
 from harness.record.attempt import MOST_ATTEMPTS, Attempt, attempt_name
+from harness.record.mending import unanswered
 from harness.record.record import Record
 from harness.record.status import Flag, Status
 from harness.study.config import compares_arms
 from harness.study.design import Design
 from harness.study.draws import unit_of
+from harness.study.frozen import callees
 from harness.study.grid import Key, Trial, interleave
+from harness.study.manifest import Mend
 from harness.study.scope import PlannedTest, in_scope, planned_tests
 
 if TYPE_CHECKING:
@@ -46,6 +49,8 @@ class Series:
         self._rows: dict[Key, TrialRow] = {}
         self._looks: list[Look] = []
         self._awaited = self._in_look(1)
+        self.waits_for: list[Mend] = []
+        """Providers that hold up its first look. Mending one later would reopen the look."""
 
     def settling(self, key: Key) -> list[Attempt]:
         """A trial's attempts up to the one that counts or loses it for good. None, until then."""
@@ -69,10 +74,13 @@ class Series:
     @property
     def looks(self) -> list["Look"]:
         """Those that are decided. Asked before every call, so it reads only awaited trials."""
-        while not self._has_stopped():
+        while not (self._has_stopped() or self.waits_for):
             while self._awaited and self._settle(self._awaited[-1]):
                 self._awaited.pop()
-            if self._awaited:
+            if not (self._awaited or self._looks):
+                failing = unanswered(self._record.frozen, self._record.since_mend)
+                self.waits_for = [each for each in failing if each in self.called]
+            if self._awaited or self.waits_for:
                 break
             self._looks = self.decide(matched(self.sides()), len(self._looks) + 1)
             self._awaited = self._in_look(len(self._looks) + 1)
@@ -81,6 +89,12 @@ class Series:
     @property
     def has_stopped(self) -> bool:
         return bool(self.looks) and self._has_stopped()
+
+    @cached_property
+    def called(self) -> set[Mend]:
+        """Who answers or judges its trials."""
+        source = self._record.frozen.source
+        return {Mend(name, t.phase) for t in self._trials for name in callees(source(t), t)}
 
     def _has_stopped(self) -> bool:
         return bool(self._looks) and self._looks[-1].decision != "go-on"
@@ -180,5 +194,5 @@ class Stopping:
     def attempts(self, key: Key) -> list[Attempt]:
         """Those that figures may use."""
         if not (series := self.series_of.get(key)):
-            return self._record.attempts(key)
+            return self._record.since_mend(key)
         return [] if self.awaited_by(key) else series.settling(key)

@@ -76,7 +76,7 @@ class Analysis:
         def is_spared(trial: Trial) -> bool:
             return trial.phase in spared or self.stopping.spares(trial.key)
 
-        attempts_of = self.stopping.attempts if self.stopping.series else record.attempts
+        attempts_of = self.stopping.attempts if self.stopping.series else record.since_mend
         self.rows = read_rows(self.frozen.trials.values(), attempts_of, is_spared)
         self.cells, self.controls = group(record, self.rows)
         self.phases = list(dict.fromkeys(cell.phase for cell in self.cells))

@@ -1,6 +1,5 @@
 """What a study would call as its working copies stand, and recording them in an amendment."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.analysis.power import Power, power_plan
+from harness.analysis.stopping import Stopping
 from harness.analysis.versions import Analysis
 from harness.api.registry import REGISTRY, held_record, open_frozen
-from harness.api.status import undisclosed_calls
+from harness.api.status import warn_of_undisclosed
 from harness.canonical import Json
 from harness.errors import InputError, RefusedError
+from harness.record.mending import answered
 from harness.record.record import Record
 from harness.report.ledger import Reported, verify_ledger, write_report
 from harness.report.review import reviews
@@ -27,7 +28,6 @@ from harness.study.draws import planned_calls
 from harness.study.freeze import Registration
 from harness.study.frozen import carry_over, is_frozen
 from harness.study.grid import Key, Trial, folder_name
-from harness.study.manifest import Mend
 
 UNKNOWN_YET = "<the answer of the hop before>"
 
@@ -117,28 +117,16 @@ def _history(record: Record) -> amendments.History:
     frozen = record.frozen
     started = {trial.phase for key, trial in frozen.trials.items() if record.attempts(key)}
     started.update(*(each.started_phases for each in frozen.amendments))
-    return amendments.History(started, Bindings(frozen).models(), set(_answered(record)))
-
-
-def _answered(record: Record) -> Iterator[Mend]:
-    """An answer that awaits its grade has been seen too. A judge answers only when it is asked."""
-    for key, trial in record.frozen.trials.items():
-        if attempt := record.result(key) or (record.ungraded(key) and record.attempts(key)[-1]):
-            source = record.frozen.source(trial)
-            yield Mend(source.called(trial), trial.phase)
-            if source.judge:
-                receipt = attempt.receipt()
-                if not receipt or (receipt.judge and receipt.judge.calls):
-                    yield Mend(source.judge, trial.phase)
+    settled, awaited = answered(frozen, record.attempts), []
+    for series in Stopping(record).series:
+        if series.looks:  # a mend redoes lost trials, which would give the test a second chance
+            settled |= series.called
+        awaited += series.waits_for
+    return amendments.History(started, Bindings(frozen).models(), settled, awaited)
 
 
 def report(root: Path, supersede: bool = False) -> Reported:
     with held_record(root, alone=True) as record:
         reported = write_report(record, supersede)
-    if calls := undisclosed_calls(record.frozen):
-        logging.getLogger("harness").warning(
-            "note: this report leaves out %d call(s) of `harness try`. To disclose them, run "
-            '`harness amend --why "..."`, and then `harness --report --supersede`.',
-            calls,
-        )
+    warn_of_undisclosed(record.frozen, ", and then `harness --report --supersede`")
     return reported

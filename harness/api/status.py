@@ -1,5 +1,6 @@
 """Where a study stands, and the commands that would take it further."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -72,6 +73,12 @@ def undisclosed_calls(frozen: Frozen) -> int:
         return 0
 
 
+def warn_of_undisclosed(frozen: Frozen, then: str = "") -> None:
+    if calls := undisclosed_calls(frozen):
+        note = "note: this leaves out %d call(s) of `harness try`. To disclose them, run `%s`%s."
+        logging.getLogger("harness").warning(note, calls, _AMEND, then)
+
+
 def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> Iterator[str]:
     frozen = record.frozen
     run = f"--run --manifest-sha256 {frozen.sha256}"
@@ -85,7 +92,9 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
         else:
             yield f"# {holds[0]}"
     lost = [key for key, each in standings.items() if each is Standing.LOST]
-    for name in agenda.unanswered() if lost else ():
+    reviews = {call.key: call for call in review_calls(record)}
+    to_review = {agenda.standing(call) for call in reviews.values()}
+    for name in agenda.unanswered(reviews.values()) if lost or Standing.LOST in to_review else ():
         yield f"# {name} has not answered yet; if a setting of it is wrong, correct it and amend"
     lost = [key for key in lost if key not in agenda.stopping.series_of]  # those are final
     most = frozen.design.config.limits.max_attempts
@@ -93,7 +102,9 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
         yield f"harness sweep {run}" + "".join(f" --retry {each}" for each in again)
     elif lost:
         yield f"# the lost trials have used limits.max_attempts ({most}); an amendment may raise it"
-    if any(agenda.standing(call) is Standing.DUE for call in review_calls(record)):
-        yield f"harness review run {run}"
+    left = (k for k, call in reviews.items() if agenda.standing(call) is Standing.LOST)
+    again = sorted({record.attempts(k)[-1].status for k in left if agenda.has_calls_left(k)})
+    if again or Standing.DUE in to_review:
+        yield f"harness review run {run}" + "".join(f" --retry {each}" for each in again)
     if regrade.is_due(record) or regrade.ungraded(record):
         yield "harness regrade"

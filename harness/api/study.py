@@ -96,13 +96,14 @@ class Study:
         jobs: int = 1,
         max_calls: int | None = None,
         allow_overage: bool = False,
+        allow_api: bool = False,
     ) -> Tried:
         """Call the working copy on a few cases. This spends quota; the next manifest says so."""
         from harness.api.tries import run_tries
 
         selection = Selection(*map(_names, (providers, phases, blocks, cases)))
         options = Options(jobs, max_calls, allow_overage=allow_overage)
-        tried = run_tries(self.folder, selection, count, options, Observer())
+        tried = run_tries(self.folder, selection, count, options, Observer(), allow_api)
         _warn(tried.notes)
         return Tried(tried.answers, _swept(tried.sweep).halts)
 

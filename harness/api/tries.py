@@ -16,10 +16,10 @@ from harness.run.start import Observer, Options, SweepResult, run_sweep
 from harness.run.trying import Unfrozen
 from harness.study.design import Design
 from harness.study.draft import drafted
-from harness.study.frozen import check_no_record, is_frozen
+from harness.study.frozen import callees, check_no_record, is_frozen
 from harness.study.grid import HELD_OUT, Key, Trial, folder_name, interleave, trial_id
 from harness.study.manifest import Mode
-from harness.study.tries import held_out
+from harness.study.tries import TRIES, held_out
 
 USUAL_CASES, MOST_CASES = 3, 100
 
@@ -60,17 +60,30 @@ class Tried:
     notes: tuple[str, ...]
 
 
-def planned_tries(root: Path, selection: Selection, count: int | None = None) -> list[Trial]:
-    """What `run_tries` would call."""
+def planned_tries(
+    root: Path, selection: Selection, count: int | None = None
+) -> tuple[list[Trial], list[str]]:
+    """What `run_tries` would call, and the providers that would bill an API for it."""
     with _unfrozen(root, selection, count) as (study, _, _):
-        return list(study.trials.values())
+        return list(study.trials.values()), _billed(study)
 
 
 def run_tries(
-    root: Path, selection: Selection, count: int | None, options: Options, observer: Observer
+    root: Path,
+    selection: Selection,
+    count: int | None,
+    options: Options,
+    observer: Observer,
+    allow_api: bool = False,
 ) -> Tried:
     """Call `count` cases: by default those that the selection names, or else three."""
     with _unfrozen(root, selection, count) as (study, registered, notes):
+        if not allow_api and (billed := _billed(study)):
+            raise RefusedError(
+                f"this would call {' and '.join(billed)}, billed by API and not to a subscription. "
+                "To pay for that, add --allow-api"
+            )
+        _check_log_is_apart(root, study.design)
         record, folder, trials = Record(study), study.attempts_root, list(study.trials.values())
         folder.mkdir(parents=True)
         sync_folder(folder.parent)
@@ -84,6 +97,21 @@ def run_tries(
                 folder.parent.rmdir()
         answers = [answer for trial in trials for answer in _answers(record, trial)]
         return Tried(study.mode, answers, result, folder if answers else None, notes)
+
+
+def _billed(study: Unfrozen) -> list[str]:
+    """A sweep has the digest as its user's consent to a bill. A try has none."""
+    design, trials = study.design, study.trials.values() if study.mode == "live" else ()
+    names = {name for trial in trials for name in callees(design, trial)}
+    return sorted(name for name in names if design.client(name).billing == "api")
+
+
+def _check_log_is_apart(root: Path, design: Design) -> None:
+    """Or the next freeze would take the log for inputs."""
+    folders = (name for kind in design.kinds for name in kind.folders(design.config))
+    tops = {name.partition("/")[0].casefold() for name in (*design.inputs, *folders)}
+    if TRIES in tops or (root / TRIES).is_file():
+        raise InputError(f"{TRIES}: tries are logged there, so give your own {TRIES} another name")
 
 
 @contextmanager

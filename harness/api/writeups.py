@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.api import REHEARSAL
 from harness.api.registry import open_frozen, open_record
+from harness.api.status import warn_of_undisclosed
 from harness.errors import VerificationError
 from harness.report.ledger import check_report, verified_report
 from harness.report.methods import methods, registration
@@ -22,12 +23,13 @@ class Written:
 
 
 def registration_text(root: Path) -> Written:
-    frozen = open_frozen(root)
+    warn_of_undisclosed(frozen := open_frozen(root))
     return _written(frozen.mode, f"{registration(frozen)}\n")
 
 
 def methods_text(root: Path) -> Written:
     report, _ = verified_report(open_record(root))
+    warn_of_undisclosed(report.analysis.frozen)
     return _written(report.summary.mode, f"{methods(report)}\n")
 
 
@@ -35,6 +37,7 @@ def filled(root: Path, template: Path, published: Path | None = None) -> Written
     """From the ledger's summary. Raises VerificationError if `published` says something else."""
     record = open_record(root)
     checked = check_report(record)
+    warn_of_undisclosed(record.frozen)
     texts = {
         "methods": lambda: methods(checked.corrected),
         "registration": lambda: registration(record.frozen),

@@ -143,5 +143,5 @@ def print_ending(result: "SweepResult", command: str = "this again.") -> None:
     for provider in result.unanswered:
         say(
             f"{provider} has not answered yet. If its model or another of its settings is wrong, "
-            'correct it and run `harness amend --why "..."`: its lost trials then run again.'
+            'correct it and run `harness amend --why "..."`: what it lost is then run again.'
         )

@@ -40,6 +40,9 @@ def try_(
     phase: flags.Phases = None,
     block: flags.Blocks = None,
     case: flags.Cases = None,
+    allow_api: Annotated[
+        bool, typer.Option("--allow-api", help="Also call providers that are billed by API.")
+    ] = False,
     options: "Options",
     study: StudyOption = HERE,
     as_json: JsonOption = False,
@@ -54,9 +57,9 @@ def try_(
 
     selection = Selection(provider or (), phase or (), block or (), case or ())
     if not run:
-        return _list(planned_tries(study, selection, count), as_json)
+        return _list(*planned_tries(study, selection, count), as_json)
     with display() as observer:
-        tried = run_tries(study, selection, count, options, observer)
+        tried = run_tries(study, selection, count, options, observer, allow_api)
     if as_json:
         about = {"mode": tried.mode, "folder": tried.folder and str(tried.folder)}
         answers = {"answers": list(map(vars, tried.answers)), "notes": tried.notes}
@@ -66,13 +69,17 @@ def try_(
     raise typer.Exit(tried.sweep.exit_code)
 
 
-def _list(trials: Sequence["Trial"], as_json: bool) -> None:
+def _list(trials: Sequence["Trial"], billed: Sequence[str], as_json: bool) -> None:
     if as_json:
-        print_json({"due": [{"provider": t.provider, "trial": t.id} for t in trials]})
+        due = [{"provider": t.provider, "trial": t.id} for t in trials]
+        print_json({"due": due, "billed_by_api": billed})
         return
     for trial in trials:
         say(f"{trial.provider}/{trial.id}")
-    warn(f"{len(trials):,} call(s). To make them, which spends quota, add: --run")
+    cost, flag = "spends quota", ""
+    if billed:
+        cost, flag = f"is billed by API for {' and '.join(billed)}", " --allow-api"
+    warn(f"{len(trials):,} call(s). To make them, which {cost}, add: --run{flag}")
 
 
 def _print(tried: "Tried") -> None:

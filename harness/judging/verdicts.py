@@ -309,7 +309,7 @@ def fate(record: Record, trial: Trial) -> Fate:
     if results[-1] and results[-1].status is Status.ACCEPTED:
         return "answered"
     unanswered = (key for key, result in zip(keys, results, strict=True) if not result)
-    return "lost" if any(map(record.attempts, unanswered)) else "pending"
+    return "lost" if any(map(record.since_mend, unanswered)) else "pending"
 
 
 Found = dict[str, dict[Key, Observation]]

@@ -18,6 +18,7 @@ from harness.files import (
 )
 from harness.record.additions import ADDED, Addition, about_attempts, additions, kinds
 from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
+from harness.record.mending import check_mends
 from harness.record.receipt import Ungraded
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
@@ -74,7 +75,7 @@ class Record:
     def since_mend(self, key: Key) -> list[Attempt]:
         """Its attempts, less those that were lost to settings which an amendment has mended."""
         attempts = self.attempts(key)
-        if not (attempts and (number := self.frozen.mended_at(key))):
+        if not (attempts and self.frozen.designs[1:] and (number := self.frozen.mended_at(key))):
             return attempts
         older = self.frozen.digests[:number]
         lost = max((n for n, a in enumerate(attempts, 1) if a.manifest_sha256 in older), default=0)
@@ -117,6 +118,7 @@ class Record:
             raise VerificationError("\n".join(faults))
         self._whole = True
         about_attempts(self.additions)
+        check_mends(self.frozen, self.attempts)
         return self
 
     def every_attempt(self) -> Iterator[Attempt]:

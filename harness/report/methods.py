@@ -149,8 +149,10 @@ class _Study:
         source = f" from {config.cases}" if config.cases else ""
         uses = "used" if self._past else "uses"
         text = f"The study {uses} {self._count_cases(self._trials)}{source}"
-        if config.sample:
-            text += f", taken as a random sample of {config.sample:,} (seed {config.seed})"
+        sent = {self._frozen.source(t).config.sample for t in self._trials}
+        if sizes := [f"{size:,}" for size in sorted(filter(None, sent))]:
+            samples = "random samples" if sizes[1:] else "a random sample"
+            text += f", taken as {samples} of {_listed(sizes)} (seed {config.seed})"
         yield f"{text}."
         if shots := config.shots:
             yield (
@@ -197,10 +199,11 @@ class _Study:
     def providers(self) -> Iterator[str]:
         frozen, asked = self._frozen, defaultdict[str, list[str]](list)
         hops = (hop.trial for row in self._rows for hop in (*row.earlier, row))
-        called = dict.fromkeys((t.source, frozen.source(t).called(t)) for t in hops)
-        judges = [(self._design.number, self._design.judge)] if self._design.judge else []
-        for number, name in (*called, *judges):
-            provider = frozen.provider(name, frozen.designs[number])
+        sent = ((frozen.source(trial), trial) for trial in hops)
+        called = dict.fromkeys((source, source.called(trial)) for source, trial in sent)
+        judges = [(source, source.judge) for source, _ in called if source.judge]
+        for source, name in (*called, *judges):
+            provider = frozen.provider(name, source)
             model = f"the model {provider.model}" if provider.model else "its default model"
             asked[name].append(model + (f" at {provider.effort} effort" if provider.effort else ""))
         for name, models in asked.items():
@@ -363,7 +366,7 @@ class _Study:
         whole += f" (with {_listed(among)})" if among else ""
         yield f"The record has {whole}: {_listed(counts)}."
         if ran:
-            yield f"They were run {'from' if ' to ' in str(ran) else 'on'} {ran} (UTC)."
+            yield f"The calls were made {'from' if ' to ' in str(ran) else 'on'} {ran} (UTC)."
 
     def hypotheses(self) -> Iterator[str]:
         if not self._summary.hypotheses:
@@ -402,10 +405,13 @@ class _Study:
         if not tries.calls:
             yield "The manifest discloses no exploratory calls."
             return
+        late = tries.calls - self._summary.manifests[0].tries.calls
+        when = "after the freeze" if late else "before the freeze"
+        if 0 < late < tries.calls:
+            when = f"before the freeze except for {late:,}"
         yield (
-            f"While the design was being written, {plural(tries.calls, 'exploratory call')} on "
-            f"{plural(len(tries.cases), 'case')} {'were' if tries.calls > 1 else 'was'} made, "
-            "and left out of every figure."
+            f"The manifest discloses {plural(tries.calls, 'exploratory call')} on "
+            f"{plural(len(tries.cases), 'case')}, made {when}, and left out of every figure."
         )
         if tries.held_out:
             yield f"They included {plural(len(tries.held_out), 'case')} later tagged held-out."
@@ -426,8 +432,9 @@ class _Study:
             if amendment.post_hoc_checks:
                 text += f" That changed {_listed(amendment.post_hoc_checks)} after answers were in."
             for mend in (each for each in self._summary.mended if each.amendment == number):
-                settings = _listed(change.setting for change in mend.changes)
-                text += f" It changed the {settings} of {mend.provider}, which had no answer yet."
+                settings = [change.setting for change in mend.changes]
+                did = f"changed the {_listed(settings)}" if settings else "reopened the lost trials"
+                text += f" It {did} of {mend.provider}, which had no answer yet."
             yield text
 
     def checking(self) -> Iterator[str]:

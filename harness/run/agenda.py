@@ -1,6 +1,6 @@
 """Which work is due, and what must come before it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -9,13 +9,12 @@ from harness.analysis.ladder import Climb
 from harness.analysis.stopping import Stopping
 from harness.errors import InputError
 from harness.record.attempt import MOST_ATTEMPTS
-from harness.record.record import Record
+from harness.record.mending import suggests_bad_settings, unanswered
+from harness.record.record import SIDE_PREFIX, Record
 from harness.record.status import COUNTS, Flag, Status
 from harness.run.call import Work, providers_of
 from harness.settings import nearest
 from harness.study.grid import Key, Trial, interleave
-
-_BAD_SETTINGS = (Status.PROVIDER_ERROR, Status.WRONG_MODEL)
 
 
 class Standing(StrEnum):
@@ -125,21 +124,15 @@ class Agenda:
         has_room = len(self._record.attempts(key)) < MOST_ATTEMPTS
         return has_room and calls < self._config.limits.max_attempts
 
-    def unanswered(self) -> list[str]:
-        """Providers whose calls in some phase have failed, and never yet given an answer."""
-        failing: dict[tuple[str, str], None] = {}
-        answered: set[tuple[str, str]] = set()
-        for key, trial in self._frozen.trials.items():
-            if not (attempts := self._record.since_mend(key)):
-                continue
-            names, last = providers_of(self._frozen, trial), attempts[-1]
-            if self._record.result(key):
-                answered.update((trial.phase, name) for name in names)
-            elif last.status in _BAD_SETTINGS and Flag.OUTAGE not in last.flags:
-                receipt = last.receipt() if len(names) > 1 else None
-                by_judge = receipt and receipt.judge and receipt.judge.failed
-                failing[trial.phase, names[-1 if by_judge else 0]] = None
-        return list(dict.fromkeys(name for phase, name in failing if (phase, name) not in answered))
+    def unanswered(self, side_calls: Iterable[Work] = ()) -> list[str]:
+        """Providers whose calls in some phase, or whose side calls, have only ever failed."""
+        record = self._record
+        names = [each.provider for each in unanswered(self._frozen, record.since_mend)]
+        last = (a for each in side_calls for a in record.since_mend(each.key)[-1:])
+        if failing := {each.provider for each in last if suggests_bad_settings(each)}:
+            aside = (a for a in record.every_attempt() if a.trial.startswith(SIDE_PREFIX))
+            names += sorted(failing - {each.provider for each in aside if each.counts})
+        return list(dict.fromkeys(names))
 
     def hold(self, work: Work) -> str | None:
         """Why this may not be called yet, if so."""
@@ -161,6 +154,9 @@ class Agenda:
             return None
         name, number = series.hypothesis.name, len(series.looks) + 1
         if self.stopping.awaited_by(key):
+            if silent := " and ".join(each.provider for each in series.waits_for):
+                step = 'run `harness amend --why "..."` to call it again'
+                return f"look 1 of {name} waits for an answer from {silent}; {step}"
             providers = " and ".join(sorted(series.test.providers))
             return f"look {number} of {name} comes first; sweep all its trials, on {providers}"
         if series.settling(key) and not self._record.result(key):
@@ -191,7 +187,7 @@ class Agenda:
                 step = "include it in a sweep"
                 if standing is Standing.RUNNING:
                     step = "another process is running it"
-                elif attempts := self._record.attempts(control.key):
+                elif attempts := self._record.since_mend(control.key):
                     step = f"use --retry {attempts[-1].status}, or amend with --waive {name}"
                 return f"the control {control.id} must pass on {provider} first; {step}"
             if not result.passed:

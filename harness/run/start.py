@@ -13,7 +13,7 @@ from harness.record.receipt import Receipt
 from harness.record.record import Record
 from harness.record.status import Flag, Status
 from harness.run.agenda import Agenda, Standing
-from harness.run.call import Work
+from harness.run.call import SideCall, Work
 from harness.run.lanes import Halt
 from harness.study.grid import Key, Trial
 
@@ -139,5 +139,5 @@ def run_sweep(
     agenda = Agenda(record, options.redone)
     result.standings = Counter(agenda.standing(each) for each in work)
     if result.standings[Standing.LOST]:
-        result.unanswered = agenda.unanswered()
+        result.unanswered = agenda.unanswered(each for each in work if isinstance(each, SideCall))
     return result

@@ -41,8 +41,10 @@ class History:
     """The phases that have attempts."""
     models: Mapping[str, Collection[str]]
     """For each provider, the models that have answered."""
-    answered: Collection[Mend] = ()
-    """Each provider with each phase in which it has given an answer."""
+    settled: Collection[Mend] = ()
+    """Each provider with each phase in which it has answered, or is past a sequential look."""
+    awaited: Collection[Mend] = ()
+    """Those that a first look waits for. Any amendment mends them, or it might wait for ever."""
 
 
 def amend(
@@ -81,7 +83,7 @@ def propose(
     mended = _mended(frozen, new, history, pinned)
     notes = list(_vet_started_phases(frozen, new, started, pinned, mended))
     notes += (
-        f"{each.provider} has no answer in the phase {each.phase} yet, so it takes its new "
+        f"{each.provider} has no answer in the phase {each.phase} yet, so it takes its latest "
         "settings there. The next sweep runs its lost trials again."
         for each in mended
     )
@@ -140,7 +142,8 @@ def _mended(frozen: Frozen, new: Design, history: History, pinned: Collection[st
         for name in callees(frozen.source(trial), trial)
         if name in changed and name not in pinned
     )
-    return [each for each in called if each not in history.answered]
+    called |= dict.fromkeys(each for each in history.awaited if each.provider in after)
+    return [each for each in called if each not in history.settled]
 
 
 def _vet_started_phases(
@@ -171,7 +174,12 @@ def _vet_started_phases(
     # What only a newer rule for placeholders alters is not the user's change, and is not refused.
     edit = new.under(old.versions)
     altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, edit, t)]
-    if altered and not any(t.phase not in started and differs(edit, old, t) for t in trials):
+    unstarted = new.config.phases.keys() - {*started}
+    if altered and not any(
+        t.phase in unstarted and differs(one, other, t)
+        for one, other in ((edit, old), (old, edit))  # the second finds trials that are dropped
+        for t in one.grid.values()
+    ):
         raise _refusal(old, edit, altered[0])
     added = [t for t in trials if t.added and t.source == new.number]
     behind = sorted(set(outdated.values()))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -208,10 +208,12 @@ class Frozen:
         return self._mended[place]
 
     def mended_at(self, key: Key) -> int:
-        """The number of the last amendment that mended a provider which a trial calls, or 0."""
-        if not (self.mends and (trial := self.trials.get(key))):
+        """The number of the last amendment that mended a provider which a call goes to, or 0."""
+        if not (trial := self.trials.get(key)):  # a side call, which takes the latest settings
+            settings = [design.config.all_providers.get(key[0]) for design in self.designs]
+            return max((n for n, (a, b) in enumerate(pairwise(settings), 1) if a != b), default=0)
+        if not (mends := self.mends.get(trial.phase)):
             return 0
-        mends = self.mends.get(trial.phase, {})
         return max(mends.get(name, 0) for name in callees(self.source(trial), trial))
 
     def registered(self, phase: str) -> Design:

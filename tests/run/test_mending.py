@@ -3,6 +3,9 @@
 import pytest
 from report.dictated import hypothesis
 
+from harness.api.registry import open_frozen
+from harness.study.amend import History, amend
+
 from standin import answers, fails, stand_in
 from studies import CLAUDE
 
@@ -33,11 +36,15 @@ def test_a_mended_provider_runs_its_lost_trials_again_and_stays_confirmatory(stu
     # The answer key that comes with the mend is post hoc for this provider too.
     study.edit("study.toml", '"typo-2"', '"model-1"').edit("cases.csv", "Ottawa", "Paris")
     assert "runs its lost trials again" in study("plan").err
-    study.amend().amend().sweep()
+    early = study.amend().amend()("--report", "--json").json
+    assert (early["trials"]["pending"], early["trials"]["lost"]) == (2, 0)
+    assert early["hypotheses"][0]["results"][0]["verdict"] == "pending"
+    study.sweep()
+    assert "typo" not in study("methods").out + study("registration").out
     asked = [each["requested"]["model"] for each in study.receipts("bad")]
     assert asked == ["typo"] * 2 + ["typo-2"] * 2 + ["model-1"] * 2
     assert study.receipts("bad")[-1]["checks"]["correct"]["passed"]
-    summary = study("--report", "--json").json
+    summary = study("--report", "--supersede", "--json").json
     assert (summary["trials"]["counted"], summary["trials"]["lost"]) == (4, 0)
     assert summary["hypotheses"][0]["results"][0]["confirmatory"]
     assert summary["mended"][1] == {
@@ -59,6 +66,68 @@ def test_losses_before_a_mend_are_not_final_in_a_sequential_test(study):
     study.edit("study.toml", '"typo"', '"model-1"').amend().sweep("--max-calls", 2, expect=4)
     assert [each["trial"] for each in study.receipts()] == lost * 2
     assert study("--report", "--json").json["trials"]["counted"] == 2
+
+
+def pooled(study, body):
+    cli = stand_in(study, body, cases=20)
+    tables = providers(good="model-1", bad="typo") + '[arms.a]\n[arms.b]\nsystem = ""\n'
+    tested = hypothesis(sequential=True, side="greater", pool=True)
+    study.configure('providers = ["good", "bad"]', tables + tested).freeze()
+    for _ in range(3):  # three losses in a row pause a provider
+        study.sweep("--max-calls", 11, expect=None)
+    return cli
+
+
+def looks(study):
+    summary = study("--report", "--supersede", "--json").json
+    return len(summary["hypotheses"][0]["results"][0]["path"]["looks"])
+
+
+def test_a_first_look_waits_for_a_provider_that_has_never_answered(study):
+    cli = pooled(study, KNOWS_NO_TYPO)
+    assert "waits for an answer from bad" in study.sweep(expect=3).out
+    assert (len(cli.prompts), looks(study)) == (16, 0)
+    cli.install(answers("Ottawa", "typo"))  # the fault was the service's, so no setting changes
+    study.amend().sweep("--provider", "bad", "--max-calls", 8, expect=4)
+    assert looks(study) == 1
+    assert "reopened the lost trials of bad" in study("methods").out
+
+
+def test_a_mend_cannot_reopen_a_look_that_is_decided(study):
+    pooled(study, f'case "$*" in *typo*) exit 0;; esac\n{answers()}')
+    assert looks(study) >= 1
+    study.edit("study.toml", '"typo"', '"model-1"')("amend", "--why", "x", expect=3)
+
+
+def test_a_mend_of_a_provider_that_had_answered_does_not_verify(study):
+    stand_in(study, cases=2)
+    study.configure(tables=providers(**{CLAUDE: "model-1"})).freeze().run(case="c1")
+    study.edit("study.toml", '"model-1"', '"model-2"')
+    amend(open_frozen(study.root), "It had no answer.", History({"main"}, {}))
+    assert "but the record holds one from before this amendment" in study(expect=1).err
+
+
+def test_a_reviewer_can_be_mended(study):
+    stand_in(study, KNOWS_NO_TYPO, cases=1)
+    rubric = '[review]\nreviewers = ["reader"]\n[[review.items]]\nname = "ok"\nquestion = "OK?"'
+    study.configure(tables=providers(reader="typo") + rubric).freeze().sweep()
+    ran = study("review", "run", "--run", "--manifest-sha256", study.digest, expect=1)
+    assert "reader has not answered yet" in ran.out
+    assert study("--json").json["next"][1].endswith("--retry provider-error")
+    assert study.amend()("review", "run", "--json").json["due"] == []
+    study.edit("study.toml", '"typo"', '"model-1"').amend()
+    assert len(study("review", "run", "--json").json["due"]) == 1
+
+
+def test_a_smaller_sample_after_a_pilot_is_for_the_main_phase_alone(study):
+    stand_in(study, cases=6)
+    study.configure("sample = 3", "[phases.pilot]\n[phases.main]").freeze()
+    study.sweep("--max-calls", 1, expect=4)
+    study.configure("sample = 2").amend()
+    assert study("plan", "--json").json["phases"] == {"pilot": 3, "main": 2}
+    assert "random samples of 2 and 3" in study("registration").out
+    study.sweep("--phase", "main", "--max-calls", 1, expect=4)
+    study.configure("sample = 1")("amend", "--why", "x", expect=3)
 
 
 def test_a_provider_that_answers_only_a_later_hop_can_be_mended(study):
@@ -86,6 +155,10 @@ def test_a_dialogues_judge_can_be_mended(study):
     tables = providers(referee="typo") + '[dialogue]\nmax_turns = 2\njudge = "referee"'
     study.write("study.py", code).configure(f'providers = ["{CLAUDE}"]', tables).stage()
     assert "referee has not answered yet" in study.sweep("--case", "canada", expect=1).out
+    # The transcript shows the model's reply, so it is too late to choose another.
+    before = (study / "study.toml").read_bytes()
+    study.configure(tables=providers(**{CLAUDE: "other"}))("amend", "--why", "x", expect=3)
+    study.write("study.toml", before)
     study.edit("study.toml", '"typo"', '"model-1"').edit("study.py", '"No verdict."', '"{}"')
     study.amend().sweep("--case", "canada")
     assert study.read("receipt", attempt=2)["outcome"] == "judged"

@@ -62,8 +62,9 @@ def test_a_later_try_awaits_an_amendment_and_what_is_disclosed_stays_so(study, c
     (study / "prompt.md").unlink()
     assert "to disclose 1 call(s)" in study().out
     assert study("--report", "--json").json["tries"]["calls"] == 1
-    assert "leaves out 1 call(s)" in caplog.text
-    study.amend()
+    study("methods")
+    assert caplog.text.count("leaves out 1 call(s)") == 2
+    assert "on 2 cases, made before the freeze except for 1," in study.amend()("methods").out
     shutil.rmtree(study / "tries")
     summary = study.amend()("--report", "--supersede", "--json").json
     assert summary["tries"]["calls"] == 2
@@ -117,6 +118,24 @@ def test_a_refused_login_makes_no_call_and_logs_none(study):
     cli.path.write_text(cli.path.read_text().replace("claude.ai", "api_key"))
     assert "No call was made" in study("try", "--run", expect=3).out
     assert not cli.prompts and not (study / "tries").exists()
+
+
+@pytest.mark.parametrize("role", ['providers = ["paid"]', ""])
+def test_an_api_is_billed_only_when_that_is_asked_for(study, role):
+    cli = stand_in(study, cases=1)
+    table = '[provider.paid]\nclient = "openai-api"\nmodel = "m"\napi_key_env = "UNSET"\n'
+    table += 'base_url = "https://x.example/v1"\n'
+    chain = '[chain]\nsource = "country"\nhops = [{}, {provider = "paid"}]'
+    study.write("prompt.md", "{{ previous }}").configure(role, table + chain)
+    assert "billed by API for paid, add: --run --allow-api" in study("try").err
+    assert "--allow-api" in study("try", "--run", expect=3).err and not cli.prompts
+    assert "UNSET" in study("try", "--run", "--allow-api", expect=None).out
+
+
+def test_the_log_is_never_mixed_with_a_studys_own_files(study):
+    cli = stand_in(study)
+    study.write("tries/notes.txt", "Mine.").configure('files = ["tries"]').freeze().run()
+    assert "another name" in study("try", "--run", expect=2).err and len(cli.prompts) == 1
 
 
 def test_overage_holds_back_later_tries_and_sweeps_alike(study):
