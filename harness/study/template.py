@@ -94,7 +94,9 @@ class Rendered:
 
     def given(self, values: Mapping[str, str]) -> Template:
         if (pieces := self._texts.get(text_key(self.names, values))) is None:
-            raise VerificationError(f"{self._file}: the freeze lacks its text for some trial")
+            raise VerificationError(
+                f"{self._file}: the frozen study lacks this template's text for some trial"
+            )
         return Template.of(pieces)
 
     def line_of(self, name: str) -> int:

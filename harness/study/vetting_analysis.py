@@ -80,9 +80,13 @@ def _vet_parts(
     check_known(key, measure.all_of, measures)
     for part in (measures[name] for name in measure.all_of):
         if part in later:
-            raise ValueError(f"{key}: declare {part.name!r} above the measure that joins it")
+            raise ValueError(
+                f"{key}: declare {part.name} above the measure that names it in all_of"
+            )
         if part.value or part.tags:
-            raise ValueError(f"{key}: {part.name!r} has a value or tags, so it cannot be joined")
+            raise ValueError(
+                f"{key}: {part.name} has a value or tags, so it cannot be part of all_of"
+            )
 
 
 def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
@@ -95,9 +99,11 @@ def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
         return
     factor = "arms" if compares_arms(config, hypothesis) else "providers"
     if hypothesis.pool and factor == "providers":
-        raise ValueError(f"{key}.pool: it joins the providers, so it cannot compare two of them")
+        raise ValueError(
+            f"{key}.pool: it averages over the providers, so it cannot compare two of them"
+        )
     if getattr(hypothesis, factor):
-        raise ValueError(f"{key}.{factor}: compare has chosen the {factor}; leave this out")
+        raise ValueError(f"{key}.{factor}: compare already names the {factor}; leave this out")
     phase = config.phases[hypothesis.phase]
     blocks = [config.blocks[name] for name in _blocks(hypothesis, config)]
     run = [
@@ -117,7 +123,10 @@ def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config
         if limit is not None and not measure.value and abs(limit) > 1:
             raise ValueError(f"{key}: write a rate as a share, such as 0.05 for 5%")
     if hypothesis.correlation is not None and not hypothesis.compare:
-        raise ValueError(f"{key}.correlation: it is between the two sides of compare; remove it")
+        raise ValueError(
+            f"{key}.correlation: it says how alike the two sides of compare are, and there is no "
+            "compare; remove it"
+        )
     if measure.value and hypothesis.expect:
         raise ValueError(f"{key}.expect: power is computed for rates only")
     if hypothesis.test not in ("fisher", "mcnemar"):
@@ -196,14 +205,18 @@ def _vet_sequential(key: str, hypothesis: Hypothesis, design: Design) -> None:
     config, phase = design.config, hypothesis.phase
     trials = [trial for trial in design.grid.values() if trial.phase == phase]
     if hypothesis.measure in reviewed_measures(design):
-        raise ValueError(f"{key}: reviews come after a sweep, so they cannot stop it; use a check")
+        raise ValueError(
+            f"{key}: reviews come after a sweep, so they cannot stop it early; use a check"
+        )
     if config.ladder and phase in config.ladder.phases:
         raise ValueError(f"{key}: {phase} is a level of the ladder, which needs all its trials")
     if audited(design, trials):
         raise ValueError(f"{key}: an audit needs every case of the phase {phase}; remove one")
     arms = {t.arm for t in trials if in_scope(hypothesis, t.phase, t.block, t.provider, t.arm)}
     if len(arms) > 1 and not compares_arms(config, hypothesis):
-        raise ValueError(f'{key}: two providers stop on one test; choose one with arms = ["NAME"]')
+        raise ValueError(
+            f'{key}: two providers can stop early on only one test; choose one with arms = ["NAME"]'
+        )
 
 
 def _vet_clusters(design: Design) -> None:
@@ -246,10 +259,16 @@ def _doubts(design: Design, tests: list[PlannedTest]) -> Iterator[str]:
     for test in tests:
         hypothesis, name = test.hypothesis, test.hypothesis.name
         if test.cases_differ and test.n:
-            yield f"the two sides of {name} share no case, so their cases may explain a difference"
+            yield (
+                f"the two sides of {name} share no case, so a difference may come from the cases "
+                "themselves"
+            )
         if hypothesis.label != "confirmatory":
             continue
         if why := hypothesis.objection(test.measure, test.related):
             yield f"{name} will be reported as exploratory: {OBJECTIONS[why]}"
         elif (other := stopping.get(hypothesis.phase, name)) != name:
-            yield f"if {other} stops early, {name} is exploratory wherever it reads skipped trials"
+            yield (
+                f"if {other} stops early, {name} becomes exploratory wherever it needs trials that "
+                "were skipped"
+            )

@@ -41,7 +41,9 @@ def check_measures(design: Design) -> dict[str, int]:
         if not (tested := measures.get(hypothesis.measure)):
             raise ValueError(f"hypotheses: there is no measure {hypothesis.measure!r}")
         if hypothesis.sequential and tested.value:
-            raise ValueError(f"hypotheses: {hypothesis.name} is sequential, so it needs a rate")
+            raise ValueError(
+                f"hypotheses: {hypothesis.name} is sequential, so it needs a rate, and not a value"
+            )
     if config.ladder and config.ladder.measure not in measures:
         raise ValueError(f"ladder.measure: there is no measure {config.ladder.measure!r}")
     return parts

@@ -134,7 +134,7 @@ def test_a_profile_that_leaks_is_refused_by_the_preflight(study):
     shipped = (Path(__file__).parents[2] / "clients/claude.toml").read_text()
     study.write("clients/claude.toml", shipped.replace('"--tools", "",', "").encode())
     with study.live(lambda seen: "Ottawa.") as service:
-        assert "failed its rehearsal" in study.freeze().run(expect=3).err
+        assert "failed its audit" in study.freeze().run(expect=3).err
     assert not service.requests
     assert not study.attempts()
 

@@ -265,8 +265,8 @@ class Preflighted:
         found, facts = self._audits[key], readiness.facts
         if found.problems:
             raise RefusedError(
-                f"{facts.name} {facts.version} failed its rehearsal with the "
-                f"{facts.profile} profile: {'; '.join(found.problems)}. No call was made. "
+                f"{facts.name} {facts.version} failed its audit (a test run on this machine) with "
+                f"the {facts.profile} profile: {'; '.join(found.problems)}. No call was made. "
                 f"{found.next_step}."
             )
         preflight = Preflight(found.model, found.added, found.offered)

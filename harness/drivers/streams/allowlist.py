@@ -100,7 +100,7 @@ class Allowlist(Settings, frozen=True):
             raise ValueError("events: none has the class 'completion'; give it to the last event")
         for category in self.trailing:
             if self.events.get(category) not in ("metadata", "notice", "plan"):
-                raise ValueError(f"trailing: {category!r} is no metadata, notice or plan event")
+                raise ValueError(f"trailing: {category!r} is not a metadata, notice or plan event")
         for topic, patterns in self.wording.items():
             for pattern in patterns:
                 try:

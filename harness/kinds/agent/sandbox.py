@@ -139,7 +139,7 @@ class Sandbox:
             script = f"cat {path}; echo >> {path}; test -r {study} && echo STUDY; "
             ran = self.run(f"{script}bash -c 'touch ran; {knock}'", work, _PROOF_SECONDS)
             if not (work / "ran").exists():
-                raise InputError(f"the sandbox cannot be tried without bash: {ran.output.strip()}")
+                raise InputError(f"the sandbox cannot be tested without bash: {ran.output.strip()}")
             breaches = {
                 "read outside its folder": "CANARY" in ran.output,
                 "read the study": "STUDY\n" in ran.output,
