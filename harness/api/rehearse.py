@@ -96,6 +96,6 @@ def _waive_controls(frozen: Frozen, frozen_as: Registration) -> Registration:
     """Or placeholder answers would fail them, and the rest of the study would go untried."""
     if not (controls := waivable(frozen)):
         return frozen_as
-    why = "The study has no scripted model, so this rehearsal waives its controls."
+    why = "The study has no scripted model, so this rehearsal goes on even if a control fails."
     amended = amend(frozen, why, History(frozenset(), {}), controls)
     return Registration(amended.manifest_sha256, (*frozen_as.notes, why))

@@ -10,6 +10,7 @@ from harness.api.registry import open_frozen
 from harness.canonical import Json
 from harness.errors import HarnessError
 from harness.judging.reviewers import review_calls
+from harness.plurals import plural
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
 from harness.report.ledger import verify_ledger
@@ -45,7 +46,7 @@ def status(root: Path) -> Json:
     if drift and steps:
         steps = [_AMEND]
     if undisclosed := undisclosed_calls(frozen):
-        steps.append(f"{_AMEND}  # to disclose {undisclosed:,} call(s) of `harness try`")
+        steps.append(f"{_AMEND}  # to disclose {plural(undisclosed, 'call')} of `harness try`")
     if ledger_is_current:
         steps.append("harness --check-report")
     elif +attempts and not running:
@@ -75,8 +76,8 @@ def undisclosed_calls(frozen: Frozen) -> int:
 
 def warn_of_undisclosed(frozen: Frozen, then: str = "") -> None:
     if calls := undisclosed_calls(frozen):
-        note = "note: this leaves out %d call(s) of `harness try`. To disclose them, run `%s`%s."
-        logging.getLogger("harness").warning(note, calls, _AMEND, then)
+        note = "note: this does not mention %s made by `harness try`. To disclose that, run `%s`%s."
+        logging.getLogger("harness").warning(note, plural(calls, "call"), _AMEND, then)
 
 
 def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> Iterator[str]:

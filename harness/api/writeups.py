@@ -61,4 +61,7 @@ def _compare(file: Path, text: str) -> None:
     published, fresh = (each.rstrip().splitlines() for each in (_read(file), text))
     lines = difflib.unified_diff(published, fresh, str(file), "the record", n=0, lineterm="")
     if difference := "\n".join(lines):
-        raise VerificationError(f"{file}: it is not what the record gives\n{difference}")
+        raise VerificationError(
+            f"{file}: it differs from the write-up that the record gives; render it "
+            f"again\n{difference}"
+        )

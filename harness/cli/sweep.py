@@ -16,6 +16,7 @@ from harness.cli.common import (
     tally,
     warn,
 )
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.record.record import Record
@@ -63,8 +64,9 @@ def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_j
         return
     for each in due:
         say(f"{each.provider}/{each.id}")
-    step = f" To call them, add: --run --manifest-sha256 {record.frozen.sha256}" if due else ""
-    warn(f"{len(due):,} due.{step}")
+    cost = ", which spends quota" * (record.frozen.mode == "live")
+    step = f"To go ahead{cost}, add: --run --manifest-sha256 {record.frozen.sha256}"
+    warn(f"Still to make: {plural(len(due), 'call')}. {step}" if due else "No call is due.")
     _warn_of_pilots(due)
 
 

@@ -19,6 +19,7 @@ from harness.cli.common import (
     warn,
 )
 from harness.cli.sweep import sweep_json
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.api.tries import Tried, TriedAnswer
@@ -79,7 +80,8 @@ def _list(trials: Sequence["Trial"], billed: Sequence[str], as_json: bool) -> No
     cost, flag = "spends quota", ""
     if billed:
         cost, flag = f"is billed by API for {' and '.join(billed)}", " --allow-api"
-    warn(f"{len(trials):,} call(s). To make them, which {cost}, add: --run{flag}")
+    calls = plural(len(trials), "call")
+    warn(f"This would make {calls}. To go ahead, which {cost}, add: --run{flag}")
 
 
 def _print(tried: "Tried") -> None:
@@ -103,10 +105,13 @@ def _print(tried: "Tried") -> None:
     for provider, halt in tried.sweep.halts.items():
         say(describe_halt(provider, halt))
     if tried.folder and (left := tried.sweep.standings["due"]):
-        say(f"It stopped with {left:,} call(s) not made.")
+        say(f"It stopped with {plural(left, 'call')} not made.")
     if tried.folder:
-        say(f"{tried.sweep.statuses.total():,} call(s), kept in full in {tried.folder}")
-        say("They count in no figure. The next freeze or amendment discloses them.")
+        say(f"{plural(tried.sweep.statuses.total(), 'call')}, kept in full in {tried.folder}")
+        say(
+            "Tries do not count in the results. The next freeze or amendment records that they "
+            "were made."
+        )
     else:
         say("No call was made.")
 

@@ -48,7 +48,9 @@ class Selection:
                     raise InputError(f"--{field}: the study has no {field} {name!r}; {hint}")
             trials = [t for t in trials if getattr(t, field) in wanted] if wanted else trials
         if not trials:
-            raise InputError("no trial fits all of these filters; `harness plan` shows the grid")
+            raise InputError(
+                "no trial fits all of these filters; `harness plan` shows what the study has"
+            )
         return trials
 
 
@@ -56,7 +58,10 @@ def retry_statuses(names: Collection[str]) -> frozenset[Status]:
     lost = [status.value for status in Status if status not in COUNTS]
     for name in names:
         if name in COUNTS:
-            raise InputError(f"--retry: a trial that is {name} counts, and is never redone")
+            raise InputError(
+                f"--retry: a trial that ended as {name} counts in the results, so it is never "
+                "redone"
+            )
         if name not in lost:
             raise InputError(f"--retry: unknown status {name!r}; {nearest(name, lost)}")
     return frozenset(map(Status, names))
@@ -158,9 +163,12 @@ class Agenda:
                 step = 'run `harness amend --why "..."` to call it again'
                 return f"look 1 of {name} waits for an answer from {silent}; {step}"
             providers = " and ".join(sorted(series.test.providers))
-            return f"look {number} of {name} comes first; sweep all its trials, on {providers}"
+            return (
+                f"{name} may stop early, so its look {number} (an interim test) comes first; "
+                f"sweep all the trials of that look, on {providers}"
+            )
         if series.settling(key) and not self._record.result(key):
-            return f"{name} is sequential, so this trial's loss is final"
+            return f"{name} is sequential, so a lost trial cannot be run again"
         return None
 
     @cached_property
@@ -212,7 +220,7 @@ class Agenda:
             return None
         level, state = deciding
         if state == "pending":
-            return f"the manipulation check in the phase {level} is not finished"
+            return f"the phase {level}, a level of the ladder, must finish first"
         passed = self._frozen.registered(level).config.phases[level].variables
         config = self._frozen.registered(phase).config
         if not passed.items() <= (config.variables | config.phases[phase].variables).items():

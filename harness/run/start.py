@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError, RefusedError
+from harness.plurals import plural
 from harness.record.attempt import Attempt, attempt_name, tried_attempts
 from harness.record.ledger import check_nothing_deleted
 from harness.record.receipt import Receipt
@@ -96,11 +97,14 @@ def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = Non
         raise RefusedError(f"{label}: the next attempt is {attempt_name(made + 1)}")
     agenda = Agenda(record)
     if not (agenda.has_calls_left(trial.key) or record.ungraded(trial.key)):
-        raise RefusedError(f"{label}: limits.max_attempts allows {most} attempt(s) at a trial")
+        raise RefusedError(
+            f"{label}: limits.max_attempts allows {plural(most, 'attempt')} at a trial"
+        )
     if agenda.standing(trial) is Standing.NOT_NEEDED:
         raise RefusedError(
-            f"{label}: an earlier hop has failed, an earlier level has passed, "
-            "an amendment has replaced its level, or its sequential test has stopped"
+            f"{label}: this trial is no longer needed. An earlier hop of its chain has failed, "
+            "the ladder has passed at an earlier level, an amendment has replaced its level, or "
+            "its sequential test has stopped"
         )
     if why := agenda.hold(trial):
         raise RefusedError(f"{label}: {why}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harness.errors import InputError, RefusedError
+from harness.plurals import plural
 from harness.settings import nearest
 from harness.study import manifest, tries
 from harness.study.code import fingerprint
@@ -83,8 +84,8 @@ def propose(
     mended = _mended(frozen, new, history, pinned)
     notes = list(_vet_started_phases(frozen, new, started, pinned, mended))
     notes += (
-        f"{each.provider} has no answer in the phase {each.phase} yet, so it takes its latest "
-        "settings there. The next sweep runs its lost trials again."
+        f"{each.provider} has not answered yet in the phase {each.phase}, so its latest settings "
+        "apply there. The next sweep runs its lost trials again."
         for each in mended
     )
     _vet_held_out(frozen, new, started)
@@ -94,15 +95,16 @@ def propose(
     edited = _changed_checks(frozen, new.under(old.versions), started) if post_hoc else []
     if edited:
         notes.append(
-            f"Checks changed after answers were seen: {', '.join(edited)}. A started phase keeps "
-            "its first checks; `harness regrade` adds the new grades beside them, as post hoc."
+            f"Checks changed after answers were seen: {', '.join(edited)}. A phase that has begun "
+            "is still graded by its original checks. `harness regrade` adds the new grades beside "
+            "the old ones, marked post hoc."
         )
     if corrected := [name for name in post_hoc if name not in edited]:
         notes.append(
-            f"Version {new.versions.checks} of the built-in checks corrects how these read numbers "
-            f"or lists: {', '.join(corrected)}. A started phase is still graded by version "
-            f"{old.versions.checks}, and what was confirmatory stays so; `harness regrade` adds "
-            "the corrected grades beside its own."
+            f"Version {new.versions.checks} of the built-in checks corrects how these read "
+            f"numbers or lists: {', '.join(corrected)}. A phase that has begun is still graded by "
+            f"version {old.versions.checks}, and its confirmatory results stay confirmatory. "
+            "`harness regrade` adds the corrected grades beside the old ones."
         )
     names = sorted(old.inputs.keys() | new.inputs.keys())
     changed = [name for name in names if old.inputs.digest(name) != new.inputs.digest(name)]
@@ -194,7 +196,10 @@ def _vet_started_phases(
     if started and old.converses and playing_code(old) != playing_code(new):
         yield "Phases with attempts keep the setup, tools and counterpart that they began with."
     if added:
-        yield f"{len(added):,} trial(s) join a phase that has attempts, and are exploratory."
+        yield (
+            f"This adds {plural(len(added), 'trial')} to a phase that has already begun. Added "
+            "trials count as exploratory."
+        )
 
 
 def _vet_held_out(frozen: Frozen, new: Design, started: Collection[str]) -> None:
@@ -202,7 +207,10 @@ def _vet_held_out(frozen: Frozen, new: Design, started: Collection[str]) -> None
     piloted = dict.fromkeys((t.case, t.phase) for t in frozen.trials.values() if t.phase in pilots)
     for name, phase in piloted:
         if (case := new.cases.get(name)) and HELD_OUT in case.tags:
-            raise RefusedError(f"case {name} is in {phase}, too late to be {HELD_OUT}")
+            raise RefusedError(
+                f"case {name} is in the phase {phase}, which has already begun, so it is too late "
+                f"to tag it {HELD_OUT}; remove the tag"
+            )
 
 
 def _refusal(old: Design, new: Design, trial: Trial) -> RefusedError:
@@ -235,20 +243,23 @@ def _vet_controls(frozen: Frozen, new: Design, waive: Sequence[str], started: bo
     known = waivable(frozen)
     for name in waive:
         if name not in known:
-            raise InputError(f"--waive: {name!r} is no PROVIDER/CONTROL; {nearest(name, known)}")
+            raise InputError(
+                f"--waive: {name!r} is not a control, named as PROVIDER/CASE; "
+                f"{nearest(name, known)}"
+            )
     if started and (frozen.design.config.controls_gate, new.config.controls_gate) == (
         "all",
         "provider",
     ):
         raise RefusedError(
-            'controls_gate = "all" cannot be dropped once calls are made; keep it, and waive a '
-            "control in the open with --waive PROVIDER/CASE"
+            'controls_gate = "all" cannot be dropped once calls are made; keep it. To go on '
+            "without a control, use --waive PROVIDER/CASE, which the report will show"
         )
     for case in frozen.design.config.control_cases:
         if started and case not in new.config.control_cases:
             raise RefusedError(
-                f"the control {case} cannot be dropped once calls are made; keep it, and waive "
-                f"it in the open with --waive PROVIDER/{case}"
+                f"the control {case} cannot be dropped once calls are made; keep it. To go on "
+                f"without it, use --waive PROVIDER/{case}, which the report will show"
             )
 
 

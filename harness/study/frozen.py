@@ -90,8 +90,8 @@ def _check_size(steps: list[tuple[Design, Collection[str]]]) -> None:
     sizes = (grid_size(design.config, design.cases, len(design.hops)) for design, _ in steps)
     if len(steps) > 1 and any(total > _MOST_IN_ALL_GRIDS for total in accumulate(sizes)):
         raise InputError(
-            f"the grids of the study and its amendments have more than {_MOST_IN_ALL_GRIDS:,} "
-            "trials in all, which is past the limit; go on in a new study"
+            f"the study and its amendments list more than {_MOST_IN_ALL_GRIDS:,} trials in all, "
+            "which is past the limit; go on in a new study"
         )
 
 
@@ -128,7 +128,9 @@ class Frozen:
         if previous != (self.sha256 if number else None):
             raise VerificationError(f"{name}: it does not follow the manifest before it")
         if number and manifest.mode != self.mode:
-            raise VerificationError(f"{name}: its mode is not that of the freeze")
+            raise VerificationError(
+                f"{name}: it and the freeze disagree on whether this is a rehearsal"
+            )
         if number and manifest.format < self.manifests[-1].format:
             raise VerificationError(f"{name}: its format is older than that of the one before it")
         if not {INPUTS + FILE, RESOLVED, *([CASES] if manifest.format > 1 else [])} <= files.keys():
@@ -139,7 +141,7 @@ class Frozen:
         self.designs.append(Design(files, folder, number, self.registry, manifest.versions))
         for mend in manifest.amendment.mended if manifest.amendment else ():
             if any(mend.provider not in each.config.all_providers for each in self.designs[-2:]):
-                raise VerificationError(f"{name}: it mends a provider that the study lacks")
+                raise VerificationError(f"{name}: it corrects a provider that the study lacks")
             self.mends.setdefault(mend.phase, {})[mend.provider] = number
 
     @property

@@ -16,6 +16,7 @@ from msgspec import Struct, ValidationError
 
 from harness.errors import InputError, VerificationError
 from harness.files import list_folder, read_recorded, unseal_as
+from harness.plurals import plural
 from harness.settings import Count, Settings
 from harness.study.design import Design
 from harness.study.grid import HELD_OUT
@@ -90,7 +91,10 @@ def notes(tries: tuple[Try, ...], earlier: tuple[Try, ...], design: Design) -> I
     """What a freeze or an amendment says of the tries that it discloses."""
     if new := count_calls(tries) - count_calls(earlier):
         cases = tried_cases(set(tries) - set(earlier))
-        yield f"This discloses {new:,} call(s) of `harness try`, on {len(cases):,} case(s)."
+        yield (
+            f"The report will say that `harness try` made {plural(new, 'call')}, on "
+            f"{plural(len(cases), 'case')}."
+        )
     if seen := held_out(tried_cases(tries), design):
         yield (
             f"Tagged {HELD_OUT}, but already tried: {', '.join(seen)}. The report will say that "

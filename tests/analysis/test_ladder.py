@@ -161,7 +161,7 @@ def test_a_level_that_replaces_another_runs_and_the_report_has_both(study, broke
     repaired(study)
     assert standings(study, "pilot-0b") == {(Standing.DUE, None)}
     assert Standing.DUE not in dict(standings(study, "pilot-0"))
-    waiting = "the manipulation check in the phase pilot-0b is not finished"
+    waiting = "the phase pilot-0b, a level of the ladder, must finish first"
     assert standings(study, "pilot-1") == standings(study, "main") == {(Standing.DUE, waiting)}
 
     play(study, "pilot-0b", [SLIP, STEADY], [SLIP, SLIP])

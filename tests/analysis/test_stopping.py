@@ -60,7 +60,7 @@ def test_a_lost_case_keeps_its_place_and_later_attempts_change_nothing(played):
     lost, skipped = (f"{case}+a" for case in order(played)[9:11])
     assert standing(played, lost) == (
         Standing.LOST,
-        "H is sequential, so this trial's loss is final",
+        "H is sequential, so a lost trial cannot be run again",
     )
     assert standing(played, skipped)[0] is Standing.NOT_NEEDED
     played.attempt(lost, checks={"correct": False})
@@ -75,7 +75,7 @@ def test_a_usage_limit_is_retried_as_often_as_the_phase_began_with(played):
     played.attempt(f"{last}+a", status="usage-limit")
     played.attempt(f"{last}+a", status="provider-error", flags=("outage", "unserved"))
     assert standing(played, f"{last}+a") == (Standing.DUE, None)
-    assert "look 1 of H comes first" in standing(played, f"{later}+a")[1]
+    assert "H may stop early, so its look 1 " in standing(played, f"{later}+a")[1]
     played.attempt(f"{last}+a", status="interrupted")
     played.edit("study.toml", "max_attempts = 2", "max_attempts = 9").amended()
     assert standing(played, f"{last}+a")[0] is Standing.LOST
@@ -159,7 +159,7 @@ def test_two_providers_chains_stop_together(dictated):
     dictated.design([YES] * 20, tables=tables, providers=(CLAUDE, CODEX))
     dictated.write("prompt.md", "{{ previous }}")
     dictated.script(f'return "yes" if seen.provider == "{CLAUDE}" else "no"').stage()
-    assert "look 1 of H comes first" in dictated.sweep("--provider", CLAUDE, expect=4).text
+    assert "H may stop early, so its look 1 " in dictated.sweep("--provider", CLAUDE, expect=4).text
     assert len(dictated.attempts()) == 8
     dictated.sweep("--jobs", "3")
     assert (len(dictated.attempts()), results(dictated.summary())["H"]["verdict"]) == (

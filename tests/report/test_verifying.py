@@ -153,7 +153,7 @@ def test_every_damaged_attempt_is_named_at_once(stored):
         ("frozen/manifest.json", lambda v: v.update(name="x"), "does not follow the manifest"),
         ("frozen/manifest.json", lambda v: v.update(format=3), "upgrade trial-harness"),
         ("frozen/manifest.json", lambda v: v["files"][0].update(path="../x"), "not a path inside"),
-        ("frozen/amendments/01/manifest.json", lambda v: v.update(mode="live"), "its mode"),
+        ("frozen/amendments/01/manifest.json", lambda v: v.update(mode="live"), "is a rehearsal"),
         ("ledger/results.json", lambda v: v["attempts"][0].update(status="timeout"), "its row"),
         ("ledger/results.json", lambda v: v.update(manifests=["0"]), "a manifest has changed"),
         ("ledger/results.json", lambda v: v.pop("attempts"), "not in the ledger's format"),

@@ -179,7 +179,10 @@ def test_three_losses_in_a_row_pause_and_only_retry_redoes_them(study):
     study.sweep()
     assert "--retry provider-error" in study().out
     assert due(study, "--retry", "timeout") == []
-    assert "counts, and is never redone" in study.sweep("--retry", "no-answer", expect=2).err
+    assert (
+        "counts in the results, so it is never redone"
+        in study.sweep("--retry", "no-answer", expect=2).err
+    )
     cli.install(on_call(6, fails()))
     study.sweep("--retry", "provider-error", expect=1)
     assert len(cli.prompts) == 8
@@ -348,7 +351,7 @@ def test_placeholder_answers_rehearse_the_whole_study_in_spite_of_its_controls(s
     done = study("rehearse", "--no-cli", "--out", tmp_path / "whole", "--json").json
     assert done["summary"]["trials"]["counted"] == 6
     assert [control["waived"] for control in done["summary"]["controls"]] == [True, True]
-    assert "waives its controls" in done["notes"][0]
+    assert "goes on even if a control fails" in done["notes"][0]
     assert not (study / "frozen").exists()
 
 

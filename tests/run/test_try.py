@@ -45,7 +45,7 @@ def test_tries_are_shown_side_by_side_disclosed_and_in_no_figure(study):
     assert not (study / "frozen").exists() and not (study / "attempts").exists()
 
     frozen = study("freeze")
-    assert "discloses 12 call(s)" in frozen.err
+    assert "`harness try` made 12 calls" in frozen.err
     study.digest, cases = frozen.out.strip(), sorted({each["case"] for each in again})
     study.sweep("--max-calls", 1, expect=4)
     summary = study("--report", "--json").json
@@ -60,10 +60,10 @@ def test_a_later_try_awaits_an_amendment_and_what_is_disclosed_stays_so(study, c
     study.freeze().write("prompt.md", "Draft: {{ country }}")("try", "--run", "--case", "c2")
     assert cli.prompts[-1] == "Draft: Country 2"
     (study / "prompt.md").unlink()
-    assert "to disclose 1 call(s)" in study().out
+    assert "to disclose 1 call of" in study().out
     assert study("--report", "--json").json["tries"]["calls"] == 1
     study("methods")
-    assert caplog.text.count("leaves out 1 call(s)") == 2
+    assert caplog.text.count("does not mention 1 call made") == 2
     assert "on 2 cases, made before the freeze except for 1," in study.amend()("methods").out
     shutil.rmtree(study / "tries")
     summary = study.amend()("--report", "--supersede", "--json").json

@@ -67,7 +67,10 @@ def test_what_a_started_phase_sends_cannot_be_changed_or_dropped(study, name, ol
 def test_limits_may_change_and_added_trials_are_exploratory(study):
     study.stage().run()
     study.edit("study.toml", "= 240", "= 600").configure("repeats = 2")
-    assert "6 trial(s) join a phase" in study("amend", "--why", "more power").err
+    assert (
+        "adds 6 trials to a phase that has already begun"
+        in study("amend", "--why", "more power").err
+    )
     assert amendment(study)["post_hoc_checks"] == []
     assert len(study("sweep", "--json").json["due"]) == 11
 
@@ -78,7 +81,7 @@ def test_a_piloted_case_cannot_become_held_out(study):
     study.run(CLAUDE, "canada", "--phase", "pilot")
     rows = "australia,Australia,x,\ncanada,Canada,x,held-out\nturkey,Turkey,x,\n"
     study.write("cases.csv", "id,country,expected,tags\n" + rows).write("system.md", "Revised.")
-    assert "too late to be held-out" in refusal(study)
+    assert "too late to tag it held-out" in refusal(study)
 
 
 @pytest.mark.slow

@@ -283,7 +283,7 @@ def test_a_phase_begun_under_the_first_rules_keeps_them_and_regrade_corrects_it(
     study("--check-report")
     ran = study("amend", "--why", "a newer harness")
     assert (
-        "read numbers or lists: correct, named. A started phase is still graded by"
+        "read numbers or lists: correct, named. A phase that has begun is still graded by"
         in ran.err
     )
     assert "Checks changed" not in ran.err

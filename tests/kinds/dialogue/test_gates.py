@@ -79,7 +79,10 @@ def test_the_ladder_stops_at_the_first_level_to_pass_and_holds_the_main_phase(la
 @pytest.mark.slow
 def test_no_later_phase_starts_before_the_check_is_finished(ladder):
     study = ladder()
-    assert "pilot-0 is not finished" in study.run("api", "a", "--phase", "main", expect=3).text
+    assert (
+        "pilot-0, a level of the ladder, must finish first"
+        in study.run("api", "a", "--phase", "main", expect=3).text
+    )
     assert study.attempts() == []
 
 
