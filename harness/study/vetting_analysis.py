@@ -269,6 +269,6 @@ def _doubts(design: Design, tests: list[PlannedTest]) -> Iterator[str]:
             yield f"{name} will be reported as exploratory: {OBJECTIONS[why]}"
         elif (other := stopping.get(hypothesis.phase, name)) != name:
             yield (
-                f"if {other} stops early, {name} becomes exploratory wherever it needs trials that "
+                f"if {other} stops early, {name} is exploratory wherever it needs trials that "
                 "were skipped"
             )
