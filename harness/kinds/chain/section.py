@@ -144,7 +144,12 @@ class ChainSection(Section):
             passages,
             gist=_gist(len(facts), sure, lost) if facts else None,
             flaw="lost a fact" if sure else "",
-            filters={"facts": [fate] if facts else [], "fact lost at": {f"hop {n}" for n in lost}},
+            filters={
+                "facts": [fate] if facts else [],
+                "fact lost at": {
+                    f"hop {loss.earliest}, {_kind(loss)}" for _, _, loss in facts if loss.earliest
+                },
+            },
             explains=[WORD_LIMIT_CHECK],
         )
 
@@ -154,7 +159,8 @@ class ChainSection(Section):
             shown.setdefault(chain["trial"].phase, []).append(chain)
         unsettled = [o for o in self.outcomes.values() if not o.is_final]
         plots: dict[tuple[object, ...], list[ChainCell]] = {}
-        for c in (cell for cell in self.figures.cells if cell.facts):
+        traced = (cell for cell in self.figures.cells if cell.facts)
+        for c in sorted(traced, key=lambda cell: cell.phase != "main"):
             plots.setdefault((c.phase, c.block, c.added, c.provider, c.model), []).append(c)
         return render(
             "harness.kinds.chain",

@@ -17,7 +17,7 @@ from harness.record.ledger import pairs
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.report.calls import counted
-from harness.report.section import Line, Section, Shown, render
+from harness.report.section import Aside, Line, Section, Shown, render
 from harness.study.grid import Trial
 
 MOST_PAIRS = 200
@@ -92,11 +92,15 @@ class EvidenceSection(Section):
         if side["status"] != Status.ACCEPTED:
             return Shown(asked)
         codes = ["warning: " * (tone == "warn") + code for code, tone in side["codes"].items()]
+        written = ((row.result and row.result.answer()) or {"text": ""})["text"]
         checks = self.record.frozen.source(row.trial).config.checks
         citations = [each for claim in side["claims"] for each in claim["citations"]]
         return Shown(
             asked,
-            [("", self._render("evidence_answer.html", side=side))],
+            [
+                ("", self._render("evidence_answer.html", side=side)),
+                ("As it was written", Aside(written)),
+            ],
             gist=", ".join(codes) or str(side["summary"]),
             filters={
                 "finding": side["codes"],

@@ -171,8 +171,10 @@ byId("list").addEventListener("click", ({ target }) => {
   drawn = inAddress()[1];
 });
 
-addEventListener("beforeprint", () => view.rows.length <= MOST_ROWS_PRINTED && drawRows(MOST_ROWS_PRINTED));
-addEventListener("afterprint", () => drawRows());
+// Paper has no Next button, so it gets every row, unless that would be a book.
+const printsEveryRow = () => ROWS_ON_A_PAGE < view.rows.length && view.rows.length <= MOST_ROWS_PRINTED;
+addEventListener("beforeprint", () => printsEveryRow() && drawRows(MOST_ROWS_PRINTED));
+addEventListener("afterprint", () => printsEveryRow() && drawRows());
 
 // The browser restores the place on Back and on a reload. It cannot find the section in an
 // address that is new to it, which is one that has no state of ours.

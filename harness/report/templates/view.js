@@ -22,6 +22,7 @@ const plural = (count, word) => `${count.toLocaleString("en")} ${word}${count ==
 trials.forEach((trial, number) => (trial.number = number));
 const providers = distinct(trials.map((trial) => trial.filters.provider));
 const phases = distinct(trials.map((trial) => trial.filters.phase));
+const byCase = [...groupBy(trials, (trial) => `${trial.filters.phase}/${trial.case}`).values()].flat();
 
 function valuesOf(trial, measure) {
   const value = own(trial.values, measure);
@@ -98,15 +99,14 @@ class View {
   group() {
     const rows = new Map(), provider = this.asked.get("provider");
     const beside = this.across === "provider" ? "arm" : providers.length > 1 && "provider";
-    for (const trial of trials) {
+    for (const trial of byCase) {
       if (this.test ? !this.test.trials[trial.number] : provider && trial.filters.provider !== provider) continue;
       const where = [beside && trial.filters[beside], phases.length > 1 && trial.filters.phase].filter(Boolean);
       const key = [trial.case, ...where].join("/");
       if (!rows.has(key)) rows.set(key, { key, where, trials: [] });
       rows.get(key).trials.push(trial);
     }
-    const order = new Map(distinct(trials.map(caseOf)).map((name, n) => [name, n]));
-    return [...rows.values()].sort((a, b) => order.get(caseOf(a.trials[0])) - order.get(caseOf(b.trials[0])));
+    return [...rows.values()];
   }
 
   // As [word, tone, note].
@@ -131,8 +131,6 @@ class View {
     return distinct(shares).length > 1;
   }
 }
-
-const caseOf = (trial) => `${trial.filters.phase}/${trial.case}`;
 
 function groupBy(items, keyOf) {
   const groups = new Map();

@@ -45,9 +45,9 @@ def failed_ladder(summary: Summary) -> list[str]:
     if {level.state for level in levels} != {"failed"}:
         return []
     return [
-        f"The manipulation check failed at every level: {levels[-1].measure} never reached the "
-        "share that the study required. The cases may be too easy to tell the arms apart, so a "
-        "small difference, or none, says little."
+        f"The manipulation check failed at every level: at none did {levels[-1].measure} reach "
+        "the required share for every provider. The cases may be too easy to tell the arms apart, "
+        "so a small difference, or none, says little."
     ]
 
 
