@@ -71,15 +71,21 @@ class Grades:
             return Grade(word, _TONES.get(word, "note"), row.standing if word == "lost" else "")
         if row.standing in FAILS:
             return Grade("failed", "bad", row.standing)
-        review = self.values[row.trial.key].get(REVIEW_PASS)
+        values = self.values[row.trial.key]
+        review = values.get(REVIEW_PASS)
         failed = failed_checks(row) + [REVIEW_PASS] * (review == 0)
-        passed = [n for n, grade in checks(row).items() if grade is True]
+        passed = [name for name, grade in checks(row).items() if grade is True]
         passed += [REVIEW_PASS] * (review == 1)
         if failed:
             return Grade("failed", "bad", ", ".join(failed))
+        besides = f"passed {', '.join(passed)}" if passed else ""
+        rubric = self._report.analysis.reviews.rubrics.get(row.trial.phase)
+        if rubric and rubric.compare and (review := values.get(PREFERRED)) in (0, 1):
+            return (
+                Grade(PREFERRED, "good", besides) if review else Grade("not preferred", "", besides)
+            )
         if review in (_DISPUTED, _AWAITING):
-            note = f"passed {', '.join(passed)}" if passed else ""
-            return Grade(str(review), _TONES.get(str(review), "note"), note)
+            return Grade(str(review), _TONES.get(str(review), "note"), besides)
         if passed:
             return Grade("passed", "good", ", ".join(passed))
         return Grade("answered", "", ", ".join(each.word for each in self.each(row)))

@@ -81,12 +81,12 @@ def list_all(report: Report) -> Json:
             packed |= own
     order = [row.trial for row in rows if row.trial.key in packed]
     order.sort(key=lambda trial: trial.phase != "main")
-    summary = report.summary
+    summary, designs = report.summary, report.analysis.frozen.designs
     return {
         "noun": report.noun,
         "trials": [packed[trial.key] for trial in order],
         "texts": list(packer.texts),
-        "arms": list(dict.fromkeys(cell.arm for cell in summary.cells if cell.arm)),
+        "arms": list(dict.fromkeys(arm for design in designs for arm in design.config.arms)),
         "measures": {
             each.name: {"kind": each.kind, "wanted": grades.wanted[each.name]}
             for each in summary.measures

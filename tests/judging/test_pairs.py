@@ -36,7 +36,8 @@ def test_an_arm_wins_only_if_it_is_picked_in_both_orders(judged):
     assert shares == {"new": (8, 12), "old": (1, 12)}
     (reader,) = summary["review"]["phases"][0]["pairs"]["readers"]
     assert (reader["order_decided"], reader["picked_first"], reader["picked_second"]) == (2, 13, 9)
-    assert "2 of 12" in (judged / "ledger/report.html").read_text()
+    assert "2 of 12" in (page := (judged / "ledger/report.html").read_text())
+    assert page.count('"result":"preferred"') == 8 + 1
     assert (
         len(judged.attempts(CODEX)) == judged("plan", "--json").json["review_calls"]["main"] == 24
     )
@@ -49,7 +50,7 @@ def test_a_judge_that_always_picks_the_second_answer_gives_no_wins(unrun):
     assert (tally(summary)["won"], tally(summary)["tied"]) == ({"new": 0, "old": 0}, CASES)
     assert summary["review"]["phases"][0]["pairs"]["readers"][0]["order_decided"] == CASES
     assert result(summary)["verdict"] == "not-supported"
-    page = re.sub("<dt>.*?</dt>", "", (out / "ledger/report.html").read_text())  # its glossary
+    page = (out / "ledger/report.html").read_text()
     assert "Supported" not in ran.text + page
 
 

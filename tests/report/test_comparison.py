@@ -165,3 +165,17 @@ def test_a_list_that_is_cut_keeps_its_cases_whole(compared, monkeypatch, limit, 
     monkeypatch.setattr(listing, limit, most)
     trials = listing.list_all(Report(open_record(compared.root)))["trials"]
     assert 0 < len(trials) == 4 * len({trial["case"] for trial in trials}) < 56
+
+
+def test_repeats_are_counted_in_a_cell_and_the_one_that_differs_opens(dictated, tab):
+    replies = [{"a": YES + NO + YES, "b": YES}]
+    dictated.design(replies, "repeats = 3").finish()
+    [failed] = (r["trial"] for r in dictated.receipts() if not r["checks"]["correct"]["passed"])
+    with tab.visit(dictated / "ledger/report.html") as page:
+        page.goto(f"{page.url}#comparison?trial={CLAUDE}/{failed}")
+        tallies = page.locator(".cell").first.locator(".tally").all_inner_texts()
+        assert {text.split("\n")[0] for text in tallies} == {"passed 2 of 3", "failed 1 of 3"}
+        assert page.locator(".repeat[open] pre").get_by_text("no", exact=True).is_visible()
+        assert page.locator("article").count() == 2
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert page.locator("article").count() == 6

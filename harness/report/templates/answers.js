@@ -68,13 +68,12 @@ function opened(view, row) {
   const matching = repeats.filter(([, members]) => members.some((trial) => view.matches.has(trial)));
   const [telling] = matching.find(([, members]) => view.differs(members)) ?? matching[0];
   for (const [repeat, members] of repeats) {
-    const answers = sides(view, members, isShared);
-    if (repeats.length === 1) body.append(answers);
+    const answers = () => sides(view, members, isShared);
+    if (repeats.length === 1) body.append(answers());
     else {
       const grades = members.map((trial) => element("span", "", `${view.columnOf(trial)} `, badge(view.grade(trial))));
-      const fold = element("details", "fold repeat", element("summary", "", element("strong", "", `Repeat ${repeat}`), ...grades), answers);
-      fold.open = repeat === telling;
-      body.append(fold);
+      const summary = element("summary", "", element("strong", "", `Repeat ${repeat}`), ...grades);
+      body.append(folded("fold repeat", summary, answers, repeat === telling));
     }
   }
   if (body.querySelector("pre mark")) {
@@ -91,11 +90,16 @@ function line(view, row, isOpen) {
     element("span", "note", about), element("span", "gist", texts[first.title]));
   const columns = groupBy(row.trials, (trial) => view.columnOf(trial));
   const cells = view.columns.map((column) => cell(view, column, columns.get(column) ?? []));
-  const made = element("details", "trial", element("summary", "", name, ...cells));
+  const made = folded("trial", element("summary", "", name, ...cells), () => opened(view, row), isOpen);
   made.dataset.key = row.key;
-  const fill = () => made.open && made.children.length === 1 && made.append(opened(view, row));
-  made.open = isOpen;
-  fill();
-  made.addEventListener("toggle", fill);
+  return made;
+}
+
+// What it holds is built only when it is first shown, as marking differences takes time.
+function folded(className, summary, build, isOpen) {
+  const made = element("details", className, summary);
+  made.fill = () => made.children.length === 1 && made.append(build());
+  made.addEventListener("toggle", () => made.open && made.fill());
+  if ((made.open = isOpen)) made.fill();
   return made;
 }

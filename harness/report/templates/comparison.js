@@ -1,7 +1,7 @@
 
 // The comparison's controls. Each changes the address, and all that is shown is drawn from that.
 const byId = (id) => document.getElementById(id);
-const ROWS_ON_A_PAGE = 25, MOST_OPENED_UNASKED = 5, MOST_ROWS_PRINTED = 300, MOST_COLUMNS = 6;
+const ROWS_ON_A_PAGE = 25, MOST_OPENED_UNASKED = 5, BRIEF = 12_000, MOST_ROWS_PRINTED = 300, MOST_COLUMNS = 6;
 const TITLES = { q: "Search", failed: "Failed check", test: "Verdict", attempt: "Any attempt", role: "Kind of trial" };
 const UNOFFERED = ["trial", "attempt"];
 const form = byId("filters");
@@ -91,10 +91,16 @@ function drawStatus() {
     view.hasContext ? " Those that match are shaded, and the rest are there to compare with." : "");
 }
 
+// Rows open unasked only if that would not push the rest of them far out of sight.
+function areBrief(rows) {
+  const answers = rows.flatMap((row) => row.trials).flatMap((trial) => trial.got);
+  return rows.length <= MOST_OPENED_UNASKED && answers.reduce((sum, [, n]) => sum + texts[n].length, 0) <= BRIEF;
+}
+
 function drawRows(size = ROWS_ON_A_PAGE) {
   const { rows, asked, columns } = view, last = Math.ceil(rows.length / size) || 1;
   const page = Math.min(Math.max(parseInt(asked.get("page")) || 1, 1), last), start = (page - 1) * size;
-  const few = view.filters.length > 0 && rows.length <= MOST_OPENED_UNASKED;
+  const few = view.filters.length > 0 && (rows.length === 1 || areBrief(rows));
   const isOpen = (row) => (asked.has("open") ? asked.getAll("open").includes(row.key) : few);
   const shown = rows.slice(start, start + size);
   byId("grid").style.setProperty("--columns", columns.length);
@@ -173,7 +179,10 @@ byId("list").addEventListener("click", ({ target }) => {
 
 // Paper has no Next button, so it gets every row, unless that would be a book.
 const printsEveryRow = () => ROWS_ON_A_PAGE < view.rows.length && view.rows.length <= MOST_ROWS_PRINTED;
-addEventListener("beforeprint", () => printsEveryRow() && drawRows(MOST_ROWS_PRINTED));
+addEventListener("beforeprint", () => {
+  if (printsEveryRow()) drawRows(MOST_ROWS_PRINTED);
+  for (const repeat of document.querySelectorAll(".trial[open] .repeat")) repeat.fill();
+});
 addEventListener("afterprint", () => printsEveryRow() && drawRows());
 
 // The browser restores the place on Back and on a reload. It cannot find the section in an

@@ -86,6 +86,8 @@ class View {
       case "test": return place;
       case "side": return (trial) => place(trial) && this.test.compare[place(trial)[0]] === value;
       case "pair": return (trial) => waysOf(place(trial)?.[1]).includes(value);
+      // An id has no space, but a "+" that is typed into an address is read as one.
+      case "trial": return (trial) => trial.filters.trial.includes(value.replaceAll(" ", "+"));
       default: return (trial) => filtersOf(trial, name).includes(value);
     }
   }
@@ -124,9 +126,11 @@ class View {
 
   // Whether the columns that have a result differ in their shares of each grade.
   differs(members) {
+    // An answer that neither passed nor failed has its scores in the note.
+    const gist = ([word, , note]) => (word === "answered" ? note : word);
     const counted = members.filter((trial) => trial.filters.standing === "counted");
     const shares = [...groupBy(counted, (trial) => this.columnOf(trial)).values()].map((column) =>
-      [...groupBy(column, (trial) => this.grade(trial)[0])]
+      [...groupBy(column, (trial) => gist(this.grade(trial)))]
         .map(([word, same]) => `${word} ${same.length / column.length}`).sort().join());
     return distinct(shares).length > 1;
   }

@@ -3,6 +3,7 @@
 The analysis is imported for its types alone: it loads scipy, which checking a record does without.
 """
 
+from harness.plurals import plural
 from harness.report.wording.measures import (
     POST_HOC,
     applicable,
@@ -31,7 +32,6 @@ from harness.report.wording.numbers import (
     number,
     p_value,
     percent,
-    plural,
     tally,
 )
 from harness.report.wording.places import by_place, has_phases, models, place, unrun

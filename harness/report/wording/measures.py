@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from harness.report.wording.numbers import NO_FIGURE, Count, amount, interval, number, plural
+from harness.plurals import plural
+from harness.report.wording.numbers import NO_FIGURE, Count, amount, interval, number
 from harness.study.rubric import PREFERRED
 
 if TYPE_CHECKING:

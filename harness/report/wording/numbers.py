@@ -81,10 +81,6 @@ def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def grade_word(grade: float | None) -> str:
     if type(grade) is float:
         return f"scored {grade:g}"

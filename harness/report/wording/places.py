@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
 
-from harness.report.wording.numbers import plural
+from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.analysis.rows import Cell

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from harness.plurals import plural
 from harness.report.wording.measures import basis, lacks_the_slowest
 from harness.report.wording.numbers import (
     Count,
@@ -14,7 +15,6 @@ from harness.report.wording.numbers import (
     interval,
     p_value,
     percent,
-    plural,
 )
 from harness.study.hypotheses import OBJECTIONS, THRESHOLD_TESTS
 
