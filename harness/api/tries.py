@@ -12,11 +12,12 @@ from harness.errors import InputError, RefusedError
 from harness.files import sync_folder
 from harness.record.record import Record
 from harness.run.agenda import Selection
+from harness.run.call import billed_by_api
 from harness.run.start import Observer, Options, SweepResult, run_sweep
 from harness.run.trying import Unfrozen
 from harness.study.design import Design
 from harness.study.draft import drafted
-from harness.study.frozen import callees, check_no_record, is_frozen
+from harness.study.frozen import check_no_record, is_frozen
 from harness.study.grid import HELD_OUT, Key, Trial, folder_name, interleave, trial_id
 from harness.study.manifest import Mode
 from harness.study.tries import TRIES, held_out
@@ -65,7 +66,7 @@ def planned_tries(
 ) -> tuple[list[Trial], list[str]]:
     """What `run_tries` would call, and the providers that would bill an API for it."""
     with _unfrozen(root, selection, count) as (study, _, _):
-        return list(study.trials.values()), _billed(study)
+        return list(study.trials.values()), billed_by_api(study, study.trials.values())
 
 
 def run_tries(
@@ -78,7 +79,8 @@ def run_tries(
 ) -> Tried:
     """Call `count` cases: by default those that the selection names, or else three."""
     with _unfrozen(root, selection, count) as (study, registered, notes):
-        if not allow_api and (billed := _billed(study)):
+        # A sweep has the digest as its user's consent to a bill. A try has none.
+        if not allow_api and (billed := billed_by_api(study, study.trials.values())):
             raise RefusedError(
                 f"this would call {' and '.join(billed)}, billed by API and not to a subscription. "
                 "To pay for that, add --allow-api"
@@ -97,13 +99,6 @@ def run_tries(
                 folder.parent.rmdir()
         answers = [answer for trial in trials for answer in _answers(record, trial)]
         return Tried(study.mode, answers, result, folder if answers else None, notes)
-
-
-def _billed(study: Unfrozen) -> list[str]:
-    """A sweep has the digest as its user's consent to a bill. A try has none."""
-    design, trials = study.design, study.trials.values() if study.mode == "live" else ()
-    names = {name for trial in trials for name in callees(design, trial)}
-    return sorted(name for name in names if design.client(name).billing == "api")
 
 
 def _check_log_is_apart(root: Path, design: Design) -> None:

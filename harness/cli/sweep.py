@@ -55,6 +55,7 @@ def sweep(
 
 
 def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> None:
+    from harness.run.call import billed_by_api
     from harness.run.start import due_work
 
     due = due_work(record, work, options)[: options.max_calls]
@@ -64,10 +65,15 @@ def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_j
         return
     for each in due:
         say(f"{each.provider}/{each.id}")
-    cost = ", which spends quota" * (record.frozen.mode == "live")
+    cost = f", which {describe_cost(billed_by_api(record.frozen, due))}"
+    cost *= record.frozen.mode == "live"
     step = f"To go ahead{cost}, add: --run --manifest-sha256 {record.frozen.sha256}"
     warn(f"Still to make: {plural(len(due), 'call')}. {step}" if due else "No call is due.")
     _warn_of_pilots(due)
+
+
+def describe_cost(billed: Sequence[str]) -> str:
+    return f"is billed by API for {' and '.join(billed)}" if billed else "spends quota"
 
 
 def _warn_of_pilots(due: Sequence["Work"]) -> None:

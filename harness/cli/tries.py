@@ -18,7 +18,7 @@ from harness.cli.common import (
     say,
     warn,
 )
-from harness.cli.sweep import sweep_json
+from harness.cli.sweep import describe_cost, sweep_json
 from harness.plurals import plural
 
 if TYPE_CHECKING:
@@ -77,10 +77,8 @@ def _list(trials: Sequence["Trial"], billed: Sequence[str], as_json: bool) -> No
         return
     for trial in trials:
         say(f"{trial.provider}/{trial.id}")
-    cost, flag = "spends quota", ""
-    if billed:
-        cost, flag = f"is billed by API for {' and '.join(billed)}", " --allow-api"
-    calls = plural(len(trials), "call")
+    calls, cost = plural(len(trials), "call"), describe_cost(billed)
+    flag = " --allow-api" if billed else ""
     warn(f"This would make {calls}. To go ahead, which {cost}, add: --run{flag}")
 
 

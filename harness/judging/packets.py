@@ -4,12 +4,12 @@ In a pairwise review a packet holds two answers, and asks which is better.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.canonical import sha256
+from harness.canonical import compact, sha256
 from harness.errors import InputError
 from harness.judging.masking import Mask, shown_answer
 from harness.record.attempt import Attempt
@@ -193,6 +193,21 @@ def _secret(plan: PhaseReview, purpose: str, *receipts: str) -> str:
     return sha256("\n".join((str(plan.config.seed), purpose, *receipts)))
 
 
+def is_identical(record: Record, trials: Sequence[Trial]) -> bool:
+    """Whether these are a pair with the same answer twice. That is a tie, and nobody is asked."""
+    results = [record.result(trial.key) for trial in trials] if trials[1:] else []
+    found = [_substance(each) for each in results if each and each.status is Status.ACCEPTED]
+    return len(found) == 2 and found[0] == found[1]
+
+
+def _substance(result: Attempt) -> object:
+    """All that a reviewer could be shown of it. The first prompt is the arm's, and never is."""
+    answer, turns = result.answer() or {}, (result.transcript() or {}).get("turns", [])
+    said = answer["text"].strip() if answer.get("value") is None else compact(answer["value"])
+    replies = [(turn["calls"], turn["reply"]) for turn in turns]
+    return said, replies, [turn["prompt"] for turn in turns[1:]], result.changes()
+
+
 def packets(record: Record, plan: PhaseReview) -> list[Packet]:
     """One for each answer, or pair of answers, in the phase's sample, in the order of their ids."""
     rubric = plan.rubric
@@ -201,7 +216,7 @@ def packets(record: Record, plan: PhaseReview) -> list[Packet]:
     for trials in plan.groups(rubric.share(None)):
         results = ((trial, record.result(trial.key)) for trial in trials)
         answers = [Answered(t, r) for t, r in results if r and r.status is Status.ACCEPTED]
-        if len(answers) < len(trials):
+        if len(answers) < len(trials) or is_identical(record, trials):
             continue
         answers.sort(key=lambda each: _secret(plan, "order", each.result.receipt_sha256 or ""))
         reviewers = tuple(name for name, keys in shares.items() if trials[0].key in keys)

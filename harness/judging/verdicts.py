@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from harness.analysis.measures import AWAITING, Observation
 from harness.errors import VerificationError
 from harness.judging.asking import Asking, recorded
-from harness.judging.packets import Packet, PhaseReview, packets, plans
+from harness.judging.packets import Packet, PhaseReview, is_identical, packets, plans
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import FAILS, Status
@@ -347,7 +347,9 @@ def _unread(record: Record, plan: PhaseReview, groups: list[tuple[Trial, ...]]) 
     rubric, fates = plan.rubric, {t.key: fate(record, t) for group in groups for t in group}
     if rubric.compare:
         sides = (side for a, b in groups for side in ((a.key, b.key), (b.key, a.key)))
-        return {PREFERRED: {own: _unjudged(fates[own], fates[other]) for own, other in sides}}
+        seen = {own: _unjudged(fates[own], fates[other]) for own, other in sides}
+        tied = (trial.key for pair in groups if is_identical(record, pair) for trial in pair)
+        return {PREFERRED: seen | dict.fromkeys(tied, (False, False))}
     items = {name: name for name in rubric.measure_names}
     items |= {name: item.name for name, item in rubric.scales.items()}
     return {

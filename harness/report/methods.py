@@ -292,6 +292,7 @@ class _Study:
         if rubric.compare:
             arms = _listed(rubric.compare)
             yield f"Reviewers {self._were} asked which is better of each pair of answers by {arms}."
+            yield f"Two identical answers {self._were} a tie, with nobody asked."
             if rubric.reviewers:
                 yield (
                     f"A model {self._was} shown each pair in both orders, and the pair "
@@ -312,7 +313,10 @@ class _Study:
     def measures(self) -> Iterator[str]:
         for each in (measure for part in wording.leading(self._summary) for measure in part):
             late = " (post hoc)" * bool(each.post_hoc)
-            yield f"{each.name}{late}: {wording.definition(each, self._report.noun)}"
+            # Only its answers can tell whether the study's own check gives scores.
+            unsure = each.kind == "rate" and each.check in self._design.code_checks
+            score = " If the check gives scores, their mean is taken." * unsure
+            yield f"{each.name}{late}: {wording.definition(each, self._report.noun)}{score}"
 
     def counting(self) -> Iterator[str]:
         was, limits = self._was, self._frozen.design.config.limits

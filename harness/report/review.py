@@ -10,7 +10,7 @@ from harness.analysis.rows import Cell, Cells, TrialRow, model_name
 from harness.analysis.versions import Analysis, Reviews
 from harness.canonical import Json
 from harness.judging import agreement
-from harness.judging.packets import PhaseReview, plans
+from harness.judging.packets import PhaseReview, is_identical, plans
 from harness.judging.verdicts import (
     REVIEW,
     Found,
@@ -62,6 +62,8 @@ class PairedCell(Cell):
     """A side is lost, or still to be run."""
     failed: int
     """Of those won or tied: a side counts with no answer, so nobody was asked."""
+    identical: int
+    """Of those tied: the two answers are the same, so nobody was asked."""
     ruled: int
     """Of those won or tied."""
 
@@ -328,7 +330,7 @@ def _paired_cell(
     found = [by_trial[first.key] for first, _ in pairs if first.key in by_trial]
     settled = [outcome for outcome in found if outcome.deciding and not outcome.is_disputed]
     winners = Counter(outcome.winner(outcome.deciding[0]) for outcome in settled)
-    failed = 0
+    failed, identical = 0, sum(is_identical(record, pair) for pair in pairs)
     for pair in pairs:
         fates = {trial.arm: fate(record, trial) for trial in pair}
         if {*fates.values()} in ({"failed"}, {"failed", "answered"}):
@@ -338,11 +340,12 @@ def _paired_cell(
         **vars(replace(cell, arm=None)),
         planned=len(pairs),
         won={arm: winners[arm] for arm in plan.rubric.compare},
-        tied=winners[None],
+        tied=winners[None] + identical,
         disputed=sum(outcome.is_disputed for outcome in found),
         awaiting=sum(not outcome.deciding for outcome in found),
-        unanswered=len(pairs) - len(found) - failed,
+        unanswered=len(pairs) - len(found) - failed - identical,
         failed=failed,
+        identical=identical,
         ruled=sum(any(_was_ruled(side, PREFERRED) for side in o.sides) for o in settled),
     )
 

@@ -92,6 +92,16 @@ def providers_of(frozen: Frozen, work: Work) -> tuple[str, ...]:
     return (work.provider,) if isinstance(work, SideCall) else callees(frozen.source(work), work)
 
 
+def billed_by_api(frozen: Frozen, work: Iterable[Work]) -> list[str]:
+    """The providers whose part in this work would cost money, and not a subscription's quota."""
+    called = {
+        (frozen.source(each) if isinstance(each, Trial) else frozen.design, name)
+        for each in (work if frozen.mode == "live" else ())
+        for name in providers_of(frozen, each)
+    }
+    return sorted({name for design, name in called if design.client(name).billing == "api"})
+
+
 def overall(turns: Sequence[Turn], more: Iterable[Reason] = ()) -> TurnVerdict:
     """One verdict for all the turns, whose text is the last reply."""
     each = [turn.verdict for turn in turns]

@@ -59,6 +59,7 @@ def test_a_study_is_told_from_its_first_try_to_its_replication(study, tmp_path):
     assert "it reported model-1 (CLI version 2.1.358)" in methods
     assert "2 planned trials: 2 counted and 0 lost" in methods
     assert "model-1" not in registered
+    assert registered.count("If the check gives scores") == 1  # of brief, and not of correct
     assert "a script" not in registered + methods
     again = opened.replicate(tmp_path / "again").registration()
     assert f"replicates a run of capitals (manifest SHA-256 {study.digest})" in again

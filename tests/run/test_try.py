@@ -130,6 +130,7 @@ def test_an_api_is_billed_only_when_that_is_asked_for(study, role):
     assert "billed by API for paid, add: --run --allow-api" in study("try").err
     assert "--allow-api" in study("try", "--run", expect=3).err and not cli.prompts
     assert "UNSET" in study("try", "--run", "--allow-api", expect=None).out
+    assert "billed by API for paid" in study.freeze()("sweep").err
 
 
 def test_the_log_is_never_mixed_with_a_studys_own_files(study):
