@@ -10,11 +10,12 @@ from pathlib import Path
 
 from harness.canonical import Json, compact, sha256
 from harness.errors import InputError
-from harness.judging.packets import select_plans
+from harness.judging.packets import is_identical, select_plans
 from harness.judging.reviewers import describe_questions
 from harness.judging.verdicts import ADJUDICATION, NOTE, Outcome, outcomes
 from harness.plurals import plural
 from harness.record.record import Record
+from harness.study.grid import Trial
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -29,13 +30,16 @@ def choose(
     record: Record, phases: Collection[str], share: float, only_unsettled: bool, only_audit: bool
 ) -> list[Outcome]:
     """`only_audit` narrows a phase that has an audit to its cases."""
-    chosen = []
+    chosen, pairs = [], list[tuple[Trial, ...]]()
     for plan in select_plans(record.frozen, phases):
         drawn = {trial.key for trial in plan.sample(share)}
         if only_audit and plan.audit:
             drawn &= {trial.key for trial in plan.trials if trial.case in plan.audit}
         chosen += [each for each in outcomes(record, plan) if each.packet.trial.key in drawn]
+        pairs += plan.groups(share) if plan.rubric.compare else ()
     if not chosen:
+        if pairs and all(is_identical(record, pair) for pair in pairs):
+            raise InputError("there is nothing to review: both arms gave the same answers")
         raise InputError("there is no answer to review yet; run `harness sweep` first")
     if only_unsettled and not (chosen := [o for o in chosen if o.is_disputed or o.is_stuck]):
         raise InputError("no packet is disputed; add --all to rule on the others too")

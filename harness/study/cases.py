@@ -115,7 +115,19 @@ def draw_sample(config: Config, cases: dict[str, Case]) -> dict[str, Case]:
             f"{FILE}: a block or phase names the case {name}, which is not in the sample; "
             f"{nearest('', sample)}"
         )
+    parts = (*config.blocks.values(), *config.phases.values())
+    used = {tag for part in parts for tag in (*(part.tags or ()), *part.without_tags)}
+    used.update(tag for measure in config.measures for tag in measure.tags)
+    for tag in sorted(used & _tags(cases) - _tags(sample)):
+        raise InputError(
+            f"{FILE}: the sample has no case tagged {tag}, which a block, phase or measure names; "
+            "raise sample"
+        )
     return sample
+
+
+def _tags(cases: Mapping[str, Case]) -> set[str]:
+    return {tag for case in cases.values() for tag in case.tags}
 
 
 def _named(config: Config) -> Sequence[str]:

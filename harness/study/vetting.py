@@ -43,7 +43,12 @@ def vet(design: Design, worker: Worker) -> list[str]:
         vet_messages(design)
         warnings = [*doubts(design), *_sent_as_text(design), *_unequal_prompts(design)]
         warnings += _vet_checks(design, worker)
-        return [*warnings, *_try_code_checks(design, worker), *vet_analysis(design)]
+        return [
+            *warnings,
+            *_unused_sample(design),
+            *_try_code_checks(design, worker),
+            *vet_analysis(design),
+        ]
     except ValueError as error:
         raise InputError(f"{FILE}: {error}") from None
 
@@ -71,6 +76,17 @@ def _vet_selections(design: Design) -> None:
                     f"phases.{name}: the case {case} is tagged {HELD_OUT}, so a pilot may not use "
                     "it; take it out of this phase"
                 )
+
+
+def _unused_sample(design: Design) -> Iterator[str]:
+    if not (size := design.config.sample):
+        return
+    drawn = design.cases.keys() - {*design.config.control_cases}
+    if (taken := drawn & {trial.case for trial in design.grid.values()}) != drawn:
+        yield (
+            f"{FILE}: sample draws {size:,} cases from the whole table, and the phases and blocks "
+            f"take only {len(taken):,} of them"
+        )
 
 
 def _vet_controls(design: Design) -> None:

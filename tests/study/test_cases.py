@@ -42,6 +42,15 @@ def test_a_sample_that_cannot_be_drawn_is_refused():
         sample(5, phases={"pilot": Phase(cases=(1,))})
 
 
+def test_a_sample_is_drawn_before_tags_narrow_it_and_says_so(study):
+    cases = "".join(f"c{n},Country,City,{'rare' * (n == 0)} {'odd' * (n % 2)}\n" for n in range(30))
+    study.write("cases.csv", f"id,country,expected,tags\n{cases}")
+    study.configure("sample = 3", '[phases.main]\ntags = ["odd"]')
+    assert "take only 1 of them" in study("plan").err
+    error = study.edit("study.toml", '"odd"', '"rare"')("plan", expect=2).err
+    assert "the sample has no case tagged rare" in error
+
+
 questions = st.lists(st.sampled_from(["a b", "A  B", "c", "d", "e", "f", "g"]), min_size=1)
 
 
