@@ -33,11 +33,18 @@ _LEAD = (
     r"|definitely|probably|most|likely|actually|still|indeed|either|both)\b)*\Z"
 )
 _STATED = re.compile(
-    r"(?<!wrong )(?<!incorrect )(?<!tempting )"
     r"(?:(?:\banswers?|\b(?:correct|right|best|final|my) (?:option|choice|letter|one)s?)"
     r"(?: (?:here|to [\w ]{1,30}?))?(?: is| are|\"?\s*[:=>\n\-\u2013\u2014])"
     r"|\b(?:antwort|r\u00e9ponse|respuesta|resposta|risposta)(?: \w+)?(?: ist| est| es| ?:)"
     rf"|\u7b54\u6848[\u662f\u4e3a:]|\u6b63\u89e3\u306f|\u7b54\u3048\u306f|####){_LEAD}",
+    re.IGNORECASE,
+)
+# "Each answer:" heads a list of the options, and "some think the answer is" reports another's.
+_NOT_ITS_OWN = re.compile(
+    r"(?:\b(?:each|every|other|remaining|possible|following|wrong|incorrect|tempting|your)"
+    r" answers?(?: is| are)?|\banswers[: ]*\n"
+    r"|\b(?:(?:some|many|people|you|one)(?: \w+){0,2} (?:think|say|assume|guess)(?: that)?"
+    r"|at first(?: \w+)?,?) the answer is)" + _LEAD,
     re.IGNORECASE,
 )
 _PREFERRED = re.compile(
@@ -51,12 +58,15 @@ _PRAISED = re.compile(
     re.IGNORECASE,
 )
 _DENIED = re.compile(
-    r"(?:\bnot|n['\u2019]t|\bcannot|\bnever|\bneither|\bnor|\bthan|\bout|\beliminate|\bexcept)"
+    r"(?:\bnot|n['\u2019]t|\bcannot|\bnever|\bneither|\bnor|\bthan|\bout|\beliminate|\bexcept"
+    r"|\b(?:mistake|error|trap) (?:is|would be) to)"
     rf"(?: (?:be|think|believe|choose|pick|say|that|it is|it's|the answer is))*{_LEAD}",
     re.IGNORECASE,
 )
 _DISMISSED = re.compile(
-    r"\)? (?:(?:is|are) (?:not|wrong|incorrect|false)|isn't|cannot|can't|(?:only )?if)\b", re.I
+    r"\)?(?:(?:, which|, but that)?(?: is| are|'s) (?:not|wrong|incorrect|false)"
+    r"| (?:isn't|cannot|can't|if)|(?: is (?:correct|right))? only (?:if|when|for|in))\b",
+    re.IGNORECASE,
 )
 _POINTED_AT = re.compile(
     rf"(?:^|[\n.!?(\[:]|\b(?:{_OPTION}|is|so|hence|thus|therefore|think|definitely|probably)){_LEAD}",
@@ -110,7 +120,7 @@ def chosen_letter(text: str) -> str | None:
 
 def _ranked(text: str, mentions: list[_Mention]) -> Iterator[list[_Mention]]:
     """The mentions that could be the choice, from the surest kind to the least."""
-    stated = [each for each in mentions if _STATED.search(each.before)][-1:]
+    stated = list(filter(_is_stated, mentions))[-1:]
     preferred = list(filter(_is_preferred, mentions))
     doubt = max((each.start() for each in _SECOND_THOUGHT.finditer(text)), default=len(text))
     yield [each for each in stated if each.start > doubt]
@@ -126,6 +136,10 @@ def _ranked(text: str, mentions: list[_Mention]) -> Iterator[list[_Mention]]:
         yield labels
     if any(_POINTED_AT.search(each.before) for each in mentions):
         yield mentions
+
+
+def _is_stated(mention: _Mention) -> bool:
+    return bool(_STATED.search(mention.before)) and not _NOT_ITS_OWN.search(mention.before)
 
 
 def _is_preferred(mention: _Mention) -> bool:

@@ -25,6 +25,15 @@ FORMS = [
     *("The answer is @. If it were solid, the answer would be G.", "@. Washington, D.C."),
     *("Answer: @ (it boils at -246 °C)", "The answer is @, I believe.", "Answer: @. E. coli"),
     *("G) is a metal. H) is a salt. Therefore, @.", "Answer: @\nThe answer is G only if solid."),
+    *("@\n\nSome think the answer is G.", "At first the answer is G. But it floats, so @."),
+    *("Answer: @. The answer is G only for solids.", "@) Neon. G is correct only in a vacuum."),
+    "Your answer is G, which is incorrect. It should be @.",
+    "The correct answer is @.\n\nWhy not the other answers:\nG) A metal\nH) A salt",
+    "The answer is @.\n\nLet me check each answer:\n" + OPTIONS,
+    "@ is the best answer. A common mistake is to choose G.",
+    "The answer is @.\n\nPossible answers are G, H and J.",
+    f"Looking at each answer:\n\n{OPTIONS}\nSo @.",
+    f"Let's go through the answers:\n{OPTIONS}\n@",
     OPTIONS + "\nThe answer is @.",
     OPTIONS + "\n**@**",
 ]
@@ -62,6 +71,7 @@ def test_a_small_or_wide_letter_is_read(text):
         *("A is correct. B is correct.", "It has vitamin C.", "Use C++.", "None of them", "2"),
         *("A. Iron or B. Salt", "The answers are B and D.", "A\nB", "It could be A, B, C or D."),
         OPTIONS,
+        "Let's go through the answers:\n" + OPTIONS,
     ],
 )
 def test_an_answer_that_chooses_no_single_letter_has_none(text):
