@@ -4,7 +4,7 @@ import functools
 import hashlib
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 FORMAT = 2
 """The version of the record format that this release writes. It reads every earlier one."""
 CHECKS = 2

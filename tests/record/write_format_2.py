@@ -45,7 +45,7 @@ def sums(folder, cases, provider):
     study.write(
         "study.toml",
         f"""
-        name = "{folder.name}"
+        name = "doubling"
         cases = "cases.csv"
         prompt = "prompt.md"
         providers = ["{provider}"]
@@ -66,7 +66,7 @@ def sums(folder, cases, provider):
 
 
 def sequential(folder):
-    """It stops early. It also has a template, shots, a sample and an amendment."""
+    """It stops early. It also has a template, shots, a sample, a try and an amendment."""
     study = sums(folder, 24, CLAUDE)
     shots = "{% for shot in shots %}\nDouble {{ shot.n }}: {{ shot.expected }}\n{% endfor %}\n"
     study.write("prompt.j2", shots + "Double {{ n }}\n").configure(
@@ -78,23 +78,39 @@ def sequential(folder):
         + "sequential = true\n",
     )
     study.stage().sweep("--max-calls", 4, expect=4)
+    study("try", "--run", "--count", 1)
     study.configure(tables="[limits]\ntimeout_seconds = 300").amend().sweep()
     return study
 
 
 def pairwise(folder):
-    """A model judges each pair in both orders."""
-    study = sums(folder, 5, CODEX).configure(
+    """A replication, in which a model judges each pair in both orders."""
+    original = sums(folder.with_name("original"), 5, CODEX).configure(
         tables=f'[review]\ncompare = ["new", "old"]\nreviewers = ["{CLAUDE}"]\n'
         + HYPOTHESIS.format(measure="preferred", better="new", worse="old", test="permutation")
     )
-    study.stage().sweep()
+    original.stage()
+    study = Study(folder)
+    study.digest = original("replicate", original.root, folder).out.strip()
+    study.sweep()
     study("review", "run", "--run", "--manifest-sha256", study.digest)
     return study
 
 
+def mended(folder):
+    """Its provider never answers, until an amendment names another model."""
+    study = sums(folder, 1, "small").configure(
+        tables='[provider.small]\nclient = "claude"\nmodel = "first"'
+    )
+    answering = (study / "study.py").read_text()
+    study.script("return harness.UsageLimit()").stage().sweep(expect=4)
+    study.write("study.py", answering).edit("study.toml", '"first"', '"second"')
+    study.amend().sweep()
+    return study
+
+
 if __name__ == "__main__":
-    for make in (agent, sequential, pairwise):
+    for make in (agent, sequential, pairwise, mended):
         with tempfile.TemporaryDirectory() as scratch:
             made = make(Path(scratch, make.__name__))
             print(made("--report").out)

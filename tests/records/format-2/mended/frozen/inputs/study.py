@@ -1,0 +1,5 @@
+import harness
+
+@harness.scripted_model
+def model(seen):
+    return harness.UsageLimit()
