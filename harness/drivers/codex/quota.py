@@ -43,6 +43,6 @@ def stated_reset(message: str, now: datetime | None) -> int | None:
                 now = now.replace(int(year), _MONTHS.index(month) + 1, int(day))
             hours = int(hour) % 12 + (12 if half == "p" else 0)
             return int(now.replace(hour=hours, minute=int(minute), second=0).timestamp())
-    except (ValueError, OverflowError):
+    except ValueError:
         return None  # No such date.
     return stated_retry(message, now.timestamp())

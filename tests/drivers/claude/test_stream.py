@@ -86,6 +86,22 @@ def test_overage_is_kept_and_flagged(claude):
     assert recognise(encode(init(), overage, refusal), claude, exit_code=1).status == "no-answer"
 
 
+@pytest.mark.parametrize(
+    ("sign", "paid"),
+    [
+        (rate_limit(status="rejected", overageStatus="allowed"), True),
+        (rate_limit(status="rejected", overageStatus="allowed_warning"), True),
+        (rate_limit(status="rejected", overageStatus="rejected"), False),
+        (rate_limit(status="allowed", overageStatus="allowed"), False),
+        (event("system/informational", content="Now using usage credits"), True),
+        (event("system/informational", content="Made up."), False),
+    ],
+)
+def test_overage_that_no_field_states_outright(claude, sign, paid):
+    verdict = recognise(encode(init(), sign, says(), result()), claude)
+    assert (verdict.text, verdict.flags) == ("Paris", {Flag.OVERAGE} if paid else set())
+
+
 @pytest.mark.parametrize("status", ["allowed", "allowed_warning"])
 def test_a_plan_with_overage_switched_off_is_healthy(claude, status):
     windows = {"five_hour": {"utilization": 0.1}, "seven_day": {"utilization": 0.58}}

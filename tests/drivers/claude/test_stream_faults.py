@@ -18,12 +18,21 @@ from harness.drivers.streams.reader import Expected
 from harness.drivers.streams.synthetic import encode
 from harness.record.status import Flag, Usage
 
+
+def added(content, **fields):
+    return event("user", message={"content": content}, **fields)
+
+
 SCHEMA, FORMATTER = Expected(formatter=True), "StructuredOutput"
 READ, WIRE = Expected(granted=frozenset({"read"})), "mcp__study__read"
 CALL, DONE = tool_call(WIRE, {})
 SPENT = rate_limit(status="rejected", resetsAt=1)
 CLI_ERROR = says("It went wrong.", "<synthetic>") | {"error": "unknown"}
 SEARCH = {"type": "server_tool_use", "id": "1"}
+FAILED = result(is_error=True)
+OUTAGE = result(is_error=True, api_error_status=503)
+USE_THE_FORMATTER = added("[structured-output-enforce] Call the tool.")
+SAY_SOMETHING = added("[Your previous response had no visible output.]")
 
 
 def statuses(verdict):
@@ -32,10 +41,6 @@ def statuses(verdict):
 
 def message(line, **fields):
     return line | {"message": line["message"] | fields}
-
-
-def added(content, **fields):
-    return event("user", message={"content": content}, **fields)
 
 
 INCOMPLETE = {
@@ -52,6 +57,7 @@ INCOMPLETE = {
     "two answers": [init(), says(), message(says(), id="2"), result()],
     "an added turn as a string": [init(), added("Go on."), says(), result()],
     "an added turn as a block": [init(), user({"type": "text", "text": "Go"}), says(), result()],
+    "a reminder of no formatter": [init(), USE_THE_FORMATTER, says(), result()],
     "an empty added turn": [init(), added([]), says(), result()],
     "a marked turn": [init(), user({"type": "thinking"}, isSynthetic=True), says(), result()],
     "no is_error": [init(), says(), result(is_error=None)],
@@ -100,6 +106,31 @@ def test_failures_with_exit_1(claude, events, found):
     assert len(verdict.reasons) == len(found.split())
 
 
+@pytest.mark.parametrize(
+    ("events", "found"),
+    [
+        ([OUTAGE], "provider-error outage unserved"),
+        ([says(), OUTAGE], "provider-error outage"),
+        ([event("system/thinking_tokens"), OUTAGE], "provider-error outage"),
+        (
+            [CLI_ERROR | {"error": "overloaded"}, CLI_ERROR, FAILED],
+            "provider-error outage unserved",
+        ),
+        ([rate_limit(status="rejected", errorCode="credits_required"), FAILED], "usage-limit"),
+        ([rate_limit(status="allowed", errorCode="credits_required"), FAILED], "provider-error"),
+    ],
+)
+def test_why_a_call_failed_and_whether_the_model_had_begun(claude, events, found):
+    verdict = recognise(encode(init(), *events), claude)
+    assert " ".join([verdict.status, *sorted(verdict.flags)]) == found
+
+
+def test_an_older_allowlist_knows_an_error_by_its_name(claude):
+    older = replace(claude, codes={}, wording={"login": ("authentication_failed$",)})
+    stream = encode(init(), CLI_ERROR | {"error": "authentication_failed"}, FAILED)
+    assert recognise(stream, older).login_lost
+
+
 def test_on_overage_only_a_429_is_the_plans_limit(claude):
     overage = rate_limit(status="rejected", resetsAt=1, isUsingOverage=True)
     for code, status in ((429, "usage-limit"), (500, "provider-error")):
@@ -113,6 +144,10 @@ def test_on_overage_only_a_429_is_the_plans_limit(claude):
         ([CLI_ERROR, result(errors=["One", "two"])], "One; two"),
         ([CLI_ERROR, result(result="Overloaded")], "Overloaded"),
         ([CLI_ERROR, result(result="")], "unknown"),
+        ([SPENT, FAILED | {"errors": ["Spent"]}], "Spent"),
+        ([SPENT, FAILED], "the plan's limit was reached"),
+        ([FAILED | {"stop_reason": "refusal", "errors": ["No"]}], "No"),
+        ([FAILED | {"stop_reason": "refusal"}], "the model refused"),
     ],
 )
 def test_the_cause_of_a_failure_is_the_clis_fullest(claude, events, cause):
@@ -132,6 +167,12 @@ OUT_OF_TURNS = event("result/error_max_turns")
         ([*MET, OUT_OF_TURNS], "provider-error"),
         ([result(is_error=True)], "provider-error"),
         ([*MET, result()], "incomplete-stream"),
+        ([USE_THE_FORMATTER, *MET, result(**VALUE)], "accepted"),
+        ([USE_THE_FORMATTER, USE_THE_FORMATTER, *MET, result(**VALUE)], "no-answer"),
+        ([added("Go on."), *MET, result(**VALUE)], "incomplete-stream"),
+        ([*MET, added("Go on."), result(**VALUE)], "incomplete-stream"),
+        ([*MET, SAY_SOMETHING, result(**VALUE)], "accepted"),
+        ([SAY_SOMETHING, *MET, result(**VALUE)], "no-answer"),
         ([*MET, result(stop_reason="pause_turn", **VALUE)], "incomplete-stream"),
         ([event("system/permission_denied", tool_name=FORMATTER), result()], "harness-error"),
     ],
@@ -184,6 +225,19 @@ def test_tool_use_does_not_hide_another_counter(claude):
 def test_with_a_granted_tool(claude, events, end, found):
     start = init(tools=[WIRE], mcp_servers=[{"name": "other", "status": "failed"}])
     assert statuses(recognise(encode(start, *events, says(), result(**end)), claude, READ)) == found
+
+
+@pytest.mark.parametrize(
+    ("events", "stated", "text"),
+    [
+        ([says("\n"), says()], "Paris", "\nParis"),
+        ([says(), message(says(" "), id="2")], "", "Paris"),
+        ([says(), CALL, DONE, SAY_SOMETHING, says("Rome"), CALL, DONE], "", "Paris"),
+    ],
+)
+def test_which_text_is_the_answer(claude, events, stated, text):
+    stream = encode(init(tools=[WIRE]), *events, result(result=stated))
+    assert recognise(stream, claude, READ).text == text
 
 
 def test_a_block_whose_class_is_a_status(claude):

@@ -30,6 +30,9 @@ REFUSED = (
 )
 GRANTED = {"namespace": "mcp__study__", "name": "read"}
 SHORTENED = record("response_item/function_call_output", output="a…9 tokens truncated…z")
+ASIDE = item("agent_message", text="Let me look.", phase="commentary")
+WARNING = item("error", message="Skill descriptions were shortened")
+LAG = item("error", message="in-process app-server event stream lagged")
 
 
 def call(stage="completed", **fields):
@@ -43,6 +46,10 @@ def failed_call(message):
 
 def limits(**fields):
     return record("event_msg/token_count", rate_limits=fields)
+
+
+def said(text):
+    return record("response_item/message", role="assistant", content=[{"text": text}])
 
 
 def judge(codex, events, records=(), end=COMPLETED):
@@ -63,6 +70,7 @@ def statuses(verdict):
         ([event("error", message=CUT_OFF), MESSAGE], "no-answer", ()),
         ([MESSAGE, call()], "", ("read",)),
         ([call()], "no-answer", ("read",)),
+        ([MESSAGE, call(), ASIDE], "no-answer", ("read",)),
         ([call("started"), MESSAGE], "incomplete-stream", ("read",)),
         ([call("started"), call("started"), call(), call(), MESSAGE], "", ("read", "read")),
         ([call("started"), call("started"), call(), MESSAGE], "incomplete-stream", ("read",) * 2),
@@ -74,6 +82,49 @@ def statuses(verdict):
 def test_streams(codex, events, found, tools):
     verdict = judge(codex, events)
     assert (statuses(verdict), verdict.tools) == (found, tools)
+
+
+@pytest.mark.parametrize(
+    ("events", "text"),
+    [
+        ([MESSAGE, ASIDE, call()], "Paris"),
+        ([MESSAGE, call(), call()], "Paris"),
+        ([ASIDE, call()], "Let me look."),
+    ],
+)
+def test_text_before_a_call_stands_if_nothing_follows(codex, events, text):
+    assert judge(codex, events).text == text
+
+
+@pytest.mark.parametrize(
+    ("events", "rollout", "found"),
+    [
+        ([MESSAGE], session(said("Paris"), said(" ")), ""),
+        ([MESSAGE], encode(said("Paris")), "incomplete-stream"),
+        ([], session(said("Paris")), "incomplete-stream"),
+    ],
+    ids=["a blank last message", "half a session file", "the answer was lost"],
+)
+def test_after_lost_events(codex, events, rollout, found):
+    verdict = recognise(encode(THREAD, LAG, *events, COMPLETED), codex, rollout=rollout)
+    assert statuses(verdict) == found
+
+
+@pytest.mark.parametrize(
+    ("events", "kind", "found"),
+    [
+        ([], "usage_limit_exceeded", "usage-limit"),
+        ([], {"http_connection_failed": {"http_status_code": 400}}, "provider-error"),
+        ([], {"http_connection_failed": {"http_status_code": 402}}, "usage-limit"),
+        ([], {"http_connection_failed": {}}, "provider-error outage unserved"),
+        ([WARNING], "server_overloaded", "provider-error cli-warning outage unserved"),
+        ([item("reasoning"), WARNING], "server_overloaded", "provider-error cli-warning outage"),
+    ],
+)
+def test_why_a_turn_failed_and_whether_the_model_had_begun(codex, events, kind, found):
+    end = record("event_msg/task_complete", error={"codex_error_info": kind})
+    verdict = recognise(encode(THREAD, *events, turn_failed("No.")), codex, rollout=encode(end))
+    assert " ".join([verdict.status, *sorted(verdict.flags)]) == found
 
 
 def test_an_item_before_the_opening_event(codex):
@@ -170,6 +221,12 @@ def test_a_spent_plan_resets_with_the_last_of_its_spent_windows(codex):
     pairs = {"a": (100, 10), "b": (100, 20), "c": (99, 30)}
     spent = limits(**{n: {"used_percent": p, "resets_at": at} for n, (p, at) in pairs.items()})
     assert judge(codex, [], [spent], turn_failed(LIMIT)).resets_at == 20
+    assert judge(codex, [], [spent], turn_failed("No.")).resets_at is None
+
+
+def test_an_answer_on_credits_says_when_the_plan_resets(codex):
+    spent = limits(primary={"used_percent": 100, "resets_at": 10}, credits={"has_credits": True})
+    assert judge(codex, [MESSAGE], [spent]).resets_at == 10
 
 
 def test_a_reset_in_any_month(codex):
