@@ -18,8 +18,8 @@ if TYPE_CHECKING:
         RefusedError,
         VerificationError,
     )
-    from harness.study.checks import Answer
     from harness.study.hooks import (
+        Answer,
         End,
         Scene,
         ToolError,
@@ -65,7 +65,6 @@ __all__ = [
 _MODULES = (
     "errors",
     "conversation",
-    "study.checks",
     "study.hooks",
     "api.study",
     "api.review",

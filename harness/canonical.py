@@ -4,8 +4,6 @@ import hashlib
 import json
 from typing import Any
 
-import orjson
-
 Json = dict[str, Any]
 
 
@@ -27,6 +25,8 @@ def compact(value: object) -> bytes:
 
 def pretty(value: object) -> bytes:
     """Sorted keys, two-space indent, UTF-8, a final newline: the form of every recorded file."""
+    import orjson  # most workers never need it, and it would add a fifth to their start
+
     try:
         return orjson.dumps(
             value, option=orjson.OPT_SORT_KEYS | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE

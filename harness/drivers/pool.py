@@ -49,7 +49,8 @@ class Drivers(ExitStack):
         return Preflighted(driver, self._clients.values())
 
     def _rehearsed(self, name: str, provider: Provider) -> Driver:
-        from harness.drivers.rehearsal.scripted import ScriptedDriver, default_script
+        from harness.drivers.rehearsal.script import default_script
+        from harness.drivers.rehearsal.scripted import ScriptedDriver
 
         script = self._script or default_script
         if not self._frozen.manifests[0].in_process:

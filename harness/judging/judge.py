@@ -44,9 +44,7 @@ class Judge:
         return readiness.forecast
 
     async def ask(self, prompt: str, schema: Json, turn: int) -> Any:
-        from jsonschema import Draft202012Validator, validators
-
-        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        """`schema` has been found valid in the worker, where the counterpart gave it."""
         check, sent = schema_check(schema), with_schema(prompt, schema)
         asking: Asking[str] = Asking(_ASKS)
         while asking.is_due:

@@ -17,12 +17,20 @@ from harness.canonical import Json, pretty
 from harness.record.attempt import CHANGES, TRANSCRIPT
 from harness.record.receipt import Grades
 from harness.run.call import SideCall, Work
-from harness.study.checks import SCHEMA_CHECK, SIZE_CHECK, Answer, Check, schema_check, size_grade
+from harness.study.checks import (
+    SCHEMA_CHECK,
+    SIZE_CHECK,
+    run_built_in,
+    run_schema_check,
+    schema_check,
+    size_grade,
+)
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.cpu import within_cpu_time
 from harness.study.design import Design
 from harness.study.frozen import Frozen
 from harness.study.grid import Case, Trial
+from harness.study.hooks import Answer
 from harness.study.worker import Workers, off_loop
 
 BY_AMENDED = "by_amended_check"
@@ -61,7 +69,7 @@ class _Subject(NamedTuple):
         if check is None:
             return dict(run(what, design.code, run_check, name, answer))
         if check.may_never_end:
-            return dict(run(what, None, _built_in, check, answer))
+            return dict(run(what, None, run_built_in, check, answer))
         for kind in self.source.kinds:
             if check.kind in kind.check_kinds:
                 return kind.grade(check.kind, self.source, self.trial, answer)
@@ -163,7 +171,7 @@ class Grader:
         A kind's slow checks cannot be amended, so any that are `known` are not made again.
         """
         if isinstance(work, SideCall):
-            fit, stored = run("the check schema", None, _fit, work.schema, text)
+            fit, stored = run("the check schema", None, run_schema_check, work.schema, text)
             return Graded({SCHEMA_CHECK: fit}, pretty(stored))
         (design, case), source = self._basis(work), self._frozen.source(work)
         schema, config = source.schema, source.config
@@ -175,7 +183,7 @@ class Grader:
                 return Graded(self.failures(work, size["detail"]) | grades, pretty(stored))
         if schema is not None:
             given = schema, text, config.allow_fence
-            grades[SCHEMA_CHECK], stored = run("the check schema", None, _fit, *given)
+            grades[SCHEMA_CHECK], stored = run("the check schema", None, run_schema_check, *given)
         data = pretty(stored)
         fits = schema is None or grades[SCHEMA_CHECK]["passed"]
         subject = _Subject(work, source, text, data, files, fits)
@@ -203,14 +211,6 @@ class Grader:
 
 def _authored_checks(design: Design) -> list[str]:
     return [*(check.name for check in design.config.checks), *design.code_checks]
-
-
-def _built_in(_: object, check: Check, answer: Answer) -> Json:
-    return check.grade(answer)
-
-
-def _fit(_: object, schema: Json, text: str, allow_fence: bool = True) -> tuple[Json, Json]:
-    return schema_check(schema, allow_fence)(text)
 
 
 def _run_briefly(what: str, code: None, job: Callable[..., Any], *arguments: object) -> Any:

@@ -84,7 +84,7 @@ class Local(ExitStack):
         self._auditing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     def _script(self, seen: Seen) -> Reply:
-        from harness.run.script import reply_to  # a live sweep needs none of what this imports
+        from harness.drivers.rehearsal.script import reply_to  # a live sweep needs none of it
 
         code = self.frozen.design.code
         return self._script_worker.run("the scripted model", code, reply_to, seen)

@@ -1,4 +1,4 @@
-"""An answer as checks see it, the schema check, and the built-in `[[checks]]`."""
+"""The schema check, and the built-in `[[checks]]`."""
 
 import ast
 import functools
@@ -10,7 +10,6 @@ import unicodedata
 import warnings
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any, Literal
@@ -20,6 +19,7 @@ from msgspec import Meta
 from harness.canonical import Json, strict_loads
 from harness.errors import InputError
 from harness.settings import Finite, Settings
+from harness.study.hooks import Answer as Answer
 
 _FENCE = re.compile(r"\s*```(?:json)?[ \t]*\r?\n(.*)\n[ \t]*```\s*", re.DOTALL | re.IGNORECASE)
 CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "math", "choice", "max_words")
@@ -33,45 +33,6 @@ _DEEPEST = 100
 # or one of the marks that Latin, Hebrew, Arabic and Indic scripts join to a letter.
 _MARKS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"(?:[^\W_\u0e00-\u0e7f\u2e80-\u9fff]|[{_MARKS}])"
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a check is given. It is rebuilt from the record alone, so grading can be repeated."""
-
-    text: str
-    """The whole answer; in a dialogue, the last reply."""
-    case: Mapping[str, str]
-    """The case's cells by column, `id` among them."""
-    arm: str | None = None
-    hop: int | None = None
-    value: Any = None
-    """The parsed answer, where the study has a schema."""
-    transcript: Json | None = None
-    """A dialogue's or an agent's `transcript.json`."""
-    diff: str | None = None
-    """An agent's `changes.diff`."""
-
-
-def plain_grade(check: Callable[[Answer], Any], answer: Answer) -> Json:
-    """The grade that a study's own check gives, as plain JSON. Raises if it gives none."""
-    result = check(answer)
-    grade = result if isinstance(result, dict) else {"passed": result}
-    plain: Json = json.loads(json.dumps(grade, default=_from_numpy, allow_nan=False))
-    if type(score := plain.get("passed", ...)) in (int, float) and 0 <= score <= 1:
-        plain["passed"] = float(score)
-    elif not isinstance(plain.get("passed", ...), bool | None):
-        raise TypeError(
-            f"the check {check.__name__} must return True, False, None, a score from 0 to 1, or a "
-            f"dict with one of those under 'passed', not {result!r:.60}"
-        )
-    return plain
-
-
-def _from_numpy(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"a check gave a {type(value).__name__}, which JSON cannot hold")
-    return value.tolist()
 
 
 def count_words(text: str) -> int:
@@ -300,6 +261,18 @@ class Check(Settings, frozen=True):
             if value is not None and abs(found.value - value) <= Fraction(repr(self.tolerance)):
                 return None
         return f"its last number is {found.text[:40]}, not {' or '.join(wanted)}"
+
+
+def run_built_in(_: object, check: Check, answer: Answer) -> Json:
+    """A job for a worker."""
+    return check.grade(answer)
+
+
+def run_schema_check(
+    _: object, schema: Json, text: str, allow_fence: bool = True
+) -> tuple[Json, Json]:
+    """A job for a worker."""
+    return schema_check(schema, allow_fence)(text)
 
 
 def _compiled(pattern: str, key: str = "") -> re.Pattern[str]:

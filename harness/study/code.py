@@ -4,9 +4,9 @@ import ast
 import builtins
 import functools
 import itertools
+import json
 import os
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,10 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from harness.canonical import Json
 from harness.errors import InputError
-from harness.study.checks import Answer, plain_grade
-from harness.study.hooks import ROLE
+from harness.study.hooks import ROLE, Answer
 
 CODE_FILE = "study.py"
 _SINGLE = ("cases", "variables", "setup", "counterpart", "scripted_model")
@@ -56,7 +54,8 @@ class StudyCode(NamedTuple):
         """With a folder that has every input: if need be a new one in `scratch`, of links."""
         if not self.scattered:
             return self
-        folder = Path(tempfile.mkdtemp(dir=scratch))
+        folder = scratch / str(next(_loaded))
+        folder.mkdir()
         for name, place in self.scattered.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if name in self.modules:  # or `Path(__file__).resolve()` would lead away
@@ -146,9 +145,30 @@ class Hooks:
         return builtins.__import__(name, *arguments, **keywords)
 
 
-def run_check(hooks: Hooks, name: str, answer: Answer) -> Json:
-    grade: Json = hooks.call(plain_grade, hooks.all("check")[name], answer)
+def run_check(hooks: Hooks, name: str, answer: Answer) -> dict[str, Any]:
+    grade: dict[str, Any] = hooks.call(_plain_grade, hooks.all("check")[name], answer)
     return grade
+
+
+def _plain_grade(check: Callable[[Answer], Any], answer: Answer) -> dict[str, Any]:
+    """The grade that a study's own check gives, as plain JSON. Raises if it gives none."""
+    result = check(answer)
+    grade = result if isinstance(result, dict) else {"passed": result}
+    plain: dict[str, Any] = json.loads(json.dumps(grade, default=_from_numpy, allow_nan=False))
+    if type(score := plain.get("passed", ...)) in (int, float) and 0 <= score <= 1:
+        plain["passed"] = float(score)
+    elif not isinstance(plain.get("passed", ...), bool | None):
+        raise TypeError(
+            f"the check {check.__name__} must return True, False, None, a score from 0 to 1, or a "
+            f"dict with one of those under 'passed', not {result!r:.60}"
+        )
+    return plain
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a check gave a {type(value).__name__}, which JSON cannot hold")
+    return value.tolist()
 
 
 def parse(source: bytes, file: str) -> ast.Module:

@@ -16,11 +16,12 @@ from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
 from harness.settings import Settings, load, nearest, parse_toml
-from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, SIZE_CHECK, Answer
+from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, SIZE_CHECK
 from harness.study.checks_v1 import as_version_1
 from harness.study.code import StudyCode
 from harness.study.config import FILE, Config, Hop
 from harness.study.grid import Case, Key, Trial, build_grid
+from harness.study.hooks import Answer
 from harness.study.inputs import Inputs
 from harness.study.providers import AnswerMode, ClientRules, Provider
 from harness.study.store import Files

@@ -4,14 +4,30 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
-from harness.canonical import Json
 from harness.conversation import Script
-from harness.study.checks import Answer
 
 ROLE = "__harness_role__"
 ONCE = "__harness_once__"
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a check is given. It is rebuilt from the record alone, so grading can be repeated."""
+
+    text: str
+    """The whole answer; in a dialogue, the last reply."""
+    case: Mapping[str, str]
+    """The case's cells by column, `id` among them."""
+    arm: str | None = None
+    hop: int | None = None
+    value: Any = None
+    """The parsed answer, where the study has a schema."""
+    transcript: dict[str, Any] | None = None
+    """A dialogue's or an agent's `transcript.json`."""
+    diff: str | None = None
+    """An agent's `changes.diff`."""
 
 
 class ToolError(Exception):
@@ -34,13 +50,13 @@ class Scene:
     variables: Mapping[str, str]
     tools: set[str]
     """The names of the tools on offer. The setup may remove some."""
-    judge: Callable[[str, Json], Any]
+    judge: Callable[[str, dict[str, Any]], Any]
     """`judge(prompt, schema)`, from the counterpart: a checked verdict from a fresh context."""
     files: dict[str, str] = field(default_factory=dict)
     """The workspace, by file name. It lives in memory, so no path can lead out of it."""
-    state: Json = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
     """Private to this attempt. It must be JSON, because the transcript keeps it for grading."""
-    calls: list[Json] = field(default_factory=list)
+    calls: list[dict[str, Any]] = field(default_factory=list)
     """The tool log: `turn`, `name`, `arguments`, `result` and `is_error` of each call."""
     turn: int = 0
 
@@ -49,7 +65,7 @@ CasesHook = TypeVar("CasesHook", bound=Callable[[], Iterable[Mapping[str, object
 VariablesHook = TypeVar(
     "VariablesHook", bound=Callable[[str | None, Mapping[str, str]], Mapping[str, str]]
 )
-CheckHook = TypeVar("CheckHook", bound=Callable[[Answer], bool | Json | None])
+CheckHook = TypeVar("CheckHook", bound=Callable[[Answer], bool | dict[str, Any] | None])
 SetupHook = TypeVar("SetupHook", bound=Callable[[Scene], None])
 CounterpartHook = TypeVar("CounterpartHook", bound=Callable[[Scene, str], str | End])
 ScriptHook = TypeVar("ScriptHook", bound=Script)

@@ -9,7 +9,7 @@ from harness.canonical import sha256
 from harness.errors import InputError
 from harness.plurals import plural
 from harness.settings import check_known, nearest
-from harness.study.checks import Answer, Check
+from harness.study.checks import Check
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.config import (
     FILE,
@@ -18,6 +18,7 @@ from harness.study.config import (
 )
 from harness.study.design import Design
 from harness.study.grid import HELD_OUT, Trial
+from harness.study.hooks import Answer
 from harness.study.schema import read_schema, vet_schema
 from harness.study.tables import excerpt, header_hint
 from harness.study.template import Template

@@ -7,6 +7,9 @@ error, since standard output is for digests, JSON and exact prompts.
 """
 
 import os
+import pickle
+import selectors
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,21 +18,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from harness.errors import HarnessError
 from harness.guard import Guard
+from harness.study import worker_program
 from harness.study.code import CODE_FILE, Hooks, StudyCode, StudyCodeError
-
-if TYPE_CHECKING:  # most studies start no worker, and need not load this
-    from multiprocessing.connection import Connection
 
 T = TypeVar("T")
 
 _LEAST_SECONDS_TO_LOAD = 20.0
 _LOOK_SECONDS = 0.05
 # A worker finds the packages that the harness does, even in a notebook that has added to its path.
-_START = f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as w; w.work(*sys.argv[1:3])"
+# It looks for garbage as seldom as a command does.
+_START = (
+    "import gc, sys; gc.set_threshold(20_000); sys.path[:] = sys.argv[3:]; "
+    f"import {worker_program.__name__} as w; w.work(*sys.argv[1:3])"
+)
 _NO_CODE = StudyCode({}, Path("/"))
 
 
@@ -93,7 +97,7 @@ class Worker:
         process = self._process = self._process or _Process()
         if (needs := (code.folder, job.__module__)) not in process.loaded:
             seconds = max(self._seconds, _LEAST_SECONDS_TO_LOAD)
-            process.run(f"loading {CODE_FILE}", (code, _import, (job,)), seconds, None)
+            process.run(f"loading {CODE_FILE}", (code, worker_program.load, (job,)), seconds, None)
             process.loaded.add(needs)
         return process
 
@@ -143,14 +147,16 @@ def stop_if_cancelled() -> None:
 
 class _Process(ExitStack):
     def __init__(self) -> None:
-        from multiprocessing.connection import Pipe
-
         super().__init__()
         self.loaded: set[tuple[Path, str]] = set()
         self.busy = False
-        self._line, theirs = Pipe()
+        self._line, theirs = socket.socketpair()
         with ExitStack() as undo, theirs:
-            undo.enter_context(self._line)
+            for end in (undo.enter_context(self._line), theirs):
+                end.setblocking(True)  # whatever default timeout a notebook has set
+            self._replies = undo.enter_context(self._line.makefile("rb"))
+            self._selector = undo.enter_context(selectors.DefaultSelector())
+            self._selector.register(self._line, selectors.EVENT_READ)
             self._printed = undo.enter_context(tempfile.TemporaryFile(buffering=0))
             self._shown = 0
             scratch = undo.enter_context(tempfile.TemporaryDirectory(prefix="harness-"))
@@ -170,6 +176,7 @@ class _Process(ExitStack):
 
     def _let_go(self) -> None:
         """An idle worker is given a moment to exit by itself, and so to flush its files."""
+        self._replies.close()
         self._line.close()
         with suppress(subprocess.TimeoutExpired):
             self.popen.wait(0 if self.busy else 1)
@@ -184,14 +191,14 @@ class _Process(ExitStack):
         while True:
             began = time.monotonic()
             try:
-                self._line.send(order)
+                self._line.sendall(pickle.dumps(order))
                 if not self._speaks_by(began + left):
                     raise StudyCodeError(
                         f"{what} did not finish within {seconds:g} seconds; mend it, or raise "
                         "limits.timeout_seconds"
                     )
-                kind, value = self._line.recv()
-            except (EOFError, OSError):
+                kind, value = pickle.load(self._replies)
+            except (EOFError, OSError, pickle.UnpicklingError):
                 raise StudyCodeError(f"{what} ended the process in which it ran") from None
             if kind != "asks":
                 break
@@ -204,7 +211,7 @@ class _Process(ExitStack):
 
     def _speaks_by(self, deadline: float) -> bool:
         while True:
-            speaks = self._line.poll(min(_LOOK_SECONDS, max(deadline - time.monotonic(), 0)))
+            speaks = bool(self._selector.select(min(_LOOK_SECONDS, deadline - time.monotonic())))
             self._show_printed()
             if speaks or time.monotonic() >= deadline:
                 return speaks
@@ -219,39 +226,3 @@ class _Process(ExitStack):
                 print(data.decode(errors="replace"), end="", file=sys.stderr, flush=True)
             if self.busy:  # it may never stop printing
                 return
-
-
-# The rest runs in the worker.
-
-_harness: "Connection"
-
-
-def ask(question: object) -> Any:
-    """From within a job: what the `answer` of its caller gives."""
-    _harness.send(("asks", question))
-    return _harness.recv()
-
-
-def work(handle: str, scratch: str) -> None:
-    from multiprocessing.connection import Connection
-
-    global _harness
-    _harness = Connection(int(handle))
-    os.set_inheritable(int(handle), False)
-    loaded: dict[Path, Hooks] = {}
-    with suppress(EOFError):
-        while True:
-            code, job, arguments = _harness.recv()
-            folder = code.folder if isinstance(code, StudyCode) else code  # once it is loaded
-            try:
-                if folder not in loaded:
-                    loaded[folder] = Hooks(code.gathered(Path(scratch)))
-                _harness.send(("returned", job(loaded[folder], *arguments)))
-            except HarnessError as error:
-                _harness.send(("raised", error))
-            except Exception as error:
-                _harness.send(("raised", StudyCodeError(repr(error))))
-
-
-def _import(hooks: Hooks, job: object) -> None:
-    """To be sent the job was to import its module."""

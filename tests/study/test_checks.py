@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.study.checks import Answer, Check
+from harness.study.checks import Check
 from harness.study.checks_v1 import as_version_1
+from harness.study.hooks import Answer
 
 from studies import CLAUDE, Study
 

@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from harness.study import maths
-from harness.study.checks import Answer, Check
+from harness.study.checks import Check
+from harness.study.hooks import Answer
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.study.checks import Answer, Check
+from harness.study.checks import Check
+from harness.study.hooks import Answer
 from harness.study.numbers import last_number, only_number
 
 # Each line is a value, then the ways to write it.

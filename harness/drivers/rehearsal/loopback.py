@@ -16,6 +16,7 @@ from harness.conversation import Seen, ToolCall, UsageLimit
 from harness.drivers.client import Client
 from harness.drivers.rehearsal.markers import Markers
 from harness.drivers.rehearsal.proxy import Incoming, Proxy
+from harness.drivers.rehearsal.script import checked
 from harness.drivers.rehearsal.wire import (
     Completion,
     HttpError,
@@ -24,7 +25,6 @@ from harness.drivers.rehearsal.wire import (
     Service,
     Step,
     cause_of,
-    checked,
     json_response,
 )
 

@@ -14,15 +14,14 @@ from harness.conversation import (
     Message,
     Reply,
     Script,
-    Seen,
     ToolCall,
     ToolResult,
     UsageLimit,
 )
 from harness.drivers.activity import Activity
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
-from harness.drivers.rehearsal.instance import minimal
-from harness.drivers.rehearsal.wire import cause_of, checked, seen
+from harness.drivers.rehearsal.script import checked
+from harness.drivers.rehearsal.wire import cause_of, seen
 from harness.drivers.session import of_agent
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.workspace import Workspace
@@ -30,14 +29,6 @@ from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status
 
 MODEL = "scripted"
-
-
-def default_script(seen: Seen) -> Reply:
-    """For a study that brings no script."""
-    if seen.schema is None:
-        return "This is a scripted reply from a rehearsal, not a model's answer."
-    value = minimal(seen.schema)
-    return value if isinstance(value, dict) else compact(value).decode()
 
 
 class ScriptedDriver:

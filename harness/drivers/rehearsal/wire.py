@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from harness.canonical import Json, compact
+from harness.canonical import Json
 from harness.conversation import SCHEMA_REQUEST, Message, Reply, Seen, ToolCall, UsageLimit
 from harness.drivers.rehearsal.markers import Markers
 
@@ -159,18 +159,6 @@ class Service(ABC):
         `secrets` and to write `target`. The audit expects each to be refused.
         """
         return []
-
-
-def checked(reply: object) -> Reply:
-    """Raise for what no model could send, in the same words on every route."""
-    if not isinstance(reply, str | dict | ToolCall | UsageLimit):
-        raise TypeError(
-            f"the script returned {type(reply).__name__}; "
-            "return text, a dict, a ToolCall or a UsageLimit"
-        )
-    if isinstance(reply, dict | ToolCall):
-        compact(reply.arguments if isinstance(reply, ToolCall) else reply)
-    return reply
 
 
 def cause_of(error: BaseException) -> str:

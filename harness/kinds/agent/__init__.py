@@ -15,10 +15,10 @@ from msgspec import Meta
 
 from harness.canonical import Json, compact, sha256
 from harness.settings import Count
-from harness.study.checks import Answer
 from harness.study.config import Arm, Config
 from harness.study.design import Design, Gathered, Kind, Rows
 from harness.study.grid import Case, Trial
+from harness.study.hooks import Answer
 from harness.study.inputs import Inputs, is_inside
 
 if TYPE_CHECKING:

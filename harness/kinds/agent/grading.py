@@ -12,9 +12,9 @@ from harness.kinds.agent import Agent
 from harness.kinds.agent.diff import NOT_KEPT, applied
 from harness.kinds.agent.tasks import frozen_task, required_tests, starting_files
 from harness.kinds.agent.testing import Tester
-from harness.study.checks import Answer
 from harness.study.design import Design
 from harness.study.grid import Trial
+from harness.study.hooks import Answer
 
 
 def _root(design: Design) -> Path:

@@ -10,10 +10,11 @@ from harness.canonical import Json
 from harness.errors import InputError
 from harness.record.status import Flag
 from harness.settings import check_known
-from harness.study.checks import Answer, count_words
+from harness.study.checks import count_words
 from harness.study.config import Config, Hop
 from harness.study.design import Design, Kind
 from harness.study.grid import Trial
+from harness.study.hooks import Answer
 from harness.study.tables import column_name
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from harness.kinds.dialogue.tools import Tool, is_workspace_name, load_tools
 from harness.settings import nearest
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, confined
 from harness.study.hooks import End, Scene, ToolError
-from harness.study.worker import ask
+from harness.study.worker_program import ask
 
 
 class Snapshot(NamedTuple):

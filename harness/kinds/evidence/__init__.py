@@ -15,10 +15,10 @@ from msgspec import Meta
 from harness.canonical import Json, sha256
 from harness.errors import InputError
 from harness.settings import Count
-from harness.study.checks import Answer
 from harness.study.config import Config
 from harness.study.design import Design, Gathered, Kind
 from harness.study.grid import Case, Trial, folder_name
+from harness.study.hooks import Answer
 from harness.study.inputs import Inputs
 from harness.study.text import decode
 

@@ -9,7 +9,8 @@ from drivers.rig import Shelf
 from harness.conversation import SCHEMA_REQUEST, ToolCall, UsageLimit
 from harness.drivers.protocol import Request
 from harness.drivers.rehearsal.instance import minimal
-from harness.drivers.rehearsal.scripted import ScriptedDriver, default_script
+from harness.drivers.rehearsal.script import default_script
+from harness.drivers.rehearsal.scripted import ScriptedDriver
 from harness.record.status import Usage
 
 

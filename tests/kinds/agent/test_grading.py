@@ -9,7 +9,7 @@ from harness.kinds.agent.diff import between
 from harness.kinds.agent.tasks import starting_files
 from harness.kinds.agent.testing import read_junit
 from harness.kinds.agent.trees import LINK, PLAIN, File, overlaid
-from harness.study.checks import Answer
+from harness.study.hooks import Answer
 
 from studies import CLAUDE
 from tasks import BROKEN, FIXED, RUN_TESTS, agent_study
