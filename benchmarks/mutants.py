@@ -25,6 +25,8 @@ OPERATORS = {
 OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 TAKE_A_MESSAGE_LAST = {"fault", "fault_here", "broken", "unknown", "Reason"}
 NOT_BEHAVIOUR = {"annotation", "returns", "decorator_list", "exc", "cause"}
+CLASS_OPTIONS = {"frozen", "kw_only"}
+"""Left alone in a struct, as they are in the decorator of a dataclass."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def text(node: ast.AST, parent: ast.AST) -> bool:
     match node, parent:
         case (ast.JoinedStr() | ast.Expr(ast.Constant()) | ast.Subscript(ast.Name("Literal")), _):
             return True
+        case ast.keyword(name), ast.ClassDef():
+            return name in CLASS_OPTIONS
         case ast.Constant(str(words)), _ if " " in words.strip():
             return True
         case _, ast.Call(ast.Attribute(attr=name) | ast.Name(name), [*_, last]):

@@ -30,12 +30,11 @@ STREAM_TESTS = [
     *(f"tests/drivers/{c}/test_stream{s}.py" for c in ("claude", "codex") for s in ("", "_faults")),
 ]
 RECORD_TESTS = ["tests/record", "tests/report/test_verifying.py"]
-SLOW = (
-    "real_codex or corpus or any_damage or harmless_fails or one_changed_byte or any_folder"
-    " or standard_tools or stored_records"
-)
-OPTIONS = ["-k", f"not ({SLOW})", "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
+SLOW = "real_codex or corpus or any_damage or standard_tools or stored_records"
+QUICK = ["-m", "not slow", "-k", f"not ({SLOW})"]
+OPTIONS = [*QUICK, "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
 PATIENCE_SECONDS = 30
+"""For one test. A limit on them all would count a survivor as hung on a busy machine."""
 
 
 def explained() -> dict[str, str]:
@@ -128,9 +127,13 @@ class Run:
         if child := os.fork():
             return fate_of(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
         try:
-            signal.alarm(PATIENCE_SECONDS)
             function.__code__ = code
-            os._exit(0 if all(passes(items)) else 1)
+            signal.alarm(PATIENCE_SECONDS)
+            for passed in passes(items):
+                if not passed:
+                    os._exit(1)
+                signal.alarm(PATIENCE_SECONDS)
+            os._exit(0)
         finally:
             os._exit(2)
 
@@ -139,10 +142,15 @@ class Run:
         sound = mutant.path.read_bytes()
         mutant.path.write_bytes(mutant.source())
         shutil.rmtree(mutant.path.parent / "__pycache__", ignore_errors=True)
-        command = [sys.executable, "-m", "pytest", *OPTIONS, *tests_of(mutant)]
+        tests = tests_of(mutant)
+        namesakes = [file for test in tests for file in Path(test).glob(f"test_{mutant.path.name}")]
         try:
-            done = subprocess.run(command, capture_output=True, timeout=PATIENCE_SECONDS * 4)
-            return "killed" if done.returncode else "survived"
+            for chosen in filter(None, (namesakes, tests)):
+                command = [sys.executable, "-m", "pytest", *OPTIONS, *chosen]
+                done = subprocess.run(command, capture_output=True, timeout=PATIENCE_SECONDS * 4)
+                if done.returncode:
+                    return "killed"
+            return "survived"
         except subprocess.TimeoutExpired:
             return "timed out"
         finally:

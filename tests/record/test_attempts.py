@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,16 @@ from record.shelf import CHAIN, TEXT, Shelf, fails
 from harness.canonical import sha256
 from harness.files import seal
 from harness.record.additions import add, additions
-from harness.record.attempt import ANSWER, RECEIPT, STARTED, TRANSCRIPT, UNGRADED, Attempt
+from harness.record.attempt import (
+    ANSWER,
+    CHANGES,
+    RECEIPT,
+    STARTED,
+    TRANSCRIPT,
+    UNGRADED,
+    Attempt,
+    tried_attempts,
+)
 
 from studies import CLAUDE, CODEX
 
@@ -54,7 +64,44 @@ def test_the_result_is_the_first_attempt_that_counts(shelf):
     assert shelf.record().result(KEY) == made[1]
 
 
-@pytest.mark.parametrize("name", [ANSWER, TRANSCRIPT, UNGRADED])
+def test_what_a_call_leaves_for_its_checks(shelf):
+    made = shelf.attempt(files={ANSWER: TEXT, CHANGES: b"+\xff"})
+    assert (made.products(), made.changes()) == ({CHANGES: b"+\xff"}, "+\ufffd")
+    assert shelf.attempt().changes() is None
+
+
+@pytest.mark.parametrize(
+    ("status", "saved", "text"),
+    [
+        ("harness-error", TEXT, "Paris"),
+        ("interrupted", TEXT, "Paris"),
+        ("timeout", TEXT, None),
+        *(("harness-error", junk, None) for junk in (b"{", b"1", b"{}", b"null")),
+    ],
+)
+def test_an_answer_that_was_never_graded(shelf, status, saved, text):
+    assert shelf.record().ungraded(KEY) is None
+    shelf.attempt(status="timeout")
+    shelf.attempt(status="timeout")
+    made = shelf.attempt(status=status, files={UNGRADED: saved})
+    found = shelf.record().ungraded(KEY)
+    assert (found and (found.text, found.receipt)) == (text and (text, made.receipt()))
+
+
+def test_a_graded_answer_is_not_graded_again(shelf):
+    made = shelf.attempt(files={UNGRADED: TEXT, ANSWER: TEXT})
+    assert (made.read(UNGRADED), shelf.record().verify().result(KEY)) == (None, made)
+    shelf.attempt(status="harness-error", files={UNGRADED: TEXT})
+    assert shelf.record().ungraded(KEY) is None
+
+
+def test_the_attempts_of_a_try_name_no_manifest_and_a_damaged_one_is_passed_over(shelf):
+    shelf.write(f"{shelf.attempt().path}/{ANSWER}", "{}").attempt("b", status="usage-limit")
+    shutil.copytree(shelf / "attempts", shelf / "tries/20300101-000000-abcdef/attempts")
+    assert [each.status for each in tried_attempts(shelf.root)] == ["usage-limit"]
+
+
+@pytest.mark.parametrize("name", [ANSWER, TRANSCRIPT, UNGRADED, CHANGES])
 def test_what_a_killed_attempt_left_is_listed_but_never_used(shelf, name):
     path = shelf.attempt(killed=True).path
     shelf.write(f"{path}/{name}", TEXT).write(f"{path}/.tmp-1", "")
@@ -62,6 +109,7 @@ def test_what_a_killed_attempt_left_is_listed_but_never_used(shelf, name):
     assert (killed.status, killed.manifest_sha256) == ("interrupted", shelf.frozen.sha256)
     assert killed.loose_files == {STARTED: sha256(killed.read(STARTED)), name: sha256(TEXT)}
     assert (killed.receipt(), killed.answer(), killed.transcript()) == (None, None, None)
+    assert killed.changes() is None
     (shelf / path / STARTED).unlink()
     with fails(f"{STARTED}: it is missing"):
         shelf.record().verify()
@@ -161,6 +209,40 @@ def test_an_addition_that_lacks_a_part(shelf, key):
     path = add(shelf.frozen, "note", {}).path
     shelf.forge(path, lambda value: value.pop(key))
     with fails(f"^{path}: "):
+        shelf.record().verify()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 0}, "cannot read its format"),
+        ({"format": 3}, "cannot read its format"),
+        ({"kind": "other"}, "under another name"),
+        ({"manifest_sha256": "0"}, "a manifest that this study does not have"),
+    ],
+)
+def test_an_addition_with_a_wrong_part(shelf, change, cause):
+    shelf.forge(add(shelf.frozen, "note", {}).path, lambda value: value.update(change))
+    with fails(cause):
+        shelf.record().verify()
+
+
+def test_additions_of_format_1_follow_each_other_by_number(shelf):
+    stored = {"format": 1, "kind": "note", "manifest_sha256": shelf.frozen.sha256, "content": {}}
+
+    def written(name):
+        data = seal(stored | {"name": name, "created_at": "2030"})
+        return shelf.write(f"attempts/_added/note/{name}.json", data)
+
+    with fails("0002.json: it follows 0001.json, which has gone"):
+        written("0002").record().verify()
+    assert [each.number for each in additions(written("0001").frozen, "note")] == [1, 2]
+
+
+@pytest.mark.parametrize(("score", "sound"), [(0, True), (1, True), (-0.5, False), (1.5, False)])
+def test_a_regraded_score_is_from_0_to_1(shelf, score, sound):
+    add(shelf.frozen, "regrade", {"checks": {"path": {"c": {"passed": score}}}})
+    with nullcontext() if sound else fails("content.checks.path.c.passed"):
         shelf.record().verify()
 
 

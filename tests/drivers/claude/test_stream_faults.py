@@ -97,6 +97,10 @@ def test_no_answer(claude, events):
         ([CLI_ERROR, event("system/api_retry"), result()], "provider-error"),
         ([event("result/error_max_turns")], "provider-error"),
         ([SPENT], "usage-limit provider-error incomplete-stream"),
+        (
+            [rate_limit(status="rejected", errorCode="credits_required")],
+            "usage-limit provider-error incomplete-stream",
+        ),
         ([says(), SPENT, result(stop_reason="max_tokens")], "no-answer provider-error"),
     ],
 )

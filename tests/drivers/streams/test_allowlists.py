@@ -5,7 +5,7 @@ from drivers.streams.formats import recognise, run_controls
 from msgspec.structs import replace
 
 from harness.drivers.codex.synthetic import COMPLETED, MESSAGE, THREAD, encode, event
-from harness.drivers.streams.allowlist import load_allowlist
+from harness.drivers.streams.allowlist import ForAgents, load_allowlist
 from harness.errors import InputError
 from harness.shipped import client_data
 
@@ -55,6 +55,13 @@ def test_a_new_event_needs_only_a_new_row(codex):
     )
 
 
+@pytest.mark.parametrize("table", ["events", "items", "rollout", "codes", "fields"])
+def test_an_agents_rows_are_laid_over_the_others(codex, table):
+    rows = dict.fromkeys(("new", next(iter(getattr(codex, table)))), "provider-error")
+    allowlist = replace(codex, agent=ForAgents(**{table: rows}))
+    assert allowlist.for_agent == replace(allowlist, **{table: getattr(codex, table) | rows})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -62,6 +69,7 @@ def test_a_new_event_needs_only_a_new_row(codex):
         ({"client": "codx"}, "did you mean 'codex'"),
         ({"items": {"plan": "metdata"}}, "items.plan: .*did you mean 'metadata'"),
         ({"events": {}}, "none has the class 'completion'"),
+        ({"trailing": ["item.completed"]}, "trailing: 'item.completed' is not a metadata"),
         ({"wording": {"limit": ["("]}}, "wording.limit: .* not a regular expression"),
         ({"wording": {"limit": ["a{99999999999}"]}}, "not a regular expression"),
         ({"wording": {"limits": []}}, "did you mean 'limit'"),
