@@ -27,18 +27,18 @@ from harness.run.sweep import Sweep
 T = TypeVar("T")
 
 
-def attempt_one(record: Record, work: Work, options: Options) -> Attempt:
-    """Ctrl-C ends the call, records it as interrupted, and raises KeyboardInterrupt."""
+def attempt_each(record: Record, work: Sequence[Work], options: Options) -> list[Attempt]:
+    """In turn. Ctrl-C ends the call, records it as interrupted, and raises KeyboardInterrupt."""
 
-    async def main() -> Attempt | None:
+    async def main() -> list[Attempt] | None:
         async with _attempter(record, options) as attempter:
             with anyio.CancelScope() as scope, _on_signal(lambda _: scope.cancel()):
-                return (await attempter.attempt(work)).attempt
+                return [(await attempter.attempt(each)).attempt for each in work]
         return None
 
-    if not (attempt := _run(main)):
+    if (attempts := _run(main)) is None:
         raise KeyboardInterrupt
-    return attempt
+    return attempts
 
 
 def sweep_all(

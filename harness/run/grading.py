@@ -5,10 +5,13 @@ a pattern or a schema that turns out to be slow on some answer, since only there
 A kind's slow check, such as a run of tests, waits in the same thread.
 """
 
+import importlib
 import json
+import pickle
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import anyio
@@ -50,7 +53,8 @@ class Graded(NamedTuple):
     """`answer.json`."""
 
 
-class _Subject(NamedTuple):
+@dataclass
+class _Subject:
     """An answer that awaits its checks."""
 
     trial: Trial
@@ -59,15 +63,20 @@ class _Subject(NamedTuple):
     stored: bytes
     files: Products
     fits_schema: bool
+    _pickled: dict[int, bytes] = field(default_factory=dict)
+    """By design: the answer, made ready once for all the checks in `study.py`."""
 
     def grade(self, name: str, design: Design, case: Case, run: Run) -> Json:
         check = next((each for each in design.config.checks if each.name == name), None)
         needs_value = check is None or (check.reads_json and check.applies(case.cells))
         if needs_value and not self.fits_schema:
             return _UNREADABLE
-        answer, what = self.answer(case), f"the check {name}"
+        what = f"the check {name}"
         if check is None:
-            return dict(run(what, design.code, run_check, name, answer))
+            if design.number not in self._pickled:
+                self._pickled[design.number] = pickle.dumps(self.answer(case))
+            return dict(run(what, design.code, run_check, name, self._pickled[design.number]))
+        answer = self.answer(case)
         if check.may_never_end:
             return dict(run(what, None, run_built_in, check, answer))
         for kind in self.source.kinds:
@@ -109,7 +118,7 @@ class Grader:
     async def warm_up(self, work: Work) -> None:
         """Load now whatever could fail to load, while no call depends on it."""
         if isinstance(work, SideCall):
-            schema_check(work.schema)
+            importlib.import_module("jsonschema")
             return
         if (design := self._basis(work)[0]).number not in self._loaded:
             if design.schema is not None:

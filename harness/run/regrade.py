@@ -25,12 +25,12 @@ class Regraded:
 
 def regrade(record: Record) -> Regraded:
     """Finish the attempts whose grading failed, then grade every answer with the latest checks."""
-    from harness.run.engine import attempt_one
+    from harness.run.engine import attempt_each
 
     frozen, waiting = record.frozen, ungraded(record)
     frozen.authorise(frozen.sha256)
-    for trial in waiting:
-        attempt_one(record, trial, Options())
+    if waiting:
+        attempt_each(record, waiting, Options())
     grades, changed = {}, 0
     for attempt, new in _graded_again(record):
         grades[attempt.path] = new

@@ -108,9 +108,9 @@ def run_one(record: Record, trial: Trial, name: str, keep_raw: Path | None = Non
         )
     if why := agenda.hold(trial):
         raise RefusedError(f"{label}: {why}")
-    from harness.run.engine import attempt_one
+    from harness.run.engine import attempt_each
 
-    return attempt_one(record, trial, Options(keep_raw=keep_raw))
+    return attempt_each(record, [trial], Options(keep_raw=keep_raw))[0]
 
 
 def due_work(record: Record, work: Sequence[Work], options: Options) -> list[Work]:

@@ -6,6 +6,7 @@ import functools
 import itertools
 import json
 import os
+import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -145,7 +146,9 @@ class Hooks:
         return builtins.__import__(name, *arguments, **keywords)
 
 
-def run_check(hooks: Hooks, name: str, answer: Answer) -> dict[str, Any]:
+def run_check(hooks: Hooks, name: str, pickled: bytes) -> dict[str, Any]:
+    """A job. The `Answer` comes pickled, so that its sender need not pickle it for each check."""
+    answer = pickle.loads(pickled)
     grade: dict[str, Any] = hooks.call(_plain_grade, hooks.all("check")[name], answer)
     return grade
 

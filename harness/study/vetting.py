@@ -1,6 +1,7 @@
 """Everything about a design that can be found wrong before it is frozen."""
 
 import itertools
+import pickle
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -218,7 +219,7 @@ def _try_code_checks(design: Design, worker: Worker) -> Iterator[str]:
     answer = Answer("I cannot say.", design.cases[trial.case].cells, trial.arm, trial.hop)
     for name in design.code_checks:
         try:
-            worker.run(f"the check {name}", design.code, run_check, name, answer)
+            worker.run(f"the check {name}", design.code, run_check, name, pickle.dumps(answer))
         except StudyCodeError as error:
             yield (
                 f"the check {name} cannot grade the answer {answer.text!r}, so a trial with that "
