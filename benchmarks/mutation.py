@@ -29,7 +29,11 @@ STREAM_TESTS = [
     "tests/drivers/streams",
     *(f"tests/drivers/{c}/test_stream{s}.py" for c in ("claude", "codex") for s in ("", "_faults")),
 ]
-RECORD_TESTS = ["tests/record", "tests/report/test_verifying.py"]
+RECORD_TESTS = [
+    "tests/drivers/streams/test_verdict.py",
+    "tests/record",
+    "tests/report/test_verifying.py",
+]
 SLOW = "real_codex or corpus or any_damage or standard_tools or stored_records"
 QUICK = ["-m", "not slow", "-k", f"not ({SLOW})"]
 OPTIONS = [*QUICK, "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]

@@ -10,15 +10,17 @@ from record.shelf import CHAIN, TEXT, Shelf, fails
 
 from harness.canonical import sha256
 from harness.files import seal
-from harness.record.additions import add, additions
+from harness.record.additions import about_attempts, add, additions
 from harness.record.attempt import (
     ANSWER,
     CHANGES,
+    MOST_ATTEMPTS,
     RECEIPT,
     STARTED,
     TRANSCRIPT,
     UNGRADED,
     Attempt,
+    attempt_name,
     tried_attempts,
 )
 
@@ -117,7 +119,9 @@ def test_what_a_killed_attempt_left_is_listed_but_never_used(shelf, name):
     assert shelf.record().attempts(KEY)[0].loose_files == {}
 
 
-@pytest.mark.parametrize("change", [{"usage": 1}, {"checks": []}, {"status": "fine"}])
+@pytest.mark.parametrize(
+    "change", [{"usage": 1}, {"checks": []}, {"checks": {"c": {}}}, {"status": "fine"}]
+)
 def test_a_receipt_of_the_wrong_shape(shelf, change):
     shelf.forge(f"{shelf.attempt().path}/{RECEIPT}", lambda value: value.update(change))
     with fails("not in the record's format"):
@@ -239,10 +243,31 @@ def test_additions_of_format_1_follow_each_other_by_number(shelf):
     assert [each.number for each in additions(written("0001").frozen, "note")] == [1, 2]
 
 
+def test_additions_from_two_copies_are_in_the_order_of_their_dates(shelf):
+    stored = {"format": 2, "kind": "note", "manifest_sha256": shelf.frozen.sha256, "content": {}}
+    names = [f"0001-{digit * 12}" for digit in "ba"]
+    for year, name in enumerate(names, 2030):
+        data = seal(stored | {"name": name, "created_at": str(year)})
+        shelf.write(f"attempts/_added/note/{name}.json", data)
+    assert [each.name for each in additions(shelf.frozen, "note")] == names
+    with fails("notes.json: it is not part of the record"):
+        shelf.write("attempts/_added/note/notes.json", "").record().verify()
+
+
+def test_a_binding_need_not_name_an_attempt(shelf):
+    bound = {"provider": CLAUDE, "event": "changed", "model": "m"}
+    added = add(shelf.frozen, "model", bound | dict.fromkeys(("requested", "forecast", "attempt")))
+    assert about_attempts({"model": [added]}) == []
+
+
+def test_the_last_attempt_that_may_be_made_has_two_digits():
+    assert attempt_name(MOST_ATTEMPTS) == "attempt-99"
+
+
 @pytest.mark.parametrize(("score", "sound"), [(0, True), (1, True), (-0.5, False), (1.5, False)])
 def test_a_regraded_score_is_from_0_to_1(shelf, score, sound):
     add(shelf.frozen, "regrade", {"checks": {"path": {"c": {"passed": score}}}})
-    with nullcontext() if sound else fails("content.checks.path.c.passed"):
+    with nullcontext() if sound else fails(": content.checks.path.c.passed"):
         shelf.record().verify()
 
 

@@ -1,11 +1,17 @@
+import json
 import os
 import re
 
 import pytest
 from record.shelf import fails
 
+from harness.api.registry import open_frozen
+from harness.canonical import compact, sha256
 from harness.study import manifest
-from harness.study.store import FrozenStore
+from harness.study.design import CASES, RESOLVED
+from harness.study.store import Files, FrozenStore
+
+from releases import ROOT
 
 
 def read(shelf, number):
@@ -45,6 +51,38 @@ def test_an_unlisted_file_is_named(shelf, name):
 def test_a_changed_input_is_named(shelf):
     shelf.amended().write("frozen/inputs/p.md", "Ho")
     with fails("^frozen/inputs/p.md: changed"):
+        read(shelf, 0)
+
+
+def test_a_designs_digest_leaves_out_how_clients_are_launched():
+    files = Files.in_memory({"b": b"2", "a": b"1", "inputs/clients/claude.toml": b""}, {"b"})
+    listed = [["a", sha256(b"1"), False], ["b", sha256(b"2"), True]]
+    assert manifest.design_digest(files) == sha256(compact(listed))
+
+
+def test_a_design_of_format_1_is_laid_out_anew_with_its_cases_apart(shelf):
+    assert manifest.in_latest_format(shelf.frozen.design) is shelf.frozen.design.files
+    old = open_frozen(ROOT / "tests/records/half-run")
+    files, resolved = manifest.in_latest_format(old.design), dict(old.design.resolved)
+    assert json.loads(files[CASES]) == resolved.pop("cases")
+    assert json.loads(files[RESOLVED]) == resolved
+    assert old.manifests[0].versions == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {key: number}
+        for key in ("format", "checks_version", "analysis_version")
+        for number in (0, 3)
+    ],
+    ids=str,
+)
+def test_a_version_that_this_release_lacks(shelf, change):
+    assert shelf.frozen
+    shelf.forge("frozen/manifest.json", lambda value: value.update(change))
+    cause = "its format is" if "format" in change else "it names checks or an analysis"
+    with fails(f"{cause} .*upgrade trial-harness"):
         read(shelf, 0)
 
 

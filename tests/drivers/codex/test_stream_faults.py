@@ -116,7 +116,11 @@ def test_after_lost_events(codex, events, rollout, found):
         ([], "usage_limit_exceeded", "usage-limit"),
         ([], {"http_connection_failed": {"http_status_code": 400}}, "provider-error"),
         ([], {"http_connection_failed": {"http_status_code": 402}}, "usage-limit"),
-        ([], {"http_connection_failed": {}}, "provider-error outage unserved"),
+        (
+            [],
+            {"http_connection_failed": {"http_status_code": None}},
+            "provider-error outage unserved",
+        ),
         ([WARNING], "server_overloaded", "provider-error cli-warning outage unserved"),
         ([item("reasoning"), WARNING], "server_overloaded", "provider-error cli-warning outage"),
     ],

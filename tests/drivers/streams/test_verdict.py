@@ -1,4 +1,5 @@
 from harness.drivers.protocol import TurnVerdict
+from harness.drivers.streams.reader import Expected
 from harness.record.status import COUNTS, FAILS, STOPS, Flag, Reason, Status
 
 from releases import ROOT
@@ -25,3 +26,11 @@ def test_flags_and_changes_keep_the_answer_and_a_reason_drops_it():
     assert verdict.flags == {Flag.WARNING, Flag.OVERAGE}
     rejected = verdict.rejected(Reason(Status.TIMEOUT, "late"))
     assert (rejected.status, rejected.text) == ("timeout", None)
+    assert rejected.rejected(Reason(Status.WRONG_BILLING, "a key")).status == "wrong-billing"
+
+
+def test_an_agent_may_call_its_own_tools_and_those_of_its_servers():
+    expected = Expected(own_tools=frozenset({"Bash"}), servers=frozenset({"a", "b"}))
+    names = ["Bash", "mcp__a__read", "Task", "mcp__ab__read", "mcp__c__read"]
+    assert list(filter(expected.grants, names)) == names[:2]
+    assert not any(map(Expected().grants, names))
