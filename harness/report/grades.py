@@ -77,8 +77,8 @@ class Grades:
         passed = [name for name, grade in checks(row).items() if grade is True]
         passed += [REVIEW_PASS] * (review == 1)
         if failed:
-            return Grade("failed", "bad", ", ".join(failed))
-        besides = f"passed {', '.join(passed)}" if passed else ""
+            return Grade("failed", "bad", _quoted(failed))
+        besides = f"passed {_quoted(passed)}" if passed else ""
         rubric = self._report.analysis.reviews.rubrics.get(row.trial.phase)
         if rubric and rubric.compare and (review := values.get(PREFERRED)) in (0, 1):
             return (
@@ -87,11 +87,11 @@ class Grades:
         if review in (_DISPUTED, _AWAITING):
             return Grade(str(review), _TONES.get(str(review), "note"), besides)
         if passed:
-            return Grade("passed", "good", ", ".join(passed))
+            return Grade("passed", "good", _quoted(passed))
         return Grade("answered", "", ", ".join(each.word for each in self.each(row)))
 
     def ending(self, row: TrialRow, outcome: str) -> Grade:
-        failed = ", ".join(failed_checks(row))
+        failed = _quoted(failed_checks(row))
         return Grade(outcome, self._endings.get(outcome, ""), failed and f"did not pass {failed}")
 
     def each(self, row: TrialRow) -> Iterator[Grade]:
@@ -110,6 +110,11 @@ class Grades:
                 wanted = self.wanted[name]
                 tone: Tone = "" if wanted is None else "good" if wanted == bool(value) else "bad"
                 yield Grade(f"{name}: {'yes' if value else 'no'}", tone)
+
+
+def _quoted(names: list[str]) -> str:
+    """Without the marks, a check named "correct" would give "failed: correct"."""
+    return ", ".join(f"\u201c{name}\u201d" for name in names)
 
 
 def standing(row: TrialRow) -> str:

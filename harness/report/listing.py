@@ -21,6 +21,7 @@ from harness.record.status import Status
 from harness.report.contrasts import contrasts
 from harness.report.descriptions import descriptions
 from harness.report.grades import NOT_LOST, Grade, Grades, failed_checks, standing
+from harness.report.groups import groups
 from harness.report.section import Aside, Passage, Shown, last_attempt, place_of
 from harness.report.summary import Report
 from harness.report.wording import as_lines, grade_word, plural
@@ -82,6 +83,10 @@ def list_all(report: Report) -> Json:
     order = [row.trial for row in rows if row.trial.key in packed]
     order.sort(key=lambda trial: trial.phase != "main")
     summary, designs = report.summary, report.analysis.frozen.designs
+    numbers = {trial.key: n for n, trial in enumerate(order)}
+    hops = {
+        trial.at_hop(h): numbers[trial.key] for trial in order for h in range(1, trial.hop or 1)
+    }
     return {
         "noun": report.noun,
         "trials": [packed[trial.key] for trial in order],
@@ -93,7 +98,8 @@ def list_all(report: Report) -> Json:
         },
         "firstFilters": list(packer.first_filters),
         "notLost": NOT_LOST,
-        "tests": contrasts(report, {trial.key: n for n, trial in enumerate(order)}),
+        "tests": contrasts(report, numbers),
+        "groups": groups(report, numbers | hops),
     }
 
 
@@ -237,6 +243,7 @@ class _Packer:
         self.size = 0
         self.first_filters = dict.fromkeys(("result", "outcome", "provider"))
         self._has_outcomes = has_outcomes(report)
+        self._readings = report.review.readings()
 
     def pack(self, entry: Entry) -> Json:
         row, trial = entry.row, entry.row.trial
@@ -252,7 +259,7 @@ class _Packer:
             "gist": self._text(entry.gist),
             "attempts": self._text(entry.attempts),
             "asked": self._passages(entry.asked),
-            "got": self._passages(entry.got),
+            "got": self._passages([*entry.got, ("Readers", self._readings.get(trial.key))]),
             "values": self._grades.values[trial.key],
             "filters": {name: found for name, found in self._filters(row, entry).items() if found},
         }
@@ -260,7 +267,6 @@ class _Packer:
     def _filters(self, row: TrialRow, entry: Entry) -> dict[str, str | list[str] | None]:
         trial, hops = row.trial, (*row.earlier, row)
         control = {"phase": trial.phase, "provider": trial.provider, "arm": trial.arm}
-        tried = (attempt for hop in hops for attempt in self._record.attempts(hop.trial.key))
         # A dialogue's checks describe it. Its outcome, and no sum of them, is its result.
         decided = not entry.shown.ending
         return {
@@ -270,7 +276,6 @@ class _Packer:
             "result": entry.overall.word if decided else None,
             "outcome": outcome(row) if row.result and self._has_outcomes else None,
             "failed": failed_checks(row),
-            "attempt": sorted({attempt.status for attempt in tried}),
             "trial": ["/".join(hop.trial.key) for hop in hops],
             **{name: sorted(values) for name, values in entry.shown.filters.items()},
         }

@@ -1,7 +1,7 @@
 """Masked review: agreed and disputed results, each reader's totals, and their agreement."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from msgspec import structs
@@ -26,13 +26,17 @@ from harness.judging.verdicts import (
 )
 from harness.record.record import Record
 from harness.record.status import FAILS
-from harness.report.section import Section, render
+from harness.report.section import Aside, Member, Section, render
+from harness.report.wording import groups as titles
 from harness.study.grid import Key, Trial
 from harness.study.hypotheses import Measure
 from harness.study.rubric import FIRST, PREFERRED, SECOND, Rubric
 
 _DISPUTED_CHARACTERS = 2_000_000
 """Every dispute is listed, so with many of them each shows less of its answer."""
+_LONGEST_NOTE = 500
+Counts = Iterable[tuple[str, int]]
+"""Each after the title of its group."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +157,22 @@ class ReviewSection(Section):
             for a in self.record.additions.get(REVIEW, ())
         ]
         self._linked = {phase.phase: _linkable(analysis, phase) for phase in phases}
+        self._cells = analysis.cells
         self.figures = Review(phases, imports) if phases else None
+
+    def groups(self) -> Iterator[Member]:
+        for plan in plans(self.record.frozen):
+            yield from _groups(self.record, plan, self._cells)
+
+    def readings(self) -> dict[Key, str]:
+        """By trial: what each reader said. A published page never has these."""
+        sides = (side for each in every_outcome(self.record) for side in each.sides)
+        return {
+            side.trial.key: Aside(
+                "\n".join(_reading(side, v) for v in side.readings + side.rulings)
+            )
+            for side in sides
+        }
 
     def render(self, public: bool) -> str:
         found = every_outcome(self.record)
@@ -172,6 +191,14 @@ class ReviewSection(Section):
             linkable=self._linked,
             twins=_twins(self.record),
         )
+
+
+def _reading(outcome: Outcome, verdict: Verdict) -> str:
+    who = verdict.reader.name + ", ruling" * (verdict in outcome.rulings)
+    said = ", ".join(f"{name} {answer}" for name, answer in outcome.unmasked(verdict).items())
+    note = " ".join(verdict.note.split())
+    cut = note[:_LONGEST_NOTE] + "\u2026" * (len(note) > _LONGEST_NOTE)
+    return f"{who}: {said}." + (note and f" \u201c{cut}\u201d")
 
 
 def _linkable(analysis: Analysis, phase: ReviewedPhase) -> set[str]:
@@ -196,15 +223,19 @@ def _twins(record: Record) -> list[list[str]]:
     return [sorted(names) for names in people.values() if len(names) > 1]
 
 
-def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
-    found = outcomes(record, plan)
-    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+def _in_sample(plan: PhaseReview, cells: Cells) -> Cells:
     drawn = {trial.key for trial in plan.sample(plan.rubric.share(None))}
-    in_sample = {
+    return {
         cell: kept
         for cell, rows in cells.items()
         if (kept := [row for row in rows if row.trial.key in drawn])
     }
+
+
+def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
+    found = outcomes(record, plan)
+    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+    in_sample = _in_sample(plan, cells)
     pairs = _pairwise(record, plan, in_sample, found) if plan.rubric.compare else None
     audit = [outcome for outcome in found if outcome.packet.trial.case in plan.audit]
     phase = ReviewedPhase(
@@ -364,3 +395,78 @@ def _pair_reader(
         picked_second=picks[SECOND],
         order_decided=None if reader.is_person else sum(v.turned_on_order for _, v in read),
     )
+
+
+def _groups(record: Record, plan: PhaseReview, cells: Cells) -> Iterator[Member]:
+    """Each figure is made again of one trial or packet alone, which is in the group if it counts.
+
+    So a count and the trials that it leads to cannot come to mean different things.
+    """
+    found = outcomes(record, plan)
+    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+    partners = {pair[0].key: pair for pair in plan.groups(plan.rubric.share(None))}
+    calls = defaultdict(list)
+    for attempt in record.every_attempt():
+        calls[attempt.trial.removeprefix("_review-").partition("-")[0]].append(attempt)
+
+    def members(counts: Counts, trials: Sequence[Trial]) -> Iterator[Member]:
+        return ((title, trial.key) for title, count in counts if count for trial in trials)
+
+    for outcome in found:
+        made = [(titles.side_call(a.provider, a.status), 1) for a in calls[outcome.packet.id]]
+        counts = (*made, *_of_packet(plan, outcome, record.frozen.mode))
+        yield from members(counts, [side.trial for side in outcome.sides])
+    for cell, rows in _in_sample(plan, cells).items():
+        for row in rows:
+            yield from members([(titles.DRAWN, row.trial.case in plan.audit)], [row.trial])
+            if not plan.rubric.compare:
+                alone = _cell(plan, cell, [row], by_trial)
+                yield from members(_of_trial(alone, record.frozen.mode), [row.trial])
+            elif pair := partners.get(row.trial.key):
+                paired = _paired_cell(record, plan, cell, [(pair[0], pair[1])], by_trial)
+                yield from members(_of_pair(paired), pair)
+
+
+def _named(reader: Json, mode: str) -> Json:
+    return reader | {"model": model_name(reader["model"], mode)}
+
+
+def _of_packet(plan: PhaseReview, outcome: Outcome, mode: str) -> Counts:
+    yield from ((titles.PACKETS[key], count) for key, count in _standing([outcome]).items())
+    yield titles.LABELLED, outcome.trial.case in plan.audit and bool(outcome.labels)
+    for row in (*agreement.between_readers([outcome]), *agreement.with_code([outcome])):
+        row |= {key: _named(row[key], mode) for key in ("first", "second") if key in row}
+        for key in ("agreed", "only_first", "only_second"):
+            yield titles.agreement(row, key), row[key]
+    for reader, read in _by_reader([outcome]).items() if plan.rubric.compare else ():
+        own = _pair_reader(plan, reader, read)
+        counts = {f"{arm} won": count for arm, count in own.won.items()} | {
+            "tied": own.tied,
+            "picked the first": own.picked_first,
+            "picked the second": own.picked_second,
+            "order decided": own.order_decided or 0,
+        }
+        for answer, count in counts.items():
+            yield titles.said(_named(own.reader, mode), PREFERRED, answer), count
+
+
+def _of_trial(alone: ReviewedCell, mode: str) -> Counts:
+    yield titles.UNDECIDED, alone.awaiting
+    yield from ((titles.PACKETS[key], vars(alone)[key]) for key in ("failed", "unanswered"))
+    for ruled, measures in ((False, alone.measures), (True, alone.ruled)):
+        for name, counts in measures.items():
+            yield from ((titles.result(name, value, ruled), n) for value, n in counts.items())
+    for total in alone.readers:
+        reader = _named(total["reader"], mode)
+        yield from ((titles.said(reader, name, "yes"), n) for name, n in total["yes"].items())
+        for name, scores in total["scales"].items():
+            yield from ((titles.said(reader, name, f"scored {s}"), n) for s, n in scores.items())
+
+
+def _of_pair(alone: PairedCell) -> Counts:
+    for key in ("failed", "unanswered", "identical"):
+        yield titles.PACKETS[key], vars(alone)[key]
+    yield titles.UNDECIDED, alone.awaiting
+    yield from ((titles.result(PREFERRED, f"{arm} won"), n) for arm, n in alone.won.items())
+    for key in ("planned", "tied", "disputed", "ruled"):
+        yield titles.result(PREFERRED, key), vars(alone)[key]

@@ -1,7 +1,7 @@
 """How a kind of trial has a part in the report, and the templates that every part is made with."""
 
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 from urllib.parse import quote, urlencode
 
@@ -14,6 +14,7 @@ from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report import wording
 from harness.study.frozen import Frozen
+from harness.study.grid import Key
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -22,6 +23,8 @@ Passage = tuple[str, str | None]
 """A title and its text. The text is quoted as it is, unless it came from `render`."""
 Filters = Mapping[str, Collection[str]]
 """By the name of a filter, the values under which it finds a trial."""
+Member = tuple[str, Key]
+"""The title of a group, and a trial in it. Any hop of a chain stands for the chain."""
 
 
 class Aside(str):
@@ -84,6 +87,10 @@ class Section:
     def show(self, row: TrialRow) -> Shown | None:
         """None for a trial that is not of its kind."""
         return None
+
+    def groups(self) -> Iterable[Member]:
+        """If it has figures: the trials behind each count that is `linked` with `among`."""
+        return ()
 
 
 @runtime_checkable

@@ -33,7 +33,7 @@ def level(locator):
 
 
 def miscounts(page, selector):
-    """Follows each count of trials. Gives those that lead to another number of them."""
+    """Follows each count. Gives those that lead to another number, and do not say why."""
     followed = page.locator(f":is({selector}) a[data-view]").evaluate_all(
         """links => links.map(link => {
             link.click();
@@ -46,7 +46,8 @@ def miscounts(page, selector):
     for text, view, said in followed:
         # "4/5" leads to the four, and "0/5" to the five. "4/5 cases" counts no trials.
         if match := re.fullmatch(r"(?:0/)?([\d,]+)(?:/[\d,]+| of [\d,]+| lost .*| pending)?", text):
-            wrong += [(text, view, said)] * (said.split()[0] != match[1])
+            is_right = said.split()[0] == match[1] or f" the {match[1]} " in said
+            wrong += [(text, view, said)] * (not is_right)
         else:
             wrong += [(text, view, said)] * said.startswith("No ")
     return wrong

@@ -61,7 +61,7 @@ def test_every_count_leads_to_just_its_trials(page):
 def test_a_filter_keeps_the_other_arm_and_drops_the_other_provider(page):
     page.select_option("[name=result]", "lost")
     assert (shown(page), cases(page)) == (2, ["c8", "c8"])
-    assert page.locator(".trial .cell").all_inner_texts()[1].split()[:2] == ["b", "passed:"]
+    assert page.locator(".trial .cell").all_inner_texts()[1].split()[:2] == ["b", "passed"]
     assert page.locator(".cell.match").count() == 2
     page.select_option("[name=provider]", CODEX)
     assert shown(page) == 1

@@ -62,9 +62,9 @@ def evidence(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "parts"),
     [
-        ("telephone", "header, #trials, .chains, .review"),
-        ("readback", ".hypothesis:first-of-type, #outcomes .scroll:first-of-type, #ladder"),
-        ("evidence", "#measures, #evidence [data-label=Answers], #controls"),
+        ("telephone", "header, #trials, .chains, .review, #calls"),
+        ("readback", ".hypothesis:first-of-type, #outcomes .scroll:first-of-type, #ladder, #calls"),
+        ("evidence", "#measures, #evidence, #controls, #calls"),
     ],
     ids=["telephone", "readback", "evidence"],
 )
@@ -82,8 +82,8 @@ def test_a_chain_says_what_passed_and_is_marked_if_it_lost_a_fact(telephone, tab
         page.select_option("[name=facts]", "lost a fact")
         page.locator(".trial > summary").click()
         lost, kept, _ = (" ".join(t.split()) for t in page.locator(".cell").all_inner_texts())
-        assert lost == "ordinary failed: review_pass Lost 1 of 6 facts, the first at hop 9."
-        assert kept == "prose passed: word_limit, review_pass Kept all 6 facts."
+        assert lost == "ordinary failed “review_pass” Lost 1 of 6 facts, the first at hop 9."
+        assert kept == "prose passed “word_limit”, “review_pass” Kept all 6 facts."
         page.locator(".trial > summary").click()
         assert page.locator("#list").get_by_text("First lost at hop 9").is_visible()
         assert cut_off(page, ".fates :is(strong, .tag), .survival td, .cell") == []

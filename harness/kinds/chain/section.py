@@ -14,7 +14,7 @@ from harness.judging.verdicts import Outcome, every_outcome
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
 from harness.record.status import FAILS, Flag
-from harness.report.section import Passage, Section, Shown, render
+from harness.report.section import Member, Passage, Section, Shown, render
 from harness.report.wording import plural
 from harness.study.checks import count_words
 from harness.study.grid import Key
@@ -152,6 +152,21 @@ class ChainSection(Section):
             },
             explains=[WORD_LIMIT_CHECK],
         )
+
+    def groups(self) -> Iterator[Member]:
+        for row in (row for rows in self.cells.values() for row in rows):
+            limits, facts = _limits([row]), _facts(self, [row])
+            counts = {
+                "A call kept within its word limit": limits.calls_within_limit["events"],
+                "Every call kept within its word limit": limits.chains_within_limits["events"],
+                "A hop copied the prompt's markers": limits.imitated_delimiters,
+                "Has ended": limits.finished,
+            }
+            if facts:
+                counts["Its facts were reviewed at every hop"] = facts.chains
+                counts["A fact was lost, then found again"] = facts.returned
+                counts |= {f"A fact survived hop {at['hop']}": at["high"] for at in facts.survival}
+            yield from ((title, row.trial.key) for title, count in counts.items() if count)
 
     def render(self, public: bool) -> str:
         shown: dict[str, list[Json]] = {}

@@ -1,23 +1,26 @@
 """Evidence trials: what the checks, critics and specialists found, and each pair side by side."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json, sha256
+from harness.judging.asking import MOST_ASKS
 from harness.kinds.evidence import package_of
 from harness.kinds.evidence.acceptance import ACCEPTANCE, standing
 from harness.kinds.evidence.answers import Answered
-from harness.kinds.evidence.critique import CRITIQUE, verify_critiques
+from harness.kinds.evidence.critique import CRITIQUE, call_id, verify_critiques
 from harness.kinds.evidence.form import VERDICTS
 from harness.kinds.evidence.pairs import Findings, pair_view
 from harness.record.ledger import pairs
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.report.calls import counted
-from harness.report.section import Aside, Line, Section, Shown, render
+from harness.report.section import Aside, Line, Member, Section, Shown, render
+from harness.report.wording import groups as titles
 from harness.study.grid import Trial
 
 MOST_PAIRS = 200
@@ -116,6 +119,16 @@ class EvidenceSection(Section):
             },
             explains=[check.name for check in checks if check.kind == "evidence"],
         )
+
+    def groups(self) -> Iterator[Member]:
+        trials = (trial for each in self._trials.values() for trial in each)
+        answers = [answer for trial in trials if (answer := self._found.answer(trial))]
+        asked = {call_id(a, n + 1): a.trial.key for a in answers for n in range(MOST_ASKS)}
+        for call in (each for each in self.record.every_attempt() if each.trial in asked):
+            yield titles.side_call(call.provider, call.status), asked[call.trial]
+        for answer in answers:
+            if answer.claims and not self._found.critiques(answer):
+                yield "Awaiting a critique", answer.trial.key
 
     def render(self, public: bool) -> str:
         trials = {} if public else self._trials

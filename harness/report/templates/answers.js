@@ -12,7 +12,7 @@ function cell(view, column, members) {
   if (members.length === 1) {
     const [trial] = members, grade = view.grade(trial);
     const gist = texts[trial.gist] || (view.measure && trial.filters.outcome) || "";
-    made.append(badge(grade), grade[2] && ": ", element("span", "note", grade[2]), element("span", "gist", gist));
+    made.append(badge(grade), grade[2] && (grade[2].startsWith("\u201c") ? " " : ": "), element("span", "note", grade[2]), element("span", "gist", gist));
     return made;
   }
   const outOf = (some) => ` ${some.length} of ${members.length}`;

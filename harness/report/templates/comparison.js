@@ -2,8 +2,7 @@
 // The comparison's controls. Each changes the address, and all that is shown is drawn from that.
 const byId = (id) => document.getElementById(id);
 const ROWS_ON_A_PAGE = 25, MOST_OPENED_UNASKED = 5, BRIEF = 12_000, MOST_ROWS_PRINTED = 300, MOST_COLUMNS = 6;
-const TITLES = { q: "Search", failed: "Failed check", test: "Verdict", attempt: "Any attempt", role: "Kind of trial" };
-const UNOFFERED = ["trial", "attempt"];
+const TITLES = { q: "Search", failed: "Failed check", test: "Verdict", role: "Kind of trial" };
 const form = byId("filters");
 let view, drawn;
 
@@ -25,6 +24,7 @@ function change(values, replace) {
   const asked = new URLSearchParams(view.asked);
   for (const [name, value] of Object.entries({ page: null, open: null, ...values }))
     value === null ? asked.delete(name) : asked.set(name, value);
+  if (Object.keys(values).some((name) => !LAYOUT.includes(name))) asked.delete("count");
   if (!asked.has("test")) for (const name of ["side", "pair", ...(asked.get("measure") ? [] : ["measure", "value"])]) asked.delete(name);
   go(asked, { replace });
 }
@@ -36,7 +36,7 @@ function addFilters() {
   for (const name of distinct(trials.flatMap((trial) => Object.keys(trial.filters)))) {
     const values = distinct(trials.flatMap((trial) => filtersOf(trial, name))).sort(byName);
     const divides = values.length > 1 || trials.some((trial) => !own(trial.filters, name));
-    if (!divides || UNOFFERED.includes(name)) continue;
+    if (!divides || name === "trial") continue;
     const select = element("select", "", ...options(values));
     select.name = name;
     byId(data.firstFilters.includes(name) ? "first-filters" : "other-filters").append(element("label", "", titleOf(name), select));
@@ -63,6 +63,7 @@ function drawControls() {
 
 function inWords(name, value) {
   if (name === "differ") return "The columns differ";
+  if (name === "among") return value;
   if (name === "value") return `${view.measure}: ${value}`;
   if (name === "test") return `Verdict: ${view.test?.title ?? value}`;
   if (name !== "pair") return `${titleOf(name)}: ${value}`;
@@ -77,6 +78,13 @@ function chip(text, cleared) {
   return made;
 }
 
+// A link that says "8" may count claims, and lead to the 5 trials that made them.
+function whatWasCounted(found) {
+  const [counted, size] = /^([\d,]+) [a-z]+$/.exec(view.asked.get("count")) ?? [];
+  if (!counted || size === found.toLocaleString("en")) return "";
+  return ` ${found === 1 ? "It holds" : "Between them, they hold"} the ${counted} that the link counted.`;
+}
+
 function drawStatus() {
   const chips = view.filters.map(([name, value]) => chip(inWords(name, value), { [name]: null }));
   if (chips.length > 1) {
@@ -87,6 +95,7 @@ function drawStatus() {
   const cases = new Set([...view.matches].map((trial) => trial.case)).size, count = view.matches.size;
   const all = plural(trials.length, noun), among = chips.length ? `${count.toLocaleString("en")} of ${all}` : all;
   byId("shown").replaceChildren(element("strong", "", count ? `${among}, in ${plural(cases, "case")}.` : `No ${noun} matches.`),
+    count ? whatWasCounted(count) : "",
     view.measure && count ? ` Each cell shows \u201c${view.measure}\u201d.` : "",
     view.hasContext ? " Those that match are shaded, and the rest are there to compare with." : "");
 }

@@ -6,13 +6,15 @@
 //   q              text to search for
 //   measure        the measure that cells show; `value` then filters by it (see `valuesOf`)
 //   test           one verdict's trials; `side` and `pair` then narrow them (see `waysOf`)
+//   among          the title of a group of trials, from groups.py
+//   count          what a link counted, such as `8 claims`, if that was not trials
 //   differ         only the rows whose columns differ
 //   across         `arm` or `provider`
 //   page, open     the page of rows, and each row that is open
 //   any other      a filter that listing.py or a kind gives each trial, such as `phase`
 const data = JSON.parse(document.getElementById("data").textContent);
 const { trials, texts, noun } = data;
-const LAYOUT = ["measure", "across", "page", "open"];
+const LAYOUT = ["measure", "across", "page", "open", "count"];
 
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
 const distinct = (values) => [...new Set(values)].filter((value) => value !== undefined);
@@ -84,6 +86,10 @@ class View {
       case "differ": return () => true;
       case "value": return (trial) => valuesOf(trial, this.measure).includes(value);
       case "test": return place;
+      case "among": {
+        const members = new Set(own(data.groups, value));
+        return (trial) => members.has(trial.number);
+      }
       case "side": return (trial) => place(trial) && this.test.compare[place(trial)[0]] === value;
       case "pair": return (trial) => waysOf(place(trial)?.[1]).includes(value);
       // An id has no space, but a "+" that is typed into an address is read as one.

@@ -4,6 +4,7 @@ The analysis is imported for its types alone: it loads scipy, which checking a r
 """
 
 from harness.plurals import plural
+from harness.report.wording import groups
 from harness.report.wording.measures import (
     POST_HOC,
     applicable,
@@ -70,6 +71,7 @@ __all__ = [
     "gap",
     "gaps",
     "grade_word",
+    "groups",
     "has_phases",
     "headline",
     "interval",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
+from harness.report.wording import groups
 from harness.report.wording.numbers import NO_FIGURE, Count, amount, interval, number
 from harness.study.rubric import PREFERRED
 
@@ -136,13 +137,18 @@ def audit(cell: CellFigure, kind: str) -> str:
     if not (found := cell.corrected):
         awaited = plural(cell.awaiting_audit, "label")
         return f"uncorrected: awaits {awaited} from people" if cell.awaiting_audit else ""
-    return (
-        f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); {audited(found)}"
-    )
+    checked = "".join(audited(found))
+    return f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); {checked}"
 
 
-def audited(found: AuditedFigure) -> str:
-    text = f"{found.labelled:,} checked by people"
-    if found.false_passes is None:
-        return text
-    return f"{text}: the models wrongly passed {found.false_passes:,}, failed {found.false_fails:,}"
+def audited(found: AuditedFigure, measure: str = "") -> list[str]:
+    """In pieces. Those that are a `Count` lead to trials if the measure is named."""
+
+    def count(size: int, which: str) -> Count:
+        return Count(f"{size:,}", size, among=groups.audit(measure, which))
+
+    said = [count(found.labelled, "labelled"), " checked by people"]
+    if found.false_passes is not None and found.false_fails is not None:
+        said += ": the models wrongly passed ", count(found.false_passes, "passed")
+        said += ", failed ", count(found.false_fails, "failed")
+    return said

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
+from harness.report.wording import groups
 from harness.report.wording.measures import basis, lacks_the_slowest
 from harness.report.wording.numbers import (
     Count,
@@ -161,6 +162,7 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
     for n, side in enumerate(result.paired or result.sides):
         # Where each unit is one trial, "4/5" can lead to the four.
         which = {"value": "yes" if side.events and not side.by_trial else "counted"}
+        which["count"] = plural(side.n, side.unit) * (side.unit == "cluster")
         if hypothesis.compare:
             which |= {"side": hypothesis.compare[n], "pair": "used"}
             yield from (" against " * n, Name(hypothesis.compare[n]), " ")
@@ -187,17 +189,23 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
 def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[Sentence]:
     unit = result.sides[0].unit
     if pairs := result.pairs:
+        noun = "pair" if unit == "trial" else unit
+
+        def count(text: str, size: int, way: str) -> Count:
+            """The comparison itself says how many cases it shows."""
+            return Count(text, size, pair=way, count=plural(size, noun) * (unit != "case"))
+
         yield [
             "Of ",
-            Count(plural(pairs.n, "pair" if unit == "trial" else unit), pair="paired"),
+            count(plural(pairs.n, noun), pairs.n, "paired"),
             ", ",
             Name(hypothesis.compare[0]),
             " is ",
-            Count(f"higher in {pairs.wins:,}", pairs.wins, pair="higher"),
+            count(f"higher in {pairs.wins:,}", pairs.wins, "higher"),
             ", ",
-            Count(f"lower in {pairs.losses:,}", pairs.losses, pair="lower"),
+            count(f"lower in {pairs.losses:,}", pairs.losses, "lower"),
             " and ",
-            Count(f"tied in {pairs.ties:,}", pairs.ties, pair="tied"),
+            count(f"tied in {pairs.ties:,}", pairs.ties, "tied"),
             ".",
         ]
     if result.paired:
@@ -246,7 +254,11 @@ def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[
     if result.cases_differ:
         yield "The two sides were given different cases, which may itself explain a difference."
     if found := result.corrected:
-        yield f"People labelled {found.audited:,} of {plural(found.n, result.sides[0].unit)}."
+        yield Count(
+            f"People labelled {found.audited:,} of {plural(found.n, result.sides[0].unit)}.",
+            found.audited,
+            among=groups.LABELLED,
+        )
     for member in result.pooled:
         ends = f" ({spell(member.low, kind)} to {spell(member.high, kind)})"
         known = member.low is not None

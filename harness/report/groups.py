@@ -1,0 +1,52 @@
+"""The trials behind the counts that no filter of the comparison would find."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from harness.analysis.versions import Analysis
+from harness.record.record import Record
+from harness.report.section import Member
+from harness.report.summary import Report
+from harness.report.wording import groups as titles
+from harness.study.grid import Key
+
+
+def groups(report: Report, numbers: Mapping[Key, int]) -> dict[str, list[int]]:
+    """By title, for the page's script. `numbers` are the places of the trials that it lists."""
+    own = (each.groups() for each in (*report.sections, report.review) if each.figures)
+    found = defaultdict(set)
+    for title, key in chain(_of_calls(report.analysis.record), _of_audits(report.analysis), *own):
+        if key in numbers:
+            found[title].add(numbers[key])
+    return {title: sorted(found[title]) for title in sorted(found)}
+
+
+def _of_calls(record: Record) -> Iterator[Member]:
+    has_judge = any(design.judge for design in record.frozen.designs)
+    for key in record.frozen.trials:
+        for attempt in record.attempts(key):
+            yield titles.attempted(attempt.provider, attempt.status), key
+            yield from ((titles.flagged(attempt.provider, flag), key) for flag in attempt.flags)
+            receipt = attempt.receipt() if has_judge else None
+            if receipt and (judge := receipt.judge) and judge.calls:
+                yield titles.judged(judge.provider), key
+                yield titles.judged(judge.provider, judge.failed), key
+
+
+def _of_audits(analysis: Analysis) -> Iterator[Member]:
+    for phase in analysis.reviews.audited:
+        for version in analysis.measures(phase):
+            for rows in (rows for cell, rows in version.cells.items() if cell.phase == phase):
+                observed, labels = analysis.observe(rows, version.defined, phase)
+                if not labels:
+                    continue
+                yield from ((titles.audit(version.name, "awaited"), t.key) for t in labels.pending)
+                models, people = observed.values("trial"), labels.values("trial")
+                for trial, place in zip(labels.counted, labels.places(labels.counted), strict=True):
+                    yield titles.audit(version.name, "labelled"), trial.key
+                    if place in models and (passed := models[place] > 0.5) != (people[place] > 0.5):
+                        yield (
+                            titles.audit(version.name, "passed" if passed else "failed"),
+                            trial.key,
+                        )
