@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from harness.analysis.versions import Analysis
+from harness.judging.packets import plans
 from harness.record.record import Record
+from harness.report.review_groups import review_groups
 from harness.report.section import Member
 from harness.report.summary import Report
 from harness.report.wording import groups as titles
@@ -14,9 +16,11 @@ from harness.study.grid import Key
 
 def groups(report: Report, numbers: Mapping[Key, int]) -> dict[str, list[int]]:
     """By title, for the page's script. `numbers` are the places of the trials that it lists."""
-    own = (each.groups() for each in (*report.sections, report.review) if each.figures)
+    analysis, record = report.analysis, report.analysis.record
+    own = [each.groups() for each in report.sections if each.figures]
+    own += (review_groups(record, plan, analysis.cells) for plan in plans(record.frozen))
     found = defaultdict(set)
-    for title, key in chain(_of_calls(report.analysis.record), _of_audits(report.analysis), *own):
+    for title, key in chain(_of_calls(record), _of_audits(analysis), *own):
         if key in numbers:
             found[title].add(numbers[key])
     return {title: sorted(found[title]) for title in sorted(found)}

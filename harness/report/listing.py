@@ -259,7 +259,9 @@ class _Packer:
             "gist": self._text(entry.gist),
             "attempts": self._text(entry.attempts),
             "asked": self._passages(entry.asked),
-            "got": self._passages([*entry.got, ("Readers", self._readings.get(trial.key))]),
+            "got": self._passages(
+                [*entry.got, ("What each reader said", self._readings.get(trial.key))]
+            ),
             "values": self._grades.values[trial.key],
             "filters": {name: found for name, found in self._filters(row, entry).items() if found},
         }

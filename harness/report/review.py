@@ -1,7 +1,7 @@
 """Masked review: agreed and disputed results, each reader's totals, and their agreement."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from msgspec import structs
@@ -26,8 +26,7 @@ from harness.judging.verdicts import (
 )
 from harness.record.record import Record
 from harness.record.status import FAILS
-from harness.report.section import Aside, Member, Section, render
-from harness.report.wording import groups as titles
+from harness.report.section import Aside, Section, render
 from harness.study.grid import Key, Trial
 from harness.study.hypotheses import Measure
 from harness.study.rubric import FIRST, PREFERRED, SECOND, Rubric
@@ -35,8 +34,6 @@ from harness.study.rubric import FIRST, PREFERRED, SECOND, Rubric
 _DISPUTED_CHARACTERS = 2_000_000
 """Every dispute is listed, so with many of them each shows less of its answer."""
 _LONGEST_NOTE = 500
-Counts = Iterable[tuple[str, int]]
-"""Each after the title of its group."""
 
 
 @dataclass(frozen=True)
@@ -157,12 +154,7 @@ class ReviewSection(Section):
             for a in self.record.additions.get(REVIEW, ())
         ]
         self._linked = {phase.phase: _linkable(analysis, phase) for phase in phases}
-        self._cells = analysis.cells
         self.figures = Review(phases, imports) if phases else None
-
-    def groups(self) -> Iterator[Member]:
-        for plan in plans(self.record.frozen):
-            yield from _groups(self.record, plan, self._cells)
 
     def readings(self) -> dict[Key, str]:
         """By trial: what each reader said. A published page never has these."""
@@ -195,7 +187,10 @@ class ReviewSection(Section):
 
 def _reading(outcome: Outcome, verdict: Verdict) -> str:
     who = verdict.reader.name + ", ruling" * (verdict in outcome.rulings)
-    said = ", ".join(f"{name} {answer}" for name, answer in outcome.unmasked(verdict).items())
+    if outcome.packet.rubric.compare:
+        said = f"preferred {winner}" if (winner := outcome.winner(verdict)) else "a tie"
+    else:
+        said = ", ".join(f"{q.name} = {verdict.answers[q.name]}" for q in outcome.packet.questions)
     note = " ".join(verdict.note.split())
     cut = note[:_LONGEST_NOTE] + "\u2026" * (len(note) > _LONGEST_NOTE)
     return f"{who}: {said}." + (note and f" \u201c{cut}\u201d")
@@ -223,7 +218,7 @@ def _twins(record: Record) -> list[list[str]]:
     return [sorted(names) for names in people.values() if len(names) > 1]
 
 
-def _in_sample(plan: PhaseReview, cells: Cells) -> Cells:
+def sampled(plan: PhaseReview, cells: Cells) -> Cells:
     drawn = {trial.key for trial in plan.sample(plan.rubric.share(None))}
     return {
         cell: kept
@@ -235,7 +230,7 @@ def _in_sample(plan: PhaseReview, cells: Cells) -> Cells:
 def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     found = outcomes(record, plan)
     by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
-    in_sample = _in_sample(plan, cells)
+    in_sample = sampled(plan, cells)
     pairs = _pairwise(record, plan, in_sample, found) if plan.rubric.compare else None
     audit = [outcome for outcome in found if outcome.packet.trial.case in plan.audit]
     phase = ReviewedPhase(
@@ -244,8 +239,8 @@ def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
         rubric=plan.rubric,
         measures=plan.rubric.measure_names,
         provisional=provisional(plan, found),
-        packets=_standing(found),
-        cells=[] if pairs else [_cell(plan, *each, by_trial) for each in in_sample.items()],
+        packets=packet_counts(found),
+        cells=[] if pairs else [reviewed_cell(plan, *each, by_trial) for each in in_sample.items()],
         agreement=agreement.between_readers(found),
         second_reading=agreement.with_code(found),
         agreement_by_arm=agreement.by_arm(found),
@@ -262,7 +257,7 @@ def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     return phase
 
 
-def _standing(found: Sequence[Outcome]) -> dict[str, int]:
+def packet_counts(found: Sequence[Outcome]) -> dict[str, int]:
     return {
         "total": len(found),
         "awaiting": sum(not o.deciding for o in found),
@@ -276,7 +271,7 @@ def _standing(found: Sequence[Outcome]) -> dict[str, int]:
     }
 
 
-def _cell(
+def reviewed_cell(
     plan: PhaseReview, cell: Cell, rows: list[TrialRow], by_trial: dict[Key, Outcome]
 ) -> ReviewedCell:
     """A chain counts once, by its last hop. A failure takes the worse value, as in `judged`."""
@@ -315,7 +310,7 @@ def _was_ruled(outcome: Outcome, name: str) -> bool:
     return by_readers.bounds.get(name) != outcome.bounds[name]
 
 
-def _by_reader(found: Sequence[Outcome]) -> dict[Reader, list[tuple[Outcome, Verdict]]]:
+def by_reader(found: Sequence[Outcome]) -> dict[Reader, list[tuple[Outcome, Verdict]]]:
     read: dict[Reader, list[tuple[Outcome, Verdict]]] = defaultdict(list)
     for outcome in found:
         for verdict in outcome.readings:
@@ -326,7 +321,7 @@ def _by_reader(found: Sequence[Outcome]) -> dict[Reader, list[tuple[Outcome, Ver
 def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
     """Each reader's own verdicts, which no ruling alters."""
     totals = []
-    for reader, read in _by_reader(found).items():
+    for reader, read in by_reader(found).items():
         each = [outcome.measures(verdict) for outcome, verdict in read]
         yes = {name: sum(m[name] for m in each) for name in plan.rubric.measure_names}
         scores = {
@@ -344,14 +339,14 @@ def _pairwise(record: Record, plan: PhaseReview, cells: Cells, found: list[Outco
     by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
     partners = {first.key: second for first, second in plan.groups(plan.rubric.share(None))}
     tallies = [
-        _paired_cell(record, plan, cell, [(r.trial, partners[r.trial.key]) for r in rows], by_trial)
+        paired_cell(record, plan, cell, [(r.trial, partners[r.trial.key]) for r in rows], by_trial)
         for cell, rows in cells.items()
         if cell.arm == plan.rubric.compare[0]
     ]
-    return Pairwise(tallies, [_pair_reader(plan, *each) for each in _by_reader(found).items()])
+    return Pairwise(tallies, [pair_reader(plan, *each) for each in by_reader(found).items()])
 
 
-def _paired_cell(
+def paired_cell(
     record: Record,
     plan: PhaseReview,
     cell: Cell,
@@ -381,7 +376,7 @@ def _paired_cell(
     )
 
 
-def _pair_reader(
+def pair_reader(
     plan: PhaseReview, reader: Reader, read: list[tuple[Outcome, Verdict]]
 ) -> PairReader:
     winners = Counter(outcome.winner(verdict) for outcome, verdict in read)
@@ -395,78 +390,3 @@ def _pair_reader(
         picked_second=picks[SECOND],
         order_decided=None if reader.is_person else sum(v.turned_on_order for _, v in read),
     )
-
-
-def _groups(record: Record, plan: PhaseReview, cells: Cells) -> Iterator[Member]:
-    """Each figure is made again of one trial or packet alone, which is in the group if it counts.
-
-    So a count and the trials that it leads to cannot come to mean different things.
-    """
-    found = outcomes(record, plan)
-    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
-    partners = {pair[0].key: pair for pair in plan.groups(plan.rubric.share(None))}
-    calls = defaultdict(list)
-    for attempt in record.every_attempt():
-        calls[attempt.trial.removeprefix("_review-").partition("-")[0]].append(attempt)
-
-    def members(counts: Counts, trials: Sequence[Trial]) -> Iterator[Member]:
-        return ((title, trial.key) for title, count in counts if count for trial in trials)
-
-    for outcome in found:
-        made = [(titles.side_call(a.provider, a.status), 1) for a in calls[outcome.packet.id]]
-        counts = (*made, *_of_packet(plan, outcome, record.frozen.mode))
-        yield from members(counts, [side.trial for side in outcome.sides])
-    for cell, rows in _in_sample(plan, cells).items():
-        for row in rows:
-            yield from members([(titles.DRAWN, row.trial.case in plan.audit)], [row.trial])
-            if not plan.rubric.compare:
-                alone = _cell(plan, cell, [row], by_trial)
-                yield from members(_of_trial(alone, record.frozen.mode), [row.trial])
-            elif pair := partners.get(row.trial.key):
-                paired = _paired_cell(record, plan, cell, [(pair[0], pair[1])], by_trial)
-                yield from members(_of_pair(paired), pair)
-
-
-def _named(reader: Json, mode: str) -> Json:
-    return reader | {"model": model_name(reader["model"], mode)}
-
-
-def _of_packet(plan: PhaseReview, outcome: Outcome, mode: str) -> Counts:
-    yield from ((titles.PACKETS[key], count) for key, count in _standing([outcome]).items())
-    yield titles.LABELLED, outcome.trial.case in plan.audit and bool(outcome.labels)
-    for row in (*agreement.between_readers([outcome]), *agreement.with_code([outcome])):
-        row |= {key: _named(row[key], mode) for key in ("first", "second") if key in row}
-        for key in ("agreed", "only_first", "only_second"):
-            yield titles.agreement(row, key), row[key]
-    for reader, read in _by_reader([outcome]).items() if plan.rubric.compare else ():
-        own = _pair_reader(plan, reader, read)
-        counts = {f"{arm} won": count for arm, count in own.won.items()} | {
-            "tied": own.tied,
-            "picked the first": own.picked_first,
-            "picked the second": own.picked_second,
-            "order decided": own.order_decided or 0,
-        }
-        for answer, count in counts.items():
-            yield titles.said(_named(own.reader, mode), PREFERRED, answer), count
-
-
-def _of_trial(alone: ReviewedCell, mode: str) -> Counts:
-    yield titles.UNDECIDED, alone.awaiting
-    yield from ((titles.PACKETS[key], vars(alone)[key]) for key in ("failed", "unanswered"))
-    for ruled, measures in ((False, alone.measures), (True, alone.ruled)):
-        for name, counts in measures.items():
-            yield from ((titles.result(name, value, ruled), n) for value, n in counts.items())
-    for total in alone.readers:
-        reader = _named(total["reader"], mode)
-        yield from ((titles.said(reader, name, "yes"), n) for name, n in total["yes"].items())
-        for name, scores in total["scales"].items():
-            yield from ((titles.said(reader, name, f"scored {s}"), n) for s, n in scores.items())
-
-
-def _of_pair(alone: PairedCell) -> Counts:
-    for key in ("failed", "unanswered", "identical"):
-        yield titles.PACKETS[key], vars(alone)[key]
-    yield titles.UNDECIDED, alone.awaiting
-    yield from ((titles.result(PREFERRED, f"{arm} won"), n) for arm, n in alone.won.items())
-    for key in ("planned", "tied", "disputed", "ruled"):
-        yield titles.result(PREFERRED, key), vars(alone)[key]

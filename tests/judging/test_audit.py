@@ -1,5 +1,8 @@
 """Samples of whole cases, a scale's mean score, and people's correction of a model reviewer."""
 
+import json
+import re
+
 import pytest
 from pytest import approx
 from report.dictated import cells, hypothesis, results
@@ -57,6 +60,10 @@ def test_peoples_labels_on_a_seeded_sample_correct_the_reviewer(blank):
     assert (found["verdict"], found["confirmatory"]) == ("not-supported", True)
     assert (found["estimate"], found["corrected"]["uncorrected"]) == (0, 0.5)
     wrong = sum(row["text"] == "wrong" for row in rows)
+    page = (blank / "ledger/report.html").read_text()
+    groups = json.loads(re.search('id="data">(.*?)</script>', page)[1])["groups"]
+    titles = "Checked by people: good", "Wrongly passed by the models: good"
+    assert [len(groups[title]) for title in titles] == [40, wrong]
     pairs = [(0, 1)] * wrong + [(0, 0)] * (20 - wrong)
     expected = statistics.prediction_powered(pairs, [0, 1] * 12, 0.9).effect
     assert (found["low"], found["high"]) == approx(expected[1:])

@@ -18,4 +18,6 @@ def test_the_same_answer_twice_is_a_tie_that_costs_no_call(tmp_path):
     assert (cell["identical"], cell["tied"], cell["unanswered"], cell["awaiting"]) == (2, 5, 0, 0)
     (result,) = summary["hypotheses"][0]["results"]
     assert result["pairs"] == {"n": CASES, "wins": 6, "losses": 1, "ties": 5}
-    assert "2 tied because both arms gave the same" in (study / "ledger/report.html").read_text()
+    assert (
+        ">2</a> tied because both arms gave the same" in (study / "ledger/report.html").read_text()
+    )

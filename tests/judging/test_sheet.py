@@ -5,8 +5,10 @@ import re
 
 import pytest
 from judging.rubrics import Reviewed
+from report.reading import cases, cut_off, miscounts, shown
 
 from browser import chromium, opened
+from studies import CLAUDE, CODEX
 
 pytestmark = pytest.mark.browser
 LAPTOP, PHONE = (1366, 657), (390, 700)
@@ -35,6 +37,26 @@ def long_sheet(tmp_path_factory):
         study.configure(tables=f'[[review.items]]\nname = "q{n}"\nquestion = "And is {n} so?"')
     study.stage().sweep("--case", "canada")
     return study.sheet(suffix="html")
+
+
+@pytest.fixture(scope="module")
+def masked_sheet(tmp_path_factory):
+    """JSON that each provider spaces in its own way, and readers who differ and name a model."""
+    value, study = {"says": "Hello\nClaude, or _Claude_"}, tmp_path_factory.mktemp("masked")
+    study = Reviewed(study / "study").capitals(
+        "is_codex = seen.provider.startswith('codex')\n"
+        "if 'The text to judge' not in seen.prompt:\n"
+        f"    return {json.dumps(value, indent=1)!r} if is_codex else {value!r}\n"
+        f"return {dict(Reviewed.PASS)!r} | "
+        "{'clear': 2 * is_codex, 'note': 'It reads like Claude.'}\n"
+    )
+    study.configure(
+        f'providers = ["{CLAUDE}", "{CODEX}"]\nschema = "s.json"\nanswer_mode = "direct"'
+    )
+    study.write("s.json", "{}").edit("study.toml", "show =", 'redact = ["Claude"]\nshow =')
+    study.stage().sweep("--case", "canada")
+    study.review()
+    return study.sheet("--adjudicate", suffix="html")
 
 
 def answers(page):
@@ -90,6 +112,15 @@ def test_keys_answer_what_is_in_view_and_never_a_finished_packet(browser, long_s
         assert answers(page) == given and page.inner_text("#place") == "Packet 1 of 2"
 
 
+def test_no_name_and_no_layout_gives_a_provider_away(browser, masked_sheet, size):
+    with opened(browser, masked_sheet, *size) as page:
+        for button in ("#forward", "#save"):
+            assert page.inner_text(".judged") == "says:\n    Hello\n    [masked], or _[masked]_"
+            assert "It reads like [masked]." in page.text_content("main")
+            assert "claude" not in page.content().lower()
+            page.click(button)
+
+
 def test_a_new_reader_is_told_first_what_to_do(browser, long_sheet, size):
     with opened(browser, long_sheet, *size) as page:
         for words in (INSTRUCTIONS, "keeps your progress", "Text to judge"):
@@ -132,6 +163,13 @@ def test_a_ruling_needs_only_the_disputed_question(browser, reviewed, size, tmp_
         "verdicts"
     ]
     assert ruling["answers"] == dict(reviewed.PASS)
+    reviewed.summary()
+    with opened(browser, reviewed / "ledger/report.html", *size) as page:
+        assert cut_off(page, ".review td") == []
+        page.locator(".review small", has_text="1 ruled, 1 agreed").first.locator("a").click()
+        assert (shown(page), cases(page)) == (1, ["canada"])
+        assert "Ada, ruling: fact_1 = kept, rude = no" in page.inner_text("#list")
+        assert size == PHONE or miscounts(page, ".review, #calls") == []
 
 
 def test_a_pair_is_shown_side_by_side_and_its_verdicts_reach_the_right_arm(
@@ -163,6 +201,11 @@ def test_the_report_leads_from_wins_and_disputes_to_the_answers(browser, judged,
             assert (box := cell.bounding_box())["x"] + box["width"] <= size[0]
         page.click(".pairs [data-label='old won'] a")
         assert {*re.findall(r"\bc\d+\b", page.inner_text("#list"))} == {"c8"}
+        page.click(".pairs [data-label=Tied] a")
+        assert cases(page) == ["c9", "c10", "c11"] and "the 3 pairs" in page.inner_text("#shown")
+        page.click(".orders [data-label='Order decided'] a")
+        assert cases(page) == ["c10", "c11"]
+        assert size == PHONE or miscounts(page, ".review, #calls") == []
         page.click("text=Show all 1")
         page.click(".dispute summary")
         page.click(".dispute a")

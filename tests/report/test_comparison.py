@@ -40,6 +40,8 @@ def page(compared, tab, width):
 
 
 def test_lower_in_five_leads_to_the_five_with_their_arms_side_by_side(page):
+    said = page.locator(".finding").first.inner_text()
+    assert said.count("/13)") == 2 and "Of 13 cases" in said
     page.get_by_text("lower in 5").first.press("Enter")
     assert cases(page) == WORSE
     assert 0 < page.locator(".trial").first.bounding_box()["y"] < 450
@@ -52,7 +54,7 @@ def test_lower_in_five_leads_to_the_five_with_their_arms_side_by_side(page):
 
 @pytest.mark.parametrize("width", [1200])
 def test_every_count_leads_to_just_its_trials(page):
-    assert miscounts(page, "header, #hypotheses, #measures, #trials") == []
+    assert miscounts(page, "header, #hypotheses, #measures, #trials, #calls") == []
     for text, found in [("higher in 3", 3), ("tied in 5", 5), ("1 lost trial", 1), ("1 case", 1)]:
         page.locator("#hypotheses").get_by_text(text, exact=True).first.click()
         assert len(cases(page)) == found
@@ -174,7 +176,10 @@ def test_repeats_are_counted_in_a_cell_and_the_one_that_differs_opens(dictated, 
     with tab.visit(dictated / "ledger/report.html") as page:
         page.goto(f"{page.url}#comparison?trial={CLAUDE}/{failed}")
         tallies = page.locator(".cell").first.locator(".tally").all_inner_texts()
-        assert {text.split("\n")[0] for text in tallies} == {"passed 2 of 3", "failed 1 of 3"}
+        assert {" ".join(text.split()[:4]) for text in tallies} == {
+            "passed 2 of 3",
+            "failed 1 of 3",
+        }
         assert page.locator(".repeat[open] pre").get_by_text("no", exact=True).is_visible()
         assert page.locator("article").count() == 2
         page.evaluate("dispatchEvent(new Event('beforeprint'))")

@@ -78,6 +78,12 @@ def test_a_chain_says_what_passed_and_is_marked_if_it_lost_a_fact(telephone, tab
         page.get_by_role("link", name="Chains").click()
         page.locator(".survival").get_by_text("1 dropped").click()
         assert (shown(page), cases(page)) == (1, ["deployment"])
+        page.locator(".survival tr", has_text="Hop 10").get_by_text("5", exact=True).click()
+        assert page.inner_text("#shown").startswith(
+            "1 of 120 chains, in 1 case. It holds the 5 facts"
+        )
+        page.get_by_role("button", name="Arm: ordinary").click()
+        assert shown(page) == 3 and "facts" not in page.inner_text("#shown")
         page.get_by_role("button", name="Clear all").click()
         page.select_option("[name=facts]", "lost a fact")
         page.locator(".trial > summary").click()
@@ -136,6 +142,11 @@ def test_each_check_is_described_and_a_failed_ladder_stands_by_the_verdicts(read
 
 def test_thirteen_questions_have_an_index_and_print_their_claims(evidence, tab, width):
     with tab.visit(evidence / PAGE, width) as page:
+        assert not page.locator("#pair-more-6 .statement").first.is_visible()
+        page.emulate_media(media="print")
+        assert page.locator("#pair-more-6 .statement").first.is_visible()
+        page.emulate_media(media="screen")
+        page.click("text=Every answer in full")
         assert "13 of the 13 questions" in (text := page.inner_text("#evidence"))
         assert "leave out the 1 control" in text and "12 of 12" in text
         assert cut_off(page, "#evidence :is(td, .tag)") == []
@@ -144,8 +155,6 @@ def test_thirteen_questions_have_an_index_and_print_their_claims(evidence, tab, 
         assert page.locator("#list mark.departs").inner_text() == "is always withdrawn"
         page.locator(".index a").nth(9).click()
         assert 0 < page.locator("#pair-more-3").bounding_box()["y"] < 100
-        page.emulate_media(media="print")
-        assert page.locator("#pair-more-6 .statement").first.is_visible()
 
 
 def test_an_evidence_excerpt_is_laid_out_and_needs_no_script(evidence, browser, width, tmp_path):

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from urllib.parse import urlencode
 
 import pytest
 
@@ -25,8 +26,8 @@ def hostile(dictated):
 
 
 @pytest.mark.browser
-def test_answers_stay_text_in_the_page(hostile, browser):
-    with opened(browser, hostile / "ledger/report.html") as page:
+def test_answers_and_the_address_stay_text_in_the_page(hostile, browser):
+    with opened(browser, hostile / "ledger/report.html", 390) as page:
         page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
         page.locator(".trial:last-child pre").first.wait_for()
         shown = page.evaluate(
@@ -36,6 +37,11 @@ def test_answers_stay_text_in_the_page(hostile, browser):
         assert page.locator(".question").text_content().startswith(MARKUP)
         assert page.locator("img").count() == 0
         assert page.locator("h4", has_text="Why \u201ccorrect\u201d failed").count() == len(HOSTILE)
+        odd = f"{MARKUP}\u202e{'W' * 300}"
+        page.goto(f"{page.url}#comparison?{urlencode({'among': odd, 'count': f'3 {odd}'})}")
+        assert page.locator(".chip").text_content() == odd
+        assert page.inner_text("#shown") == "No trial matches."
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 @pytest.mark.slow

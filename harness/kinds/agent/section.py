@@ -76,6 +76,7 @@ class AgentSection(Section):
         transcript = (attempt.transcript() if attempt else None) or {"turns": []}
         work = _work(row.result) if row.result else {}
         skills = [f"{name} {'used' if yes else 'not used'}" for name, yes in _skills(row.result)]
+        named = (f"skill {each}" for each in skills)
         calls = [call for turn in transcript["turns"] for call in turn["calls"]]
         html = render(
             "harness.kinds.agent", "agent_work.html", t=work, skills=skills, calls=calls, cut=_cut
@@ -83,7 +84,7 @@ class AgentSection(Section):
         replies = [("Last message", turn["reply"]) for turn in transcript["turns"]]
         return Shown(
             answer=[("", html), *replies] if attempt else (),
-            gist=", ".join([*(name for name, _ in work.get("unmet", ())), *skills]),
+            gist=", ".join([*(name for name, _ in work.get("unmet", ())), *named]),
             filters={"skill": skills},
             explains=[TESTS_CHECK],
         )

@@ -15,7 +15,7 @@ function cell(view, column, members) {
     made.append(badge(grade), grade[2] && (grade[2].startsWith("\u201c") ? " " : ": "), element("span", "note", grade[2]), element("span", "gist", gist));
     return made;
   }
-  const outOf = (some) => ` ${some.length} of ${members.length}`;
+  const outOf = (some) => ` ${some.length}\u00a0of\u00a0${members.length}`;
   for (const [word, same] of groupBy(members, (trial) => view.grade(trial)[0])) {
     const notes = distinct(same.flatMap((trial) => view.grade(trial)[2].split(", "))).filter(Boolean);
     made.append(element("span", "tally", badge([word, view.grade(same[0])[1]]), outOf(same), element("span", "gist", notes.join(", "))));

@@ -72,7 +72,7 @@ function inWords(name, value) {
 }
 
 function chip(text, cleared) {
-  const made = element("button", "chip", text);
+  const made = element("button", "chip", element("bdi", "", text));
   made.title = "Remove";
   made.addEventListener("click", () => (change(cleared), byId("shown").focus({ preventScroll: true })));
   return made;
@@ -113,6 +113,7 @@ function drawRows(size = ROWS_ON_A_PAGE) {
   const isOpen = (row) => (asked.has("open") ? asked.getAll("open").includes(row.key) : few);
   const shown = rows.slice(start, start + size);
   byId("grid").style.setProperty("--columns", columns.length);
+  byId("grid").style.setProperty("--on-a-phone", columns.length === 4 ? 2 : Math.min(columns.length, 3));
   byId("grid").classList.toggle("many", columns.length > MOST_COLUMNS);
   byId("heads").replaceChildren(...(rows.length ? ["Case", ...columns] : []).map((title) => element("span", "", title)));
   byId("list").replaceChildren(...shown.map((row) => line(view, row, isOpen(row))));

@@ -49,9 +49,10 @@ def who(result: Result) -> str:
     return ", ".join(filter(None, named))
 
 
-def claim(hypothesis: TestedHypothesis) -> str:
-    """What is tested, from the settings alone."""
-    measure, kind, names = hypothesis.measure, hypothesis.kind, hypothesis.compare
+def claim(hypothesis: TestedHypothesis, form: str = "{}") -> str:
+    """What is tested, from the settings alone. `form` can set each name apart from the words."""
+    measure, *names = map(form.format, (hypothesis.measure, *hypothesis.compare))
+    kind = hypothesis.kind
     if hypothesis.test not in THRESHOLD_TESTS:
         how = {"less": "is lower for {} than for {}", "greater": "is higher for {} than for {}"}
         return f"{measure} " + how.get(hypothesis.side, "differs between {} and {}").format(*names)
@@ -228,7 +229,7 @@ def _about_the_gaps(hypothesis: TestedHypothesis, result: Result, noun: str) -> 
     if (ends := result.disputed_range) and ends.low != ends.high:
         spell, kind = gap if hypothesis.compare else amount, hypothesis.kind
         low, high = spell(ends.low, kind), spell(ends.high, kind)
-        yield [f"Once that is settled, the figure could be anything from {low} to {high}."]
+        yield [f"For now each counts as a no. Once settled, the figure could be {low} to {high}."]
     if lost := sum(side.lost for side in result.sides):
         effect = "could not change" if result.robust_to_losses else "could change"
         yield [Count(plural(lost, f"lost {noun}"), value="lost"), f" {effect} the verdict."]

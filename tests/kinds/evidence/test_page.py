@@ -42,6 +42,7 @@ def test_the_page_marks_each_mistake_in_its_source(example, browser):
     done("--report", "--supersede")
     done("--check-report")
     with opened(browser, done / "ledger/report.html") as page:
+        page.click("text=Every answer in full")
 
         def texts(case, side, selector):
             return (
@@ -92,6 +93,7 @@ def test_hostile_text_stays_text(example, browser):
     done("evidence", "accept", f"{CLAUDE}/%3Cb%3E", "--by", HOSTILE, "--why", HOSTILE)
     done("--report", "--supersede")
     with opened(browser, done / "ledger/report.html", width=390) as page:
+        page.click("text=Every answer in full")
         assert page.locator("#evidence :is(img, script, b, i)").count() == 0
         assert page.locator("#evidence").inner_text().count(HOSTILE) >= 6
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
