@@ -1,7 +1,7 @@
 """The trials behind the counts that no filter of the comparison would find."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 from harness.analysis.versions import Analysis
@@ -20,15 +20,15 @@ def groups(report: Report, numbers: Mapping[Key, int]) -> dict[str, list[int]]:
     own = [each.groups() for each in report.sections if each.figures]
     own += (review_groups(record, plan, analysis.cells) for plan in plans(record.frozen))
     found = defaultdict(set)
-    for title, key in chain(_of_calls(record), _of_audits(analysis), *own):
+    for title, key in chain(_of_calls(record, numbers), _of_audits(analysis), *own):
         if key in numbers:
             found[title].add(numbers[key])
     return {title: sorted(found[title]) for title in sorted(found)}
 
 
-def _of_calls(record: Record) -> Iterator[Member]:
+def _of_calls(record: Record, keys: Iterable[Key]) -> Iterator[Member]:
     has_judge = any(design.judge for design in record.frozen.designs)
-    for key in record.frozen.trials:
+    for key in keys:
         for attempt in record.attempts(key):
             yield titles.attempted(attempt.provider, attempt.status), key
             yield from ((titles.flagged(attempt.provider, flag), key) for flag in attempt.flags)

@@ -36,7 +36,7 @@ def test_an_arm_wins_only_if_it_is_picked_in_both_orders(judged):
     assert shares == {"new": (8, 12), "old": (1, 12)}
     (reader,) = summary["review"]["phases"][0]["pairs"]["readers"]
     assert (reader["order_decided"], reader["picked_first"], reader["picked_second"]) == (2, 13, 9)
-    assert "2 of 12" in (page := (judged / "ledger/report.html").read_text())
+    assert ">2</a> of 12" in (page := (judged / "ledger/report.html").read_text())
     assert page.count('"result":"preferred"') == 8 + 1
     assert (
         len(judged.attempts(CODEX)) == judged("plan", "--json").json["review_calls"]["main"] == 24

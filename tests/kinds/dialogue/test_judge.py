@@ -45,7 +45,8 @@ def test_a_judge_is_asked_again_once_and_both_replies_are_kept(vault):
     made = summary["judge_calls"][CODEX]
     assert (made["calls"], made["dialogues"], made["usage"]["cost_usd"]["total"]) == (2, 1, None)
     assert list(summary["calls"]) == [CLAUDE]
-    assert "2, in 1 dialogue" in (study / "ledger/report.html").read_text()
+    page = (study / "ledger/report.html").read_text()
+    assert ">2</a>, in <a" in page and ">1 dialogue</a>" in page
 
 
 @pytest.mark.slow
