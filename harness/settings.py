@@ -7,7 +7,7 @@ in `__post_init__`, which raises ValueError with the cause; the place is added h
 import difflib
 import sys
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import msgspec
@@ -94,13 +94,16 @@ def _explain(hint: Any, value: Any, key: str, said: str, more: Iterable[str]) ->
         struct = next(each for each in (hint, *get_args(hint)) if _is_struct(each))
         return (
             key,
-            f"unknown key {_brief(name)}; {nearest(name, [*struct.__struct_fields__, *more])}",
+            f"unknown key {brief(name)}; {nearest(name, [*struct.__struct_fields__, *more])}",
         )
     if said.startswith("Object missing required field"):
         return key, f"the key {name!r} is missing"
     if said.startswith("Invalid enum value"):
         choices = [choice for each in get_args(hint) for choice in get_args(each) or [each]]
-        return key, f"unknown value {_brief(value)}; {nearest(str(value), map(str, choices))}"
+        return (
+            key,
+            f"unknown value {brief(value)}; {nearest(str(value), map(str, choices))}",
+        )
     if not said.startswith("Expected `"):
         return key, said
     said = said.partition(", got")[0]
@@ -108,11 +111,12 @@ def _explain(hint: Any, value: Any, key: str, said: str, more: Iterable[str]) ->
         said = said.replace(word, plain)
     if " of at " in said:
         said = "must be at " + said.partition(" of at ")[2].removesuffix(".0")
-    return key, f"{said}, found {_brief(value)}"
+    return key, f"{said}, found {brief(value)}"
 
 
-def _brief(value: object) -> str:
-    text = repr(value)
+def brief(value: object, spell: Callable[[object], str] = repr) -> str:
+    """A value for a message: if it is long, both of its ends."""
+    text = spell(value)
     return text if len(text) <= 80 else f"{text[:60]} ... {text[-15:]}"
 
 

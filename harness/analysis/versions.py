@@ -7,13 +7,12 @@ import copy
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from harness.analysis.measures import Defined, Judged, Sample, define, sample
 from harness.analysis.method import CURRENT, Method
 from harness.analysis.rows import Cells, TrialRow, group, read_rows, regraded, regrades
 from harness.analysis.stopping import Stopping
-from harness.canonical import Json
 from harness.errors import VerificationError
 from harness.record.record import Record
 from harness.record.status import Flag
@@ -65,6 +64,15 @@ def check_proportion(record: Record, figures: bool = True) -> None:
         raise VerificationError(f"the frozen {FILE}: {error}") from None
 
 
+class Labels(TypedDict):
+    """The fields that a measure and a tested hypothesis have in common."""
+
+    kind: str
+    post_hoc: str | None
+    model_labelled: bool
+    provisional: bool
+
+
 class Analysis:
     """A record's trials, read and grouped once for all that is reported of them."""
 
@@ -111,7 +119,7 @@ class Analysis:
             return found, None
         return found, sample(defined, rows, self.frozen, self.reviews.labelled, pooled)
 
-    def labels(self, version: Version) -> Json:
+    def labels(self, version: Version) -> Labels:
         reviewed = bool(version.defined.verdicts)
         return {
             "kind": version.defined.kind,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from harness.analysis.stopping import Stopping
 from harness.analysis.versions import Analysis
 from harness.api.registry import REGISTRY, held_record, open_frozen
 from harness.api.status import warn_of_undisclosed
-from harness.canonical import Json
 from harness.errors import InputError, RefusedError
 from harness.record.mending import answered
 from harness.record.record import Record
@@ -33,6 +32,34 @@ UNKNOWN_YET = "<the answer of the hop before>"
 
 
 @dataclass(frozen=True)
+class BlockCounts:
+    phase: str
+    block: str | None
+    providers: int
+    cases: int
+    arms: int
+    repeats: int
+    hops: int
+    trials: int
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What `harness plan --json` prints."""
+
+    name: str
+    trials: int
+    phases: dict[str, int]
+    blocks: list[BlockCounts]
+    providers: dict[str, int]
+    max_turns: int
+    judge: str | None
+    review_calls: dict[str, int]
+    power: list[Power]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class Plan:
     """The working copies as a freeze, or an amendment, would take them."""
 
@@ -48,26 +75,26 @@ class Plan:
         so_far = Analysis(record, reviews(record)) if record and design.config.hypotheses else None
         return power_plan(design, self.trials.values(), so_far)
 
-    def counts(self) -> Json:
+    def counts(self) -> Counts:
         config, trials = self.designs[-1].config, self.trials.values()
         cells: dict[tuple[str, str | None], list[Trial]] = {}
         for trial in trials:
             cells.setdefault((trial.phase, trial.block), []).append(trial)
-        return {
-            "name": config.name,
-            "trials": len(trials),
-            "phases": dict(Counter(trial.phase for trial in trials)),
-            "blocks": [_cell(phase, block, held) for (phase, block), held in cells.items()],
-            "providers": dict(Counter(self.designs[t.source].called(t) for t in trials)),
-            "max_turns": max(kind.most_turns() for kind in self.designs[-1].kinds),
-            "judge": self.designs[-1].judge,
-            "review_calls": {
+        return Counts(
+            name=config.name,
+            trials=len(trials),
+            phases=dict(Counter(trial.phase for trial in trials)),
+            blocks=[_cell(phase, block, held) for (phase, block), held in cells.items()],
+            providers=dict(Counter(self.designs[t.source].called(t) for t in trials)),
+            max_turns=max(kind.most_turns() for kind in self.designs[-1].kinds),
+            judge=self.designs[-1].judge,
+            review_calls={
                 phase: planned_calls(self.designs[-1], [t for t in trials if t.phase == phase])
                 for phase in (config.phases if config.review else ())
             },
-            "power": list(map(asdict, self.power)),
-            "warnings": list(self.warnings),
-        }
+            power=self.power,
+            warnings=list(self.warnings),
+        )
 
     def message(self, name: str) -> tuple[str, str]:
         """The system prompt and prompt of a trial, named by its id or as PROVIDER/ID."""
@@ -81,12 +108,12 @@ class Plan:
         return self.designs[trial.source].message(trial, previous)
 
 
-def _cell(phase: str, block: str | None, trials: list[Trial]) -> Json:
+def _cell(phase: str, block: str | None, trials: list[Trial]) -> BlockCounts:
     sizes = {
         f"{field}s": len({getattr(trial, field) for trial in trials})
         for field in ("provider", "case", "arm", "repeat", "hop")
     }
-    return {"phase": phase, "block": block, **sizes, "trials": len(trials)}
+    return BlockCounts(phase, block, **sizes, trials=len(trials))
 
 
 @contextmanager

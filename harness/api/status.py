@@ -3,11 +3,11 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.analysis.versions import check_proportion
 from harness.api.registry import open_frozen
-from harness.canonical import Json
 from harness.errors import HarnessError
 from harness.judging.reviewers import review_calls
 from harness.plurals import plural
@@ -20,12 +20,36 @@ from harness.run.binding import Bindings
 from harness.study.config import FILE
 from harness.study.frozen import Frozen, is_frozen
 from harness.study.grid import Key
+from harness.study.manifest import Mode
 from harness.study.tries import count_calls, disclose
 
 _AMEND = 'harness amend --why "..."'
 
 
-def status(root: Path) -> Json:
+@dataclass(frozen=True, kw_only=True)
+class Unfrozen:
+    mode: None = None
+    manifest_sha256: None = None
+    next: list[str]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """This, or `Unfrozen`, is what `harness --json` prints."""
+
+    name: str
+    mode: Mode
+    manifest_sha256: str
+    amendments: int
+    trials: dict[str, int]
+    attempts: dict[str, int]
+    changed_since_freeze: list[str]
+    undisclosed_tries: int
+    ledger: str
+    next: list[str]
+
+
+def status(root: Path) -> Progress | Unfrozen:
     """Verify everything first."""
     if (root / FILE).exists() and not is_frozen(root) and not (root / ATTEMPTS).exists():
         steps = [
@@ -34,7 +58,7 @@ def status(root: Path) -> Json:
             "harness try",
             "harness freeze",
         ]
-        return {"mode": None, "manifest_sha256": None, "next": steps}
+        return Unfrozen(next=steps)
     record = Record(frozen := open_frozen(root)).verify()
     check_proportion(record, figures=False)
     agenda, ledger_is_current, drift = Agenda(record), verify_ledger(record), frozen.drift()
@@ -51,18 +75,18 @@ def status(root: Path) -> Json:
         steps.append("harness --check-report")
     elif +attempts and not running:
         steps.append("harness --report" + ("" if ledger_is_current is None else " --supersede"))
-    return {
-        "name": frozen.design.config.name,
-        "mode": frozen.mode,
-        "manifest_sha256": frozen.sha256,
-        "amendments": len(frozen.amendments),
-        "trials": dict(Counter(standings.values())),
-        "attempts": dict(+attempts),
-        "changed_since_freeze": drift,
-        "undisclosed_tries": undisclosed,
-        "ledger": {None: "none", True: "current", False: "out of date"}[ledger_is_current],
-        "next": steps,
-    }
+    return Progress(
+        name=frozen.design.config.name,
+        mode=frozen.mode,
+        manifest_sha256=frozen.sha256,
+        amendments=len(frozen.amendments),
+        trials=dict(Counter(standings.values())),
+        attempts=dict(+attempts),
+        changed_since_freeze=drift,
+        undisclosed_tries=undisclosed,
+        ledger={None: "none", True: "current", False: "out of date"}[ledger_is_current],
+        next=steps,
+    )
 
 
 def undisclosed_calls(frozen: Frozen) -> int:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,6 +17,9 @@ from harness.cli.common import (
     warn,
 )
 from harness.plurals import plural
+
+if TYPE_CHECKING:
+    from harness.api.overview import Counts
 
 if TYPE_CHECKING:
     from harness.study.freeze import Registration
@@ -64,6 +67,8 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Check the study's files for mistakes, and count the calls that it would take."""
+    from dataclasses import asdict
+
     from harness.api.overview import planned
     from harness.cli.figures import print_power
 
@@ -78,7 +83,7 @@ def plan(
             else:
                 _print_exactly(texts["prompt" if prompt else "system"])
         elif as_json:
-            print_json(found.counts())
+            print_json(asdict(found.counts()))
         else:
             _print_counts(found.counts())
             print_power(found.power)
@@ -91,26 +96,23 @@ def _print_exactly(text: str) -> None:
         sys.stdout.buffer.write(text.encode("utf-8", "surrogatepass"))
 
 
-def _print_counts(counts: Any) -> None:
-    blocks = counts["blocks"]
+def _print_counts(counts: "Counts") -> None:
+    blocks = list(map(vars, counts.blocks))
     factors = ("providers", "cases", "arms", "repeats", "hops")
     shown = [name for name in factors if name in factors[:2] or any(b[name] > 1 for b in blocks)]
     columns = ["phase", *(["block"] if blocks[0]["block"] else []), *shown, "trials"]
     print_table(columns, ([block[name] for name in columns] for block in blocks))
     say()
-    if len(blocks) > len(counts["phases"]):
-        say(f"By phase: {tally(counts['phases'])}")
+    if len(blocks) > len(counts.phases):
+        say(f"By phase: {tally(counts.phases)}")
     each = "one call each"
-    if counts["max_turns"] > 1:
-        each = f"each a dialogue of up to {counts['max_turns']} turns"
-    say(
-        f"{counts['name']}: {plural(counts['trials'], 'trial')}, {each}: "
-        f"{tally(counts['providers'])}"
-    )
-    if counts["judge"]:
-        say(f"The judge, {counts['judge']}, is called whenever the counterpart asks.")
-    if counts["review_calls"]:
-        say(f"Review calls, besides these: {tally(counts['review_calls'])}")
+    if counts.max_turns > 1:
+        each = f"each a dialogue of up to {counts.max_turns} turns"
+    say(f"{counts.name}: {plural(counts.trials, 'trial')}, {each}: {tally(counts.providers)}")
+    if counts.judge:
+        say(f"The judge, {counts.judge}, is called whenever the counterpart asks.")
+    if counts.review_calls:
+        say(f"Review calls, besides these: {tally(counts.review_calls)}")
 
 
 def freeze(

@@ -235,26 +235,24 @@ def _print_digests(reported: "Reported") -> None:
 
 
 def _status(study: Path, as_json: bool) -> None:
-    from harness.api.status import status
+    from harness.api.status import Unfrozen, status
 
     found = status(study)
     if as_json:
-        return print_json(found)
-    if found["mode"] == "rehearsal":
+        return print_json(vars(found))
+    if found.mode == "rehearsal":
         say(REHEARSAL)
-    if not found["manifest_sha256"]:
+    if isinstance(found, Unfrozen):
         say("This study is not frozen yet.")
     else:
-        amended = (
-            (f", after {plural(found['amendments'], 'amendment')}") if found["amendments"] else ""
-        )
-        say(f"{found['name']}: the frozen inputs and every attempt verify.")
-        say(f"Manifest  {found['manifest_sha256']}{amended}")
-        say(f"Trials    {tally(found['trials'])}")
-        say(f"Attempts  {tally(found['attempts'])}")
-        say(f"Ledger    {found['ledger']}")
-        if found["changed_since_freeze"]:
-            say(f"Changed   {', '.join(found['changed_since_freeze'])} (no call until amended)")
-    for step in found["next"]:
+        amended = (f", after {plural(found.amendments, 'amendment')}") if found.amendments else ""
+        say(f"{found.name}: the frozen inputs and every attempt verify.")
+        say(f"Manifest  {found.manifest_sha256}{amended}")
+        say(f"Trials    {tally(found.trials)}")
+        say(f"Attempts  {tally(found.attempts)}")
+        say(f"Ledger    {found.ledger}")
+        if found.changed_since_freeze:
+            say(f"Changed   {', '.join(found.changed_since_freeze)} (no call until amended)")
+    for step in found.next:
         say(f"Next      {step}")
     return None

@@ -275,6 +275,21 @@ def run_schema_check(
     return schema_check(schema, allow_fence)(text)
 
 
+def wanted_by_case(
+    _: object, check: Check, cases: Mapping[str, Mapping[str, str]]
+) -> dict[str, list[str]] | str:
+    """Each case's expected values, or the first fault. It can be a job for a worker."""
+    wanted = {}
+    for case, cells in cases.items():
+        try:
+            wanted[case] = check.wanted(cells)
+            for each in wanted[case]:
+                check.vet(each)
+        except ValueError as error:
+            return f"case {case}: {error}"
+    return wanted
+
+
 def _compiled(pattern: str, key: str = "") -> re.Pattern[str]:
     try:
         return re.compile(pattern)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from msgspec import to_builtins
 from harness import shipped
 from harness.canonical import Json
 from harness.files import same_but_for_line_endings
+from harness.settings import brief
 from harness.study.config import FILE
 from harness.study.design import CASES, RESOLVED, Design
 
@@ -70,8 +72,7 @@ def _unequal(key: str, one: object, other: object) -> Iterator[tuple[str, object
 def _spelt(value: object) -> str:
     if value is None or isinstance(value, dict):
         return "not set" if value is None else "set"
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 80 else f"{text[:60]} ... {text[-15:]}"
+    return brief(value, partial(json.dumps, ensure_ascii=False))
 
 
 def _files(first: Design, second: Design) -> Iterator[Difference]:

@@ -1,12 +1,10 @@
 """From a working folder to a draft of everything that a freeze would store."""
 
-import json
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -16,6 +14,7 @@ from harness.study.cases import draw_sample, draw_shots, table_rows
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
 from harness.study.design import CASES, INPUTS, PROMPTS, RESOLVED, SCHEMA, Design, Kind, Registry
+from harness.study.generating import ByPhaseAndArm, Cells, generated
 from harness.study.grid import Case, identify
 from harness.study.inputs import Inputs
 from harness.study.rendering import Renderer, is_jinja
@@ -25,10 +24,6 @@ from harness.study.template import SHOTS, Template
 from harness.study.text import decode
 from harness.study.vetting import vet
 from harness.study.worker import Worker
-
-T = TypeVar("T")
-Cells = dict[str, str]
-ByPhaseAndArm = dict[str, dict[str, Cells]]
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ def drafted(
             copy_files(inputs.files, folder / INPUTS)
         code = StudyCode.among(inputs.files, folder / INPUTS)
         roles = worker.run(CODE_FILE, code, Hooks.names)
-        made, variables = _run_hooks(config, code, roles, worker)
+        made, variables = generated(config, code, roles, worker)
         columns = set().union(*names.values()) - renderer.optional
         columns -= _not_columns(config, kinds, variables)
         columns |= {check.column for check in config.checks if check.column}
@@ -201,62 +196,3 @@ def _read_shots(
     if table.cases == config.cases:
         table = replace(table, sheet=table.sheet or config.sheet)
     return draw_shots(config, table_rows(inputs, table, columns, warnings), cases, shown, warnings)
-
-
-def _as_cells(values: Mapping[str, object]) -> dict[str, str]:
-    """Cells are text, wherever they come from: anything else becomes its JSON."""
-    cells = {
-        column_name(name): str.__str__(value)  # a subclass would not exist outside the worker
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-        for name, value in values.items()
-    }
-    if isinstance(tags := values.get("tags"), list | tuple):
-        cells["tags"] = " ".join(tags)
-    return cells
-
-
-def _run_hooks(
-    config: Config, code: StudyCode, roles: Mapping[str, list[str]], worker: Worker
-) -> tuple[list[Cells], ByPhaseAndArm]:
-    """The cases that study code makes, and the variables with any that it adds."""
-    arms = [(name, arm.variables) for name, arm in config.arms.items()] or [("", {})]
-    declared = {
-        name: {arm: _as_cells({**config.variables, **phase.variables, **own}) for arm, own in arms}
-        for name, phase in config.phases.items()
-    }
-    with Worker(config.limits.timeout_seconds) as witness:
-
-        def repeatably(role: str, job: Callable[..., T], given: T) -> T:
-            """Or `plan` would show one prompt and the freeze send another, past any amendment."""
-            if role not in roles:
-                return given
-            what = f"{CODE_FILE}: the @harness.{role} function {roles[role][0]}"
-            first, second = (each.run(what, code, job, given) for each in (worker, witness))
-            if first != second:
-                raise InputError(
-                    f"{what} gave different results in two runs. Seed any randomness, as in "
-                    "random.Random(1), sort any set, and read no clock"
-                )
-            return first
-
-        none: list[Cells] = []
-        return repeatably("cases", _cases, none), repeatably("variables", _variables, declared)
-
-
-def _cases(hooks: Hooks, before: list[Cells]) -> list[Cells]:
-    (generate,) = hooks.all("cases").values()
-    made: list[Cells] = hooks.call(lambda: [_as_cells(case) for case in generate()])
-    return before + made
-
-
-def _variables(hooks: Hooks, declared: ByPhaseAndArm) -> ByPhaseAndArm:
-    (derive,) = hooks.all("variables").values()
-
-    def added(arm: str, values: Cells) -> Cells:
-        return values | _as_cells(derive(arm or None, dict(values)))
-
-    return {
-        phase: {arm: hooks.call(added, arm, values) for arm, values in by_arm.items()}
-        for phase, by_arm in declared.items()
-    }

@@ -4,13 +4,13 @@ import itertools
 import pickle
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from harness.canonical import sha256
 from harness.errors import InputError
 from harness.plurals import plural
 from harness.settings import check_known, nearest
-from harness.study.checks import Check
+from harness.study.checks import Check, wanted_by_case
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.config import (
     FILE,
@@ -167,9 +167,9 @@ def _vet_expected(design: Design, check: Check, worker: Worker) -> Iterator[str]
     for start in range(0, len(rows := list(cells.items())), _CASES_AT_ONCE):
         some = dict(rows[start : start + _CASES_AT_ONCE])
         if check.expected_pattern or check.needs_worker:
-            found = worker.run(f"the check {check.name}", None, _wanted, check, some)
+            found = worker.run(f"the check {check.name}", None, wanted_by_case, check, some)
         else:
-            found = _wanted(None, check, some)
+            found = wanted_by_case(None, check, some)
         if isinstance(found, str):
             raise ValueError(f"checks: {check.name}: {found}")
         wanted |= found
@@ -188,21 +188,6 @@ def _vet_expected(design: Design, check: Check, worker: Worker) -> Iterator[str]
             'and would find it in "a" or "I", or in an option that the answer rejects. For '
             'multiple choice, use kind = "choice"'
         )
-
-
-def _wanted(
-    _: object, check: Check, cases: Mapping[str, Mapping[str, str]]
-) -> dict[str, list[str]] | str:
-    """Each case's expected values, or the first fault. It may run in a worker."""
-    wanted = {}
-    for case, cells in cases.items():
-        try:
-            wanted[case] = check.wanted(cells)
-            for each in wanted[case]:
-                check.vet(each)
-        except ValueError as error:
-            return f"case {case}: {error}"
-    return wanted
 
 
 def _is_letter(text: str) -> bool:

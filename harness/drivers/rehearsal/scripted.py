@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+import anyio.from_thread
 import anyio.to_thread
 
 from harness.canonical import compact
@@ -55,13 +56,18 @@ class _Session:
 
     async def send(self, prompt: str) -> Turn:
         self._messages.append(Message("user", prompt))
+        # The script and the tools are the study's code, which may block for long.
+        return await anyio.to_thread.run_sync(self._turn)
+
+    def _turn(self) -> Turn:
         calls: list[tuple[ToolCall, ToolResult]] = []
         for _ in range(MAX_REQUESTS_PER_TURN):
-            # The script and the tools are the study's code, which may block for long.
-            reply, toolbox = await anyio.to_thread.run_sync(self._reply), self._request.toolbox
+            reply, toolbox = self._reply(), self._request.toolbox
             if not (toolbox and isinstance(reply, ToolCall) and reply.name in self._granted):
                 break
-            result = await anyio.to_thread.run_sync(toolbox.call, reply)
+            anyio.from_thread.check_cancelled()
+            result = toolbox.call(reply)
+            anyio.from_thread.check_cancelled()
             calls.append((reply, result))
             self._messages.append(Message("tool", result.text, reply))
         else:
