@@ -175,7 +175,7 @@ def test_a_joint_measure_is_unknown_until_a_later_check_has_graded(dictated):
     [
         ('name = "m"\ncheck = "corect"', "measures[1].check: unknown name 'corect'; did you mean"),
         ('name = "correct"\ntags = ["hrad"]', "measures[1].tags: unknown name"),
-        ('name = "m"\nall_of = ["m"]', "declare 'm' above"),
+        ('name = "m"\nall_of = ["m"]', "declare m above"),
         ('name = "m"\ncheck = "correct"\nvalue = "turns"', "only one of"),
         ('name = "correct"\nhops = "all"', "no [chain]"),
     ],
