@@ -119,5 +119,6 @@ def test_each_step_is_on_the_disk_when_it_returns(unsynced, shelf):
 
 def test_a_superseded_ledger_is_on_the_disk_before_the_old_one_goes(unsynced, shelf):
     assert shelf.frozen and report(shelf.root).written
+    assert unsynced(shelf / "ledger") == []
     ledger.archive(shelf.root)
     assert unsynced(shelf / "ledger") == []

@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import os
 
@@ -12,6 +13,22 @@ def test_litter_is_not_listed(tmp_path, name):
     for each in (name, "b", ".a"):
         (tmp_path / each).touch()
     assert files.list_folder(tmp_path, ".") == [".a", "b"]
+
+
+def test_only_a_folder_that_could_be_a_case_may_have_the_name_of_litter(tmp_path):
+    for name in ("a~", "~$a", ".tmp-1"):
+        (tmp_path / name).mkdir()
+    assert files.list_folder(tmp_path, ".") == ["a~"]
+
+
+@pytest.mark.parametrize("number", [errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.ENOSPC])
+def test_only_a_refusal_to_link_is_blamed_on_the_kind_of_disk(monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, "refused")
+
+    monkeypatch.setattr(os, "link", refuse)
+    with pytest.raises(OSError, match="refused" if number == errno.ENOSPC else "no hard links"):
+        files.link("a", "b")
 
 
 def test_a_file_is_published_once_and_leaves_nothing_else(tmp_path):
@@ -53,9 +70,11 @@ def test_only_a_regular_file_of_a_sane_size_is_read(tmp_path, monkeypatch):
     (tmp_path / "link").symlink_to("huge")
     os.mkfifo(tmp_path / "fifo")
     causes = {"huge": "larger than 256 MiB", "link": "a link", "fifo": "regular", "gone": "No such"}
+    before = os.listdir("/dev/fd")
     for name, cause in causes.items():
         with fails(f"^{name}: .*{cause}"):
             files.read_recorded(tmp_path, name)
+    assert os.listdir("/dev/fd") == before
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 2)
     (tmp_path / "just").write_bytes(b"ab")
     assert files.read_recorded(tmp_path, "just") == b"ab"
@@ -86,8 +105,11 @@ def test_a_seal_covers_every_byte(value):
     data = files.seal(value)
     assert files.unseal(data, "a") == value
     for place in range(len(data)):
+        changed = data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]
         with fails("^a: changed since"):
-            files.unseal(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :], "a")
+            files.unseal(changed, "a")
+        with fails("^a: changed since"):
+            files.unseal_as(dict, changed, "a")
 
 
 @pytest.mark.parametrize("body", [b"junk", b'"a": ' + b"[" * 100_000], ids=len)

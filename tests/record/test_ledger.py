@@ -3,12 +3,15 @@ import shutil
 import pytest
 from record.shelf import CHAIN, Shelf, fails
 
+from harness.api.registry import open_frozen
 from harness.canonical import sha256
 from harness.files import seal, unseal
 from harness.record import ledger
 from harness.record.additions import add
 from harness.record.ledger import PAGE, RESULTS, SUMMARY
+from harness.record.record import Record
 
+from releases import ROOT
 from studies import CLAUDE, CODEX
 
 
@@ -88,6 +91,27 @@ def test_every_file_of_a_superseded_ledger_is_checked(shelf, name):
     other = built(shelf.amended()) if name == RESULTS else b"other"
     with fails(f"^ledger/history/0001/{name}: changed"):
         ledger.check_history(shelf.write(f"ledger/history/0001/{name}", other).record())
+
+
+def test_each_superseded_ledger_gets_the_next_number(shelf):
+    previous = None
+    for number in (1, 2):
+        results = built(shelf, previous)
+        ledger.put_in_place(shelf.root, three_files(results), keep_old=False)
+        ledger.archive(shelf.root)
+        assert ledger.read_ledger(shelf.root, f"ledger/history/000{number}")[RESULTS] == results
+        previous = ledger.check_history(shelf.record())
+        assert previous == sha256(results)
+
+
+def test_only_a_study_of_format_1_may_keep_other_files_in_its_ledger(shelf, tmp_path):
+    record = shelf.record()
+    shelf.write("ledger/notes.md", "")
+    with fails("^ledger/notes.md: it is not part of the record"):
+        ledger.check_history(record)
+    old = shutil.copytree(ROOT / "tests/records/half-run", tmp_path / "old")
+    (old / "ledger/notes.md").touch()
+    assert ledger.check_history(Record(open_frozen(old))) is None
 
 
 @pytest.mark.parametrize("removed", [1, 2])

@@ -20,8 +20,8 @@ def recognise(stdout, allowlist, expected=None, **more):
     return shared.recognise(_reader(allowlist), stdout, allowlist, expected or Expected(), **more)
 
 
-def watching(allowlist, expected):
-    return shared.Watch(_reader(allowlist), allowlist, expected)
+def watching(allowlist, expected, **more):
+    return shared.Watch(_reader(allowlist), allowlist, expected, **more)
 
 
 def run_controls(allowlist):

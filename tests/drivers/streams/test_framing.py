@@ -196,6 +196,10 @@ def test_the_watch_ends_a_call_on_a_key_before_any_answer(claude):
     assert (watch.completed, watch.must_end) == (False, True)
 
 
+def test_the_watch_ends_a_call_for_a_reason_outside_its_output(claude):
+    assert watching(claude, Expected(), halted=lambda: True).must_end
+
+
 @pytest.mark.parametrize("category", ["tool_progress", "system/permission_denied"])
 def test_the_watch_ends_a_call_on_any_notice_of_a_tool(claude, category):
     watch = watching(claude, Expected())

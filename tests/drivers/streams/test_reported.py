@@ -135,6 +135,15 @@ def test_a_throttle_says_when_to_try_again(codex):
     assert verdict.resets_at == now.timestamp() + 72
 
 
+def test_only_an_outage_says_when_to_try_again_and_a_later_one_does_not_undo_it(codex):
+    expected = Expected(now=datetime(2031, 1, 1, tzinfo=UTC))
+    for words, wait in (("rate limit exceeded", 5), ("Made up", None)):
+        first = event("error", message=f"{words}. Try again in 5s.")
+        stream = encode(THREAD, first, turn_failed("Connection failed"))
+        found = recognise(stream, codex, expected).resets_at
+        assert found == (wait and expected.now.timestamp() + wait)
+
+
 def test_an_older_allowlist_passes_its_controls_and_flags_overage(study):
     for client in ("claude", "codex"):
         study.write(f"allowlists/{client}.json", (OLDER / f"{client}.json").read_bytes())
