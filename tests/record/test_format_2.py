@@ -354,6 +354,7 @@ def test_a_disk_with_no_hard_links_is_named_before_any_call(plain, monkeypatch):
 @pytest.mark.parametrize(
     ("step", "said"),
     [
+        ("make_top_folder", "The ledger is as it was"),
         ("write_synced", "The ledger is as it was"),
         ("clear", "The earlier one is in ledger/history"),
     ],

@@ -40,12 +40,31 @@ def test_a_manifest_is_never_replaced_and_a_failed_write_leaves_nothing(shelf):
 
 
 @pytest.mark.parametrize(
-    "name", ["frozen/inputs/amendments", "frozen/amendments/01/amendments", "frozen/a/b/c"]
+    "name",
+    [
+        "frozen/inputs/amendments",
+        "frozen/amendments/01/amendments",
+        "frozen/a/b/c",
+        "frozen/amendments/01/inputs/p.md",
+    ],
 )
 def test_an_unlisted_file_is_named(shelf, name):
     shelf.amended().write(name, "")
     with fails(f"^{name}: the manifest does not list it"):
         read(shelf, int("01" in name))
+
+
+def test_a_manifest_that_does_not_say_so_is_not_in_process(shelf):
+    assert shelf.frozen
+    shelf.forge("frozen/manifest.json", lambda value: value.pop("in_process"))
+    assert read(shelf, 0)[0].in_process is False
+
+
+def test_a_file_of_just_the_largest_size_is_frozen(shelf, monkeypatch):
+    design = shelf.frozen.design
+    largest = max(entry.size for entry in design.files.entries.values())
+    monkeypatch.setattr(manifest, "MAX_FILE_BYTES", largest)
+    assert largest in [e.size for e in manifest.describe(design, "live", False, None, None).files]
 
 
 def test_a_changed_input_is_named(shelf):

@@ -100,7 +100,7 @@ def test_only_losses_from_before_the_last_mend_are_forgiven(shelf):
     assert shelf.amended().record().since_mend(KEY) == [first]
     assert mend(shelf).record().since_mend(KEY) == []
     shelf.attempt(provider="own", **REFUSED)
-    later = [mend(shelf).attempt("a", "own"), shelf.attempt("b", "own")]
+    later = [mend(shelf).attempt("a", "own"), shelf.attempt("b", "own", **REFUSED)]
     record = shelf.record().verify()
     assert [record.since_mend(("own", trial)) for trial in "ab"] == [later[:1], later[1:]]
 
