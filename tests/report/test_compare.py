@@ -225,6 +225,8 @@ def test_a_score_falls_to_nothing_when_every_trial_fails(tmp_path):
     later = sweep(inputs_of(first, tmp_path / "later").stage(), **failing(range(7), TOOL))
     half = changes(compared(sweep(first.stage()), later))["half"]
     assert (half["kind"], half["estimate"], half["verdict"]) == ("mean", -0.5, "worse")
+    said = " ".join(compare(first, later).out.split())
+    assert half["high"] > 0 and said.count("which is why it still includes 0") == 1
 
 
 def test_a_template_that_a_release_filled_otherwise_is_not_paired(tmp_path):

@@ -247,6 +247,8 @@ def gaps(comparison: Comparison, change: MeasureChange) -> str:
         )
     if change.robust_to_losses is False:
         said.append("the lost ones could change the result")
+    if change.direction and (change.low or 0) <= 0 <= (change.high or 0):
+        said.append("the interval is more cautious than the test, which is why it still includes 0")
     return "; ".join(said)
 
 
