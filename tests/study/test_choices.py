@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.study.checks import Answer, Check
+from harness.study.checks import Check
 from harness.study.choices import chosen_letter
+from harness.study.hooks import Answer
 
 OPTIONS = "A) Iron\nB) Salt\nC) Neon\nD) Tin\n"
 FORMS = [
