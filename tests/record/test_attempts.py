@@ -152,6 +152,8 @@ def test_an_attempt_under_another_number_is_refused(shelf):
     shutil.rmtree(path)
     with fails("attempt-01 should be here"):
         shelf.record().verify()
+    with fails("a/notes: it is not part of the record"):
+        shelf.write(f"attempts/{CLAUDE}/a/notes", "").record().verify()
 
 
 @pytest.mark.parametrize("name", [f"attempts/{CLAUDE}/a", f"attempts/{CLAUDE}/a/attempt-01"])
