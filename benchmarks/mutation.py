@@ -79,6 +79,7 @@ class Run:
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.trace(session.items)
+        gc.unfreeze()  # tests/conftest.py froze the modules, which hides their functions
         self.functions = {
             (each.__code__.co_filename, each.__code__.co_qualname): each
             for each in gc.get_objects()
