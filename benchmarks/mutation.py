@@ -34,9 +34,11 @@ RECORD_TESTS = [
     "tests/record",
     "tests/report/test_verifying.py",
 ]
-SLOW = "real_codex or corpus or any_damage or standard_tools or stored_records"
-QUICK = ["-m", "not slow", "-k", f"not ({SLOW})"]
-OPTIONS = [*QUICK, "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
+SLOW = (
+    "real_codex or corpus or any_damage or harmless_fails or standard_tools or stored_records"
+    " or (slow and not drivers)"
+)
+OPTIONS = ["-k", f"not ({SLOW})", "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
 PATIENCE_SECONDS = 30
 """For one test. A limit on them all would count a survivor as hung on a busy machine."""
 

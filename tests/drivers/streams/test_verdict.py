@@ -23,7 +23,7 @@ def test_flags_and_changes_keep_the_answer_and_a_reason_drops_it():
     verdict = TurnVerdict(text="Paris").flagged({Flag.WARNING}).flagged({Flag.OVERAGE})
     verdict = verdict.rejected(model="m")
     assert (verdict.text, verdict.model, verdict.login_lost) == ("Paris", "m", False)
-    assert verdict.flags == {Flag.WARNING, Flag.OVERAGE}
+    assert (verdict.status, verdict.flags) == ("accepted", {Flag.WARNING, Flag.OVERAGE})
     rejected = verdict.rejected(Reason(Status.TIMEOUT, "late"))
     assert (rejected.status, rejected.text) == ("timeout", None)
     assert rejected.rejected(Reason(Status.WRONG_BILLING, "a key")).status == "wrong-billing"
