@@ -19,7 +19,7 @@ from msgspec import Meta
 from harness.canonical import Json, strict_loads
 from harness.errors import InputError
 from harness.settings import Finite, Settings
-from harness.study.hooks import Answer as Answer
+from harness.study.hooks import Answer
 
 _FENCE = re.compile(r"\s*```(?:json)?[ \t]*\r?\n(.*)\n[ \t]*```\s*", re.DOTALL | re.IGNORECASE)
 CHECK_KINDS = ("contains", "excludes", "equals", "regex", "number", "math", "choice", "max_words")

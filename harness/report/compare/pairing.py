@@ -20,10 +20,11 @@ from harness.record.attempt import Attempt
 from harness.report.summary import Report
 from harness.report.wording import plural
 from harness.study.amend import check_meaning, playing_code
-from harness.study.checks import SCHEMA_CHECK, Answer
+from harness.study.checks import SCHEMA_CHECK
 from harness.study.design import LATEST, Design
 from harness.study.difference import differences
 from harness.study.grid import Key, Trial
+from harness.study.hooks import Answer
 from harness.study.rubric import Rubric
 
 _MOST_NAMED = 10

@@ -1,5 +1,8 @@
 """The readback example against replies that its scripted receivers never give."""
 
+import pickle
+import shutil
+
 import pytest
 
 from harness.conversation import ToolCall
@@ -29,9 +32,12 @@ PLAN = (
 )
 
 SCRIPT = """
-from harness import ToolCall, scripted_model
+import pickle
+from pathlib import Path
 
-steps = iter({!r})
+from harness import scripted_model
+
+steps = iter(pickle.loads(Path({!r}).read_bytes()))
 
 @scripted_model
 def model(seen):
@@ -39,14 +45,24 @@ def model(seen):
 """
 
 
+@pytest.fixture(scope="module")
+def staged(tmp_path_factory):
+    """Frozen once, with a script that reads its steps from a file beside the study."""
+    folder = tmp_path_factory.mktemp("replies")
+    (folder / "steps").write_bytes(pickle.dumps(()))
+    study = Study(folder / "study").init("readback")
+    study.write("scripted.py", SCRIPT.format(str(folder / "steps")))
+    text = (study / "study.toml").read_text().partition("[balance]")[0]
+    return study.write("study.toml", text).configure('providers = ["strong"]').stage()
+
+
 @pytest.fixture
-def play(tmp_path):
+def play(staged, tmp_path):
     def run(arm, *steps, case="context-pay-clean-1"):
-        study = Study(tmp_path / "study").init("readback")
-        study.write("scripted.py", SCRIPT.format(steps))
-        text = (study / "study.toml").read_text().partition("[balance]")[0]
-        study.write("study.toml", text).configure('providers = ["strong"]')
-        study.stage().run("strong", case, "--arm", arm)
+        staged.root.with_name("steps").write_bytes(pickle.dumps(steps))
+        study = Study(shutil.copytree(staged.root, tmp_path / "study"))
+        study.digest = staged.digest
+        study.run("strong", case, "--arm", arm)
         receipt = study.read("receipt", "strong", f"{case}+{arm}")
         checks = {name: check["passed"] for name, check in receipt["checks"].items()}
         return study.read("transcript", "strong", f"{case}+{arm}") | checks
