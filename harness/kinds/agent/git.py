@@ -10,7 +10,8 @@ from harness.errors import InputError
 from harness.kinds.agent.trees import File, Tree
 
 BRANCH = "main"
-_DATE = 946_684_800  # the start of the year 2000
+DATE = 946_684_800  # the start of the year 2000
+AUTHOR = b"trial <trial@invalid> %d +0000" % DATE
 
 # Git must see each file's own bytes, whatever a workspace's .gitattributes says.
 _AS_THEY_ARE = "* -text -ident -filter !eol !diff !working-tree-encoding\n"
@@ -24,8 +25,8 @@ def git(folder: Path, *arguments: str, given: bytes = b"", may_exit: int = 0) ->
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ATTR_NOSYSTEM": "1",
-        # Or glibc gives zlib's buffers back after every file, which doubles the cost of a commit.
-        "MALLOC_TOP_PAD_": str(4 << 20),
+        "GIT_DEFAULT_HASH": "sha1",  # the forms that `repository` writes
+        "GIT_DEFAULT_REF_FORMAT": "files",
     }
     settings = [word for each in _SETTINGS for word in ("-c", f"core.{each}")]
     try:
@@ -55,8 +56,8 @@ def commit(folder: Path, *trees: Mapping[str, File]) -> None:
     stream = []
     for tree in trees:
         stream.append(
-            b"commit refs/heads/%s\ncommitter trial <trial@invalid> %d +0000\n"
-            b"data 6\nStart\ndeleteall\n" % (BRANCH.encode(), _DATE)
+            b"commit refs/heads/%s\ncommitter %s\ndata 6\nStart\ndeleteall\n"
+            % (BRANCH.encode(), AUTHOR)
         )
         for path, (mode, data) in tree.items():
             quoted = path.replace('"', '\\"')
@@ -70,19 +71,6 @@ def commit(folder: Path, *trees: Mapping[str, File]) -> None:
         "--depth=0",
         given=b"".join(stream),
     )
-
-
-def commit_working_files(folder: Path, tree: Mapping[str, File]) -> None:
-    """Commit the files that `folder` already holds, and leave its index up to date.
-
-    Git reads again every file that is no older than the index, on each `git status`. So the files
-    get the commit's date.
-    """
-    for path in tree:
-        os.utime(f"{folder}/{path}", (_DATE, _DATE), follow_symlinks=False)
-    commit(folder, tree)
-    git(folder, "read-tree", BRANCH)
-    git(folder, "update-index", "-q", "--refresh")
 
 
 def read_tree(folder: Path, revision: str) -> Tree:

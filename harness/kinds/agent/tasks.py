@@ -17,7 +17,7 @@ from typing import NamedTuple
 from msgspec import Struct, convert
 
 from harness.errors import InputError
-from harness.kinds.agent import git
+from harness.kinds.agent import repository
 from harness.kinds.agent.refusals import refusals
 from harness.kinds.agent.trees import (
     CACHES,
@@ -176,5 +176,4 @@ def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] 
     for path, why in refusals(files):
         raise InputError(f"task {trial.case}: {path}: {why}")
     write_tree(files, folder)
-    git.init(folder, [*sorted(CACHES), *INSTALLED, *unlisted])
-    git.commit_working_files(folder, files)
+    repository.start(folder, files, [*sorted(CACHES), *INSTALLED, *unlisted])
