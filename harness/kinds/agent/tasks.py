@@ -144,6 +144,7 @@ def _archive(design: Design) -> Archive:
     return Archive.unpack(design.files[ARCHIVE])
 
 
+@functools.lru_cache(maxsize=8)  # an attempt asks for its task several times
 def frozen_task(design: Design, name: str) -> Task:
     task, archive = frozen_tasks(design).tasks[name], _archive(design)
     return Task(name, *map(archive.tree, (task.workspace, task.tests, task.solution)))
@@ -160,7 +161,7 @@ def overlay_of(design: Design, arm: str | None) -> Tree:
 
 def starting_files(design: Design, trial: Trial) -> Tree:
     """The task's workspace, as the trial's arm has it."""
-    workspace = _archive(design).tree(frozen_tasks(design).tasks[trial.case].workspace)
+    workspace = frozen_task(design, trial.case).workspace
     if trial.arm is None:
         return workspace
     return in_arm(workspace, design.config.arms[trial.arm], overlay_of(design, trial.arm))
