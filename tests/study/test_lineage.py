@@ -144,7 +144,7 @@ def test_a_sources_own_launch_profile_is_not_taken_and_its_endpoint_is_named(stu
         study.write("clients/claude.toml", own).configure("", f"[provider.api]\n{table}").freeze()
     )
     assert b"theirs" not in (copy / "frozen/inputs/clients/claude.toml").read_bytes()
-    assert not (copy / "clients").exists() and "other clients/claude.toml" in copy.ran.err
+    assert not (copy / "clients").exists() and "its own clients/claude.toml" in copy.ran.err
     assert "sends the key in $K to https://x.example/v1" in copy.ran.err
 
 
