@@ -81,7 +81,8 @@ def list_all(report: Report) -> Json:
         if len(own) == len(case) or not packed:
             packed |= own
     order = [row.trial for row in rows if row.trial.key in packed]
-    order.sort(key=lambda trial: trial.phase != "main")
+    begun = {row.trial.phase for row in rows if row.standing != PENDING}
+    order.sort(key=lambda trial: (trial.phase not in begun, trial.phase != "main"))
     summary, designs = report.summary, report.analysis.frozen.designs
     numbers = {trial.key: n for n, trial in enumerate(order)}
     hops = {

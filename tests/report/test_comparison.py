@@ -184,3 +184,12 @@ def test_repeats_are_counted_in_a_cell_and_the_one_that_differs_opens(dictated, 
         assert page.locator("article").count() == 2
         page.evaluate("dispatchEvent(new Event('beforeprint'))")
         assert page.locator("article").count() == 6
+
+
+def test_a_pilot_comes_first_until_the_main_phase_has_begun(study, tab):
+    study.configure(tables='[phases.pilot]\ncases = ["turkey"]\n[phases.main]').stage()
+    for phase, first in (("pilot", "turkey"), ("main", "australia")):
+        study.sweep("--phase", phase, "--case", "turkey")
+        study("--report", "--supersede")
+        with tab.visit(study / "ledger/report.html") as page:
+            assert cases(page)[0] == first
