@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from browser import chromium, opened
+
 pytestmark = pytest.mark.slow
 
 
@@ -84,6 +86,7 @@ def test_errors_about_a_sheet_do_not_speak_of_cases(reviewed, tmp_path, name, co
     assert name in error and not re.search(r"\bcases?\b", error)
 
 
+@pytest.mark.browser
 def test_every_dispute_is_listed_and_no_kappa_is_minus_zero(unrun):
     """Of 121 pairs, Ada and Grace agree on 18, which is a hair fewer than chance gives."""
     unrun.letters(cases=121).edit("study.toml", 'reviewers = ["codex-subscription"]', "")
@@ -98,3 +101,9 @@ def test_every_dispute_is_listed_and_no_kappa_is_minus_zero(unrun):
     page = (unrun / "ledger/report.html").read_text()
     assert page.count('<details class="dispute"') == phase["packets"]["disputed"] == 103
     assert ">0.00<" in page and ">-0.00<" not in page
+    with chromium() as browser:
+        for width in (1200, 390):
+            with opened(browser, unrun / "ledger/report.html", width) as shown:
+                shown.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+                assert shown.locator(".dispute:visible").count() == 103
+                assert shown.get_by_text("0.00", exact=True).first.is_visible()
