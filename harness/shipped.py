@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 VERSION = "0.2.0"
@@ -15,6 +16,11 @@ PACKAGE = Path(__file__).parent
 # A wheel holds the data inside the package; a checkout keeps it at the top, where it is edited.
 _ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
 PATTERNS = ("clients/*.toml", "allowlists/*.json")
+
+
+def is_client_data(name: str) -> bool:
+    """Whether a study's input is a launch profile or an allowlist."""
+    return any(fnmatchcase(name, pattern) for pattern in PATTERNS)
 
 
 def client_data() -> dict[str, bytes]:

@@ -120,6 +120,5 @@ class Climb:
         return {name: sample(defined, own, frozen, {}) for name, own in rows.items()}
 
     def _row(self, trial: Trial) -> TrialRow:
-        keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
-        chain = map(self._record.frozen.trials.__getitem__, keys)
+        chain = map(self._record.frozen.trials.__getitem__, trial.chain)
         return read_rows(chain, self._record.since_mend)[trial.key]

@@ -27,7 +27,7 @@ _AMEND = 'harness amend --why "..."'
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unfrozen:
+class NotStarted:
     mode: None = None
     manifest_sha256: None = None
     next: list[str]
@@ -35,7 +35,7 @@ class Unfrozen:
 
 @dataclass(frozen=True)
 class Progress:
-    """This, or `Unfrozen`, is what `harness --json` prints."""
+    """This, or `NotStarted`, is what `harness --json` prints."""
 
     name: str
     mode: Mode
@@ -49,7 +49,7 @@ class Progress:
     next: list[str]
 
 
-def status(root: Path) -> Progress | Unfrozen:
+def status(root: Path) -> Progress | NotStarted:
     """Verify everything first."""
     if (root / FILE).exists() and not is_frozen(root) and not (root / ATTEMPTS).exists():
         steps = [
@@ -58,7 +58,7 @@ def status(root: Path) -> Progress | Unfrozen:
             "harness try",
             "harness freeze",
         ]
-        return Unfrozen(next=steps)
+        return NotStarted(next=steps)
     record = Record(frozen := open_frozen(root)).verify()
     check_proportion(record, figures=False)
     agenda, ledger_is_current, drift = Agenda(record), verify_ledger(record), frozen.drift()

@@ -235,14 +235,14 @@ def _print_digests(reported: "Reported") -> None:
 
 
 def _status(study: Path, as_json: bool) -> None:
-    from harness.api.status import Unfrozen, status
+    from harness.api.status import NotStarted, status
 
     found = status(study)
     if as_json:
         return print_json(vars(found))
     if found.mode == "rehearsal":
         say(REHEARSAL)
-    if isinstance(found, Unfrozen):
+    if isinstance(found, NotStarted):
         say("This study is not frozen yet.")
     else:
         amended = (f", after {plural(found.amendments, 'amendment')}") if found.amendments else ""

@@ -22,7 +22,7 @@ from harness.judging.verdicts import (
     Verdict,
     every_outcome,
 )
-from harness.plurals import plural
+from harness.plurals import first_few, plural
 from harness.record.additions import add
 from harness.record.record import Record
 from harness.study.rubric import FACT_STATES, FIRST, NO, SECOND, TIE, YES
@@ -131,8 +131,7 @@ def _same_file(record: Record, digest: str, person: str) -> Iterator[str]:
 
 
 def _listed(lines: Sequence[str]) -> str:
-    more = [f"and {len(lines) - _MOST_NAMED:,} more"] * (len(lines) > _MOST_NAMED)
-    return "".join(f"\n  {line}" for line in (*lines[:_MOST_NAMED], *more))
+    return "".join(f"\n  {line}" for line in first_few(lines, _MOST_NAMED))
 
 
 class _Form:

@@ -297,12 +297,17 @@ def every_outcome(record: Record) -> list[Outcome]:
     return sorted(found, key=lambda outcome: outcome.packet.id)
 
 
+def by_trial(found: Iterable[Outcome]) -> dict[Key, Outcome]:
+    """Each outcome once for each of its packet's trials."""
+    return {side.trial.key: side for outcome in found for side in outcome.sides}
+
+
 Fate = Literal["answered", "failed", "lost", "pending"]
 
 
 def fate(record: Record, trial: Trial) -> Fate:
     """It has failed if it, or an earlier hop of its chain, counts without having answered."""
-    keys = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
+    keys = trial.chain
     results = [record.result(key) for key in keys]
     if any(result and result.status in FAILS for result in results):
         return "failed"
@@ -319,7 +324,7 @@ Found = dict[str, dict[Key, Observation]]
 def judged(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found:
     """What the deciding readers found or, under an audit, the models alone."""
     seen = _unread(record, plan, plan.groups(plan.rubric.share(None)))
-    for outcome in (side for each in found for side in each.sides):
+    for outcome in by_trial(found).values():
         spans: dict[str, Observation] = {}
         if plan.audit and not outcome.awaits_a_model:
             models = [verdict for verdict in outcome.readings if not verdict.reader.is_person]
@@ -335,7 +340,7 @@ def judged(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found
 def labelled(record: Record, plan: PhaseReview, found: Sequence[Outcome]) -> Found:
     """What people found in the audit's cases."""
     seen = _unread(record, plan, [g for g in plan.groups(1) if g[0].case in plan.audit])
-    for outcome in (side for each in found for side in each.sides):
+    for outcome in by_trial(found).values():
         if outcome.trial.case in plan.audit and outcome.labels:
             for name, value in outcome.means(outcome.labels, seen).items():
                 seen[name][outcome.trial.key] = value, value

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, model_name, regrades
 from harness.analysis.versions import Analysis, check_proportion
 from harness.canonical import Json
-from harness.judging.verdicts import NOTE, VERDICT, every_outcome
+from harness.judging.verdicts import NOTE, VERDICT, by_trial, every_outcome
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report.review import reviews
@@ -164,7 +164,7 @@ def _reviews(analysis: Analysis) -> Columns:
         spans = ((key, seen) for key, seen in judged.items() if not isinstance(seen, str))
         columns[f"review.{name}"] = {key: _number(a) for key, (a, b) in spans if a == b}
     said: Columns = defaultdict(dict)
-    for outcome in (side for each in every_outcome(analysis.record) for side in each.sides):
+    for outcome in by_trial(every_outcome(analysis.record)).values():
         for verdict in (*outcome.readings, *outcome.rulings):
             prefix = f"{'verdict' if verdict.role == VERDICT else 'ruling'}.{verdict.reader.name}"
             for question, answer in {**outcome.unmasked(verdict), NOTE: verdict.note}.items():

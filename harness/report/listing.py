@@ -85,9 +85,7 @@ def list_all(report: Report) -> Json:
     order.sort(key=lambda trial: (trial.phase not in begun, trial.phase != "main"))
     summary, designs = report.summary, report.analysis.frozen.designs
     numbers = {trial.key: n for n, trial in enumerate(order)}
-    hops = {
-        trial.at_hop(h): numbers[trial.key] for trial in order for h in range(1, trial.hop or 1)
-    }
+    with_hops = {key: n for n, trial in enumerate(order) for key in trial.chain}
     return {
         "noun": report.noun,
         "trials": [packed[trial.key] for trial in order],
@@ -100,7 +98,7 @@ def list_all(report: Report) -> Json:
         "firstFilters": list(packer.first_filters),
         "notLost": NOT_LOST,
         "tests": contrasts(report, numbers),
-        "groups": groups(report, numbers | hops),
+        "groups": groups(report, with_hops),
     }
 
 

@@ -16,7 +16,7 @@ from harness.record.record import Record
 from harness.report import wording
 from harness.report.period import period
 from harness.report.summary import ManifestFacts, Report
-from harness.report.wording import percent, plural, tally
+from harness.report.wording import percent, plural
 from harness.study.checks import SCHEMA_CHECK
 from harness.study.config import is_pilot
 from harness.study.design import Kind
@@ -356,11 +356,10 @@ class _Study:
 
     def outcome(self) -> Iterator[str]:
         trials, ran = self._summary.trials, period(self._report.analysis.record)
-        lost = f"{trials.lost:,} lost" + f" ({tally(trials.lost_by_status)})" * bool(trials.lost)
         rest = {"not needed": trials.not_needed, "not yet run": trials.pending}
         counts = [
             f"{trials.counted:,} counted",
-            lost,
+            wording.losses(trials),
             *(f"{n:,} {k}" for k, n in rest.items() if n),
         ]
         whole = plural(trials.planned, "planned trial")

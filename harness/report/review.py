@@ -17,6 +17,7 @@ from harness.judging.verdicts import (
     Outcome,
     Reader,
     Verdict,
+    by_trial,
     every_outcome,
     fate,
     judged,
@@ -158,12 +159,9 @@ class ReviewSection(Section):
 
     def readings(self) -> dict[Key, str]:
         """By trial: what each reader said. A published page never has these."""
-        sides = (side for each in every_outcome(self.record) for side in each.sides)
         return {
-            side.trial.key: Aside(
-                "\n".join(_reading(side, v) for v in side.readings + side.rulings)
-            )
-            for side in sides
+            key: Aside("\n".join(_reading(side, v) for v in side.readings + side.rulings))
+            for key, side in by_trial(every_outcome(self.record)).items()
         }
 
     def render(self, public: bool) -> str:
@@ -229,7 +227,7 @@ def sampled(plan: PhaseReview, cells: Cells) -> Cells:
 
 def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     found = outcomes(record, plan)
-    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+    outcome_of = by_trial(found)
     in_sample = sampled(plan, cells)
     pairs = _pairwise(record, plan, in_sample, found) if plan.rubric.compare else None
     audit = [outcome for outcome in found if outcome.packet.trial.case in plan.audit]
@@ -240,7 +238,9 @@ def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
         measures=plan.rubric.measure_names,
         provisional=provisional(plan, found),
         packets=packet_counts(found),
-        cells=[] if pairs else [reviewed_cell(plan, *each, by_trial) for each in in_sample.items()],
+        cells=[]
+        if pairs
+        else [reviewed_cell(plan, *each, outcome_of) for each in in_sample.items()],
         agreement=agreement.between_readers(found),
         second_reading=agreement.with_code(found),
         agreement_by_arm=agreement.by_arm(found),
@@ -272,10 +272,10 @@ def packet_counts(found: Sequence[Outcome]) -> dict[str, int]:
 
 
 def reviewed_cell(
-    plan: PhaseReview, cell: Cell, rows: list[TrialRow], by_trial: dict[Key, Outcome]
+    plan: PhaseReview, cell: Cell, rows: list[TrialRow], outcome_of: dict[Key, Outcome]
 ) -> ReviewedCell:
     """A chain counts once, by its last hop. A failure takes the worse value, as in `judged`."""
-    found = [by_trial[row.trial.key] for row in rows if row.trial.key in by_trial]
+    found = [outcome_of[row.trial.key] for row in rows if row.trial.key in outcome_of]
     failed = sum(row.standing in FAILS for row in rows)
     measures, ruled = {}, {}
     for name in plan.rubric.measure_names:
@@ -336,10 +336,12 @@ def _totals(plan: PhaseReview, found: list[Outcome]) -> list[Json]:
 
 def _pairwise(record: Record, plan: PhaseReview, cells: Cells, found: list[Outcome]) -> Pairwise:
     """A pair goes in the cell of its first arm's trial. A chain counts once, by its last hop."""
-    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+    outcome_of = by_trial(found)
     partners = {first.key: second for first, second in plan.groups(plan.rubric.share(None))}
     tallies = [
-        paired_cell(record, plan, cell, [(r.trial, partners[r.trial.key]) for r in rows], by_trial)
+        paired_cell(
+            record, plan, cell, [(r.trial, partners[r.trial.key]) for r in rows], outcome_of
+        )
         for cell, rows in cells.items()
         if cell.arm == plan.rubric.compare[0]
     ]
@@ -351,9 +353,9 @@ def paired_cell(
     plan: PhaseReview,
     cell: Cell,
     pairs: list[tuple[Trial, Trial]],
-    by_trial: dict[Key, Outcome],
+    outcome_of: dict[Key, Outcome],
 ) -> PairedCell:
-    found = [by_trial[first.key] for first, _ in pairs if first.key in by_trial]
+    found = [outcome_of[first.key] for first, _ in pairs if first.key in outcome_of]
     settled = [outcome for outcome in found if outcome.deciding and not outcome.is_disputed]
     winners = Counter(outcome.winner(outcome.deciding[0]) for outcome in settled)
     failed, identical = 0, sum(is_identical(record, pair) for pair in pairs)

@@ -13,7 +13,7 @@ from harness.canonical import Json
 from harness.judging import agreement
 from harness.judging.asking import MOST_ASKS
 from harness.judging.packets import PhaseReview
-from harness.judging.verdicts import Outcome, call_id, outcomes
+from harness.judging.verdicts import Outcome, by_trial, call_id, outcomes
 from harness.record.record import Record
 from harness.report.review import (
     PairedCell,
@@ -36,7 +36,7 @@ Counts = Iterable[tuple[str, int]]
 
 def review_groups(record: Record, plan: PhaseReview, cells: Cells) -> Iterator[Member]:
     found = outcomes(record, plan)
-    by_trial = {side.trial.key: side for outcome in found for side in outcome.sides}
+    outcome_of = by_trial(found)
     partners = {pair[0].key: pair for pair in plan.groups(plan.rubric.share(None))}
     calls = defaultdict(list)
     for attempt in record.every_attempt():
@@ -54,10 +54,10 @@ def review_groups(record: Record, plan: PhaseReview, cells: Cells) -> Iterator[M
         for row in rows:
             yield from members([(titles.DRAWN, row.trial.case in plan.audit)], [row.trial])
             if not plan.rubric.compare:
-                alone = reviewed_cell(plan, cell, [row], by_trial)
+                alone = reviewed_cell(plan, cell, [row], outcome_of)
                 yield from members(_of_trial(alone, record.frozen.mode), [row.trial])
             elif pair := partners.get(row.trial.key):
-                paired = paired_cell(record, plan, cell, [(pair[0], pair[1])], by_trial)
+                paired = paired_cell(record, plan, cell, [(pair[0], pair[1])], outcome_of)
                 yield from members(_of_pair(paired), pair)
 
 

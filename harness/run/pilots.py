@@ -32,9 +32,9 @@ def pilot_rates(record: Record, work: Iterable[Work]) -> list[PassRate]:
         source = frozen.source(trial)
         if trial.case in source.config.control_cases or (trial.hop or 0) != len(source.hops):
             continue
-        hops = [*map(trial.at_hop, range(1, trial.hop or 1)), trial.key]
         # A hop that fails by the model's own doing ends its chain, and fails it.
-        failed = (r for r in map(record.result, hops) if r and r.status is not Status.ACCEPTED)
+        results = map(record.result, trial.chain)
+        failed = (r for r in results if r and r.status is not Status.ACCEPTED)
         result = next(failed, None) or record.result(trial.key)
         for check, grade in sorted(result.checks.items()) if result else ():
             if grade is not None:

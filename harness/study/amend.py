@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from harness.errors import InputError, RefusedError
-from harness.plurals import plural
+from harness.plurals import first_few, plural
 from harness.settings import nearest
 from harness.study import manifest, tries
 from harness.study.code import fingerprint
@@ -218,9 +218,7 @@ def _refusal(old: Design, new: Design, trial: Trial) -> RefusedError:
     others = old.config.all_providers.keys() - set(callees(old, trial))
     unsent = tuple(f"{FILE}: {key}" for key in (*_NOT_SENT, *(f"provider.{n}." for n in others)))
     found = [each for each in differences(old, new) if not each.place.startswith(unsent)]
-    lines = [each.describe("the frozen study", "the working copy") for each in found[:5]]
-    if len(found) > 5:
-        lines.append(f"and {len(found) - 5:,} more")
+    lines = first_few([each.describe("the frozen study", "the working copy") for each in found], 5)
     effect = "change what it sends for" if trial.key in new.grid else "drop"
     return RefusedError(
         f"the phase {trial.phase} has attempts, and this would {effect} its trial "

@@ -78,8 +78,7 @@ def _spelt(value: object) -> str:
 def _files(first: Design, second: Design) -> Iterator[Difference]:
     one, other = first.inputs, second.inputs
     for name in sorted(one.keys() | other.keys()):
-        launches = any(fnmatchcase(name, pattern) for pattern in shipped.PATTERNS)
-        if name == FILE or launches or one.digest(name) == other.digest(name):
+        if name == FILE or shipped.is_client_data(name) or one.digest(name) == other.digest(name):
             continue
         if name not in one or name not in other:
             yield Difference(

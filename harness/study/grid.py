@@ -86,6 +86,11 @@ class Trial(NamedTuple):
     def key(self) -> Key:
         return self.provider, self.id
 
+    @property
+    def chain(self) -> list[Key]:
+        """The keys of its earlier hops, if it has any, and then its own."""
+        return [*map(self.at_hop, range(1, self.hop or 1)), self.key]
+
     def at_hop(self, hop: int) -> Key:
         return self.provider, trial_id(
             folder_name(self.case), self.arm, self.repeat, hop, self.phase

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -103,11 +102,10 @@ def _below_frozen(number: int) -> str:
 
 def design_digest(files: Files) -> str:
     """Of what is asked and how it is judged: all but the launch profiles and allowlists."""
-    launching = [INPUTS + pattern for pattern in shipped.PATTERNS]
     listed = [
         [path, entry.sha256, entry.executable]
         for path, entry in sorted(files.entries.items())
-        if not any(fnmatchcase(path, pattern) for pattern in launching)
+        if not (path.startswith(INPUTS) and shipped.is_client_data(path.removeprefix(INPUTS)))
     ]
     return sha256(compact(listed))
 

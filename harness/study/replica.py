@@ -7,7 +7,6 @@ digest is the same, and none of the study's code runs. The source may be a stran
 import os
 import shutil
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from harness import shipped
 from harness.errors import InputError, RefusedError
 from harness.files import temporary_name
 from harness.plurals import plural
+from harness.shipped import is_client_data
 from harness.study import manifest
 from harness.study.code import CODE_FILE
 from harness.study.config import FILE
@@ -61,7 +61,7 @@ def _design(source: Frozen, folder: Path) -> Design:
     for path in files:
         if not path.startswith((INPUTS, "derived/")):
             raise RefusedError(f"the source lists {path!r}, which no freeze writes")
-    own = {path: files[path] for path in files if not _launches(path.removeprefix(INPUTS))}
+    own = {path: files[path] for path in files if not is_client_data(path.removeprefix(INPUTS))}
     own |= {INPUTS + name: data for name, data in shipped.client_data().items()}
     executable = [path for path, entry in files.entries.items() if entry.executable]
     versions = LATEST._replace(checks=old.versions.checks)  # or the two would be graded unalike
@@ -75,13 +75,9 @@ def _design(source: Frozen, folder: Path) -> Design:
     return new
 
 
-def _launches(name: str) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in shipped.PATTERNS)
-
-
 def _write_working_copies(design: Design, root: Path) -> None:
     """The inputs come first, since a kind's folders may hold links."""
-    copies = {name: design.inputs[name] for name in design.inputs if not _launches(name)}
+    copies = {name: design.inputs[name] for name in design.inputs if not is_client_data(name)}
     folders = [name for kind in design.kinds for name in kind.folders(design.config)]
     for name in (*copies, *folders):
         parts = name.casefold().split("/")
@@ -122,7 +118,7 @@ def _notes(source: Frozen) -> Iterator[str]:
             "checks. For the corrected ones, amend it before the first call."
         )
     ours = shipped.client_data()
-    differing = [n for n in design.inputs if _launches(n) and design.inputs[n] != ours.get(n)]
+    differing = [n for n in design.inputs if is_client_data(n) and design.inputs[n] != ours.get(n)]
     if differing:
         yield (
             f"The source started the CLIs with its own {', '.join(differing)}. This run uses "

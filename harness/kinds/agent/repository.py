@@ -11,6 +11,7 @@ import struct
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from pathlib import Path
 
 from harness.kinds.agent import git
@@ -53,9 +54,7 @@ class _Pack:
         names = sorted(self._packed)
         objects = [self._packed[name] for name in names]
         pack = _signed(b"PACK", _numbers(2, len(names)), *objects)
-        offsets = [12]
-        for each in objects[:-1]:
-            offsets.append(offsets[-1] + len(each))
+        offsets = accumulate(map(len, objects[:-1]), initial=12)  # the header has 12 bytes
         first_bytes = [name[0] for name in names]
         up_to = (bisect_right(first_bytes, byte) for byte in range(256))
         places = _numbers(*map(zlib.crc32, objects), *offsets)

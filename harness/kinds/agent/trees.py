@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from harness.canonical import compact, sha256
 from harness.errors import InputError, VerificationError
-from harness.files import read_plain
+from harness.files import read_plain, write_all
 from harness.study.inputs import is_inside
 
 PLAIN, RUNNABLE, LINK = "100644", "100755", "120000"  # as Git writes them
@@ -124,8 +124,7 @@ def write_tree(tree: Mapping[str, File], folder: Path) -> None:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             handle = os.open(f"{folder}/{path}", flags, 0o755 if mode == RUNNABLE else 0o644)
             try:
-                while data:
-                    data = data[os.write(handle, data) :]
+                write_all(handle, data)
             finally:
                 os.close(handle)
     for path, (mode, data) in tree.items():

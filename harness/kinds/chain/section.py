@@ -10,14 +10,13 @@ from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.judging.packets import PhaseReview, plans
-from harness.judging.verdicts import Outcome, every_outcome
+from harness.judging.verdicts import by_trial, every_outcome
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
 from harness.record.status import FAILS, Flag
 from harness.report.section import Member, Passage, Section, Shown, render
 from harness.report.wording import plural
 from harness.study.checks import count_words
-from harness.study.grid import Key
 from harness.study.rubric import FACT_STATES, KEPT
 
 NO_ANSWER = "no-answer"
@@ -92,9 +91,7 @@ class ChainSection(Section):
         if not any(design.hops for design in record.frozen.designs):
             return
         self.cells = {cell: rows for cell, rows in analysis.cells.items() if rows[0].trial.hop}
-        self.outcomes: dict[Key, Outcome] = {
-            side.trial.key: side for each in every_outcome(record) for side in each.sides
-        }
+        self.outcomes = by_trial(every_outcome(record))
         self.traced: dict[str, PhaseReview] = {
             plan.phase: plan
             for plan in plans(record.frozen)

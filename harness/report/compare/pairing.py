@@ -15,10 +15,10 @@ from typing import NamedTuple
 from harness.analysis.measures import Defined, Sample
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, regraded
 from harness.errors import InputError, RefusedError
+from harness.plurals import first_few, plural
 from harness.record.additions import REGRADE
 from harness.record.attempt import Attempt
 from harness.report.summary import Report
-from harness.report.wording import plural
 from harness.study.amend import check_meaning, playing_code
 from harness.study.checks import SCHEMA_CHECK
 from harness.study.design import LATEST, Design
@@ -210,9 +210,8 @@ class Pairing:
             )
         pairs = set(itertools.product(first.designs, later.designs))
         if all(any(differences(*pair)) for pair in pairs):
-            found = [*differences(first.frozen.design, later.frozen.design)]
-            lines = [each.describe(first.name, later.name) for each in found[:_MOST_NAMED]]
-            lines += [f"and {len(found) - len(lines):,} more"] * (len(found) > len(lines))
+            found = differences(first.frozen.design, later.frozen.design)
+            lines = first_few([d.describe(first.name, later.name) for d in found], _MOST_NAMED)
             raise RefusedError(
                 "\n  ".join([f"{self._both} are not runs of one design:", *lines])
                 + "\nTo run a design again, use `harness replicate`. To compare two prompts or "

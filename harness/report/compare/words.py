@@ -6,9 +6,18 @@ from typing import Literal
 
 from harness.analysis.change import ALPHA, UnitChange
 from harness.analysis.figures import Figure
+from harness.plurals import first_few
 from harness.report.calls import Calls, JudgeCalls
 from harness.report.compare.comparison import Comparison, MeasureChange, RunFacts
-from harness.report.wording import NO_FIGURE, amount, gap, p_value, plural, tally
+from harness.report.wording import (
+    amount,
+    gap,
+    gap_interval,
+    losses,
+    p_value,
+    plural,
+    tally,
+)
 from harness.study.config import MAIN
 from harness.study.rubric import PREFERRED
 
@@ -96,8 +105,7 @@ def _answer(comparison: Comparison, run: RunFacts, provider: str) -> Answer:
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+    return "; ".join(first_few(names, _MOST_NAMED))
 
 
 def _went(comparison: Comparison, change: MeasureChange) -> str:
@@ -203,11 +211,7 @@ def labels(change: MeasureChange) -> list[str]:
 
 
 def limits(change: MeasureChange) -> str:
-    if change.low is None:
-        return NO_FIGURE
-    return (
-        f"{gap(change.low, change.kind).removesuffix(' points')} to {gap(change.high, change.kind)}"
-    )
+    return gap_interval(change, change.kind)
 
 
 def chance(change: MeasureChange) -> str:
@@ -266,7 +270,6 @@ def callers(run: RunFacts) -> Iterator[tuple[str, str, str]]:
 
 def standing(run: RunFacts) -> str:
     trials = run.trials
-    lost = f"{trials.lost:,} lost" + f" ({tally(trials.lost_by_status)})" * bool(trials.lost)
     rest = tally({"still to run": trials.pending, "not needed": trials.not_needed})
     counted = f"{trials.counted:,} of {plural(trials.planned, 'trial')} counted"
-    return ", ".join(filter(None, (counted, lost, rest)))
+    return ", ".join(filter(None, (counted, losses(trials), rest)))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from harness.canonical import Json
 
 if TYPE_CHECKING:
-    from harness.analysis.figures import Interval
+    from harness.analysis.figures import Interval, TrialCounts
 
 NO_FIGURE = "\N{EN DASH}"
 
@@ -75,6 +75,17 @@ def interval(figure: Interval, kind: str = "rate") -> str:
     if figure.low is None:
         return NO_FIGURE
     return f"{amount(figure.low, kind)} to {amount(figure.high, kind)}"
+
+
+def gap_interval(figure: Interval, kind: str) -> str:
+    """Of a difference, such as "-5.0 to +12.5 points"."""
+    if figure.low is None:
+        return NO_FIGURE
+    return f"{gap(figure.low, kind).removesuffix(' points')} to {gap(figure.high, kind)}"
+
+
+def losses(trials: TrialCounts) -> str:
+    return f"{trials.lost:,} lost" + f" ({tally(trials.lost_by_status)})" * bool(trials.lost)
 
 
 def tally(counts: dict[str, int]) -> str:

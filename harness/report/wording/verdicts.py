@@ -13,6 +13,7 @@ from harness.report.wording.numbers import (
     Name,
     amount,
     gap,
+    gap_interval,
     interval,
     p_value,
     percent,
@@ -178,8 +179,7 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
     else:
         yield f": a difference of {gap(result.estimate, kind)}"
         if result.low is not None:
-            low = gap(result.low, kind).removesuffix(" points")
-            yield f" ({level} {low} to {gap(result.high, kind)})"
+            yield f" ({level} {gap_interval(result, kind)})"
     if result.p is not None:
         yield f", {p_value(result.p)}"
         if result.p_adjusted != result.p:
