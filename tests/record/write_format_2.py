@@ -2,7 +2,8 @@
 
     PYTHONPATH=tests python tests/record/write_format_2.py NEW_FOLDER
 
-Every answer and verdict in them is scripted, and each is a rehearsal.
+That needs a checkout of release 0.2.0. Every answer and verdict in them is scripted, and each is a
+rehearsal.
 """
 
 import shutil
@@ -109,10 +110,34 @@ def mended(folder):
     return study
 
 
+def windows(folder):
+    """It is half run. Its prompt, its cases and its study file are in Windows-1252."""
+    study = sums(folder, 6, CLAUDE).configure(
+        'question = "Does care help at the café?"',
+        '[[checks]]\nname = "correct"\nkind = "choice"\nvalue = "H"\n'
+        + HYPOTHESIS.format(measure="correct", better="new", worse="old", test="mcnemar"),
+    )
+    study.write("prompt.md", "Which “café” charges £{{ n }}?\n").edit("cases.csv", "q0", "crème")
+    for name in ("study.toml", "prompt.md", "cases.csv"):
+        study.write(name, (study / name).read_text().encode("cp1252"))
+    study.script("""
+        if "careful" in seen.system:
+            return "The answer is H."
+        return "That depends on the coefficient (h). I cannot choose."
+    """)
+    study.stage().sweep("--max-calls", 6, expect=4)
+    return study
+
+
+def superseded(folder):
+    """A study of format 1, whose ledger was then superseded by one of format 2."""
+    return Study(shutil.copytree(Path(__file__).parents[1] / "records/first-rules", folder))
+
+
 if __name__ == "__main__":
-    for make in (agent, sequential, pairwise, mended):
+    for make in (agent, sequential, pairwise, mended, windows, superseded):
         with tempfile.TemporaryDirectory() as scratch:
             made = make(Path(scratch, make.__name__))
-            print(made("--report").out)
+            print(made("--report", "--supersede").out)
             for part in ("frozen", "attempts", "ledger"):
                 shutil.copytree(made / part, Path(sys.argv[1], make.__name__, part))

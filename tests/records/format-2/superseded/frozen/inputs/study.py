@@ -1,0 +1,6 @@
+import harness
+
+
+@harness.scripted_model
+def model(seen):
+    return seen.prompt
