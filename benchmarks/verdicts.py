@@ -20,16 +20,16 @@ from statistics import NormalDist
 from scipy import special
 
 from harness.analysis.first import FIRST
-from harness.analysis.hypotheses import Result, TestedHypothesis, judge
+from harness.analysis.hypotheses import Result, TestedHypothesis, verdicts_on
 from harness.analysis.method import CURRENT, Method
 from harness.analysis.versions import Analysis, Reviews
 from harness.api.registry import REGISTRY, open_frozen
 from harness.errors import InputError
-from harness.judging.packets import plans
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.report import wording
+from harness.reviewing.packets import plans
 from harness.study.freeze import freeze
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
@@ -134,9 +134,9 @@ def review(frozen: Frozen, world: World, passes: dict[Trial, bool], draw: random
         for t in plan.sample(plan.rubric.share(None)):
             said = passes[t] or draw.random() < world.false_passes[t.arm == "b"]
             judged[t.key] = said, said
-            if t.case in plan.audit:
+            if t.case in plan.spot_check:
                 labelled[t.key] = passes[t], passes[t]
-        audited, rubrics = [plan.phase] if plan.audit else [], {plan.phase: plan.rubric}
+        audited, rubrics = [plan.phase] if plan.spot_check else [], {plan.phase: plan.rubric}
         return Reviews({"good": judged}, rubrics, True, True, audited, {"good": labelled})
     return Reviews()
 
@@ -171,7 +171,7 @@ def simulate(design: Design, runs: int, methods: tuple[Method, ...] = (CURRENT,)
             record, reviews = play(frozen, design.world, draw)
             analysis = Analysis(record, reviews)
             for method, tally in zip(methods, tallies, strict=True):
-                [tested] = judge(analysis.by(method))
+                [tested] = verdicts_on(analysis.by(method))
                 may_warn = method is CURRENT and design.world.lost_failures > 0
                 tally.verdicts += len(tested.results)
                 tally.supported += sum(stands(tested, each, may_warn) for each in tested.results)

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 VERSION = "0.2.0"
-FORMAT = 2
+FORMAT = 3
 """The version of the record format that this release writes. It reads every earlier one."""
-CHECKS = 2
+CHECKS = 3
 ANALYSIS = 2
 """The versions of the built-in checks and of the analysis. One goes up when a result changes."""
 

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from operator import ne
 
 from harness.analysis import statistics
-from harness.analysis.measures import AWAITING, BESIDE_THE_POINT, UNKNOWN, Defined, Sample, Values
+from harness.analysis.measures import (
+    AWAITING,
+    BESIDE_THE_POINT,
+    UNKNOWN,
+    Definition,
+    Sample,
+    Values,
+)
 from harness.analysis.method import CURRENT, Method
 from harness.analysis.rows import PENDING
 from harness.study.hypotheses import Unit
@@ -55,34 +62,34 @@ class Figure(Average, TrialCounts):
 
 @dataclass(frozen=True)
 class Corrected(Interval):
-    """A model judge's figure over `n` units, corrected by people's labels on `audited` of them."""
+    """A model reviewer's figure over `n` units, corrected by people's labels on `audited` ones."""
 
     estimate: float
     standard_error: float
     weight: float
-    """How far the judge's verdicts on the other units are trusted, from 0 to 1."""
+    """How far the model's verdicts on the other units are trusted, from 0 to 1."""
     uncorrected: float
     audited: int
     n: int
 
 
 def estimate(
-    values: Sequence[float], defined: Defined, method: Method, confidence: float = 0.95
+    values: Sequence[float], defined: Definition, method: Method, confidence: float = 0.95
 ) -> statistics.Estimate:
     return (method.shares if defined.bounded else statistics.mean)(values, confidence)
 
 
 def corrected(
-    judged: Values, labelled: Values, floor: int = 0, confidence: float = 0.95
+    by_models: Values, labelled: Values, floor: int = 0, confidence: float = 0.95
 ) -> Corrected | None:
-    pairs = [(label, judged[unit]) for unit, label in labelled.items() if unit in judged]
+    pairs = [(label, by_models[unit]) for unit, label in labelled.items() if unit in by_models]
     if len(pairs) < 3:
         return None
-    found = statistics.prediction_powered(pairs, list(judged.values()), confidence)
+    found = statistics.prediction_powered(pairs, list(by_models.values()), confidence)
     centre, low, high = (min(max(value or 0.0, floor), 1.0) for value in found.effect)
-    own = math.fsum(judged.values()) / len(judged)
+    own = math.fsum(by_models.values()) / len(by_models)
     return Corrected(
-        low, high, centre, found.standard_error, found.weight, own, len(pairs), len(judged)
+        low, high, centre, found.standard_error, found.weight, own, len(pairs), len(by_models)
     )
 
 

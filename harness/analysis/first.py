@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from harness.analysis import statistics
 from harness.analysis.ladder import Level, Progress, State
-from harness.analysis.measures import Defined, Sample
+from harness.analysis.measures import Definition, Sample
 from harness.analysis.method import Method
 from harness.analysis.statistics import Estimate
 from harness.record.attempt import Attempt
@@ -52,7 +52,7 @@ class First(Method):
         """An approximate interval, which is too sure of itself when most pairs tie."""
         return statistics.paired_rates(differences, confidence)
 
-    def objection(self, hypothesis: Hypothesis, defined: Defined, related: bool) -> None:
+    def objection(self, hypothesis: Hypothesis, defined: Definition, related: bool) -> None:
         """Whatever was registered as confirmatory stayed so."""
 
     def comparable(self, sides: list[Sample], unpaired: bool) -> list[Sample]:

@@ -5,19 +5,20 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
+from harness import formats
 from harness.analysis import statistics
 from harness.analysis.figures import Corrected, Figure, Interval, figure
 from harness.analysis.measures import Sample, differences, matched
-from harness.analysis.procedures import Name, Procedure, Run
+from harness.analysis.procedures import Name, Procedure, TestOutcome
 from harness.analysis.rows import NOT_NEEDED, TrialRow
 from harness.analysis.sequential import Look, interval_tail
 from harness.analysis.stopping import Series
 from harness.analysis.versions import Analysis, HypothesisVersion
 from harness.canonical import sha256
 from harness.study.grid import Trial
-from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Objection
+from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Objection, Side, Test, Unit
 from harness.study.scope import Party, contests, in_scope
 
 Verdict = Literal["supported", "not-supported", "undetermined", "pending", "untestable"]
@@ -52,7 +53,7 @@ class RecordedLook(Look):
 
 
 @dataclass(frozen=True)
-class Path:
+class Looks:
     """A sequential test's looks so far."""
 
     planned: int
@@ -87,12 +88,33 @@ class Result(Interval):
     """The least and the most that the estimate can be, by how disputes are ruled."""
     corrected: Corrected | None = None
     pooled: list[PoolMember] = field(default_factory=list)
-    path: Path | None = None
+    path: Looks | None = None
 
 
-class TestedHypothesis(Hypothesis, frozen=True, kw_only=True, forbid_unknown_fields=False):
-    """One version of a hypothesis, with its results."""
+class TestedHypothesis(Struct, frozen=True, kw_only=True):
+    """One version of a hypothesis, with its results. The keys up to `sequential` are its own."""
 
+    name: str
+    measure: str
+    test: Test
+    claim: str
+    label: Literal["confirmatory", "exploratory"]
+    compare: tuple[str, ...]
+    side: Side
+    alpha: float
+    unit: Unit
+    at_most: float | None
+    at_least: float | None
+    phase: str
+    blocks: tuple[str, ...]
+    providers: tuple[str, ...]
+    arms: tuple[str, ...]
+    family: str | None
+    expect: tuple[float, ...]
+    correlation: float | None
+    repeat_correlation: float | None
+    pool: bool
+    sequential: bool
     confidence: float
     kind: str
     post_hoc: str | None
@@ -122,7 +144,7 @@ class Grounds(NamedTuple):
 
 
 def grounds(analysis: Analysis) -> list[list[Grounds]]:
-    """For each hypothesis and each of its results, in the order that `judge` gives them."""
+    """For each hypothesis and each of its results, in the order that `verdicts_on` gives them."""
     return [list(claim.grounds()) for claim in _claims(analysis)]
 
 
@@ -130,7 +152,7 @@ def _claims(analysis: Analysis) -> list["_Claim"]:
     return [_Claim(analysis, c) for phase in analysis.phases for c in analysis.claims(phase)]
 
 
-def judge(analysis: Analysis) -> list[TestedHypothesis]:
+def verdicts_on(analysis: Analysis) -> list[TestedHypothesis]:
     tests = [(claim, list(claim.tests())) for claim in _claims(analysis)]
     families: dict[Hashable, list[_Tested]] = defaultdict(list)
     for claim, tested in tests:
@@ -154,9 +176,11 @@ class _Claim:
         self.analysis, self.hypothesis, self.version = analysis, hypothesis, version
         self.between_arms = claim.between_arms
         self.registered = hypothesis.label == "confirmatory" and not version.post_hoc
-        self.audited = analysis.is_audited(version.defined, hypothesis.phase)
+        self.spot_checked = analysis.is_spot_checked(version.defined, hypothesis.phase)
         seed = analysis.frozen.registered(hypothesis.phase).config.seed
-        self.procedure = Procedure(hypothesis, version.defined, self.audited, seed, analysis.method)
+        self.procedure = Procedure(
+            hypothesis, version.defined, self.spot_checked, seed, analysis.method
+        )
         self.rows: dict[Party, list[TrialRow]] = defaultdict(list)
         self.models: dict[str, set[str | None]] = defaultdict(set)
         self._gather()
@@ -174,8 +198,10 @@ class _Claim:
 
     def described(self, results: list[Result]) -> TestedHypothesis:
         paths = (each.path.confidence for each in results if each.path)
-        return TestedHypothesis(
-            **structs.asdict(structs.replace(self.hypothesis, name=self.version.name)),
+        return formats.recorded(
+            TestedHypothesis,
+            self.hypothesis,
+            name=self.version.name,
             confidence=min(paths, default=self.procedure.confidence),
             procedure=self.procedure.name,
             cluster=self.version.defined.cluster,
@@ -184,7 +210,7 @@ class _Claim:
         )
 
     def _observe(self, sides: list[list[TrialRow]]) -> tuple[list[Sample], list[Sample]]:
-        """Each side's observations, and under an audit each side's labels from people."""
+        """Each side's observations, and under a spot check each side's labels from people."""
         about = self.version.defined, self.hypothesis.phase, self.hypothesis.pool
         seen = [self.analysis.observe(rows, *about) for rows in sides]
         return [each for each, _ in seen], [labels for _, labels in seen if labels]
@@ -212,7 +238,7 @@ class _Claim:
             result = self._begin(sides, samples, len(pending))
             if self.hypothesis.sequential:
                 tested = _Tested(self.hypothesis, self._follow(result), [])
-            elif pending and (self.registered or self.audited):
+            elif pending and (self.registered or self.spot_checked):
                 tested = _Tested(self.hypothesis, result, pending)
             else:
                 tested = _Tested(self.hypothesis, result, pending)
@@ -263,11 +289,11 @@ class _Claim:
             filled = procedure.runs(own, people, h.unit)
             tested.scores += procedure.extremes(runs + filled) if filled else (0.0, 1.0)
         else:
-            tested.scores *= 2
+            tested.scores = scores + scores
         if h.test not in THRESHOLD_TESTS:
             result = replace(result, p=scores[1])
             related = h.unit == "case" and any(each.related for each in samples)
-            plain = related and not (h.pool or self.audited or self.version.defined.measure.k)
+            plain = related and not (h.pool or self.spot_checked or self.version.defined.measure.k)
             if plain and (by_trial := procedure.runs(samples, [], "trial")):
                 result = replace(result, p_by_trial=procedure.extremes(by_trial)[1])
         if h.compare:
@@ -298,7 +324,7 @@ class _Claim:
         if not (series := self.analysis.stopping.find(self.hypothesis.phase, result.provider)):
             return result
         looks = [RecordedLook(**vars(each), **_used(series, each.number)) for each in series.looks]
-        result = replace(result, path=Path(len(series.units), 1 - 2 * series.alpha, looks))
+        result = replace(result, path=Looks(len(series.units), 1 - 2 * series.alpha, looks))
         if not series.has_stopped:
             return replace(result, verdict="pending")
         sides, last = series.sides(), looks[-1]
@@ -329,14 +355,14 @@ def _used(series: Series, number: int) -> dict[str, Any]:
     return {"attempts": len(lines), "attempts_sha256": sha256("".join(lines))}
 
 
-def _widest(runs: list[Run]) -> Interval:
+def _widest(runs: list[TestOutcome]) -> Interval:
     return Interval(
         min((r.effect.low for r in runs if r.effect.low is not None), default=None),
         max((r.effect.high for r in runs if r.effect.high is not None), default=None),
     )
 
 
-def _with_effect(result: Result, runs: list[Run]) -> Result:
+def _with_effect(result: Result, runs: list[TestOutcome]) -> Result:
     estimates = [run.effect.estimate or 0 for run in runs]
     return replace(
         result,

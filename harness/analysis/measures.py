@@ -22,7 +22,7 @@ Span = tuple[float, float]
 """The least and the most that a value can be. They differ while reviews disagree."""
 Observation = Span | str
 """A value, or the reason why there is none."""
-Judged = Mapping[str, Mapping[Key, Observation]]
+Verdicts = Mapping[str, Mapping[Key, Observation]]
 """By review measure: each trial that is in the review's sample."""
 Values = Mapping[Hashable, float]
 """By unit."""
@@ -56,11 +56,11 @@ _RULES: dict[Rule, Callable[[Sequence[float]], float]] = {
 
 
 @dataclass(frozen=True)
-class Defined:
+class Definition:
     """A measure with all that gives it its meaning, so that two versions can be compared."""
 
     measure: Measure
-    parts: tuple["Defined", ...] = ()
+    parts: tuple["Definition", ...] = ()
     review: bool = False
     """Whether it reads a review's verdicts directly."""
     unasked: bool = False
@@ -94,28 +94,28 @@ class Defined:
         return {own} if own else {name for part in self.parts for name in part.verdicts}
 
 
-def define(design: Design, scored: Collection[str] = ()) -> dict[str, Defined]:
-    """`scored` are the checks that have given a number, which only their answers can tell."""
+def define(design: Design, scored: Collection[str] = ()) -> dict[str, Definition]:
+    """Define each measure. `scored` names the checks in `study.py` that have given a score."""
     try:
         check_measures(design)
     except ValueError as error:
         raise VerificationError(f"the frozen {FILE}: {error}") from None
-    config, found = design.config, dict[str, Defined]()
+    config, found = design.config, dict[str, Definition]()
     measures, reviewed = all_measures(config, design.check_names), set(review_names(config))
     unasked = {name for kind in design.kinds for name in kind.own_checks()}
-    scores = {*scored, *(config.review.scales if config.review else ())}
+    scores = {*scored, *design.declared_scores, *(config.review.scales if config.review else ())}
     for measure in sorted(measures.values(), key=lambda each: bool(each.all_of)):
         parts, read = tuple(found[name] for name in measure.all_of), measure.graded_by
         score = read in scores or any(part.score for part in parts)
-        found[measure.name] = Defined(
+        found[measure.name] = Definition(
             measure, parts, read in reviewed, read in unasked, score, config.cluster
         )
     return {name: found[name] for name in measures}
 
 
-def _observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Observation]:
+def _observer(defined: Definition, verdicts: Verdicts) -> Callable[[TrialRow], Observation]:
     """A function of a row that has a result."""
-    measure, observe = defined.measure, _hop_observer(defined, judged)
+    measure, observe = defined.measure, _hop_observer(defined, verdicts)
     if measure.count == "failed":
         passed = observe
 
@@ -130,7 +130,7 @@ def _observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Observat
     return lambda row: _every([observe(hop) for hop in (*row.earlier, row)])
 
 
-def _hop_observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Observation]:
+def _hop_observer(defined: Definition, verdicts: Verdicts) -> Callable[[TrialRow], Observation]:
     measure, name = defined.measure, defined.measure.graded_by or ""
     if measure.value:
         attribute, scale = QUANTITIES[measure.value]
@@ -143,10 +143,10 @@ def _hop_observer(defined: Defined, judged: Judged) -> Callable[[TrialRow], Obse
     if measure.outcomes:
         return lambda row: _YES if outcome(row) in measure.outcomes else _NO
     if measure.all_of:
-        parts = [_observer(part, judged) for part in defined.parts]
+        parts = [_observer(part, verdicts) for part in defined.parts]
         return lambda row: _every([part(row) for part in parts])
     if defined.review:
-        labels = judged.get(name, {})
+        labels = verdicts.get(name, {})
         return lambda row: labels.get(row.trial.key, NOT_APPLICABLE)
     # A grade of any other check is absent only if the answer came before the check did.
     absent = None if defined.unasked else UNKNOWN
@@ -179,7 +179,7 @@ def _total(seen: list[Observation]) -> Observation:
 class Sample:
     """A measure's observations: a span for each counted trial, and a reason for each other."""
 
-    defined: Defined
+    defined: Definition
     counted: list[Trial] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     missing: list[Trial] = field(default_factory=list)
@@ -208,7 +208,9 @@ class Sample:
         return all(itertools.starmap(eq, self.spans))
 
     def places(self, trials: Iterable[Trial]) -> Iterable[Place]:
-        return map(attrgetter(*["provider"] * self.pooled, "case", "repeat"), trials)
+        if self.pooled:
+            return map(attrgetter("provider", "case", "repeat"), trials)
+        return map(attrgetter("case", "repeat"), trials)
 
     @property
     def planned(self) -> set[Place]:
@@ -256,7 +258,8 @@ class Sample:
         numbers, measure = [span[end] for span in self.spans], self.defined.measure
         if unit == "trial":
             return dict(zip(self.places(self.counted), numbers, strict=True))
-        keys = list(map(attrgetter("case", *["provider"] * self.pooled), self.counted))
+        key_of = attrgetter("case", "provider") if self.pooled else attrgetter("case")
+        keys = list(map(key_of, self.counted))
         found: dict[Any, float] = dict(zip(keys, numbers, strict=True))
         if k := measure.k:
             repeats = _grouped(keys, numbers).items()
@@ -305,10 +308,14 @@ def differences(first: Values, second: Values, bounded: bool) -> dict[Hashable, 
 
 
 def sample(
-    defined: Defined, rows: Iterable[TrialRow], frozen: Frozen, judged: Judged, pooled: bool = False
+    defined: Definition,
+    rows: Iterable[TrialRow],
+    frozen: Frozen,
+    verdicts: Verdicts,
+    pooled: bool = False,
 ) -> Sample:
-    found, observe = Sample(defined, pooled=pooled), _observer(defined, judged)
-    reviewed = [judged.get(name, {}) for name in defined.verdicts]
+    found, observe = Sample(defined, pooled=pooled), _observer(defined, verdicts)
+    reviewed = [verdicts.get(name, {}) for name in defined.verdicts]
     for row in defined.tagged(rows, frozen):
         seen = observe(row) if row.result else row.standing
         # Outside a review's sample, a joint measure must not be met by its other parts alone.

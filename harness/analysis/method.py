@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from harness.analysis.ladder import Climb, Level
-from harness.analysis.measures import Defined, Sample, matched
+from harness.analysis.measures import Definition, Sample, matched
 from harness.record.record import Record
 from harness.study.hypotheses import Hypothesis, Objection
 from harness.study.rubric import Rubric
@@ -36,7 +36,7 @@ class Method:
         return statistics.bounded_mean(differences, -1, 1, confidence)
 
     def objection(
-        self, hypothesis: Hypothesis, defined: Defined, related: bool
+        self, hypothesis: Hypothesis, defined: Definition, related: bool
     ) -> Objection | None:
         return hypothesis.objection(defined.measure, related)
 

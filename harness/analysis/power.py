@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from harness.analysis.chances import World, power, simulate_stopping
-from harness.analysis.measures import Defined, Sample, define, matched, sample
+from harness.analysis.measures import Definition, Sample, define, matched, sample
 from harness.analysis.rows import TrialRow
 from harness.analysis.stopping import trials_of
 from harness.analysis.versions import Analysis
@@ -94,7 +94,7 @@ def _are_rivals(design: Design, test: PlannedTest) -> bool:
 def _row(test: PlannedTest, pilot: _Pilot, calls: int, rivals: bool) -> Power:
     # Without its name, so that hypotheses which differ in nothing else are worked out once.
     h = structs.replace(test.hypothesis, name="", claim="", measure="")
-    n, tail = test.n if test.audited is None else test.audited, h.tail / test.family_size
+    n, tail = test.n if test.spot_checked is None else test.spot_checked, h.tail / test.family_size
     unpaired = h.test == "fisher" and not (h.pool or test.unit == "cluster" or test.measure.k)
     least = (
         None if h.test in THRESHOLD_TESTS and test.measure.value else _least_n(h, tail, unpaired)
@@ -206,7 +206,7 @@ def _least(enough: Callable[[int], bool]) -> int | None:
 
 def _pilot(
     so_far: Analysis,
-    defined: Defined,
+    defined: Definition,
     compare: tuple[str, ...],
     providers: frozenset[str],
     arm: str | None,
@@ -218,7 +218,7 @@ def _pilot(
         for cell, members in so_far.cells.items():
             if cell.phase == phase and cell.provider in providers and arm in (None, cell.arm):
                 rows[cell.arm if between_arms else cell.provider] += members
-        about = so_far.frozen, so_far.reviews.judged, between_arms
+        about = so_far.frozen, so_far.reviews.verdicts, between_arms
         sides = matched([sample(defined, rows[name], *about) for name in compare])
         if len({trial.case for trial in sides[0].counted}) >= LEAST_PILOT:
             first, second = (side.values("trial") for side in sides)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from harness.analysis import statistics
 from harness.analysis.figures import Corrected, corrected, estimate
-from harness.analysis.measures import Defined, Sample, Values, differences
+from harness.analysis.measures import Definition, Sample, Values, differences
 from harness.analysis.method import Method
 from harness.analysis.statistics import Estimate
 from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Unit
@@ -16,7 +16,7 @@ from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Unit
 Name = Literal["fisher", "mcnemar", "permutation", "bound", "observed", "audit", "sequential"]
 
 
-class Run(NamedTuple):
+class TestOutcome(NamedTuple):
     """A threshold has no p-value, so it scores 0 if it is met and 1 if not."""
 
     score: float
@@ -38,8 +38,8 @@ def meets(hypothesis: Hypothesis, effect: Estimate) -> bool | None:
 @dataclass(frozen=True)
 class Procedure:
     hypothesis: Hypothesis
-    defined: Defined
-    audited: bool
+    defined: Definition
+    spot_checked: bool
     seed: int
     method: Method
 
@@ -47,8 +47,8 @@ class Procedure:
     def name(self) -> Name:
         """Where a unit is no yes or no, flipping signs is what McNemar's test comes to."""
         hypothesis, defined = self.hypothesis, self.defined
-        if hypothesis.sequential or self.audited:
-            return "audit" if self.audited else "sequential"
+        if hypothesis.sequential or self.spot_checked:
+            return "audit" if self.spot_checked else "sequential"
         averaged = hypothesis.pool or defined.cluster or defined.score or defined.measure.k
         counts_events = hypothesis.test in ("fisher", "mcnemar")
         return "permutation" if averaged and counts_events else hypothesis.test
@@ -56,7 +56,7 @@ class Procedure:
     @property
     def confidence(self) -> float:
         """Where a limit decides, the interval leaves one direction's alpha beyond it."""
-        decides = self.hypothesis.test == "bound" or self.audited
+        decides = self.hypothesis.test == "bound" or self.spot_checked
         return 1 - (2 * self.hypothesis.tail if decides else self.hypothesis.alpha)
 
     def comparable(self, sides: list[Sample], unit: Unit) -> list[Sample]:
@@ -64,19 +64,19 @@ class Procedure:
             return sides
         return self.method.comparable(sides, unpaired=self.name == "fisher")
 
-    def runs(self, sides: list[Sample], labels: list[Sample], unit: Unit) -> list[Run]:
+    def runs(self, sides: list[Sample], labels: list[Sample], unit: Unit) -> list[TestOutcome]:
         """One for each extreme ruling, first with all ruled no. Empty if any cannot be run."""
         sides, labels = self.comparable(sides, unit), self.comparable(labels, unit)
         rulings = [_rulings([side, *labels[n : n + 1]], unit) for n, side in enumerate(sides)]
         runs = []
         for ruled in itertools.product(*rulings):
             own, *people = zip(*ruled, strict=True)
-            if not (run := self._audit(own, *people) if people else self._run(own)):
+            if not (run := self._spot_check(own, *people) if people else self._run(own)):
                 return []
             runs.append(run)
         return runs
 
-    def extremes(self, runs: list[Run]) -> tuple[float, float]:
+    def extremes(self, runs: list[TestOutcome]) -> tuple[float, float]:
         """The best and the worst score of any ruling."""
         h = self.hypothesis
         scores, effects = [run.score for run in runs], [run.effect.estimate or 0 for run in runs]
@@ -91,7 +91,7 @@ class Procedure:
     def _numbers(self, sides: Sequence[Values]) -> Values:
         return differences(sides[0], sides[1], self.defined.bounded) if sides[1:] else sides[0]
 
-    def _run(self, sides: Sequence[Values]) -> Run | None:
+    def _run(self, sides: Sequence[Values]) -> TestOutcome | None:
         name, side = self.name, self.hypothesis.side
         values = [list(each.values()) for each in sides]
         if not all(values) or (name in ("fisher", "mcnemar") and {*values[0], *values[1]} - {0, 1}):
@@ -100,16 +100,16 @@ class Procedure:
             a, b = values
             p = statistics.fisher(int(sum(a)), len(a), int(sum(b)), len(b), side)
             rates = (statistics.rate(sum(each), len(each), self.confidence) for each in values)
-            return Run(p, statistics.unpaired_rates(*rates))
+            return TestOutcome(p, statistics.unpaired_rates(*rates))
         if not (found := list(self._numbers(sides).values())):
             return None
         effect = self._effect(found)
         if name == "mcnemar":
-            return Run(statistics.mcnemar(found.count(1), found.count(-1), side), effect)
+            return TestOutcome(statistics.mcnemar(found.count(1), found.count(-1), side), effect)
         if name == "permutation":
-            return Run(statistics.permutation(found, side, self.seed), effect)
+            return TestOutcome(statistics.permutation(found, side, self.seed), effect)
         met = meets(self.hypothesis, effect)
-        return None if met is None else Run(float(not met), effect)
+        return None if met is None else TestOutcome(float(not met), effect)
 
     def _effect(self, found: list[float]) -> Estimate:
         defined, level = self.defined, self.confidence
@@ -119,16 +119,18 @@ class Procedure:
             return self.method.bound(found, level)
         return statistics.paired_rates(found, level)
 
-    def _audit(self, judged: Sequence[Values], labelled: Sequence[Values]) -> Run | None:
+    def _spot_check(
+        self, by_models: Sequence[Values], labelled: Sequence[Values]
+    ) -> TestOutcome | None:
         h, floor = self.hypothesis, -1 if self.hypothesis.compare else 0
-        found = corrected(self._numbers(judged), self._numbers(labelled), floor, self.confidence)
+        found = corrected(self._numbers(by_models), self._numbers(labelled), floor, self.confidence)
         if not found:
             return None
         effect = Estimate(found.estimate, found.low, found.high)
         if h.test in THRESHOLD_TESTS:
-            return Run(float(not meets(h, effect)), effect, found)
+            return TestOutcome(float(not meets(h, effect)), effect, found)
         p = statistics.student(found.estimate / found.standard_error, found.audited - 2, h.side)
-        return Run(p, effect, found)
+        return TestOutcome(p, effect, found)
 
 
 def _rulings(samples: list[Sample], unit: Unit) -> list[list[Values]]:

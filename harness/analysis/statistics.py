@@ -127,20 +127,20 @@ class Adjusted(NamedTuple):
 
 
 def prediction_powered(
-    pairs: Sequence[tuple[float, float]], judged: Sequence[float], confidence: float = 0.95
+    pairs: Sequence[tuple[float, float]], by_models: Sequence[float], confidence: float = 0.95
 ) -> Adjusted:
-    """The mean that people would give, from their value and the judge's on a random sample.
+    """The mean that people would give, from their value and the model's on a random sample.
 
-    `judged` has the judge's value for every unit, those of the sample too. The 1 and the 2 keep a
-    sample with no disagreement from looking certain.
+    `by_models` has the model's value for every unit, those of the sample too. The 1 and the 2
+    keep a sample with no disagreement from looking certain.
     """
-    n, everyone = len(pairs), len(judged)
+    n, everyone = len(pairs), len(by_models)
     means = np.mean(pairs, axis=0)
     centred = np.array(pairs, float) - means
-    (people, both), (_, judge) = (centred.T @ centred).tolist()
-    weight = min(max(both / judge, 0.0), 1.0) if judge > 1e-12 else 0.0
-    centre = float(means[0] + weight * (math.fsum(judged) / everyone - means[1]))
-    residual = people - 2 * weight * both + weight**2 * judge
+    (people, both), (_, model) = (centred.T @ centred).tolist()
+    weight = min(max(both / model, 0.0), 1.0) if model > 1e-12 else 0.0
+    centre = float(means[0] + weight * (math.fsum(by_models) / everyone - means[1]))
+    residual = people - 2 * weight * both + weight**2 * model
     error = math.sqrt(((people + 1) / everyone + (1 / n - 1 / everyone) * (residual + 2)) / (n - 1))
     half = float(special.stdtrit(n - 2, (1 + confidence) / 2)) * error
     return Adjusted(Estimate(centre, centre - half, centre + half), error, weight)

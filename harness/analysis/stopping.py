@@ -53,7 +53,7 @@ class Series:
         """Providers that hold up its first look. Mending one later would reopen the look."""
 
     def settling(self, key: Key) -> list[Attempt]:
-        """A trial's attempts up to the one that counts or loses it for good. None, until then."""
+        """Return a trial's attempts up to the one that settles it, or none if none has yet."""
         attempts, calls = self._record.since_mend(key), 0
         if attempts and not attempts[-1].receipt_sha256:
             if self._record.is_running(key):
@@ -62,9 +62,10 @@ class Series:
                 self._record.reread(key)
                 attempts = self._record.since_mend(key)
         for number, attempt in enumerate(attempts, 1):
-            calls += {Flag.GRADED_LATER, Flag.UNSERVED}.isdisjoint(attempt.flags)
-            again = not RETRIED.isdisjoint((attempt.status, *attempt.flags))
-            again &= calls < self._design.config.limits.max_attempts
+            if {Flag.GRADED_LATER, Flag.UNSERVED}.isdisjoint(attempt.flags):
+                calls += 1
+            is_retried = not RETRIED.isdisjoint((attempt.status, *attempt.flags))
+            again = is_retried and calls < self._design.config.limits.max_attempts
             is_last = attempt.name == attempt_name(MOST_ATTEMPTS)
             # An answer that was paid for and awaits its grade is not lost.
             if attempt.counts or is_last or not (again or attempt.ungraded()):
@@ -181,18 +182,18 @@ class Stopping:
         return series.look_of[key] if (series := self.series_of.get(key)) else 1
 
     def awaited_by(self, key: Key) -> Series | None:
-        """Its series, if that has not reached its look, whether or not it ever will."""
-        series = self.series_of.get(key)
-        if series and series.look_of[key] > len(series.looks) + (not series.has_stopped):
-            return series
-        return None
+        """Return the sequential test that has not yet reached this trial's look, or None."""
+        if not (series := self.series_of.get(key)):
+            return None
+        reached = len(series.looks) if series.has_stopped else len(series.looks) + 1
+        return series if series.look_of[key] > reached else None
 
     def spares(self, key: Key) -> bool:
         series = self.awaited_by(key)
         return series is not None and series.has_stopped
 
     def attempts(self, key: Key) -> list[Attempt]:
-        """Those that figures may use."""
+        """Return the attempts that figures may use."""
         if not (series := self.series_of.get(key)):
             return self._record.since_mend(key)
         return [] if self.awaited_by(key) else series.settling(key)

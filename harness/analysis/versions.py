@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal, NamedTuple, TypedDict
 
-from harness.analysis.measures import Defined, Judged, Sample, define, sample
+from harness.analysis.measures import Definition, Sample, Verdicts, define, sample
 from harness.analysis.method import CURRENT, Method
 from harness.analysis.rows import Cells, TrialRow, group, read_rows, regraded, regrades
 from harness.analysis.stopping import Stopping
@@ -17,6 +17,7 @@ from harness.errors import VerificationError
 from harness.record.record import Record
 from harness.record.status import Flag
 from harness.study.config import FILE, compares_arms
+from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.hypotheses import Hypothesis, Measure
 from harness.study.rubric import Rubric
@@ -26,21 +27,21 @@ from harness.study.workload import check_workload
 class Reviews(NamedTuple):
     """What reviews have found."""
 
-    judged: Judged = {}
+    verdicts: Verdicts = {}
     rubrics: Mapping[str, Rubric] = {}
     """The one that each phase keeps."""
     by_models: bool = False
     provisional: bool = False
-    audited: Collection[str] = ()
-    """The phases that have an audit. There, `judged` has the models' verdicts alone."""
-    labelled: Judged = {}
-    """What people found in the audits."""
+    spot_checked: Collection[str] = ()
+    """The phases that have a spot check. There, `verdicts` has the models' verdicts alone."""
+    labelled: Verdicts = {}
+    """What people found in the spot checks."""
 
 
 @dataclass(frozen=True)
 class Version:
     name: str
-    defined: Defined
+    defined: Definition
     cells: Cells
     origin: Literal["registered", "amended", "regraded"]
     post_hoc: str | None
@@ -52,6 +53,14 @@ class HypothesisVersion:
     hypothesis: Hypothesis
     between_arms: bool
     version: Version
+
+
+class _Statement(NamedTuple):
+    """A hypothesis with all that gives it its meaning in one design."""
+
+    hypothesis: Hypothesis
+    between_arms: bool
+    measure: Definition
 
 
 def check_proportion(record: Record, figures: bool = True) -> None:
@@ -101,21 +110,22 @@ class Analysis:
         return other
 
     def _scored(self) -> set[str]:
+        """Name the checks in `study.py` that have given a score, which only their answers tell."""
         if not any(design.code_checks for design in self.frozen.designs):
             return set()
         grades = [row.result.checks for row in self.rows.values() if row.result]
         grades += self.regrades.values()
         return {name for each in grades for name, grade in each.items() if type(grade) is float}
 
-    def is_audited(self, defined: Defined, phase: str) -> bool:
-        return phase in self.reviews.audited and bool(defined.verdicts)
+    def is_spot_checked(self, defined: Definition, phase: str) -> bool:
+        return phase in self.reviews.spot_checked and bool(defined.verdicts)
 
     def observe(
-        self, rows: list[TrialRow], defined: Defined, phase: str, pooled: bool = False
+        self, rows: list[TrialRow], defined: Definition, phase: str, pooled: bool = False
     ) -> tuple[Sample, Sample | None]:
-        """A measure's observations, and those of people if an audit corrects it."""
-        found = sample(defined, rows, self.frozen, self.reviews.judged, pooled)
-        if not self.is_audited(defined, phase):
+        """A measure's observations, and those of people if a spot check corrects it."""
+        found = sample(defined, rows, self.frozen, self.reviews.verdicts, pooled)
+        if not self.is_spot_checked(defined, phase):
             return found, None
         return found, sample(defined, rows, self.frozen, self.reviews.labelled, pooled)
 
@@ -137,39 +147,52 @@ class Analysis:
         rubric = self.reviews.rubrics.get(phase)
         return self.method.review_measures(rubric) if rubric else []
 
-    def _first(self, phase: str) -> dict[str, Defined]:
+    def _first(self, phase: str) -> dict[str, Definition]:
         defined, asked = self._defined(self.frozen.registered(phase)), set(self._asked(phase))
         return {name: each for name, each in defined.items() if each.verdicts <= asked}
 
-    def _latest(self, phase: str) -> dict[str, Defined]:
+    def _latest(self, phase: str) -> dict[str, Definition]:
         """A phase keeps its first rubric, so it has no verdicts on an item that came later."""
         asked, design = self._asked(phase), self.frozen.design
         latest = dict(self._defined(design))
         for name in asked:
             score = name in self.reviews.rubrics[phase].scales
-            kept = Defined(Measure(name), review=True, score=score, cluster=design.config.cluster)
+            kept = Definition(
+                Measure(name), review=True, score=score, cluster=design.config.cluster
+            )
             latest.setdefault(name, kept)
         return {name: each for name, each in latest.items() if each.verdicts <= {*asked}}
 
     def claims(self, phase: str) -> Iterator[HypothesisVersion]:
-        designs = self.frozen.registered(phase), self.frozen.design
-        first, latest = (
-            {
-                each.name: (each, compares_arms(design.config, each), defined[each.measure])
-                for each in design.config.hypotheses
-                if each.phase == phase
-            }
-            for design, defined in zip(designs, map(self._defined, designs), strict=True)
-        )
+        """Yield each version of each hypothesis of a phase.
+
+        The one that the phase began with is the registered one, and is tested as it was written.
+        Any later version is tested as the latest design has it, if that still has it.
+        """
+        first = self._statements(self.frozen.registered(phase), phase)
+        latest = self._statements(self.frozen.design, phase)
         for name in first | latest:
             old, new = first.get(name), latest.get(name)
-            versions = self._versions(name, phase, old and old[2], new and new[2], old == new)
-            for number, version in enumerate(versions):
-                hypothesis, between_arms, _ = old if old and not number else new or first[name]
-                yield HypothesisVersion(hypothesis, between_arms, version)
+            before, after = (each.measure if each else None for each in (old, new))
+            for version in self._versions(name, phase, before, after, same=old == new):
+                stated = first[name] if version.origin == "registered" or not new else new
+                yield HypothesisVersion(stated.hypothesis, stated.between_arms, version)
+
+    def _statements(self, design: Design, phase: str) -> dict[str, _Statement]:
+        defined = self._defined(design)
+        return {
+            each.name: _Statement(each, compares_arms(design.config, each), defined[each.measure])
+            for each in design.config.hypotheses
+            if each.phase == phase
+        }
 
     def _versions(
-        self, name: str, phase: str, old: Defined | None, new: Defined | None, same: bool = True
+        self,
+        name: str,
+        phase: str,
+        old: Definition | None,
+        new: Definition | None,
+        same: bool = True,
     ) -> Iterator[Version]:
         """The registered version comes first."""
         if old:
@@ -180,7 +203,7 @@ class Analysis:
         if (last := new or old) and any((phase, c) in self._changed for c in last.checks):
             yield Version(f"{name} (regraded)", last, self._regraded, "regraded", "regraded")
 
-    def _changed_checks(self, defined: Defined, phase: str) -> str | None:
+    def _changed_checks(self, defined: Definition, phase: str) -> str | None:
         """A phase is graded by its first checks, unless one raised and its amendment stood in."""
         later = [each for each in self.frozen.amendments if phase in each.started_phases]
         changed = {name for each in later for name in each.post_hoc_checks}

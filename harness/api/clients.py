@@ -70,8 +70,7 @@ class Clients:
         for client in REGISTRY.clients.values():
             if isinstance(client, CliClient):
                 reader, allowlist = client.driver_type().reader, client.allowlist(self.files)
-                due = (control for control in client.controls() if control.applies(allowlist))
-                results += [control.run(reader, allowlist) for control in due]
+                results += [control.run(reader, allowlist) for control in client.controls()]
         return results
 
     def recognise(
@@ -83,7 +82,7 @@ class Clients:
         turn: int | None,
         rollout: bytes | None,
     ) -> TurnVerdict:
-        """Judge a saved stream."""
+        """Give the status of a saved stream."""
         client = self.cli(name)
         reader, allowlist = client.driver_type().reader, client.allowlist(self.files)
         if turn:
@@ -107,7 +106,7 @@ def in_force(root: Path) -> Clients:
         design = open_frozen(root).design
         return Clients(design.config, design.inputs)
     inputs = Inputs(root, {})
-    config = REGISTRY.read(inputs.read(FILE, FILE))[0] if inputs.has(FILE) else Config("")
+    config = REGISTRY.read(inputs.text(FILE, FILE, None))[0] if inputs.has(FILE) else Config("")
     return Clients(config, inputs.read_client_data())
 
 
@@ -138,7 +137,9 @@ def _design_of_agents(root: Path) -> Iterator[Design | None]:
     if is_frozen(root):
         design = open_frozen(root).design
         yield design if any(kind.confines for kind in design.kinds) else None
-    elif inputs.has(FILE) and any(k.confines for k in REGISTRY.read(inputs.read(FILE, FILE))[1]):
+    elif inputs.has(FILE) and any(
+        k.confines for k in REGISTRY.read(inputs.text(FILE, FILE, None))[1]
+    ):
         with drafted(root, REGISTRY) as draft:
             yield draft.design
     else:

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from harness import shipped
 from harness.analysis.power import Power, power_plan
 from harness.analysis.stopping import Stopping
 from harness.analysis.versions import Analysis
@@ -15,9 +16,11 @@ from harness.api.status import warn_of_undisclosed
 from harness.errors import InputError, RefusedError
 from harness.record.mending import answered
 from harness.record.record import Record
+from harness.record.upgrades import was_sent_unfilled
 from harness.report.ledger import Reported, verify_ledger, write_report
 from harness.report.review import reviews
 from harness.run.binding import Bindings
+from harness.run.regrade import by_todays_checks
 from harness.settings import nearest
 from harness.study import amend as amendments
 from harness.study.config import is_pilot
@@ -137,7 +140,18 @@ def planned(root: Path) -> Iterator[Plan]:
 def amend(root: Path, why: str, waive: list[str], commit: str | None) -> Registration:
     with held_record(root, alone=True) as record:
         verify_ledger(record)  # or deleting a phase's attempts would set it free again
-        return amendments.amend(record.frozen, why, _history(record), waive, commit)
+        history = replace(
+            _history(record), regraded=by_todays_checks(record), sent_unfilled=_unfilled(record)
+        )
+        return amendments.amend(record.frozen, why, history, waive, commit)
+
+
+def _unfilled(record: Record) -> int:
+    """Count the answers to a prompt with a placeholder left in it, unless that has been done."""
+    frozen = record.frozen
+    if frozen.design.versions.format == shipped.FORMAT:
+        return 0
+    return sum(was_sent_unfilled(frozen, t, record.attempts) for t in frozen.trials.values())
 
 
 def _history(record: Record) -> amendments.History:

@@ -9,13 +9,14 @@ from harness.api.overview import report
 from harness.api.registry import REGISTRY, authorised, open_frozen
 from harness.errors import InputError
 from harness.files import is_litter
-from harness.judging.asking import HasSideCalls
-from harness.judging.reviewers import review_calls
 from harness.record.attempt import Attempt
 from harness.record.status import Status
 from harness.report.ledger import Reported
+from harness.reviewing.asking import HasSideCalls
+from harness.reviewing.reviewers import review_calls
 from harness.run.agenda import Selection
-from harness.run.start import Observer, Options, SweepResult, run_sweep
+from harness.run.options import Observer, Options, SweepResult
+from harness.run.start import run_sweep
 from harness.settings import nearest
 from harness.shipped import PACKAGE
 from harness.study.amend import History, amend, waivable

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from harness.api.registry import authorised, held_record, open_record
 from harness.errors import InputError
-from harness.judging.importing import Imported, import_sheet
-from harness.judging.reviewers import selected_calls
-from harness.judging.sheet import choose, split_rulings, write_sheet
-from harness.judging.verdicts import ADJUDICATION, VERDICT
-from harness.run.start import Observer, Options, SweepResult, run_sweep
+from harness.reviewing.importing import Imported, import_sheet
+from harness.reviewing.reviewers import selected_calls
+from harness.reviewing.sheet import choose, split_rulings, write_sheet
+from harness.reviewing.verdicts import ADJUDICATION, VERDICT
+from harness.run.options import Observer, Options, SweepResult
+from harness.run.start import run_sweep
 from harness.study.inputs import check_outside_record
 from harness.study.manifest import Mode
 
@@ -57,8 +58,8 @@ def export_sheet(
     if not 0 < sample <= 1:
         raise InputError("--sample: give a share above 0 and at most 1, such as 0.1")
     record, role = open_record(root), ADJUDICATION if adjudicate else VERDICT
-    only_unsettled, only_audit = adjudicate and not every, not (adjudicate or every)
-    chosen = choose(record, phases, sample, only_unsettled, only_audit)
+    only_unsettled, only_spot_check = adjudicate and not every, not (adjudicate or every)
+    chosen = choose(record, phases, sample, only_unsettled, only_spot_check)
     write_sheet(record, chosen, role, out)
     warnings = tuple(split_rulings(chosen if adjudicate else ()))
     return Sheet(record.frozen.mode, out, role, len(chosen), warnings)

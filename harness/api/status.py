@@ -9,11 +9,11 @@ from pathlib import Path
 from harness.analysis.versions import check_proportion
 from harness.api.registry import open_frozen
 from harness.errors import HarnessError
-from harness.judging.reviewers import review_calls
 from harness.plurals import plural
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
 from harness.report.ledger import verify_ledger
+from harness.reviewing.reviewers import review_calls
 from harness.run import regrade
 from harness.run.agenda import Agenda, Standing
 from harness.run.binding import Bindings

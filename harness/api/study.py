@@ -18,7 +18,8 @@ from harness.record.record import Record
 from harness.report.ledger import check_report
 from harness.report.requirement import insist, requirements
 from harness.run.agenda import Selection, retry_statuses
-from harness.run.start import Observer, Options, SweepResult, run_one, run_sweep
+from harness.run.options import Observer, Options, SweepResult
+from harness.run.start import run_one, run_sweep
 from harness.study.freeze import Registration, freeze
 from harness.study.frozen import find_trial
 from harness.study.grid import Trial

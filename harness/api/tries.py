@@ -1,5 +1,6 @@
 """Trying the working copy on a few cases, before or after the freeze."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from harness.api.registry import REGISTRY, open_record
 from harness.canonical import Json
 from harness.errors import InputError, RefusedError
 from harness.files import sync_folder
+from harness.record.attempt import TRANSCRIPT
 from harness.record.record import Record
 from harness.run.agenda import Selection
 from harness.run.call import billed_by_api
-from harness.run.start import Observer, Options, SweepResult, run_sweep
+from harness.run.options import Observer, Options, SweepResult
+from harness.run.start import run_sweep
 from harness.run.trying import Unfrozen
 from harness.study.design import Design
 from harness.study.draft import drafted
@@ -188,6 +191,6 @@ def _answers(record: Record, trial: Trial) -> Iterator[TriedAnswer]:
             text=answer["text"] if answer else ungraded.text if ungraded else None,
             checks=receipt.checks if receipt else {},
             outcome=attempt.outcome,
-            transcript=attempt.transcript(),
+            transcript=json.loads(attempt.read(TRANSCRIPT) or "null"),
             changes=attempt.changes(),
         )

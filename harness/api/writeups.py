@@ -50,11 +50,11 @@ def filled(root: Path, template: Path, published: Path | None = None) -> Written
 
 
 def _written(mode: Mode, text: str) -> Written:
-    return Written(mode, f"{REHEARSAL}\n\n" * (mode == "rehearsal") + text)
+    return Written(mode, f"{REHEARSAL}\n\n{text}" if mode == "rehearsal" else text)
 
 
 def _read(file: Path) -> str:
-    return decode(file.read_bytes(), str(file))[0]
+    return decode(file.read_bytes(), str(file))
 
 
 def _compare(file: Path, text: str) -> None:

@@ -10,7 +10,7 @@ import typer
 from harness.cli import flags
 
 if TYPE_CHECKING:
-    from harness.run.start import Options
+    from harness.run.options import Options
 
 Command = Callable[..., None]
 
@@ -28,7 +28,7 @@ def _options(
     ] = None,
 ) -> "Options":
     from harness.run.agenda import retry_statuses
-    from harness.run.start import Options
+    from harness.run.options import Options
 
     redone = retry_statuses(retry or ())
     return Options(jobs, max_calls, wait, redone, keep_raw, scheduler, allow_overage)

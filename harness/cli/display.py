@@ -13,7 +13,7 @@ from harness.cli.common import console, plain, tally, warn
 from harness.record.attempt import Attempt
 from harness.record.receipt import Receipt
 from harness.run.lanes import Halt
-from harness.run.start import Observer
+from harness.run.options import Observer
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

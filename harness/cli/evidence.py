@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from harness.kinds.evidence.packages import PackageRow
     from harness.record.record import Record
     from harness.run.call import SideCall
-    from harness.run.start import Options
+    from harness.run.options import Options
 
 app = typer.Typer(
     no_args_is_help=True,

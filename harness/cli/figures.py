@@ -9,8 +9,9 @@ from harness.analysis.power import MOST_UNITS, Power
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
 from harness.report import wording
+from harness.report.report import Report
 from harness.report.section import Line
-from harness.report.summary import CellFigure, Measured, Report, Summary
+from harness.report.summary import CellFigure, Measured, Summary
 
 _MOST_MEASURES = 4
 _LINKS = {

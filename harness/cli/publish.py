@@ -21,7 +21,7 @@ def publish(
     """Write a page with the figures, and only those prompts and answers that you name."""
     from harness.api.registry import open_record
     from harness.report.page import excerpt_warnings, render_page, write_page
-    from harness.report.summary import Report
+    from harness.report.report import Report
     from harness.settings import nearest
 
     record = open_record(study)

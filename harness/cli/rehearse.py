@@ -74,7 +74,7 @@ def _rehearse(
     from harness.api import rehearse
     from harness.cli.display import display
     from harness.cli.figures import print_summary
-    from harness.run.start import Options
+    from harness.run.options import Options
 
     route = (
         ("No CLI is started.") if no_cli else ("The real CLIs run, but talk only to this machine.")

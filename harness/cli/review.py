@@ -10,7 +10,7 @@ from harness.cli.sweep import list_work, run_work
 from harness.plurals import plural
 
 if TYPE_CHECKING:
-    from harness.run.start import Options
+    from harness.run.options import Options
 
 app = typer.Typer(
     help="Have models and people judge answers, without knowing whose they are.",
@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Have the model reviewers judge the answers that await them. Without --run, list those."""
     from harness.api.registry import authorised, open_record
-    from harness.judging.reviewers import selected_calls
+    from harness.reviewing.reviewers import selected_calls
 
     filters = phase or (), provider or ()
     if not run:

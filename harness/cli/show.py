@@ -2,7 +2,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from harness.record.attempt import Attempt
     from harness.record.receipt import Receipt
     from harness.record.record import Record
+    from harness.record.transcript import Transcript
+    from harness.study.grade import Grade
 
 
 def show(
@@ -69,12 +71,18 @@ def find_attempt(record: "Record", key: tuple[str, str], name: str | None) -> "A
 def print_attempt(
     record: "Record", attempt: "Attempt", as_json: bool, with_prompt: bool = False
 ) -> None:
+    from msgspec import to_builtins
+
+    from harness.record.upgrades import UNFILLED, was_sent_unfilled
+
     receipt, answer, transcript = attempt.receipt(), attempt.answer(), attempt.transcript()
     key, mode = (attempt.provider, attempt.trial), record.frozen.mode
     if as_json:
         head = {"path": attempt.path, "mode": mode, "status": attempt.status}
         stored = json.loads(attempt.read("receipt.json") or "null")
-        print_json(head | {"receipt": stored, "answer": answer, "transcript": transcript})
+        print_json(
+            head | {"receipt": stored, "answer": answer, "transcript": to_builtins(transcript)}
+        )
         return
     if mode == "rehearsal":
         say(REHEARSAL)
@@ -83,6 +91,8 @@ def print_attempt(
         say(f"  The trial's result is {result.name}, its first attempt that counts.")
     for label, text in _facts(receipt) if receipt else [("reason", "it has no receipt")]:
         say(f"  {label:<9}{text}")
+    for name, grade in (attempt.regraded or {}).items():
+        say(f"  regraded {name} {_in_words(grade)}")
     if transcript:
         _print_dialogue(transcript)
         if changes := attempt.changes():
@@ -91,14 +101,16 @@ def print_attempt(
     if with_prompt and (trial := record.frozen.trials.get(key)):
         previous = (before := record.previous(trial)) and before.answer()
         sent = record.frozen.source(trial).message(trial, previous["text"] if previous else None)
-        _quote("Prompt", _abridged(sent.prompt, trial.id))
+        is_unfilled = was_sent_unfilled(record.frozen, trial, record.attempts)
+        _quote(
+            f"Prompt ({UNFILLED})" if is_unfilled else "Prompt", _abridged(sent.prompt, trial.id)
+        )
     if answer:
         _quote("Answer", answer["text"])
 
 
 def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:
     from harness.analysis.rows import model_name
-    from harness.report.wording import grade_word
 
     client, usage, tools = receipt.client, receipt.usage, receipt.tools
     for reason in receipt.reasons:
@@ -116,12 +128,19 @@ def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:
             yield label, ", ".join(names)
     if receipt.outcome:
         yield "outcome", receipt.outcome
-    for name, grade in receipt.checks.items():
-        word = "FAILED" if grade["passed"] is False else grade_word(grade["passed"])
-        yield "check", f"{name} {word}" + (f": {grade['detail']}" if "detail" in grade else "")
+    for name, grade in receipt.grades.items():
+        yield "check", f"{name} {_in_words(grade)}"
         for kind in ("failures", "warnings"):
-            for note in grade[kind] if isinstance(grade.get(kind), list) else ():
+            notes = grade.details.get(kind)
+            for note in notes if isinstance(notes, list) else ():
                 yield from (("", f"  {line}") for line in _finding(kind[:-1], note))
+
+
+def _in_words(grade: "Grade") -> str:
+    from harness.report.wording import grade_word
+
+    word = "FAILED" if grade.passed is False else grade_word(grade.passed)
+    return word if grade.detail is None else f"{word}: {grade.detail}"
 
 
 def _finding(kind: str, note: object) -> Iterator[str]:
@@ -135,15 +154,15 @@ def _finding(kind: str, note: object) -> Iterator[str]:
         yield f"  nearest: {note['nearest']!r}"
 
 
-def _print_dialogue(transcript: dict[str, Any]) -> None:
-    for number, turn in enumerate(transcript["turns"], 1):
-        _quote(f"Turn {number}, to the model", turn["prompt"])
-        for call in turn["calls"]:
-            refused = ", refused" if call["is_error"] else ""
-            _quote(f"Tool {call['name']} {call['arguments']}{refused}", call["result"])
-        _quote(f"Turn {number}, reply", turn["reply"] or "")
-        for judgement in turn["judgements"]:
-            _quote("Judge", judgement["text"] or judgement["status"])
+def _print_dialogue(transcript: "Transcript") -> None:
+    for number, turn in enumerate(transcript.turns, 1):
+        _quote(f"Turn {number}, to the model", turn.prompt)
+        for call in turn.calls:
+            refused = ", refused" if call.is_error else ""
+            _quote(f"Tool {call.name} {call.arguments}{refused}", call.result)
+        _quote(f"Turn {number}, reply", turn.reply or "")
+        for judgement in turn.judgements:
+            _quote("Judge", judgement.text or judgement.status)
 
 
 def _abridged(prompt: str, trial: str) -> str:

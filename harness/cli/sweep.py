@@ -21,8 +21,8 @@ from harness.plurals import plural
 if TYPE_CHECKING:
     from harness.record.record import Record
     from harness.run.call import Work
+    from harness.run.options import Options, SweepResult
     from harness.run.pilots import PassRate
-    from harness.run.start import Options, SweepResult
 
 
 @call_options()

@@ -40,18 +40,23 @@ def from_git(
     as_json: JsonOption = False,
 ) -> None:
     """Make a task of each recent commit that changed both code and tests."""
+    from harness.api.registry import REGISTRY
     from harness.kinds.agent import history
 
     head = history.find_commit(repository, revision)
     if not (study / "study.toml").exists():
-        notes = history.start_study(repository, head, study)
+        notes = history.start_study(repository, head, study, REGISTRY.client_files)
         held = (
             f"holds {', '.join(notes)}"
             if notes
             else ("is empty: put the notes or skills to try in it")
         )
         warn(f"Wrote study.toml; check its test command. The folder arms/with {held}.")
-    made = list(history.make_tasks(repository, head, study, _settings(study), count, max_lines))
+    made = list(
+        history.make_tasks(
+            repository, head, study, _settings(study), count, max_lines, REGISTRY.client_files
+        )
+    )
     if left_out := sorted({path for task in made for path in task.left_out}):
         warn(f"warning: left out, since no task may hold them: {', '.join(left_out)}")
     if as_json:
@@ -86,6 +91,7 @@ def check(
     """Check that each task's tests fail before its solution and pass after it. Exits 1 if not."""
     from msgspec import to_builtins
 
+    from harness.api.registry import REGISTRY
     from harness.kinds.agent.soundness import Checker
     from harness.kinds.agent.tasks import read_task, task_ids
     from harness.kinds.agent.testing import Tester
@@ -96,7 +102,7 @@ def check(
         raise InputError(f"there are no tasks in {agent.tasks}/; try `harness tasks from-git REPO`")
     for name in (name for name in names or () if name not in known):
         raise InputError(f"there is no task {name!r}; {nearest(name, known)}")
-    checker, findings = Checker(Tester.here(agent, study), runs), {}
+    checker, findings = Checker(Tester.here(agent, study, REGISTRY.client_files), runs), {}
     for name in names or known:
         task = read_task(study, agent.tasks, name, agent.remove)
         findings[name] = found = checker.check(task)
@@ -119,10 +125,11 @@ def _settings(study: Path) -> "Agent":
     from harness.api.registry import REGISTRY
     from harness.kinds.agent import Agent
     from harness.study.inputs import working_copy
+    from harness.study.text import decode
 
     if (data := working_copy(study, "study.toml")) is None:
         raise InputError("there is no study.toml here; start with `harness tasks from-git REPO`")
-    for kind in REGISTRY.read(data)[1]:
+    for kind in REGISTRY.read(decode(data, "study.toml"))[1]:
         if isinstance(kind, Agent):
             return kind
     raise InputError("study.toml: it has no [agent] table; add one, or use an empty folder")

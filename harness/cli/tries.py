@@ -23,7 +23,7 @@ from harness.plurals import plural
 
 if TYPE_CHECKING:
     from harness.api.tries import Tried, TriedAnswer
-    from harness.run.start import Options
+    from harness.run.options import Options
     from harness.study.grid import Trial
 
 _NARROWEST_COLUMN = 28

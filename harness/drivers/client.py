@@ -21,7 +21,7 @@ from harness.study.providers import ClientRules, MessageRule, Provider
 
 if TYPE_CHECKING:
     from harness.drivers.protocol import Driver, Request, TurnVerdict
-    from harness.drivers.rehearsal.audit import Audit
+    from harness.drivers.rehearsal.findings import Audit
     from harness.drivers.rehearsal.loopback import Loopback
     from harness.drivers.rehearsal.wire import Service
     from harness.drivers.streams.synthetic import Control
@@ -56,9 +56,6 @@ class Findings:
 
 class Client(ClientRules):
     """Beyond the rules for a study, a new client needs only `driver`."""
-
-    litter: tuple[str, ...] = ()
-    """Where its sandbox puts empty placeholders in an agent's workspace."""
 
     @abstractmethod
     def driver(self, provider: Provider, files: Files, environ: Environ) -> Driver:

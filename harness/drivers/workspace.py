@@ -25,12 +25,6 @@ _GIT_IDENTITY = {
     for part, value in (("NAME", "agent"), ("EMAIL", "agent@invalid"))
 }
 
-GUIDANCE = (
-    *("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
-    *("AGENTS.md", "AGENTS.override.md"),
-    *(f".{name}/skills/*/SKILL.md" for name in ("claude", "agents", "codex")),
-)
-"""The paths from which one CLI or another takes instructions or skills as it starts."""
 
 # The end of its input with no line means that the harness died, and its CLI is being killed.
 _REMOVER = 'read -r _ || sleep 1; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'

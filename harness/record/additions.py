@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, to_builtins
 
+from harness import formats
 from harness.canonical import Json, sha256
 from harness.errors import InputError, VerificationError
 from harness.files import (
@@ -47,7 +48,7 @@ class _Stored(Settings, frozen=True):
     created_at: str
     content: Json
     follows: str | None = None
-    """The name of the last of its kind when it was written. Format 1 goes by the number alone."""
+    """The name of the last of its kind when it was written."""
 
 
 class Binding(Settings, frozen=True):
@@ -118,7 +119,7 @@ def additions(frozen: Frozen, kind: str) -> list[Addition]:
     read.sort(key=lambda each: (each[0].number, each[1].created_at, each[0].name))
     by_name = {added.name: added for added, _ in read}
     for added, stored in read:
-        follows = stored.follows or (f"{added.number - 1:04}" if added.number > 1 else None)
+        follows = stored.follows or formats.addition_before(added.number)
         if not (before := by_name.get(follows or "")) and follows:
             raise VerificationError(f"{added.path}: it follows {follows}.json, which has gone")
         if added.number != (before.number + 1 if before else 1):

@@ -12,11 +12,14 @@ from typing import Any
 
 from msgspec import ValidationError, convert
 
+from harness import formats
 from harness.canonical import Json
 from harness.errors import VerificationError
 from harness.files import check_digest, is_litter, read_plain, unseal_as
 from harness.record.receipt import Receipt, Started, Ungraded
 from harness.record.status import COUNTS, Status
+from harness.record.transcript import Transcript
+from harness.study.grade import Grades, Mark, marks
 from harness.study.tries import TRIES, logged_attempts
 
 ATTEMPTS = "attempts"
@@ -49,8 +52,8 @@ class Attempt:
     inputs_sha256: str | None = None
     model: str | None = None
     client_version: str | None = None
-    checks: Mapping[str, bool | float | None] = field(default_factory=dict)
-    """A float is a score. None where a check does not apply."""
+    checks: Mapping[str, Mark] = field(default_factory=dict)
+    """The marks that figures use: the receipt's, but for any that are `regraded`."""
     outcome: str | None = None
     flags: tuple[str, ...] = ()
     turns: int | None = None
@@ -61,6 +64,8 @@ class Attempt:
     elapsed_ms: int | None = None
     loose_files: Mapping[str, str] | None = None
     """Without a receipt: the digest of each file that is there."""
+    regraded: Grades | None = None
+    """The grades that newer built-in checks gave it, where they differ from the receipt's."""
 
     @property
     def path(self) -> str:
@@ -89,6 +94,16 @@ class Attempt:
         value = self._json(RECEIPT)
         return None if value is None else convert(value, Receipt)
 
+    def grades(self) -> Grades:
+        """Return the grades behind `checks`, with their details."""
+        receipt = self.receipt()
+        return (receipt.grades if receipt else {}) | (self.regraded or {})
+
+    def original_marks(self) -> Mapping[str, Mark]:
+        """Return the marks in the receipt, which are those that the ledger lists."""
+        receipt = self.receipt() if self.regraded else None
+        return marks(receipt.grades) if receipt else self.checks
+
     def answer(self) -> Json | None:
         """`text`, and `value` where there is a schema. Only an accepted attempt has one."""
         return self._json(ANSWER) if self.status is Status.ACCEPTED else None
@@ -100,9 +115,7 @@ class Attempt:
         try:
             if (saved := self._json(UNGRADED)) is None:
                 return None
-            if "receipt" not in saved:  # format 1 kept the text alone, always beside a receipt
-                saved["receipt"] = self._json(RECEIPT)
-            return convert(saved, Ungraded)
+            return convert(formats.ungraded_answer(saved, self._json(RECEIPT)), Ungraded)
         except (ValueError, TypeError, ValidationError):
             return None
 
@@ -114,8 +127,14 @@ class Attempt:
         data = self.read(CHANGES) if self.receipt_sha256 else None
         return None if data is None else data.decode(errors="replace")
 
-    def transcript(self) -> Json | None:
-        return self._json(TRANSCRIPT) if self.receipt_sha256 else None
+    def transcript(self) -> Transcript | None:
+        try:
+            value = self._json(TRANSCRIPT) if self.receipt_sha256 else None
+            return None if value is None else convert(value, Transcript)
+        except (ValueError, ValidationError):
+            raise VerificationError(
+                f"{self.path}/{TRANSCRIPT}: it is not in the record's format"
+            ) from None
 
 
 def result_of(attempts: Iterable[Attempt]) -> Attempt | None:

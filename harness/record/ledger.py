@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from harness import formats
 from harness.canonical import Json, sha256
 from harness.errors import HarnessError, VerificationError
 from harness.files import (
@@ -55,7 +56,7 @@ def _row(record: Record, attempt: Attempt) -> Json:
         "attempt": attempt.name,
         "status": attempt.status,
         "is_result": record.result((attempt.provider, attempt.trial)) is attempt,
-        "checks": attempt.checks,
+        "checks": attempt.original_marks(),
         "receipt_sha256": attempt.receipt_sha256,
     }
     if attempt.loose_files is not None:
@@ -136,7 +137,7 @@ def check_history(record: Record) -> str | None:
     """Verify the superseded ledgers, and give the digest of the last one's results."""
     root, previous = record.frozen.attempts_root, None
     check_git_files(root, LEDGER)
-    if record.frozen.manifests[0].format > 1:  # a study of format 1 verified with anything here
+    if formats.has_closed_ledger(record.frozen.manifests[0].format):
         for name in list_folder(root, LEDGER):
             if name not in (RESULTS, SUMMARY, PAGE, "history", *GIT_FILES):
                 raise stray(f"{LEDGER}/{name}")
@@ -195,7 +196,7 @@ def put_in_place(root: Path, files: Mapping[str, bytes], keep_old: bool) -> None
             write_synced(scratch / name, data)
         if keep_old:
             archive(root)
-        kept = f"The earlier one is in {HISTORY}/. " * keep_old
+        kept = f"The earlier one is in {HISTORY}/. " if keep_old else ""
         state = f"The new ledger is unfinished. {kept}Run `harness --report` again."
         clear(root)
         for name in files:

@@ -33,7 +33,8 @@ def _cut_short(attempt: Attempt) -> bool:
     """The model had replied, and it was the judge or the study's code that failed."""
     if not (_by_judge(attempt) or attempt.status is Status.HARNESS_ERROR):
         return False
-    return any(turn.get("reply") for turn in (attempt.transcript() or {}).get("turns", ()))
+    transcript = attempt.transcript()
+    return transcript is not None and any(turn.reply for turn in transcript.turns)
 
 
 def _by_judge(attempt: Attempt) -> bool:

@@ -4,13 +4,12 @@ These types are the format. The JSON Schemas in `docs/format/` are tested agains
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.canonical import Json
 from harness.record.status import Reason, Status, Usage
+from harness.study.grade import Grades, grades_as_json, grades_from_json
 from harness.study.manifest import Mode
-
-Grades = dict[str, Json]
-"""By check. Each has `passed`, a bool, a score or None for "does not apply", and any details."""
 
 
 class Preflight(Struct, frozen=True):
@@ -105,10 +104,18 @@ class Receipt(Started, frozen=True, kw_only=True):
     timings: Timings
     outcome: str | None
     judge: JudgeFacts | None
-    checks: Grades
+    checks: dict[str, Json]
+    """The grades as they are stored. `grades` reads them, and `with_grades` writes them."""
     words: int | None
     files: dict[str, str]
     """The digest of each other file in the attempt's folder."""
+
+    @property
+    def grades(self) -> Grades:
+        return grades_from_json(self.checks)
+
+    def with_grades(self, grades: Grades) -> "Receipt":
+        return replace(self, checks=grades_as_json(grades))
 
 
 class Ungraded(Struct, frozen=True):

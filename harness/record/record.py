@@ -20,7 +20,9 @@ from harness.record.additions import ADDED, Addition, about_attempts, additions,
 from harness.record.attempt import ATTEMPTS, Attempt, attempt_name, read_attempt, result_of
 from harness.record.mending import check_mends
 from harness.record.receipt import Ungraded
+from harness.record.upgrades import check_regraded
 from harness.study.frozen import Frozen
+from harness.study.grade import marks
 from harness.study.grid import Key, Trial
 
 SIDE_PREFIX = "_"
@@ -119,6 +121,7 @@ class Record:
         self._whole = True
         about_attempts(self.additions)
         check_mends(self.frozen, self.attempts)
+        check_regraded(self.frozen, self.attempts)
         return self
 
     def every_attempt(self) -> Iterator[Attempt]:
@@ -156,7 +159,11 @@ class Record:
                 for odd in (each for each in names if not re.fullmatch(r"attempt-\d\d", each)):
                     raise stray(f"{path}/{odd}")
                 raise VerificationError(f"{path}/{name}: {attempt_name(number)} should be here")
-        return [read_attempt(self._root, provider, trial, n, self._manifests) for n in names]
+        attempts = [read_attempt(self._root, provider, trial, n, self._manifests) for n in names]
+        for attempt in attempts if self.frozen.regraded else ():
+            if grades := self.frozen.regraded.get(attempt.path):
+                attempt.checks, attempt.regraded = {**attempt.checks, **marks(grades)}, grades
+        return attempts
 
     def _check_side_call(self, attempt: Attempt) -> None:
         if not attempt.trial.startswith(SIDE_PREFIX):

@@ -6,7 +6,7 @@ from harness.analysis.hypotheses import Grounds, Result, TestedHypothesis, groun
 from harness.analysis.measures import differences
 from harness.canonical import Json
 from harness.report import wording
-from harness.report.summary import Report
+from harness.report.report import Report
 from harness.study.grid import Key
 
 

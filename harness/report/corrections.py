@@ -1,21 +1,11 @@
 """Where today's analysis changes a verdict of a study that was registered under the first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from harness.analysis.hypotheses import TestedHypothesis
 from harness.analysis.ladder import Level
 from harness.report import wording
-
-
-@dataclass(frozen=True)
-class Correction:
-    """`before` is by analysis 1. Either is "not tested" where only the other has the result."""
-
-    subject: str
-    before: str
-    after: str
-
+from harness.report.summary import Correction
 
 Findings = tuple[list[TestedHypothesis], list[Level]]
 

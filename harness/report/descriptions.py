@@ -2,8 +2,9 @@
 
 import re
 
-from harness.report.summary import Report
-from harness.study.checks import SCHEMA_CHECK, Check
+from harness.report.report import Report
+from harness.study.checks.check import Check
+from harness.study.checks.form import SCHEMA_CHECK
 from harness.study.design import Design
 from harness.study.rubric import FACTS_KEPT, REVIEW_PASS, Rubric
 
@@ -13,16 +14,6 @@ _DOCSTRING = re.compile(
     r'r?"""(.{1,600}?)(?:"""|\n[ \t]*\n)',
     re.MULTILINE | re.DOTALL,
 )
-_BUILT_IN = {
-    "contains": "The answer contains {}.",
-    "excludes": "The answer does not contain {}.",
-    "equals": "The answer equals {}.",
-    "regex": "The answer matches the pattern in {}.",
-    "number": "The last number in the answer equals {}.",
-    "choice": "The letter that the answer chooses is {}.",
-    "math": "The answer is mathematically equal to {}.",
-    "max_words": "The answer has no more words than {}.",
-}
 
 
 def descriptions(report: Report) -> dict[str, str]:
@@ -37,7 +28,8 @@ def descriptions(report: Report) -> dict[str, str]:
 def _of_design(design: Design, kinds: dict[str, str]) -> dict[str, str]:
     found = {SCHEMA_CHECK: "The answer is JSON that fits the schema."}
     found |= {
-        check.name: kinds.get(check.kind) or _built_in(check) for check in design.config.checks
+        check.name: _built_in(check) if check.is_built_in else kinds.get(check.kind, "")
+        for check in design.config.checks
     }
     if design.code_checks:
         for _, source in sorted(design.code.modules.items()):
@@ -49,7 +41,7 @@ def _of_design(design: Design, kinds: dict[str, str]) -> dict[str, str]:
 def _built_in(check: Check) -> str:
     """It never gives an expected value, since a published page has this too."""
     wanted = f"the case's \u201c{check.column}\u201d" if check.column else "the study's set value"
-    text = _BUILT_IN.get(check.kind, "").format(wanted)
+    text = check.entry.says.format(wanted)
     if check.field or check.answer_pattern:
         part = f"field \u201c{check.field}\u201d" if check.field else "marked part"
         return text.replace("answer", f"answer's {part}", 1)

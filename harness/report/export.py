@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, model_name, regrades
 from harness.analysis.versions import Analysis, check_proportion
 from harness.canonical import Json
-from harness.judging.verdicts import NOTE, VERDICT, by_trial, every_outcome
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report.review import reviews
+from harness.reviewing.verdicts import NOTE, VERDICT, by_trial, every_outcome
 from harness.study.frozen import Frozen
 from harness.study.grid import Key, Trial
 
@@ -160,8 +160,8 @@ def _measures(analysis: Analysis) -> Columns:
 def _reviews(analysis: Analysis) -> Columns:
     """What the review came to for each answer, a chain's hops too, and what each reader said."""
     columns: Columns = defaultdict(dict)
-    for name, judged in analysis.reviews.judged.items():
-        spans = ((key, seen) for key, seen in judged.items() if not isinstance(seen, str))
+    for name, verdicts in analysis.reviews.verdicts.items():
+        spans = ((key, seen) for key, seen in verdicts.items() if not isinstance(seen, str))
         columns[f"review.{name}"] = {key: _number(a) for key, (a, b) in spans if a == b}
     said: Columns = defaultdict(dict)
     for outcome in by_trial(every_outcome(analysis.record)).values():

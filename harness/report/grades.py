@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from harness.analysis.measures import AWAITING, NOT_APPLICABLE, UNKNOWN
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow
 from harness.record.status import FAILS
-from harness.report.summary import Measured, Report
+from harness.report.report import Report
+from harness.report.summary import Measured
 from harness.report.wording import grade_word, number
 from harness.study.grid import Key
 from harness.study.rubric import FACTS_KEPT, PREFERRED, REVIEW_PASS
@@ -23,13 +24,13 @@ NOT_LOST = (_DISPUTED, PENDING, UNKNOWN, *_REASONS.values())
 _TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "lost": "warn", _DISPUTED: "warn"}
 
 
-class Grade(NamedTuple):
+class Label(NamedTuple):
     word: str
     tone: Tone = ""
     note: str = ""
 
 
-class Grades:
+class Labels:
     def __init__(self, report: Report, keys: Collection[Key]) -> None:
         """Of the trials with these keys."""
         self._report = report
@@ -64,52 +65,52 @@ class Grades:
                 return each.at_most is None
         return None
 
-    def overall(self, row: TrialRow) -> Grade:
+    def overall(self, row: TrialRow) -> Label:
         """By its checks and its review together, with the names of those that decided."""
         if not row.result:
             word = standing(row)
-            return Grade(word, _TONES.get(word, "note"), row.standing if word == "lost" else "")
+            return Label(word, _TONES.get(word, "note"), row.standing if word == "lost" else "")
         if row.standing in FAILS:
-            return Grade("failed", "bad", row.standing)
+            return Label("failed", "bad", row.standing)
         values = self.values[row.trial.key]
         review = values.get(REVIEW_PASS)
         failed = failed_checks(row) + [REVIEW_PASS] * (review == 0)
         passed = [name for name, grade in checks(row).items() if grade is True]
         passed += [REVIEW_PASS] * (review == 1)
         if failed:
-            return Grade("failed", "bad", _quoted(failed))
+            return Label("failed", "bad", _quoted(failed))
         besides = f"passed {_quoted(passed)}" if passed else ""
         rubric = self._report.analysis.reviews.rubrics.get(row.trial.phase)
         if rubric and rubric.compare and (review := values.get(PREFERRED)) in (0, 1):
             return (
-                Grade(PREFERRED, "good", besides) if review else Grade("not preferred", "", besides)
+                Label(PREFERRED, "good", besides) if review else Label("not preferred", "", besides)
             )
         if review in (_DISPUTED, _AWAITING):
-            return Grade(str(review), _TONES.get(str(review), "note"), besides)
+            return Label(str(review), _TONES.get(str(review), "note"), besides)
         if passed:
-            return Grade("passed", "good", _quoted(passed))
-        return Grade("answered", "", ", ".join(each.word for each in self.each(row)))
+            return Label("passed", "good", _quoted(passed))
+        return Label("answered", "", ", ".join(each.word for each in self.each(row)))
 
-    def ending(self, row: TrialRow, outcome: str) -> Grade:
+    def ending(self, row: TrialRow, outcome: str) -> Label:
         failed = _quoted(failed_checks(row))
-        return Grade(outcome, self._endings.get(outcome, ""), failed and f"did not pass {failed}")
+        return Label(outcome, self._endings.get(outcome, ""), failed and f"did not pass {failed}")
 
-    def each(self, row: TrialRow) -> Iterator[Grade]:
+    def each(self, row: TrialRow) -> Iterator[Label]:
         """Every check that applies, then every question of the review."""
         for name, grade in checks(row).items():
             word = grade_word(grade)
-            yield Grade(f"{name}: {word}", _TONES.get(word, ""))
+            yield Label(f"{name}: {word}", _TONES.get(word, ""))
         for name, value in self.values[row.trial.key].items():
             if not (measure := self._reviewed.get(name)) or not row.result:
                 continue
             if value == _DISPUTED:
-                yield Grade(f"{name}: {value}", "warn")
+                yield Label(f"{name}: {value}", "warn")
             elif not isinstance(value, str) and measure.kind == "mean":
-                yield Grade(f"{name}: {number(value)}")
+                yield Label(f"{name}: {number(value)}")
             elif not isinstance(value, str):
                 wanted = self.wanted[name]
                 tone: Tone = "" if wanted is None else "good" if wanted == bool(value) else "bad"
-                yield Grade(f"{name}: {'yes' if value else 'no'}", tone)
+                yield Label(f"{name}: {'yes' if value else 'no'}", tone)
 
 
 def _quoted(names: list[str]) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 from harness.analysis.versions import Analysis
-from harness.judging.packets import plans
 from harness.record.record import Record
+from harness.report.report import Report
 from harness.report.review_groups import review_groups
 from harness.report.section import Member
-from harness.report.summary import Report
 from harness.report.wording import groups as titles
+from harness.reviewing.packets import plans
 from harness.study.grid import Key
 
 
@@ -20,7 +20,7 @@ def groups(report: Report, numbers: Mapping[Key, int]) -> dict[str, list[int]]:
     own = [each.groups() for each in report.sections if each.figures]
     own += (review_groups(record, plan, analysis.cells) for plan in plans(record.frozen))
     found = defaultdict(set)
-    for title, key in chain(_of_calls(record, numbers), _of_audits(analysis), *own):
+    for title, key in chain(_of_calls(record, numbers), _of_spot_checks(analysis), *own):
         if key in numbers:
             found[title].add(numbers[key])
     return {title: sorted(found[title]) for title in sorted(found)}
@@ -38,8 +38,8 @@ def _of_calls(record: Record, keys: Iterable[Key]) -> Iterator[Member]:
                 yield titles.judged(judge.provider, judge.failed), key
 
 
-def _of_audits(analysis: Analysis) -> Iterator[Member]:
-    for phase in analysis.reviews.audited:
+def _of_spot_checks(analysis: Analysis) -> Iterator[Member]:
+    for phase in analysis.reviews.spot_checked:
         for version in analysis.measures(phase):
             for rows in (rows for cell, rows in version.cells.items() if cell.phase == phase):
                 observed, labels = analysis.observe(rows, version.defined, phase)

@@ -3,24 +3,25 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import ValidationError, convert
 
-from harness import shipped
+from harness import formats, shipped
 from harness.canonical import Json, sha256
 from harness.errors import RefusedError, VerificationError
 from harness.files import seal, unseal
-from harness.judging.verdicts import REVIEW, check_imports
-from harness.record import format1, ledger
+from harness.record import ledger
 from harness.record.additions import BINDING, REGRADE, about_attempts
 from harness.record.ledger import LEDGER, PAGE, RESULTS, SUMMARY
 from harness.record.record import Record
 from harness.report.section import sections
+from harness.reviewing.verdicts import REVIEW, check_imports
 from harness.study.manifest import Release
 
 if TYPE_CHECKING:
-    from harness.report.summary import Report
+    from harness.report.report import Report
 
 _ABOUT_THE_FILES = ("results_sha256", "page_sha256", "written_by")
 _STALE = (
@@ -44,7 +45,7 @@ class Reported:
     @property
     def corrected(self) -> "Report":
         """By today's analysis, even if an earlier one wrote the ledger."""
-        from harness.report.summary import Report
+        from harness.report.report import Report
 
         is_todays = self.report.summary.analysis_version == shipped.ANALYSIS
         return self.report if is_todays else Report(self.report.analysis.record)
@@ -105,7 +106,7 @@ def verified_report(record: Record) -> tuple["Report", str | None]:
 
     One that is there must agree with the record, so that no attempt can have been taken out.
     """
-    from harness.report.summary import Report
+    from harness.report.report import Report
 
     found = _Ledger(record)
     if not (found.is_current and len(found.files) == 3):
@@ -136,7 +137,7 @@ def write_report(record: Record, supersede: bool = False) -> Reported:
 
 def _publish(record: Record, results: bytes, archive: bool) -> Reported:
     from harness.report.page import render_page
-    from harness.report.summary import Report
+    from harness.report.report import Report
 
     root, report = record.frozen.root, Report(record)
     page = render_page(report)
@@ -173,14 +174,14 @@ def check_report(record: Record, ledger_sha256: str | None = None) -> Reported:
 
 def _check(found: _Ledger) -> Reported:
     from harness.report.page import render_page
-    from harness.report.summary import Report
+    from harness.report.report import Report
 
     stored, name = found.summary or {}, f"{LEDGER}/{SUMMARY}"
     its_format, its_analysis = _versions(found.record, stored)
     report = Report(found.record, its_analysis)
     about = {key: stored.get(key) for key in _ABOUT_THE_FILES}
     rebuilt = report.as_json() | about | {"format": its_format}
-    may_lack = format1.lacks if its_format == 1 else lambda path: False
+    may_lack = partial(formats.summary_may_lack, its_format)
     if place := _difference(stored, rebuilt, "", may_lack):
         raise VerificationError(f"{name}: {place[1:]} is not what the record gives")
     try:
@@ -198,7 +199,7 @@ def _check(found: _Ledger) -> Reported:
 def _versions(record: Record, summary: Json) -> tuple[int, int]:
     """Of a summary's format and analysis. Neither may be older than the latest manifest's."""
     its_format, least = summary.get("format"), record.frozen.design.versions
-    its_analysis = format1.ANALYSIS if its_format == 1 else summary.get("analysis_version")
+    its_analysis = formats.analysis_of(summary)
     if (
         isinstance(its_format, int)
         and isinstance(its_analysis, int)

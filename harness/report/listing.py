@@ -18,12 +18,13 @@ from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, model_name
 from harness.canonical import Json, sha256
 from harness.record.attempt import Attempt
 from harness.record.status import Status
+from harness.record.upgrades import UNFILLED, was_sent_unfilled
 from harness.report.contrasts import contrasts
 from harness.report.descriptions import descriptions
-from harness.report.grades import NOT_LOST, Grade, Grades, failed_checks, standing
+from harness.report.grades import NOT_LOST, Label, Labels, failed_checks, standing
 from harness.report.groups import groups
+from harness.report.report import Report
 from harness.report.section import Aside, Passage, Shown, last_attempt, place_of
-from harness.report.summary import Report
 from harness.report.wording import as_lines, grade_word, plural
 from harness.study.grid import Key
 
@@ -37,11 +38,11 @@ class Entry:
     row: TrialRow
     title: str
     """What its case asks."""
-    overall: Grade
+    overall: Label
     """By its checks and its review."""
-    grade: Grade
+    grade: Label
     """The one that it is shown by."""
-    grades: list[Grade]
+    grades: list[Label]
     gist: str
     asked: list[Passage]
     got: list[Passage]
@@ -63,7 +64,7 @@ def has_outcomes(report: Report) -> bool:
 
 def list_chosen(report: Report, keys: Sequence[Key]) -> list[Entry]:
     """A chain's hop is shown alone, since its author chose no other."""
-    reader = _Reader(report, Grades(report, set(keys)))
+    reader = _Reader(report, Labels(report, set(keys)))
     rows = (report.analysis.rows[key] for key in dict.fromkeys(keys))
     return [reader.entry(row._replace(earlier=()), alone=bool(row.trial.hop)) for row in rows]
 
@@ -72,7 +73,7 @@ def list_all(report: Report) -> Json:
     """Past either limit: the cases that come first by digest, which no result has a say in."""
     rows = whole_rows(report)
     cases = list(_cases_with_room(rows))
-    grades = Grades(report, {row.trial.key for case in cases for row in case})
+    grades = Labels(report, {row.trial.key for case in cases for row in case})
     reader, packer = _Reader(report, grades), _Packer(report, grades)
     packed: dict[Key, Json] = {}
     for case in cases:
@@ -116,7 +117,7 @@ def _cases_with_room(rows: list[TrialRow]) -> Iterator[list[TrialRow]]:
 
 
 class _Reader:
-    def __init__(self, report: Report, grades: Grades) -> None:
+    def __init__(self, report: Report, grades: Labels) -> None:
         self._record, self._regrades = report.analysis.record, report.analysis.regrades
         self._sections, self._grades = report.sections, grades
         self._described = descriptions(report)
@@ -153,6 +154,8 @@ class _Reader:
         source = self._record.frozen.source(trial)
         message = source.message(trial, handed["text"] if handed else None)
         at = f" at hop {trial.hop}" if trial.hop else ""
+        if was_sent_unfilled(self._record.frozen, trial, self._record.attempts):
+            at += f" ({UNFILLED})"
         return [
             (f"System prompt{at}", Aside(message.system)),
             (f"Prompt{at}", Aside(message.prompt)),
@@ -187,15 +190,19 @@ class _Reader:
         failed = [name for name, grade in attempt.checks.items() if grade is False]
         failed = [name for name in failed if name not in explained]
         if failed and (receipt := attempt.receipt()) and not receipt.reasons:
+            grades = attempt.grades() if attempt.regraded else receipt.grades
             for name in failed:
-                details = {k: v for k, v in receipt.checks[name].items() if k != "passed"}
-                only = details["detail"] if details.keys() == {"detail"} else None
+                details = dict(grades[name].details)
+                only = grades[name].detail if details.keys() == {"detail"} else None
                 if details:
                     yield f"Why \u201c{name}\u201d failed", str(only or as_lines(details))
                 else:
                     yield f"\u201c{name}\u201d failed. To pass:", self._described.get(name)
 
     def _regraded(self, attempt: Attempt) -> Iterator[Passage]:
+        if attempt.regraded:
+            first = {name: grade_word(attempt.original_marks()[name]) for name in attempt.regraded}
+            yield "What earlier built-in checks had given it", as_lines(first)
         again = self._regrades.get(attempt.path, {})
         changed = {n: grade_word(now) for n, now in again.items() if now != attempt.checks.get(n)}
         yield "Graded again later, by amended checks", as_lines(changed)
@@ -233,7 +240,7 @@ def _short(text: str) -> str:
 class _Packer:
     """Entries as data for `view.js`. Each text is kept once, and is referred to by its number."""
 
-    def __init__(self, report: Report, grades: Grades) -> None:
+    def __init__(self, report: Report, grades: Labels) -> None:
         self._record, self._grades = report.analysis.record, grades
         cells = report.analysis.cells.items()
         places = [(place_of(cell), rows) for cell, rows in cells]

@@ -15,9 +15,10 @@ from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report import wording
 from harness.report.period import period
-from harness.report.summary import ManifestFacts, Report
+from harness.report.report import Report
+from harness.report.summary import ManifestFacts
 from harness.report.wording import percent, plural
-from harness.study.checks import SCHEMA_CHECK
+from harness.study.checks.form import SCHEMA_CHECK
 from harness.study.config import is_pilot
 from harness.study.design import Kind
 from harness.study.frozen import Frozen

@@ -14,8 +14,8 @@ from harness.report.contrasts import contrast_name
 from harness.report.descriptions import descriptions
 from harness.report.flows import flows
 from harness.report.grades import standing
+from harness.report.report import Report
 from harness.report.section import render
-from harness.report.summary import Report
 from harness.study.grid import Key
 from harness.study.inputs import check_outside_record
 
@@ -38,7 +38,7 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
         chain=bool(report.analysis.frozen.design.hops),
         converses=report.analysis.frozen.design.converses,
         pairwise=any(rubric.compare for rubric in report.analysis.reviews.rubrics.values()),
-        order=_order(report, "comparison" if listed["trials"] else "excerpts" * bool(chosen)),
+        order=_order(report, "comparison" if listed["trials"] else "excerpts" if chosen else None),
         sections={each.name: each.render(public) for each in sections},
         standings=Counter(map(standing, listing.whole_rows(report))),
         flows=flows(summary),
@@ -69,16 +69,18 @@ def excerpt_warnings(report: Report, excerpts: Sequence[Key]) -> list[str]:
     ]
 
 
-def _order(report: Report, answers: str) -> list[str]:
-    """The sections that hold results: the headline figures, the answers behind them, the rest."""
-    summary = report.summary
-    figures = ["hypotheses"] * bool(summary.hypotheses)
-    figures += ["outcomes"] * listing.has_outcomes(report)
+def _order(report: Report, answers: str | None) -> list[str]:
+    """Order the sections: the headline figures, the answers behind them, and then the rest."""
+    summary, figures = report.summary, []
+    if summary.hypotheses:
+        figures.append("hypotheses")
+    if listing.has_outcomes(report):
+        figures.append("outcomes")
     own = [each.name for each in report.sections if each.figures]
-    measures = ["measures"] * bool(summary.measures)
+    measures = ["measures"] if summary.measures else []
     figures += [*own, *measures] if figures else [*measures, *own]
-    rest = ["review"] * bool(summary.review) + ["trials"]
-    return [name for name in (*figures[:1], answers, *figures[1:], *rest) if name]
+    review = "review" if summary.review else None
+    return [name for name in (*figures[:1], answers, *figures[1:], review, "trials") if name]
 
 
 def _asset(name: str) -> str:

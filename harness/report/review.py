@@ -3,34 +3,31 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from msgspec import structs
+from msgspec import Struct, convert
 
 from harness.analysis.rows import Cell, Cells, TrialRow, model_name
-from harness.analysis.versions import Analysis, Reviews
+from harness.analysis.versions import Reviews
 from harness.canonical import Json
-from harness.judging import agreement
-from harness.judging.packets import PhaseReview, is_identical, plans
-from harness.judging.verdicts import (
-    REVIEW,
+from harness.record.record import Record
+from harness.record.status import FAILS
+from harness.reviewing import agreement
+from harness.reviewing.packets import PhaseReview, is_identical, plans
+from harness.reviewing.verdicts import (
     Found,
     Outcome,
     Reader,
     Verdict,
     by_trial,
-    every_outcome,
     fate,
-    judged,
     labelled,
+    observations,
     outcomes,
     provisional,
 )
-from harness.record.record import Record
-from harness.record.status import FAILS
-from harness.report.section import Aside, Section, render
 from harness.study.grid import Key, Trial
-from harness.study.hypotheses import Measure
-from harness.study.rubric import FIRST, PREFERRED, SECOND, Rubric
+from harness.study.rubric import FIRST, PREFERRED, SECOND
 
 _DISPUTED_CHARACTERS = 2_000_000
 """Every dispute is listed, so with many of them each shows less of its answer."""
@@ -92,17 +89,43 @@ class Pairwise:
 
 
 @dataclass(frozen=True)
-class Audit:
+class SpotCheck:
     cases: int
     packets: int
     labelled: int
+
+
+class RecordedItem(Struct, frozen=True):
+    name: str
+    question: str
+    scale: tuple[str, ...]
+    at_least: int | None
+    check: str | None
+
+
+class RecordedRubric(Struct, frozen=True):
+    """The keys of `[review]` that the summary holds."""
+
+    reviewers: tuple[str, ...]
+    instructions: str
+    show: tuple[str, ...]
+    facts: str | None
+    items: tuple[RecordedItem, ...]
+    pass_if: tuple[str, ...]
+    fail_if: tuple[str, ...]
+    hops: Literal["final", "all"]
+    sample: float | dict[str, float]
+    hide: tuple[str, ...]
+    redact: tuple[str, ...]
+    audit: int | None
+    compare: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class ReviewedPhase:
     phase: str
     post_hoc: bool
-    rubric: Rubric
+    rubric: RecordedRubric
     measures: list[str]
     provisional: bool
     packets: dict[str, int]
@@ -110,7 +133,7 @@ class ReviewedPhase:
     agreement: list[Json]
     second_reading: list[Json]
     agreement_by_arm: list[Json] = field(default_factory=list)
-    audit: Audit | None = None
+    audit: SpotCheck | None = None
     pairs: Pairwise | None = None
     """Of a pairwise review, in place of `cells`."""
 
@@ -129,91 +152,18 @@ def reviews(record: Record) -> Reviews:
     for plan in phases:
         found = outcomes(record, plan)
         unsettled |= provisional(plan, found)
-        for name, seen in judged(record, plan, found).items():
+        for name, seen in observations(record, plan, found).items():
             verdicts[name] |= seen
-        for name, seen in labelled(record, plan, found).items() if plan.audit else ():
+        for name, seen in labelled(record, plan, found).items() if plan.spot_check else ():
             labels[name] |= seen
     return Reviews(
-        judged=verdicts,
+        verdicts=verdicts,
         rubrics={plan.phase: plan.rubric for plan in phases},
         by_models=any(plan.rubric.reviewers for plan in phases),
         provisional=unsettled,
-        audited={plan.phase for plan in phases if plan.audit},
+        spot_checked={plan.phase for plan in phases if plan.spot_check},
         labelled=labels,
     )
-
-
-class ReviewSection(Section):
-    name = "review"
-
-    def __init__(self, analysis: Analysis) -> None:
-        super().__init__(analysis)
-        phases = [_phase(self.record, plan, analysis.cells) for plan in plans(analysis.frozen)]
-        imports = [
-            {"person": a.content["person"], "why": a.content["why"], "path": a.path}
-            | {"verdicts": len(a.content["verdicts"])}
-            for a in self.record.additions.get(REVIEW, ())
-        ]
-        self._linked = {phase.phase: _linkable(analysis, phase) for phase in phases}
-        self.figures = Review(phases, imports) if phases else None
-
-    def readings(self) -> dict[Key, str]:
-        """By trial: what each reader said. A published page never has these."""
-        return {
-            key: Aside("\n".join(_reading(side, v) for v in side.readings + side.rulings))
-            for key, side in by_trial(every_outcome(self.record)).items()
-        }
-
-    def render(self, public: bool) -> str:
-        found = every_outcome(self.record)
-        listed = [] if public else [outcome for outcome in found if outcome.was_contested]
-        listed.sort(key=lambda outcome: outcome.trial.key)
-        return render(
-            "harness.report",
-            "review.html",
-            s=self.figures,
-            public=public,
-            mode=self.record.frozen.mode,
-            chain=bool(self.record.frozen.design.hops),
-            disputes=listed,
-            excerpt=max(_DISPUTED_CHARACTERS // max(len(listed), 100), 200),
-            split={o.trial.phase for o in found if o.rulings and o.is_disputed},
-            linkable=self._linked,
-            twins=_twins(self.record),
-        )
-
-
-def _reading(outcome: Outcome, verdict: Verdict) -> str:
-    who = verdict.reader.name + ", ruling" * (verdict in outcome.rulings)
-    if outcome.packet.rubric.compare:
-        said = f"preferred {winner}" if (winner := outcome.winner(verdict)) else "a tie"
-    else:
-        said = ", ".join(f"{q.name} = {verdict.answers[q.name]}" for q in outcome.packet.questions)
-    note = " ".join(verdict.note.split())
-    cut = note[:_LONGEST_NOTE] + "\u2026" * (len(note) > _LONGEST_NOTE)
-    return f"{who}: {said}." + (note and f" \u201c{cut}\u201d")
-
-
-def _linkable(analysis: Analysis, phase: ReviewedPhase) -> set[str]:
-    """The measures by which the page's comparison finds just the trials that are counted here.
-
-    A study may declare another measure under the same name, and an audit sets rulings aside.
-    """
-    versions = () if phase.audit else analysis.measures(phase.phase)
-    plain = {name: Measure(name) for name in phase.measures}
-    return {
-        each.name
-        for each in versions
-        if structs.replace(each.defined.measure, rule="mean", k=None) == plain.get(each.name)
-    }
-
-
-def _twins(record: Record) -> list[list[str]]:
-    """Each group of people from whom the very same file was imported."""
-    people: dict[str, set[str]] = defaultdict(set)
-    for added in record.additions.get(REVIEW, ()):
-        people[added.content["file_sha256"]].add(added.content["person"])
-    return [sorted(names) for names in people.values() if len(names) > 1]
 
 
 def sampled(plan: PhaseReview, cells: Cells) -> Cells:
@@ -225,16 +175,16 @@ def sampled(plan: PhaseReview, cells: Cells) -> Cells:
     }
 
 
-def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
+def reviewed_phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
     found = outcomes(record, plan)
     outcome_of = by_trial(found)
     in_sample = sampled(plan, cells)
     pairs = _pairwise(record, plan, in_sample, found) if plan.rubric.compare else None
-    audit = [outcome for outcome in found if outcome.packet.trial.case in plan.audit]
+    audit = [outcome for outcome in found if outcome.packet.trial.case in plan.spot_check]
     phase = ReviewedPhase(
         phase=plan.phase,
         post_hoc=plan.post_hoc,
-        rubric=plan.rubric,
+        rubric=convert(plan.rubric, RecordedRubric, from_attributes=True),
         measures=plan.rubric.measure_names,
         provisional=provisional(plan, found),
         packets=packet_counts(found),
@@ -244,8 +194,8 @@ def _phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedPhase:
         agreement=agreement.between_readers(found),
         second_reading=agreement.with_code(found),
         agreement_by_arm=agreement.by_arm(found),
-        audit=Audit(len(plan.audit), len(audit), sum(bool(o.labels) for o in audit))
-        if plan.audit
+        audit=SpotCheck(len(plan.spot_check), len(audit), sum(bool(o.labels) for o in audit))
+        if plan.spot_check
         else None,
         pairs=pairs,
     )
@@ -274,7 +224,7 @@ def packet_counts(found: Sequence[Outcome]) -> dict[str, int]:
 def reviewed_cell(
     plan: PhaseReview, cell: Cell, rows: list[TrialRow], outcome_of: dict[Key, Outcome]
 ) -> ReviewedCell:
-    """A chain counts once, by its last hop. A failure takes the worse value, as in `judged`."""
+    """Count a chain once, by its last hop. A failure takes the worse value, as in figures."""
     found = [outcome_of[row.trial.key] for row in rows if row.trial.key in outcome_of]
     failed = sum(row.standing in FAILS for row in rows)
     measures, ruled = {}, {}

@@ -10,10 +10,6 @@ from itertools import product
 
 from harness.analysis.rows import Cells, model_name
 from harness.canonical import Json
-from harness.judging import agreement
-from harness.judging.asking import MOST_ASKS
-from harness.judging.packets import PhaseReview
-from harness.judging.verdicts import Outcome, by_trial, call_id, outcomes
 from harness.record.record import Record
 from harness.report.review import (
     PairedCell,
@@ -27,6 +23,10 @@ from harness.report.review import (
 )
 from harness.report.section import Member
 from harness.report.wording import groups as titles
+from harness.reviewing import agreement
+from harness.reviewing.asking import MOST_ASKS
+from harness.reviewing.packets import PhaseReview
+from harness.reviewing.verdicts import Outcome, by_trial, call_id, outcomes
 from harness.study.grid import Trial
 from harness.study.rubric import PREFERRED
 
@@ -52,7 +52,7 @@ def review_groups(record: Record, plan: PhaseReview, cells: Cells) -> Iterator[M
         yield from members(counts, [side.trial for side in outcome.sides])
     for cell, rows in sampled(plan, cells).items():
         for row in rows:
-            yield from members([(titles.DRAWN, row.trial.case in plan.audit)], [row.trial])
+            yield from members([(titles.DRAWN, row.trial.case in plan.spot_check)], [row.trial])
             if not plan.rubric.compare:
                 alone = reviewed_cell(plan, cell, [row], outcome_of)
                 yield from members(_of_trial(alone, record.frozen.mode), [row.trial])
@@ -67,7 +67,7 @@ def _named(reader: Json, mode: str) -> Json:
 
 def _of_packet(plan: PhaseReview, outcome: Outcome, mode: str) -> Counts:
     yield from ((titles.PACKETS[key], count) for key, count in packet_counts([outcome]).items())
-    yield titles.LABELLED, outcome.trial.case in plan.audit and bool(outcome.labels)
+    yield titles.LABELLED, outcome.trial.case in plan.spot_check and bool(outcome.labels)
     for row in (*agreement.between_readers([outcome]), *agreement.with_code([outcome])):
         row |= {key: _named(row[key], mode) for key in ("first", "second") if key in row}
         for key in ("agreed", "only_first", "only_second"):

@@ -3,44 +3,25 @@
 These types are the format. `docs/format/summary.schema.json` is generated from them.
 """
 
-import json
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any
+from typing import Literal
 
-from msgspec import to_builtins
-from msgspec.structs import asdict, replace
+from msgspec import Struct
 
 from harness.analysis.figures import (
     Corrected,
     Figure,
     Interval,
     TrialCounts,
-    corrected,
-    extent,
-    figure,
 )
-from harness.analysis.first import FIRST
-from harness.analysis.hypotheses import TestedHypothesis, judge
+from harness.analysis.hypotheses import TestedHypothesis
 from harness.analysis.ladder import Level
-from harness.analysis.measures import Defined, Sample, outcome, sample
-from harness.analysis.method import CURRENT
-from harness.analysis.rows import NOT_NEEDED, PENDING, Cell, TrialRow, model_name
-from harness.analysis.versions import Analysis, check_proportion
-from harness.canonical import Json
-from harness.record.record import Record
-from harness.record.status import COUNTS
-from harness.report.calls import Calls, JudgeCalls, Total, calls, counted, judge_calls, usage
-from harness.report.corrections import Correction, corrections
-from harness.report.review import Review, ReviewSection, reviews
-from harness.report.section import sections
-from harness.shipped import ANALYSIS, FORMAT
-from harness.study.frozen import Frozen
-from harness.study.hypotheses import Measure
-from harness.study.lineage import BoundSource, Follows, Original
+from harness.analysis.rows import Cell
+from harness.report.calls import Calls, JudgeCalls, Total
+from harness.report.review import Review
+from harness.study.hypotheses import Quantity, Rule
+from harness.study.lineage import BoundSource, Original
 from harness.study.manifest import Amendment, Mode
-from harness.study.tries import Try, count_calls, held_out, tried_cases
 
 
 @dataclass(frozen=True)
@@ -52,7 +33,7 @@ class CellOutcomes(TrialCounts, Cell):
 
 
 @dataclass(frozen=True)
-class AuditedFigure(Corrected):
+class SpotCheckedFigure(Corrected):
     """The errors are trials, on which the models leant to yes and people to no, or the reverse.
 
     A score has neither.
@@ -65,16 +46,26 @@ class AuditedFigure(Corrected):
 
 @dataclass(frozen=True)
 class CellFigure(Figure, Cell):
-    """A measure's figure in one cell. Under an audit, it is the model reviewers' own."""
+    """A measure's figure in one cell. Under a spot check, it is the model reviewers' own."""
 
     disputed_range: Interval | None = None
-    corrected: AuditedFigure | None = None
+    corrected: SpotCheckedFigure | None = None
     awaiting_audit: int = 0
 
 
-class Measured(Measure, frozen=True, kw_only=True, forbid_unknown_fields=False):
+class Measured(Struct, frozen=True, kw_only=True):
     """One version of a measure. It spans phases for as long as its name means the same in them."""
 
+    name: str
+    check: str | None
+    count: Literal["passed", "failed"]
+    outcomes: tuple[str, ...]
+    all_of: tuple[str, ...]
+    value: Quantity | None
+    tags: tuple[str, ...]
+    hops: Literal["last", "all"]
+    rule: Rule
+    k: int | None
     declared: bool
     from_review: bool
     cells: list[CellFigure]
@@ -144,6 +135,23 @@ class ManifestFacts:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """`before` is by analysis 1. Either is "not tested" where only the other has the result."""
+
+    subject: str
+    before: str
+    after: str
+
+
+class EarlierStudy(Struct, frozen=True):
+    """The study that this one follows."""
+
+    study: str
+    manifest_sha256: str | None
+    why: str
+
+
+@dataclass(frozen=True)
 class Summary:
     """Rates are shares from 0 to 1, and an unknown figure is null."""
 
@@ -160,7 +168,7 @@ class Summary:
     """All that the latest manifest discloses."""
     mended: list[Mended]
     replicates: Original | None
-    follows: Follows | None
+    follows: EarlierStudy | None
     sources: dict[str, BoundSource]
     providers: dict[str, ProviderFacts]
     trials: TrialCounts
@@ -178,232 +186,3 @@ class Summary:
     review: Review | None
     corrections: list[Correction]
     """The verdicts that differ from those of the analysis that the study was registered under."""
-
-
-class Report:
-    """All that is said of a record, which must have been verified. No study code runs."""
-
-    def __init__(self, record: Record, version: int = ANALYSIS) -> None:
-        """`version` is that of the analysis: a ledger is checked by the one that wrote it."""
-        check_proportion(record)
-        method = FIRST if version == 1 else CURRENT
-        self.analysis = analysis = Analysis(record, reviews(record), method)
-        self.review = ReviewSection(analysis)
-        self.sections = [section(analysis) for section in sections(record.frozen)]
-        hypotheses = judge(analysis)
-        self.corrections = _corrections(analysis, hypotheses)
-        """What today's analysis changes, whichever one this report is by."""
-        made = self.corrections if method is CURRENT else []
-        self.summary = _summarise(analysis, hypotheses, self.review.figures, version, made)
-        self.noun = "chain" if any(design.hops for design in record.frozen.designs) else "trial"
-        """What its measures count."""
-
-    def as_json(self) -> Json:
-        """The summary, and beside its keys one for each kind's section."""
-        parts: dict[str, Any] = {each.name: each.figures for each in self.sections if each.name}
-        plain: Json = json.loads(json.dumps(to_builtins(vars(self.summary) | parts)))
-        return plain
-
-
-def _corrections(analysis: Analysis, hypotheses: list[TestedHypothesis]) -> list[Correction]:
-    frozen, is_first = analysis.frozen, analysis.method is FIRST
-    old = {phase for phase in analysis.phases if frozen.registered(phase).versions.analysis == 1}
-    if not (old and (hypotheses or analysis.levels)):
-        return []
-    other = analysis.by(CURRENT if is_first else FIRST)
-    own, others = (
-        ([h for h in tested if h.phase in old and not h.post_hoc], each.levels)
-        for each, tested in ((analysis, hypotheses), (other, judge(other)))
-    )
-    return corrections(own, others) if is_first else corrections(others, own)
-
-
-def _summarise(
-    analysis: Analysis,
-    hypotheses: list[TestedHypothesis],
-    review: Review | None,
-    version: int,
-    made: list[Correction],
-) -> Summary:
-    record, frozen, config = analysis.record, analysis.frozen, analysis.frozen.design.config
-    side_calls = calls(record, side=True)
-    return Summary(
-        format=FORMAT,
-        analysis_version=version,
-        mode=frozen.mode,
-        name=config.name,
-        question=config.question,
-        limitations=config.limitations,
-        manifest_sha256=frozen.sha256,
-        design_sha256=frozen.design_sha256,
-        manifests=_manifests(frozen),
-        tries=_tries(frozen, frozen.manifests[-1].tries),
-        mended=_mended(frozen),
-        replicates=frozen.manifests[0].replicates,
-        follows=config.follows,
-        sources=frozen.manifests[-1].sources,
-        providers=_providers(frozen, {name for name, _ in analysis.rows} | side_calls.keys()),
-        trials=_count(analysis.rows.values()),
-        calls=calls(record, side=False),
-        side_calls=side_calls,
-        judge_calls=judge_calls(record),
-        controls=_controls(frozen, analysis.controls),
-        controls_gate=config.controls_gate,
-        cells=_cells(analysis),
-        measures=_measures(analysis),
-        hypotheses=hypotheses,
-        ladder=analysis.levels,
-        regrades=[added.path for added in record.additions.get("regrade", [])],
-        provisional=analysis.reviews.provisional,
-        review=review,
-        corrections=made,
-    )
-
-
-def _cells(analysis: Analysis) -> list[CellOutcomes]:
-    seen: dict[str, set[str]] = {phase: set() for phase in analysis.phases}
-    for cell, rows in analysis.cells.items():
-        seen[cell.phase].update(outcome(row) for row in rows if row.result)
-    return [
-        _cell(analysis, cell, rows, sorted(seen[cell.phase]))
-        for cell, rows in analysis.cells.items()
-    ]
-
-
-def _cell(
-    analysis: Analysis, cell: Cell, rows: list[TrialRow], outcomes: list[str]
-) -> CellOutcomes:
-    counts = _count(rows)
-    results = [row.result for row in rows if row.result]
-    if rows[0].earlier:
-        results = [hop.result for row in rows if row.result for hop in row.calls if hop.result]
-    shares, frozen = {}, analysis.frozen
-    for name in outcomes:
-        cluster = frozen.registered(cell.phase).config.cluster
-        defined = Defined(Measure(name, outcomes=(name,)), cluster=cluster)
-        shares[name] = figure(sample(defined, rows, frozen, {}), method=analysis.method)
-    used = usage(results, counts.counted)
-    return CellOutcomes(**vars(cell), **vars(counts), outcomes=shares, usage=used)
-
-
-def _measures(analysis: Analysis) -> list[Measured]:
-    found: dict[tuple[str, Defined, str | None], Measured] = {}
-    declared = {each.name for design in analysis.frozen.designs for each in design.config.measures}
-    for phase in analysis.phases:
-        for version in analysis.measures(phase):
-            defined, measure = version.defined, version.defined.measure
-            described = Measured(
-                **asdict(replace(measure, name=version.name, check=measure.graded_by)),
-                declared=measure.name in declared,
-                from_review=defined.review,
-                cells=[],
-                **analysis.labels(version),
-            )
-            cells = found.setdefault((version.name, defined, version.post_hoc), described).cells
-            for cell, rows in version.cells.items():
-                if cell.phase == phase:
-                    observed, labels = analysis.observe(rows, defined, phase)
-                    if observed.counted or observed.missing:
-                        cells.append(_cell_figure(analysis, cell, observed, labels))
-    return [each for each in found.values() if each.cells]
-
-
-def _cell_figure(
-    analysis: Analysis, cell: Cell, observed: Sample, labels: Sample | None
-) -> CellFigure:
-    found = figure(observed, method=analysis.method)
-    awaited = len(labels.pending) if labels else 0
-    return CellFigure(
-        **vars(cell),
-        **vars(found),
-        disputed_range=extent(observed) if found.disputed else None,
-        corrected=_audited(observed, labels)
-        if labels and not (awaited or observed.pending)
-        else None,
-        awaiting_audit=awaited,
-    )
-
-
-def _audited(observed: Sample, labels: Sample) -> AuditedFigure | None:
-    if not (found := corrected(observed.values("case"), labels.values("case"))):
-        return None
-    models = observed.values("trial")
-    pairs = [(models[place], label) for place, label in labels.values("trial").items()]
-    if observed.defined.score:
-        return AuditedFigure(**vars(found), labelled=len(pairs))
-    passes, fails = sum(a > 0.5 >= b for a, b in pairs), sum(b > 0.5 >= a for a, b in pairs)
-    return AuditedFigure(**vars(found), labelled=len(pairs), false_passes=passes, false_fails=fails)
-
-
-def _count(rows: Collection[TrialRow]) -> TrialCounts:
-    standings = counted(map(attrgetter("standing"), rows))
-    pending, not_needed = standings.pop(PENDING, 0), standings.pop(NOT_NEEDED, 0)
-    by_status = {status: count for status, count in standings.items() if status not in COUNTS}
-    attempted, lost = sum(standings.values()), sum(by_status.values())
-    return TrialCounts(len(rows), attempted - lost, lost, by_status, pending, not_needed)
-
-
-def _providers(frozen: Frozen, called: Collection[str]) -> dict[str, ProviderFacts]:
-    """Those that take trials, answer a hop, judge or review."""
-    return {
-        name: ProviderFacts(
-            client=provider.client,
-            billing=design.client(name).billing,
-            profile=provider.profile,
-            requested_model=model_name(provider.model, frozen.mode),
-            effort=provider.effort,
-            judge=name == design.judge,
-        )
-        for design in frozen.designs
-        for name, provider in design.config.all_providers.items()
-        if name in (*called, design.judge, *(hop.provider for hop in design.hops))
-    }
-
-
-def _controls(frozen: Frozen, rows: Iterable[TrialRow]) -> list[Control]:
-    waived = {name for amendment in frozen.amendments for name in amendment.waived_controls}
-    return [
-        Control(
-            provider=trial.provider,
-            trial=trial.id,
-            status=str(status),
-            passed=result.passed if result else None,
-            waived=f"{trial.provider}/{trial.case}" in waived,
-        )
-        for trial, result, status, _ in rows
-    ]
-
-
-def _tries(frozen: Frozen, disclosed: Collection[Try], earlier: Collection[Try] = ()) -> Tries:
-    cases = tried_cases(set(disclosed) - set(earlier))
-    calls = count_calls(disclosed) - count_calls(earlier)
-    return Tries(calls, cases, held_out(cases, frozen.design))
-
-
-def _mended(frozen: Frozen) -> list[Mended]:
-    found = []
-    for number, amendment in enumerate(frozen.amendments, 1):
-        designs = frozen.designs[number - 1 : number + 1]
-        for mend in amendment.mended:
-            old, new = (asdict(each.config.all_providers[mend.provider]) for each in designs)
-            changes = [Change(key, old[key], new[key]) for key in old if old[key] != new[key]]
-            found.append(Mended(mend.provider, mend.phase, number, changes))
-    return found
-
-
-def _manifests(frozen: Frozen) -> list[ManifestFacts]:
-    return [
-        ManifestFacts(
-            sha256=frozen.digests[number],
-            created_at=manifest.created_at,
-            commit=manifest.commit,
-            harness_version=manifest.harness.version,
-            checks_version=manifest.checks_version,
-            preflight=frozen.designs[number].config.preflight,
-            amendment=manifest.amendment,
-            tries=_tries(
-                frozen, manifest.tries, frozen.manifests[number - 1].tries if number else ()
-            ),
-        )
-        for number, manifest in enumerate(frozen.manifests)
-    ]

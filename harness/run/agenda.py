@@ -76,18 +76,18 @@ class Agenda:
         self._cleared: set[str] = set()
 
     def running_order(self) -> list[Trial]:
-        """Of the whole grid, so that neither a filter nor a restart can change it."""
+        """Order the whole grid, so that neither a filter nor a restart can change the order."""
         order = interleave(self._frozen.trials.values(), self._config)
-        if self.stopping.series:
-            phases = {name: n for n, name in enumerate(dict.fromkeys(t.phase for t in order))}
-            controls = {trial.key for each in self._controls.values() for trial in each}
-            order.sort(
-                key=lambda t: (
-                    phases[t.phase],
-                    t.key not in controls and self.stopping.look_of(t.key),
-                )
-            )
-        return order
+        if not self.stopping.series:
+            return order
+        phases = {name: n for n, name in enumerate(dict.fromkeys(t.phase for t in order))}
+        controls = {trial.key for each in self._controls.values() for trial in each}
+
+        def place(trial: Trial) -> tuple[int, int]:
+            look = 0 if trial.key in controls else self.stopping.look_of(trial.key)
+            return phases[trial.phase], look
+
+        return sorted(order, key=place)
 
     def standing(self, work: Work) -> Standing:
         own = self._own_standing(work.key)

@@ -23,17 +23,17 @@ from harness.record.record import Record
 from harness.record.status import FAILS, Flag, Reason, Status
 from harness.run.binding import Bindings
 from harness.run.call import (
+    CallResult,
     Executor,
     Order,
     Prepared,
-    Returned,
     SideCall,
     Work,
     overall,
     providers_of,
 )
 from harness.run.grading import BY_AMENDED, Graded, Grader, Products
-from harness.study.checks import count_words
+from harness.study.checks.comparisons import count_words
 from harness.study.code import StudyCodeError
 from harness.study.design import Design
 from harness.study.grid import Trial
@@ -48,7 +48,7 @@ class WithdrawnError(RefusedError):
     pass
 
 
-class Made(NamedTuple):
+class SealedAttempt(NamedTuple):
     attempt: Attempt
     receipt: Receipt
 
@@ -67,7 +67,7 @@ class Attempter:
         work: Work,
         wanted: Callable[[], bool] = lambda: True,
         on_saved: Callable[[Receipt], None] = lambda _: None,
-    ) -> Made:
+    ) -> SealedAttempt:
         """Make the next attempt. RefusedError means that no call was made and none is used up.
 
         `wanted` is asked just before the call, since preparing can take seconds. `on_saved` is told
@@ -91,7 +91,7 @@ class Attempter:
             with self._claim(self._started(work, prepared, earlier), earlier) as claim:
                 receipt, text, files = await self._converse(claim, prepared, order)
                 if receipt.status in FAILS:
-                    receipt = replace(receipt, checks=self._grader.failures(work, receipt.status))
+                    receipt = receipt.with_grades(self._grader.failures(work, receipt.status))
                 elif text is not None:
                     answer = Ungraded(text, receipt)
                     receipt = await self._grade(claim, work, answer, files, on_saved)
@@ -149,16 +149,16 @@ class Attempter:
     async def _converse(
         self, claim: Claim, prepared: Prepared, order: Order
     ) -> tuple[Receipt, str | None, Products]:
-        """The receipt without its grades, the answer if there is one, and what else was saved."""
+        """Make the call. Return its ungraded receipt, any answer, and what else was saved."""
         work, source = order.work, self._source(order.work)
         try:
             returned = await prepared.converse()
         except Exception as error:
-            returned = Returned(reasons=[Reason(Status.HARNESS_ERROR, scrub(repr(error)))])
+            returned = CallResult(reasons=[Reason(Status.HARNESS_ERROR, scrub(repr(error)))])
         except BaseException:
-            self._seal(claim, _receipt(claim.started, Returned(reasons=[_STOPPED]))[0])
+            self._seal(claim, _receipt(claim.started, CallResult(reasons=[_STOPPED]))[0])
             raise
-        files = {TRANSCRIPT: returned.transcript} if returned.transcript else {}
+        files = {TRANSCRIPT: returned.transcript.as_bytes()} if returned.transcript else {}
         files |= returned.files
         for name, data in files.items():
             claim.keep(name, data)
@@ -192,8 +192,10 @@ class Attempter:
         claim.keep(ANSWER, graded.answer)
         return _accepted(answer, graded)
 
-    async def _grade_later(self, work: Work, saved: Ungraded, earlier: list[Attempt]) -> Made:
-        """An attempt that makes no call: it repeats the facts of the last, and adds the grades."""
+    async def _grade_later(
+        self, work: Work, saved: Ungraded, earlier: list[Attempt]
+    ) -> SealedAttempt:
+        """Make an attempt with no call, which repeats the facts of the last and adds the grades."""
         files = earlier[-1].products()
         try:
             graded = await self._grader.patiently(work, saved.text, files)
@@ -215,15 +217,18 @@ class Attempter:
                 claim.keep(name, data)
             claim.keep(ANSWER, graded.answer)
             made = self._seal(claim, receipt)
-        audit = receipt.client.preflight
-        self._bind(made, self._source(work), {receipt.answered_by: audit.model if audit else None})
+        preflight = receipt.client.preflight
+        forecast = preflight.model if preflight else None
+        self._bind(made, self._source(work), {receipt.answered_by: forecast})
         return made
 
-    def _seal(self, claim: Claim, receipt: Receipt) -> Made:
+    def _seal(self, claim: Claim, receipt: Receipt) -> SealedAttempt:
         self._record.remember(attempt := claim.finish(receipt))
-        return Made(attempt, receipt)
+        return SealedAttempt(attempt, receipt)
 
-    def _bind(self, made: Made, source: Design, forecasts: Mapping[str, str | None]) -> None:
+    def _bind(
+        self, made: SealedAttempt, source: Design, forecasts: Mapping[str, str | None]
+    ) -> None:
         attempt, receipt = made
         models = {receipt.judge.provider: receipt.judge.model} if receipt.judge else {}
         for name, model in (models | {receipt.answered_by: receipt.model}).items():
@@ -231,7 +236,7 @@ class Attempter:
                 self._bindings.note(name, source, model, forecasts.get(name), attempt.path)
 
 
-def _receipt(started: Started, returned: Returned) -> tuple[Receipt, str | None]:
+def _receipt(started: Started, returned: CallResult) -> tuple[Receipt, str | None]:
     """Every receipt is built here. With it comes the answer, if the call was sound."""
     turns = returned.turns
     verdict = overall(turns, returned.reasons)
@@ -264,11 +269,10 @@ def _receipt(started: Started, returned: Returned) -> tuple[Receipt, str | None]
 
 
 def _accepted(answer: Ungraded, graded: Graded) -> Receipt:
-    checks, words = graded.checks, count_words(answer.text)
-    receipt = replace(
-        answer.receipt, status=Status.ACCEPTED, reasons=(), checks=checks, words=words
-    )
-    amended = any(BY_AMENDED in grade for grade in checks.values())
+    words = count_words(answer.text)
+    receipt = replace(answer.receipt, status=Status.ACCEPTED, reasons=(), words=words)
+    receipt = receipt.with_grades(graded.grades)
+    amended = any(BY_AMENDED in grade.details for grade in graded.grades.values())
     return _flagged(receipt, Flag.AMENDED_CHECK) if amended else receipt
 
 
@@ -284,7 +288,7 @@ def _cause(error: Exception) -> str:
     return scrub(str(error) if isinstance(error, StudyCodeError | GraderError) else repr(error))
 
 
-def _write_raw(folder: Path, returned: Returned) -> None:
+def _write_raw(folder: Path, returned: CallResult) -> None:
     raw: dict[str, bytes] = {}
     for prefix, turns in (("", returned.turns), ("judge-", returned.judge_turns)):
         for number, turn in enumerate(turns, 1):

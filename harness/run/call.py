@@ -10,6 +10,7 @@ from harness.canonical import Json
 from harness.drivers.protocol import Turn, TurnVerdict
 from harness.record.receipt import ClientFacts, JudgeFacts
 from harness.record.status import Flag, Reason, Status, Usage
+from harness.record.transcript import Transcript
 from harness.study.frozen import Frozen, callees
 from harness.study.grid import Key, Trial
 
@@ -48,7 +49,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Returned:
+class CallResult:
     """A conversation as it ended. With only `reasons`, it is one of which nothing came back."""
 
     turns: Sequence[Turn] = ()
@@ -56,7 +57,7 @@ class Returned:
     """What went wrong besides the faults of its turns."""
     elapsed_ms: int | None = None
     outcome: str | None = None
-    transcript: bytes | None = None
+    transcript: Transcript | None = None
     judge: JudgeFacts | None = None
     judge_turns: Sequence[Turn] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -74,7 +75,7 @@ class Prepared:
     """The digest of each thing that it will send."""
     forecasts: Mapping[str, str | None]
     """For each provider that it will call, the model that the client is set to ask for."""
-    converse: Callable[[], Awaitable[Returned]]
+    converse: Callable[[], Awaitable[CallResult]]
 
 
 class Executor(Protocol):

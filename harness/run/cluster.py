@@ -20,7 +20,7 @@ import anyio
 
 from harness.errors import HarnessError, RefusedError, UnsendableError
 from harness.record.status import Reason, Status
-from harness.run.call import Order, Prepared, Returned, providers_of
+from harness.run.call import CallResult, Order, Prepared, providers_of
 from harness.run.local import Local
 from harness.study.design import Registry
 from harness.study.draft import copy_files
@@ -114,12 +114,12 @@ class Cluster:
                 return seat
             await self._freed.wait()
 
-    async def _perform(self, seat: Seat, ticket: int) -> Returned:
+    async def _perform(self, seat: Seat, ticket: int) -> CallResult:
         try:
-            result: Returned = await self._ask(seat[0], perform, ticket)
+            result: CallResult = await self._ask(seat[0], perform, ticket)
         except _LostError:
             lost = "the scheduler" if self._scheduler_lost else "its worker"
-            return Returned(
+            return CallResult(
                 reasons=[Reason(Status.INTERRUPTED, f"{lost} was lost during the call")]
             )
         self._proven.add(seat)

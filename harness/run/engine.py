@@ -21,7 +21,7 @@ from harness.run.attempt import Attempter
 from harness.run.call import Work
 from harness.run.grading import Grader
 from harness.run.local import Local
-from harness.run.start import Observer, Options, SweepResult
+from harness.run.options import Observer, Options, SweepResult
 from harness.run.sweep import Sweep
 
 T = TypeVar("T")

@@ -12,18 +12,19 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import anyio
 
 from harness.canonical import Json, pretty
+from harness.errors import GraderError
 from harness.record.attempt import CHANGES, TRANSCRIPT
-from harness.record.receipt import Grades
 from harness.run.call import SideCall, Work
-from harness.study.checks import (
+from harness.study.checks.check import run_built_in
+from harness.study.checks.form import (
     SCHEMA_CHECK,
     SIZE_CHECK,
-    run_built_in,
+    Parsed,
     run_schema_check,
     schema_check,
     size_grade,
@@ -32,23 +33,24 @@ from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.cpu import within_cpu_time
 from harness.study.design import Design
 from harness.study.frozen import Frozen
+from harness.study.grade import Grade, Grades
 from harness.study.grid import Case, Trial
 from harness.study.hooks import Answer
 from harness.study.worker import Workers, off_loop
 
 BY_AMENDED = "by_amended_check"
-_UNREADABLE = {"passed": False, "detail": "the answer does not fit the schema"}
+_UNREADABLE = Grade.because(False, "the answer does not fit the schema")
 _QUICK_CPU_SECONDS = 0.1
 _WAIT_FOR_TURN_SECONDS = 0.3
 
 Products = Mapping[str, bytes]
 """An attempt's transcript and diff, by file name, if it has them."""
-Run = Callable[..., Any]
+RunJob = Callable[..., Any]
 """`Worker.run`, or what stands in for it."""
 
 
 class Graded(NamedTuple):
-    checks: Grades
+    grades: Grades
     answer: bytes
     """`answer.json`."""
 
@@ -66,7 +68,7 @@ class _Subject:
     _pickled: dict[int, bytes] = field(default_factory=dict)
     """By design: the answer, made ready once for all the checks in `study.py`."""
 
-    def grade(self, name: str, design: Design, case: Case, run: Run) -> Json:
+    def grade(self, name: str, design: Design, case: Case, run: RunJob) -> Grade:
         check = next((each for each in design.config.checks if each.name == name), None)
         needs_value = check is None or (check.reads_json and check.applies(case.cells))
         if needs_value and not self.fits_schema:
@@ -75,17 +77,19 @@ class _Subject:
         if check is None:
             if design.number not in self._pickled:
                 self._pickled[design.number] = pickle.dumps(self.answer(case))
-            return dict(run(what, design.code, run_check, name, self._pickled[design.number]))
+            return cast(
+                Grade, run(what, design.code, run_check, name, self._pickled[design.number])
+            )
         answer = self.answer(case)
         if check.may_never_end:
-            return dict(run(what, None, run_built_in, check, answer))
+            return cast(Grade, run(what, None, run_built_in, check, answer))
         for kind in self.source.kinds:
             if check.kind in kind.check_kinds:
                 return kind.grade(check.kind, self.source, self.trial, answer)
         return check.grade(answer)
 
     def answer(self, case: Case) -> Answer:
-        """A copy for each check, so that none can alter what the next one sees."""
+        """Make a copy for each check, so that none can alter what the next one sees."""
         value = None if self.source.schema is None else json.loads(self.stored)["value"]
         told = json.loads(self.files[TRANSCRIPT]) if TRANSCRIPT in self.files else None
         changes = self.files.get(CHANGES)
@@ -96,7 +100,7 @@ class _Subject:
 
 
 class Grader:
-    """With the checks that a trial's phase began with, so that no figure mixes two answer keys.
+    """It uses the checks that a trial's phase began with, so no figure mixes two answer keys.
 
     With `amended`, it uses the latest checks instead.
     """
@@ -137,25 +141,26 @@ class Grader:
                     self._tried.add((source.number, work.arm))
 
     def failures(self, work: Work, why: str) -> Grades:
-        """For a trial that counts with no usable answer: every check that it could have passed."""
+        """Fail every check that applies, for a trial that counts with no usable answer."""
         if isinstance(work, SideCall):
-            return {SCHEMA_CHECK: {"passed": False, "detail": why}}
+            return {SCHEMA_CHECK: Grade.because(False, why)}
         design, case = self._basis(work)
         idle = {check.name for check in design.config.checks if not check.applies(case.cells)}
         return {
-            name: {"passed": None if name in idle else False, "detail": why}
-            for name in design.check_names
+            name: Grade.because(None if name in idle else False, why) for name in design.check_names
         }
 
-    def at_once(self, work: Work, text: str, files: Products) -> Graded | None:
-        """None if it takes a worker, or fails in any way, which `patiently` will explain."""
+    def at_once(
+        self, work: Work, text: str, files: Products, known: Grades | None = None
+    ) -> Graded | None:
+        """Return None if this takes a worker, or fails in a way that `patiently` will explain."""
         if isinstance(work, Trial):
             design = self._basis(work)[0]
             slow = any(check.needs_worker for check in design.config.checks)
             if slow or design.code_checks or any(kind.grades_slowly for kind in design.kinds):
                 return None
         try:
-            return self.grade(work, text, files, _run_briefly)
+            return self.grade(work, text, files, _run_briefly, known)
         except Exception:
             return None
 
@@ -173,38 +178,42 @@ class Grader:
             return await off_loop(self.grade, work, text, files, worker.run)
 
     def grade(
-        self, work: Work, text: str, files: Products, run: Run, known: Grades | None = None
+        self, work: Work, text: str, files: Products, run: RunJob, known: Grades | None = None
     ) -> Graded:
-        """Raises StudyCodeError if a check does, or never ends, and GraderError if a kind's does.
+        """Grade an answer by every check, but keep any grade that is `known`.
 
-        A kind's slow checks cannot be amended, so any that are `known` are not made again.
+        It raises StudyCodeError if a check does, or never ends, and GraderError if a kind's does.
         """
         if isinstance(work, SideCall):
-            fit, stored = run("the check schema", None, run_schema_check, work.schema, text)
-            return Graded({SCHEMA_CHECK: fit}, pretty(stored))
+            fit: Parsed = run("the check schema", None, run_schema_check, work.schema, text)
+            return Graded({SCHEMA_CHECK: fit.grade}, pretty({"text": text, "value": fit.value}))
         (design, case), source = self._basis(work), self._frozen.source(work)
-        schema, config = source.schema, source.config
+        schema, config, known = source.schema, source.config, known or {}
         grades: Grades = {}
-        stored = {"text": text} if schema is None else {"text": text, "value": None}
+        stored: Json = {"text": text} if schema is None else {"text": text, "value": None}
         if config.max_answer_bytes:
             size = grades[SIZE_CHECK] = size_grade(text, config.max_answer_bytes)
-            if not size["passed"]:
-                return Graded(self.failures(work, size["detail"]) | grades, pretty(stored))
+            if not size.passed:
+                return Graded(self.failures(work, size.detail or "") | grades, pretty(stored))
         if schema is not None:
-            given = schema, text, config.allow_fence
-            grades[SCHEMA_CHECK], stored = run("the check schema", None, run_schema_check, *given)
+            fit = run("the check schema", None, run_schema_check, schema, text, config.allow_fence)
+            grades[SCHEMA_CHECK], stored["value"] = fit
         data = pretty(stored)
-        fits = schema is None or grades[SCHEMA_CHECK]["passed"]
+        fits = schema is None or bool(grades[SCHEMA_CHECK].passed)
         subject = _Subject(work, source, text, data, files, fits)
         for kind in design.kinds:
             for name in kind.own_checks():
-                kept = known.get(name) if known and kind.grades_slowly else None
-                grades[name] = kept or kind.grade(name, source, work, subject.answer(case))
+                grades[name] = known.get(name) or kind.grade(
+                    name, source, work, subject.answer(case)
+                )
         for name in _authored_checks(design):
-            grades[name] = self._check(subject, name, design, case, run)
+            grades[name] = known.get(name) or self._check(subject, name, design, case, run)
+        _refuse_undeclared_scores(design, grades)
         return Graded(grades, data)
 
-    def _check(self, subject: _Subject, name: str, design: Design, case: Case, run: Run) -> Json:
+    def _check(
+        self, subject: _Subject, name: str, design: Design, case: Case, run: RunJob
+    ) -> Grade:
         """Where a check raises, its amended form stands in: otherwise it could never be mended."""
         latest = self._frozen.design
         try:
@@ -212,10 +221,18 @@ class Grader:
         except StudyCodeError:
             if design is latest:
                 raise
-        mended: Json = {"passed": None}
+        mended = Grade(None)
         if name in _authored_checks(latest):
             mended = subject.grade(name, latest, self._frozen.amended_case(subject.trial), run)
-        return mended | {BY_AMENDED: True}
+        return mended.with_details(**{BY_AMENDED: True})
+
+
+def _refuse_undeclared_scores(design: Design, grades: Grades) -> None:
+    """A score that was taken for a yes or no would be reported as a rate."""
+    for name, grade in grades.items():
+        is_score = type(grade.passed) is float
+        if is_score and name not in design.declared_scores and name not in design.code_checks:
+            raise GraderError(f"the check {name} gave a score, which its kind does not declare")
 
 
 def _authored_checks(design: Design) -> list[str]:
@@ -223,7 +240,7 @@ def _authored_checks(design: Design) -> list[str]:
 
 
 def _run_briefly(what: str, code: None, job: Callable[..., Any], *arguments: object) -> Any:
-    """Raises TimeoutError if the job is slow, or where no signal could tell, as in a notebook."""
+    """Raise TimeoutError if the job is slow, or where no signal could tell, as in a notebook."""
     if threading.current_thread() is not threading.main_thread():
         raise TimeoutError
     return within_cpu_time(_QUICK_CPU_SECONDS, job, None, *arguments)

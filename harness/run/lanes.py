@@ -66,11 +66,7 @@ class Lane:
             self.proven, self.failures, self.losses = True, 0, 0
             self.counted += 1
         elif not (self.halt or self.rests):  # calls that were under way are no further evidence
-            self.proven = False
-            self.failures += 1
-            # A judge that is not served has still cost the dialogue.
-            free = isinstance(account, Receipt) and Flag.UNSERVED in account.flags
-            self.losses += not (self.wait and free)
+            self._note_loss(account)
         for status, detail in reasons.items():
             if status in STOPS:
                 return Halt("stopped", f"{status}: {detail}")
@@ -86,8 +82,16 @@ class Lane:
             return Halt("paused", "the service asks for a wait", account.resets_at)
         return None
 
+    def _note_loss(self, account: Account) -> None:
+        self.proven = False
+        self.failures += 1
+        # A judge that is not served has still cost the dialogue.
+        free = isinstance(account, Receipt) and Flag.UNSERVED in account.flags
+        if not (self.wait and free):
+            self.losses += 1
+
     def rest_seconds(self, account: Account) -> float:
-        """After a lost attempt: twice as long as after the last, or as long as the service asks."""
+        """Return twice the wait after the last loss, or as long as the service asks for."""
         growing = FIRST_REST_SECONDS * 2.0 ** max(self.failures - 1, 0)
         return max(min(growing, _LONGEST_REST_SECONDS), _asked_wait(account))
 

@@ -16,7 +16,7 @@ from harness.conversation import Reply, Seen
 from harness.drivers.pool import Drivers
 from harness.drivers.protocol import Driver, Request, Session
 from harness.errors import InputError, RefusedError
-from harness.run.call import Order, Prepared, Returned, SideCall, providers_of
+from harness.run.call import CallResult, Order, Prepared, SideCall, providers_of
 from harness.study.design import Design, with_schema
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
@@ -30,10 +30,10 @@ class Play:
         """The request to make, and the forecast model of each further provider that it calls."""
         return request, {}
 
-    async def converse(self, session: Session, prompt: str) -> Returned:
-        return Returned([await session.send(prompt)])
+    async def converse(self, session: Session, prompt: str) -> CallResult:
+        return CallResult([await session.send(prompt)])
 
-    async def conclude(self, returned: Returned) -> Returned:
+    async def conclude(self, returned: CallResult) -> CallResult:
         """Once the client has gone, and outside the time that the call is said to have taken."""
         return returned
 
@@ -143,7 +143,7 @@ class Local(ExitStack):
         return request, prompt, digests | {"system": sha256(system), "prompt": sha256(prompt)}
 
 
-async def _converse(driver: Driver, play: Play, request: Request, prompt: str) -> Returned:
+async def _converse(driver: Driver, play: Play, request: Request, prompt: str) -> CallResult:
     began = time.monotonic()
     async with driver.open(request) as session:
         returned = await play.converse(session, prompt)

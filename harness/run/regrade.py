@@ -1,14 +1,17 @@
 """Grading stored answers later. No call is made, and no grade replaced."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from harness import shipped
 from harness.record.additions import REGRADE, add
 from harness.record.attempt import Attempt
-from harness.record.receipt import Grades
 from harness.record.record import Record
-from harness.run.start import Options
+from harness.record.upgrades import outdated_checks
+from harness.run.options import Options
 from harness.study.code import StudyCodeError
+from harness.study.design import Design
+from harness.study.grade import Grades, grades_as_json, marks
 from harness.study.grid import Trial
 
 
@@ -32,24 +35,50 @@ def regrade(record: Record) -> Regraded:
     if waiting:
         attempt_each(record, waiting, Options())
     grades, changed = {}, 0
-    for attempt, new in _graded_again(record):
-        grades[attempt.path] = new
-        changed += {name: grade["passed"] for name, grade in new.items()} != attempt.checks
+    for attempt, new in _graded_again(record, _slow_grades, amended=True):
+        grades[attempt.path] = grades_as_json(new)
+        if marks(new) != attempt.checks:
+            changed += 1
     earlier = record.additions.get(REGRADE, [])
     is_new = grades != earlier[-1].content["checks"] if earlier else changed
     path = add(frozen, REGRADE, {"checks": grades}).path if is_new or is_due(record) else None
     return Regraded(len(grades), changed, path, len(waiting))
 
 
+def by_todays_checks(record: Record) -> dict[str, Grades]:
+    """Return, by attempt, each grade that today's built-in checks give otherwise.
+
+    An amendment stores these, so that one rule covers a phase that began under an earlier release.
+    """
+    frozen = record.frozen
+    if (version := frozen.design.versions.checks) == shipped.CHECKS:
+        return {}
+
+    def unaffected(source: Design, trial: Trial, attempt: Attempt) -> Grades:
+        outdated = outdated_checks(frozen, trial, version)
+        return {name: grade for name, grade in attempt.grades().items() if name not in outdated}
+
+    found = {}
+    for attempt, grades in _graded_again(record, unaffected, amended=False):
+        changed = {n: grade for n, grade in grades.items() if grade.passed != attempt.checks.get(n)}
+        if changed:
+            found[attempt.path] = changed
+    return found
+
+
 def ungraded(record: Record) -> list[Trial]:
-    """The trials whose answer was paid for, and awaits its grade."""
+    """Return the trials whose answer was paid for, and awaits its grade."""
     return [trial for key, trial in record.frozen.trials.items() if record.ungraded(key)]
 
 
 def is_due(record: Record) -> bool:
-    """Whether a check has been amended, and some answer has not been graded with it."""
+    """Say whether a check has been amended, and some answer has not been graded with it."""
     frozen, done = record.frozen, record.additions.get(REGRADE, [])
-    changes = (number for number, each in enumerate(frozen.amendments, 1) if each.post_hoc_checks)
+    changes = (
+        number
+        for number, each in enumerate(frozen.amendments, 1)
+        if each.post_hoc_checks or (done and each.regraded)
+    )
     if not (last := max(changes, default=0)):
         return False
     is_recent = done and done[-1].manifest_sha256 in frozen.digests[last:]
@@ -62,21 +91,30 @@ def _counted(record: Record) -> Iterator[tuple[Trial, Attempt]]:
         yield from ((trial, attempt) for attempt in record.attempts(key) if attempt.counts)
 
 
-def _graded_again(record: Record) -> Iterator[tuple[Attempt, Grades]]:
+def _slow_grades(source: Design, trial: Trial, attempt: Attempt) -> Grades:
+    """A kind's slow checks cannot be amended, so they are not made again."""
+    slow = {name for kind in source.kinds if kind.grades_slowly for name in kind.own_checks()}
+    return {name: grade for name, grade in attempt.grades().items() if name in slow}
+
+
+def _graded_again(
+    record: Record, kept: Callable[[Design, Trial, Attempt], Grades], *, amended: bool
+) -> Iterator[tuple[Attempt, Grades]]:
+    """Grade each counted attempt again, but for the grades that `kept` picks from it."""
     from harness.run.grading import Grader
     from harness.study.worker import Workers
 
-    with Workers(record.frozen.design.config.limits.timeout_seconds) as workers:
-        grader, run = Grader(record.frozen, workers, amended=True), workers.new().run
+    frozen = record.frozen
+    with Workers(frozen.design.config.limits.timeout_seconds) as workers:
+        grader, run = Grader(frozen, workers, amended=amended), workers.new().run
         for trial, attempt in _counted(record):
+            known = kept(frozen.source(trial), trial, attempt)
             if not (answer := attempt.answer()):
-                yield attempt, grader.failures(trial, attempt.status)
+                yield attempt, grader.failures(trial, attempt.status) | known
                 continue
-            told = trial, answer["text"], attempt.products()
+            given = trial, answer["text"], attempt.products()
             try:
-                if not (graded := grader.at_once(*told)):
-                    receipt = attempt.receipt()
-                    graded = grader.grade(*told, run, receipt.checks if receipt else None)
+                graded = grader.at_once(*given, known) or grader.grade(*given, run, known)
             except StudyCodeError as error:
                 raise StudyCodeError(f"{error}, on {attempt.path}; nothing was recorded") from None
-            yield attempt, graded.checks
+            yield attempt, graded.grades

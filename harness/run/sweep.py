@@ -1,4 +1,25 @@
-"""Many attempts, in order, each provider at its own pace."""
+"""Many attempts, in order, each provider at its own pace.
+
+Each provider has a lane: a queue of its work in running order, and one of these states.
+
+    probing   It makes one call at a time, since a login may need a refresh. A lane starts here,
+              and comes back after any lost attempt or halt.
+    proven    Its last call counted, so up to `jobs` calls run at once.
+    resting   An attempt was lost, and it waits, twice as long after each loss in a row.
+    paused    The plan is spent, the model has changed, or several attempts in a row were lost.
+              With `--wait`, it goes back to probing when the plan resets.
+    refused   Something failed before a call. No attempt was used.
+    stopped   Something is wrong that another call would not mend, such as a lost login.
+
+A piece of work is queued, under way, or being graded. It waits at the head of its queue while any
+provider that it needs is resting or halted, or while the agenda holds it behind a control, a level
+of the ladder or a look. A hop joins the queue only when the hop before it has an answer. A lost
+attempt goes back to the head, and is dropped there unless it is due again.
+
+One loop in `run` starts all that can start, and then sleeps until some state changes. It ends when
+nothing is under way and no waiting could help. Ctrl-C stops new calls, and cancelling ends the
+calls that are under way, each of which is recorded as interrupted.
+"""
 
 import time
 from collections import Counter, defaultdict
@@ -13,11 +34,11 @@ from harness.record.receipt import Receipt
 from harness.record.record import Record
 from harness.record.status import COUNTS, Flag, Status, deciding
 from harness.run.agenda import Agenda, Standing
-from harness.run.attempt import Attempter, Made, WithdrawnError
+from harness.run.attempt import Attempter, SealedAttempt, WithdrawnError
 from harness.run.binding import ModelChangedError
 from harness.run.call import Work, providers_of
 from harness.run.lanes import Account, Halt, Lane, accounts, spent_plan, spent_plans
-from harness.run.start import Observer, Options, SweepResult
+from harness.run.options import Observer, Options, SweepResult
 from harness.study.grid import Key, Trial
 
 _QUICK_CHECK_SECONDS = 1.0
@@ -182,7 +203,7 @@ class Sweep:
             case _:
                 self._halt(name, Halt("refused", str(refusal)))
 
-    def _take_in(self, name: str, work: Work, made: Made, crowded: set[str]) -> None:
+    def _take_in(self, name: str, work: Work, made: SealedAttempt, crowded: set[str]) -> None:
         self.result.statuses[made.attempt.status] += 1
         self.result.latest[work.key] = made.attempt.status
         self._observer.attempted(name, *made)
@@ -210,10 +231,12 @@ class Sweep:
             # No limit counts these, and the service may be failing on this one prompt. So from
             # its second failure it lets another go first, and is left if it alone keeps failing.
             rounds = self._turned_away[work.key]
-            yields = bool(rounds and lane.queue and not self._agenda.hold(lane.queue[0]))
+            another_can_go = bool(lane.queue) and not self._agenda.hold(lane.queue[0])
+            let_another_go_first = bool(rounds) and another_can_go
             rounds.add(lane.counted)
             if len(rounds) <= _MOST_ROUNDS:
-                lane.queue.insert(yields, work)
+                position = 1 if let_another_go_first else 0
+                lane.queue.insert(position, work)
 
     def _rest(self, name: str, account: Account) -> None:
         async def rest() -> None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -18,6 +18,7 @@ from harness.study.difference import differences
 from harness.study.draft import drafted
 from harness.study.freeze import Registration
 from harness.study.frozen import Frozen, callees, carry_over, with_providers
+from harness.study.grade import Grades, grades_as_json
 from harness.study.grid import HELD_OUT, Trial
 from harness.study.manifest import Mend
 
@@ -46,6 +47,9 @@ class History:
     """Each provider with each phase in which it has answered, or is past a sequential look."""
     awaited: Collection[Mend] = ()
     """Those that a first look waits for. Any amendment mends them, or it might wait for ever."""
+    regraded: Mapping[str, Grades] = field(default_factory=dict)
+    """By attempt, the grades that today's built-in checks give otherwise than earlier ones did."""
+    sent_unfilled: int = 0
 
 
 def amend(
@@ -92,20 +96,16 @@ def propose(
     _vet_controls(frozen, new, waive, bool(started))
     _vet_stopping(frozen, new, started)
     post_hoc = _changed_checks(frozen, new, started) if started else []
-    edited = _changed_checks(frozen, new.under(old.versions), started) if post_hoc else []
-    if edited:
+    if post_hoc:
         notes.append(
-            f"Checks changed after answers were seen: {', '.join(edited)}. A phase that has begun "
-            "is still graded by its original checks. `harness regrade` adds the new grades beside "
-            "the old ones, marked post hoc."
+            f"Checks changed after answers were seen: {', '.join(post_hoc)}. A phase that has "
+            "begun is still graded by its original checks. `harness regrade` adds the new grades "
+            "beside the old ones, marked post hoc."
         )
-    if corrected := [name for name in post_hoc if name not in edited]:
-        notes.append(
-            f"Version {new.versions.checks} of the built-in checks corrects how these read "
-            f"numbers or lists: {', '.join(corrected)}. A phase that has begun is still graded by "
-            f"version {old.versions.checks}, and its confirmatory results stay confirmatory. "
-            "`harness regrade` adds the corrected grades beside the old ones."
-        )
+    if changes := sum(map(len, history.regraded.values())):
+        notes.append(regraded_notice(changes))
+    if history.sent_unfilled:
+        notes.append(unfilled_notice(history.sent_unfilled))
     names = sorted(old.inputs.keys() | new.inputs.keys())
     changed = [name for name in names if old.inputs.digest(name) != new.inputs.digest(name)]
     changed += (name for kind in old.kinds for name in kind.drift(old, frozen.root))
@@ -118,8 +118,25 @@ def propose(
         pinned_providers=tuple(pinned),
         waived_controls=tuple(waive),
         mended=tuple(mended),
+        regraded={path: grades_as_json(grades) for path, grades in history.regraded.items()},
+        sent_unfilled=history.sent_unfilled,
     )
     return amendment, notes
+
+
+def regraded_notice(changes: int) -> str:
+    return (
+        "The study went on under a newer version of the built-in checks. Its stored answers were "
+        f"graded again, so that one rule covers them all, and {plural(changes, 'grade')} changed. "
+        "The receipts keep the original grades."
+    )
+
+
+def unfilled_notice(answers: int) -> str:
+    return (
+        "An earlier release left a placeholder unfilled in the prompt of "
+        f"{plural(answers, 'answer')}. Later calls have it filled in."
+    )
 
 
 def _pinned(frozen: Frozen, new: Design, history: History) -> list[str]:
@@ -173,16 +190,14 @@ def _vet_started_phases(
     outdated = {
         t.key: t.phase for t in kept if differs(as_mended(frozen.source(t), t.phase), new, t)
     }
-    # What only a newer rule for placeholders alters is not the user's change, and is not refused.
-    edit = new.under(old.versions)
-    altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, edit, t)]
+    altered = [t for t in kept if t.key in outdated and t.key in old.grid and differs(old, new, t)]
     unstarted = new.config.phases.keys() - {*started}
     if altered and not any(
         t.phase in unstarted and differs(one, other, t)
-        for one, other in ((edit, old), (old, edit))  # the second finds trials that are dropped
+        for one, other in ((new, old), (old, new))  # the second finds trials that are dropped
         for t in one.grid.values()
     ):
-        raise _refusal(old, edit, altered[0])
+        raise _refusal(old, new, altered[0])
     added = [t for t in trials if t.added and t.source == new.number]
     behind = sorted(set(outdated.values()))
     for trial in added:

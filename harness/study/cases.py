@@ -6,6 +6,7 @@ sample keeps the shots and the cases of a smaller one.
 
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
 from harness.errors import InputError
 from harness.plurals import plural
@@ -21,7 +22,11 @@ _NOT_THE_QUESTION = {"id", "tags"}
 
 
 def table_rows(
-    inputs: Inputs, table: Config | Shots, expect: Collection[str], warnings: list[str]
+    inputs: Inputs,
+    table: Config | Shots,
+    encoding: str,
+    expect: Collection[str],
+    warnings: list[str],
 ) -> Rows:
     if not (file := table.cases):
         return []
@@ -31,7 +36,7 @@ def table_rows(
         sheet=table.sheet,
         header=table.columns or (),
         expect=expect,
-        frozen=inputs.is_frozen(file),
+        as_text=partial(inputs.decode, encoding=encoding),
     )
     warnings += found.warnings
     return [(row.place, row.cells) for row in found.rows]

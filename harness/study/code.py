@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from harness.errors import InputError
+from harness.study.grade import Grade
 from harness.study.hooks import ROLE, Answer
 
 CODE_FILE = "study.py"
@@ -146,11 +147,10 @@ class Hooks:
         return builtins.__import__(name, *arguments, **keywords)
 
 
-def run_check(hooks: Hooks, name: str, pickled: bytes) -> dict[str, Any]:
-    """A job. The `Answer` comes pickled, so that its sender need not pickle it for each check."""
+def run_check(hooks: Hooks, name: str, pickled: bytes) -> Grade:
+    """Run one check, as a job. The `Answer` comes pickled, so that it is pickled only once."""
     answer = pickle.loads(pickled)
-    grade: dict[str, Any] = hooks.call(_plain_grade, hooks.all("check")[name], answer)
-    return grade
+    return Grade.from_json(hooks.call(_plain_grade, hooks.all("check")[name], answer))
 
 
 def _plain_grade(check: Callable[[Answer], Any], answer: Answer) -> dict[str, Any]:

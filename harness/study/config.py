@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from harness.settings import Count, Settings, Share, check_known
-from harness.study.checks import Check
+from harness.study.checks.check import Check
 from harness.study.hypotheses import (
     Hypothesis,
     Measure,
@@ -17,6 +17,7 @@ from harness.study.lineage import Follows, Source
 from harness.study.providers import BUILT_IN, DEFAULT_PROVIDERS, AnswerMode, Limits, Provider
 from harness.study.rubric import Rubric
 from harness.study.tables import column_name
+from harness.study.text import UTF_8, check_encoding
 
 FILE = "study.toml"
 MAIN = "main"
@@ -101,6 +102,8 @@ class Config(Settings, frozen=True):
     limitations: tuple[str, ...] = ()
     follows: Follows | None = None
     sources: dict[str, Source] = {}
+    encoding: str = UTF_8
+    """That of the study's text files which have no byte-order mark."""
     cases: str | None = None
     sheet: str | None = None
     columns: tuple[str, ...] = ()
@@ -149,6 +152,7 @@ class Config(Settings, frozen=True):
                     f"arms.{arm}: in a trial's id, names like r1 and h1 mean a repeat and a hop; "
                     "rename it"
                 )
+        check_encoding(self.encoding)
         self._check_references()
         self._check_answer_form()
         _check_columns(self.columns)

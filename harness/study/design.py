@@ -16,14 +16,15 @@ from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError
 from harness.settings import Settings, load, nearest, parse_toml
-from harness.study.checks import CHECK_KINDS, SCHEMA_CHECK, SIZE_CHECK
-from harness.study.checks_v1 import as_version_1
+from harness.study.checks.form import SCHEMA_CHECK, SIZE_CHECK
+from harness.study.checks.table import BUILT_IN
 from harness.study.code import StudyCode
 from harness.study.config import FILE, Config, Hop
+from harness.study.grade import Grade
 from harness.study.grid import Case, Key, Trial, build_grid
 from harness.study.hooks import Answer
 from harness.study.inputs import Inputs
-from harness.study.providers import AnswerMode, ClientRules, Provider
+from harness.study.providers import AnswerMode, ClientFiles, ClientRules, Provider
 from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import Rendered, Template
@@ -40,7 +41,7 @@ RESOLVED, CASES, PROMPTS = "derived/design.json", "derived/cases.json", "derived
 
 
 class Versions(NamedTuple):
-    """Of the rules that a design was frozen under, and keeps."""
+    """The versions of the rules that a design was frozen under."""
 
     format: int
     checks: int
@@ -58,6 +59,16 @@ class Opening(NamedTuple):
 
     system: str
     prompt: str
+
+
+class Drafting(NamedTuple):
+    """What a freeze or an amendment has to work from."""
+
+    inputs: Inputs
+    config: Config
+    registry: "Registry"
+    before: "Design | None"
+    """The design that is being amended."""
 
 
 class Gathered(NamedTuple):
@@ -87,6 +98,8 @@ class Kind(Settings, frozen=True):
     """The roles of study code that only this kind calls."""
     check_kinds: ClassVar[tuple[str, ...]] = ()
     """The kinds of `[[checks]]` that `grade` takes."""
+    scores: ClassVar[tuple[str, ...]] = ()
+    """Those of `check_kinds` and `own_checks` that give a score from 0 to 1, and not yes or no."""
     supplies: ClassVar[tuple[str, ...]] = ()
     """Placeholders that need no column."""
     arm_keys: ClassVar[tuple[str, ...]] = ()
@@ -124,10 +137,7 @@ class Kind(Settings, frozen=True):
         """The study's cases, given those of its table and its code."""
         return rows
 
-    def gather(
-        self, inputs: Inputs, config: Config, cases: Mapping[str, Case], before: "Design | None"
-    ) -> Gathered:
-        """`before` is the design that is being amended."""
+    def gather(self, drafting: Drafting, cases: Mapping[str, Case]) -> Gathered:
         return Gathered()
 
     def vet(self, design: "Design", worker: "Worker") -> None:
@@ -161,7 +171,7 @@ class Kind(Settings, frozen=True):
     def check_grader(self, design: "Design", trial: Trial) -> None:
         """If it `grades_slowly`, before an arm's first call: raise InputError unless it can."""
 
-    def grade(self, name: str, design: "Design", trial: Trial, answer: Answer) -> Json:
+    def grade(self, name: str, design: "Design", trial: Trial, answer: Answer) -> Grade:
         """`name` is one of `own_checks` or `check_kinds`, and `design` is what the trial sent."""
         raise NotImplementedError
 
@@ -176,9 +186,14 @@ class Registry:
     kinds: tuple[type[Kind], ...]
     clients: Mapping[str, ClientRules]
 
-    def read(self, data: bytes) -> tuple[Config, tuple[Kind, ...]]:
+    @property
+    def client_files(self) -> ClientFiles:
+        """The files of all the clients together."""
+        return ClientFiles.joined(client.own_files for client in self.clients.values())
+
+    def read(self, text: str) -> tuple[Config, tuple[Kind, ...]]:
         """The settings in `study.toml`, and the kinds that the study is of."""
-        keys = parse_toml(decode_frozen(data, FILE), FILE)
+        keys = parse_toml(text, FILE)
         found = (
             load(kind, keys.pop(kind.table), FILE, kind.table)
             if kind.table in keys
@@ -195,7 +210,7 @@ class Registry:
         return replace(config, checks=tuple(checks)), kinds
 
     def _check(self, config: Config, kinds: Sequence[Kind]) -> None:
-        check_kinds = [*CHECK_KINDS, *(name for kind in kinds for name in kind.check_kinds)]
+        check_kinds = [*BUILT_IN, *(name for kind in kinds for name in kind.check_kinds)]
         for number, check in enumerate(config.checks, 1):
             _check_part(f"checks[{number}]", "kind", check.kind, check_kinds, check.vet_keys)
         for name, provider in config.provider.items():
@@ -246,21 +261,17 @@ class Design:
         self.files, self.folder, self.number = files, folder, number
         self.registry, self.versions = registry, versions
         self.inputs = files.under(INPUTS)
-        self.config, self.kinds = registry.read(self.inputs[FILE])
-        if versions.checks == 1:
-            self.config = replace(self.config, checks=tuple(map(as_version_1, self.config.checks)))
+        self.config, self.kinds = registry.read(decode_frozen(self.inputs[FILE], FILE))
         self.hops = tuple(hop for kind in self.kinds for hop in kind.planned_hops())
         self.judge = next(filter(None, (kind.judged_by() for kind in self.kinds)), None)
         self.converses = any(kind.converses for kind in self.kinds)
         self._templates: dict[str | None, Template | Rendered] = {None: Template("")}
 
-    def under(self, versions: Versions) -> "Design":
-        """The same files, as other rules would read them."""
-        if versions == self.versions:
-            return self
-        other = Design(self.files, self.folder, self.number, self.registry, versions)
-        other.cases = self.cases  # each format keeps them in a place of its own
-        return other
+    @property
+    def root(self) -> Path:
+        """The folder of the study that this design is frozen in."""
+        frozen = self.folder.parent.parent if self.number else self.folder  # past amendments/NN
+        return frozen.parent
 
     def kind(self, wanted: type[K]) -> K | None:
         """For a kind's own code, its settings in this design."""
@@ -276,8 +287,6 @@ class Design:
 
     @cached_property
     def cases(self) -> dict[str, Case]:
-        if self.versions.format == 1:  # which kept them with the rest
-            return {cells["id"]: Case(cells) for cells in self.resolved["cases"]}
         return self.files.parsed(CASES, _parse_cases)
 
     @cached_property
@@ -316,18 +325,21 @@ class Design:
             *self.code_checks,
         ]
 
+    @cached_property
+    def declared_scores(self) -> set[str]:
+        """The names of the checks that are declared to give a score."""
+        scores = {name for kind in self.kinds for name in kind.scores}
+        own = {name for kind in self.kinds for name in kind.own_checks() if name in scores}
+        return own | {check.name for check in self.config.checks if check.kind in scores}
+
     def text(self, file: str) -> str:
-        return decode_frozen(self.inputs[file], file)
+        return decode_frozen(self.inputs[file], file, self.config.encoding)
 
     def template(self, file: str | None) -> Template | Rendered:
         if file and file not in self._templates:
-            # To format 1, a name that ends in .j2 is a plain prompt like any other.
-            has_any = PROMPTS in self.files and self.versions.format > 1
-            rendered = self.files.parsed(PROMPTS, _parse_json) if has_any else {}
+            rendered = self.files.parsed(PROMPTS, _parse_json) if PROMPTS in self.files else {}
             self._templates[file] = (
-                Rendered(file, rendered[file])
-                if file in rendered
-                else Template(self.text(file), self.versions.format)
+                Rendered(file, rendered[file]) if file in rendered else Template(self.text(file))
             )
         return self._templates[file]
 
@@ -385,7 +397,8 @@ class Design:
         """The exact text. `previous` is the answer of the hop before, for hops after the first."""
         supplied = self.supplied(trial, previous)
         values, templates = self.values(trial) | supplied, self.wording(trial)
-        if sum(len(values[name]) for each in templates for name in each.names) > _MOST_CHARACTERS:
+        filled = (values.get(name, "") for each in templates for name in each.names)
+        if sum(map(len, filled)) > _MOST_CHARACTERS:
             raise InputError(
                 f"case {trial.case}: its prompt is over {_MOST_CHARACTERS:,} characters"
             )

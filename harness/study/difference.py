@@ -93,9 +93,7 @@ def _derived(first: Design, second: Design) -> Iterator[Difference]:
     for case in first.cases | second.cases:
         if first.cases.get(case) != second.cases.get(case):
             yield Difference(f"the case {case}")
-    resolved = (
-        {k: v for k, v in d.resolved.items() if v and k != "cases"} for d in (first, second)
-    )
+    resolved = ({k: v for k, v in d.resolved.items() if v} for d in (first, second))
     for key, *_ in _unequal("", *resolved):
         yield Difference(f"{RESOLVED}: {key}")
     for path in sorted((first.files.keys() | second.files.keys()) - {RESOLVED, CASES}):

@@ -13,7 +13,17 @@ from harness.errors import InputError
 from harness.study.cases import draw_sample, draw_shots, table_rows
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
-from harness.study.design import CASES, INPUTS, PROMPTS, RESOLVED, SCHEMA, Design, Kind, Registry
+from harness.study.design import (
+    CASES,
+    INPUTS,
+    PROMPTS,
+    RESOLVED,
+    SCHEMA,
+    Design,
+    Drafting,
+    Kind,
+    Registry,
+)
 from harness.study.generating import ByPhaseAndArm, Cells, generated
 from harness.study.grid import Case, identify
 from harness.study.inputs import Inputs
@@ -21,7 +31,6 @@ from harness.study.rendering import Renderer, is_jinja
 from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import SHOTS, Template
-from harness.study.text import decode
 from harness.study.vetting import vet
 from harness.study.worker import Worker
 
@@ -48,9 +57,9 @@ def drafted(
     inputs = Inputs(root, before.inputs if before else {}, rebuilding)
     if not inputs.has(FILE):
         raise InputError(f"there is no {FILE} here; start with `harness init DIR`, or use --study")
-    config, kinds = registry.read(inputs.read(FILE, FILE))
-    warnings = list(decode(inputs.files[FILE], FILE, frozen=inputs.is_frozen(FILE))[1])
-    sources = _read_texts(inputs, config, kinds, warnings)
+    config, kinds = registry.read(inputs.text(FILE, FILE, None))
+    warnings: list[str] = []
+    sources = _read_texts(inputs, config, kinds)
     inputs.read_code()
     for entry in config.files:
         for name in inputs.below(entry, f"{FILE}: files"):
@@ -80,7 +89,9 @@ def drafted(
         cases = _read_cases(inputs, config, kinds, made, columns, warnings)
         shots, cases = _read_shots(inputs, config, cases, names, columns, warnings)
         cases = draw_sample(config, cases)
-        gathered = [kind.gather(inputs, config, cases, before) for kind in kinds]
+        gathered = [
+            kind.gather(Drafting(inputs, config, registry, before), cases) for kind in kinds
+        ]
         warnings += _left_out(inputs)
         resolved = {
             "checks": roles.get("check", []),
@@ -112,9 +123,7 @@ def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
         (folder / name).write_bytes(data)
 
 
-def _read_texts(
-    inputs: Inputs, config: Config, kinds: Sequence[Kind], warnings: list[str]
-) -> dict[str, str]:
+def _read_texts(inputs: Inputs, config: Config, kinds: Sequence[Kind]) -> dict[str, str]:
     """Read the prompts and the schema, and give the text of each prompt by its file."""
     sources = {}
     arms: list[str | None] = [*config.arms] or [None]
@@ -124,22 +133,25 @@ def _read_texts(
         if not prompt and not any(kind.default_prompt for kind in kinds):
             raise InputError(f'{where}: no prompt is named; add prompt = "prompt.md"')
         for file in filter(None, (system, prompt)):
-            text, notes = decode(inputs.read(file, where), file, frozen=inputs.is_frozen(file))
-            warnings += notes
-            sources[file] = text
+            sources[file] = inputs.text(file, where, config.encoding)
     if config.schema:
-        inputs.read(config.schema, f"{FILE}: schema")
+        inputs.text(config.schema, f"{FILE}: schema", config.encoding)
     return sources
 
 
 def _not_columns(config: Config, kinds: Sequence[Kind], variables: ByPhaseAndArm) -> set[str]:
     """The placeholders that are filled from elsewhere, so no table should be expected to have."""
     names = {name for by_arm in variables.values() for each in by_arm.values() for name in each}
-    names.update([SHOTS] * bool(config.shots), [SCHEMA] * bool(config.schema))
+    if config.shots:
+        names.add(SHOTS)
+    if config.schema:
+        names.add(SCHEMA)
     for kind in kinds:
         names.update(kind.supplies)
         for hop in kind.planned_hops():
-            names.update(["hop", *["words"] * bool(hop.words), *map(column_name, hop.variables)])
+            names.update(["hop", *map(column_name, hop.variables)])
+            if hop.words:
+                names.add("words")
     return names
 
 
@@ -160,7 +172,7 @@ def _read_cases(
     columns: set[str],
     warnings: list[str],
 ) -> dict[str, Case]:
-    rows = table_rows(inputs, config, columns, warnings)
+    rows = table_rows(inputs, config, config.encoding, columns, warnings)
     rows += [(f"{CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]
     for kind in kinds:
         rows = kind.case_rows(inputs, config, rows, warnings)
@@ -195,4 +207,5 @@ def _read_shots(
         table = replace(table, columns=config.columns)
     if table.cases == config.cases:
         table = replace(table, sheet=table.sheet or config.sheet)
-    return draw_shots(config, table_rows(inputs, table, columns, warnings), cases, shown, warnings)
+    pool = table_rows(inputs, table, config.encoding, columns, warnings)
+    return draw_shots(config, pool, cases, shown, warnings)

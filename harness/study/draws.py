@@ -1,4 +1,4 @@
-"""Seeded samples of a study's cases, for review and for audit. No answer has a say in them."""
+"""Seeded samples of a study's cases, for review and its spot check. No answer sways them."""
 
 import math
 from collections import defaultdict
@@ -64,8 +64,8 @@ def paired(design: Design, trials: Iterable[Trial]) -> list[tuple[Trial, Trial]]
     return [(arms[first], arms[second]) for arms in places.values() if len(arms) == 2]
 
 
-def audited(design: Design, trials: Iterable[Trial]) -> set[tuple[str, str]]:
-    """Each phase and case that people label. A phase too small to draw from has no audit."""
+def spot_checked(design: Design, trials: Iterable[Trial]) -> set[tuple[str, str]]:
+    """Each phase and case that people label. A phase too small to draw from has no spot check."""
     rubric, controls = design.config.review, design.config.control_cases
     if not (rubric and rubric.audit):
         return set()

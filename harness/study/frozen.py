@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness import shipped
+from harness import formats, shipped
 from harness.errors import InputError, RefusedError, VerificationError
 from harness.files import (
     check_git_files,
@@ -24,6 +24,7 @@ from harness.study import code
 from harness.study import manifest as manifests
 from harness.study.config import FILE
 from harness.study.design import CASES, INPUTS, RESOLVED, Design, Registry
+from harness.study.grade import Grades, grades_from_json
 from harness.study.grid import MOST_TRIALS, Case, Key, Trial, grid_size, too_many_trials
 from harness.study.inputs import working_copy
 from harness.study.manifest import AMENDMENTS, NAME, Manifest, folder_of
@@ -105,6 +106,7 @@ class Frozen:
             raise InputError(f"no study is frozen in this folder; run {step}, or use --study")
         self._begin(root, registry)
         self._store = FrozenStore(root)
+        self._stored: list[Files] = []
         self._add(0)
         check_git_files(root, FROZEN)
         for number, _ in enumerate(numbered_folders(root, f"{FROZEN}/{AMENDMENTS}", 2), 1):
@@ -133,7 +135,11 @@ class Frozen:
             )
         if number and manifest.format < self.manifests[-1].format:
             raise VerificationError(f"{name}: its format is older than that of the one before it")
-        if not {INPUTS + FILE, RESOLVED, *([CASES] if manifest.format > 1 else [])} <= files.keys():
+        self._stored.append(files)
+        if RESOLVED in files and not formats.has_cases_apart(manifest.format):
+            resolved, cases = files.parsed(RESOLVED, formats.parted_from_cases)
+            files = files.with_files({RESOLVED: resolved, CASES: cases})
+        if not {INPUTS + FILE, RESOLVED, CASES} <= files.keys():
             raise VerificationError(f"{name}: it lists no study")
         self.manifests.append(manifest)
         self.digests.append(digest)
@@ -152,7 +158,7 @@ class Frozen:
     @cached_property
     def design_sha256(self) -> str:
         """Of the latest design. Two runs of one study share it, whatever their formats."""
-        return manifests.design_digest(manifests.in_latest_format(self.design))
+        return manifests.design_digest(self.design.files)
 
     @property
     def mode(self) -> manifests.Mode:
@@ -166,6 +172,15 @@ class Frozen:
     @property
     def amendments(self) -> list[manifests.Amendment]:
         return [manifest.amendment for manifest in self.manifests if manifest.amendment]
+
+    @cached_property
+    def regraded(self) -> dict[str, Grades]:
+        """By an attempt's path, the grades that newer built-in checks gave it at an amendment."""
+        found: dict[str, Grades] = {}
+        for amendment in self.amendments:
+            for path, grades in amendment.regraded.items():
+                found[path] = found.get(path, {}) | grades_from_json(grades)
+        return found
 
     @cached_property
     def trials(self) -> dict[Key, Trial]:
@@ -188,12 +203,12 @@ class Frozen:
     def stored(self) -> dict[str, bytes]:
         """All that it takes to open the study elsewhere, by path."""
         files = {}
-        for design in self.designs:
-            name = f"{folder_of(design.number)}/{NAME}"
+        for number, listed in enumerate(self._stored):
+            name = f"{folder_of(number)}/{NAME}"
             files[name] = read_recorded(self.root, name)
-            for path, entry in design.files.entries.items():
+            for path, entry in listed.entries.items():
                 if (name := f"{FROZEN}/{entry.stored_at}") not in files:
-                    files[name] = design.files[path]
+                    files[name] = listed[path]
         return files
 
     def source(self, trial: Trial) -> Design:

@@ -9,6 +9,7 @@ from harness.settings import Count, Finite, Settings, Share
 Quantity = Literal["turns", "words", "input_tokens", "output_tokens", "seconds", "cost_usd"]
 Rule = Literal["mean", "any", "majority", "all"]
 Side = Literal["two-sided", "less", "greater"]
+Test = Literal["fisher", "mcnemar", "permutation", "bound", "observed"]
 Unit = Literal["case", "trial"]
 Objection = Literal["by-trial", "unbounded", "stopped-early"]
 
@@ -60,7 +61,7 @@ class Hypothesis(Settings, frozen=True):
 
     name: str
     measure: str
-    test: Literal["fisher", "mcnemar", "permutation", "bound", "observed"]
+    test: Test
     claim: str = ""
     label: Literal["confirmatory", "exploratory"] = "exploratory"
     compare: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from harness.errors import InputError
 from harness.files import is_litter, read_plain, same_but_for_line_endings
 from harness.study import code
 from harness.study.config import FILE
+from harness.study.text import UTF_8, decode, decode_frozen
 
 _RECORD = ("frozen", "attempts", "ledger")
 
@@ -72,9 +73,18 @@ class Inputs:
         """The hidden files and folders that `below` passed over, and the study does not name."""
         return sorted(self._hidden - self._named - self.files.keys())
 
-    def is_frozen(self, name: str) -> bool:
-        """Whether a file that has been read is the one that an earlier manifest holds."""
-        return self.files[name] == self._frozen.get(name)
+    def decode(self, data: bytes, name: str, encoding: str | None) -> str:
+        """Return the text of a file that has been read. `data` is its content, unpacked.
+
+        If an earlier manifest holds the same file and nothing names another encoding, it is read as
+        it was then.
+        """
+        if self.files[name] == self._frozen.get(name) and encoding in (None, UTF_8):
+            return decode_frozen(data, name, encoding)
+        return decode(data, name, encoding)
+
+    def text(self, name: str, named_by: str, encoding: str | None) -> str:
+        return self.decode(self.read(name, named_by), name, encoding)
 
     def read_code(self) -> None:
         """`study.py`, and each module beside it that it imports, directly or not."""

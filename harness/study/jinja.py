@@ -19,7 +19,7 @@ from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from harness.errors import InputError
-from harness.study.checks import list_items
+from harness.study.checks.values import list_items
 from harness.study.cpu import within_cpu_time
 from harness.study.tables import column_name, excerpt
 from harness.study.template import SHOTS, Reads

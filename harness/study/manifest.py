@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from msgspec import to_builtins
 
-from harness import shipped
-from harness.canonical import compact, pretty, sha256
+from harness import formats, shipped
+from harness.canonical import Json, compact, sha256
 from harness.errors import InputError, VerificationError
 from harness.files import (
     GIT_FILES,
@@ -24,7 +24,7 @@ from harness.files import (
     write_synced,
 )
 from harness.settings import Settings, load
-from harness.study.design import CASES, INPUTS, LATEST, RESOLVED, Design, Versions
+from harness.study.design import INPUTS, LATEST, Design, Versions
 from harness.study.inputs import is_inside
 from harness.study.lineage import BoundSource, Original
 from harness.study.store import FROZEN, Entry, Files, FrozenStore, place
@@ -60,6 +60,15 @@ class Amendment(Settings, frozen=True):
     """Each as PROVIDER/CASE."""
     mended: tuple[Mend, ...] = ()
     """These had no answer in a started phase, and take their new settings there too."""
+    regraded: dict[str, dict[str, Json]] = {}
+    """By attempt and check, each grade that newer built-in checks give otherwise."""
+    sent_unfilled: int = 0
+    """How many answers were to a prompt in which format 1 left a placeholder unfilled."""
+
+    def __post_init__(self) -> None:
+        grades = (grade for each in self.regraded.values() for grade in each.values())
+        if not all(isinstance(grade.get("passed", ...), bool | None) for grade in grades):
+            raise ValueError("regraded: each grade needs `passed`, as true, false or null")
 
 
 class Manifest(Settings, frozen=True):
@@ -108,15 +117,6 @@ def design_digest(files: Files) -> str:
         if not (path.startswith(INPUTS) and shipped.is_client_data(path.removeprefix(INPUTS)))
     ]
     return sha256(compact(listed))
-
-
-def in_latest_format(design: Design) -> Files:
-    """Its files as a freeze would lay them out now. Format 1 kept the cases with the rest."""
-    if design.versions.format > 1:
-        return design.files
-    resolved = dict(design.resolved)
-    cases = pretty(resolved.pop("cases"))
-    return design.files.with_files({CASES: cases, RESOLVED: pretty(resolved)})
 
 
 def describe(
@@ -195,7 +195,8 @@ def read(root: Path, number: int, store: FrozenStore) -> tuple[Manifest, str, Fi
     files = store.verify(manifest.files, _below_frozen(number))
     for extra in sorted(present - _own_files(manifest, number).keys() - {NAME, *GIT_FILES}):
         raise VerificationError(f"{folder}/{extra}: the manifest does not list it; move it away")
-    if manifest.design_sha256 != (design_digest(files) if manifest.format > 1 else None):
+    has_digest = formats.has_cases_apart(manifest.format)
+    if manifest.design_sha256 != (design_digest(files) if has_digest else None):
         raise VerificationError(f"{name}: design_sha256 is not the digest of its files")
     return manifest, sha256(data), files
 

@@ -1,8 +1,9 @@
 """Who is called, and within what limits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -29,6 +30,35 @@ class Provider(Settings, frozen=True):
     """In place of the study's."""
 
 
+class ClientFiles(NamedTuple):
+    """The files that mean something to a client.
+
+    No field has a default, since a client that forgot one would expose a login or spoil a baseline.
+    """
+
+    instructions: tuple[str, ...]
+    """Glob patterns, from the top of a workspace, for the files that it reads as it starts."""
+    skills: tuple[str, ...]
+    """The folders of a workspace in which it looks for skills."""
+    settings: tuple[str, ...]
+    """Patterns for the files, at any depth of a workspace, that could widen its sandbox."""
+    logins: tuple[str, ...]
+    """The folders of the user's home that hold its login."""
+    login_variables: tuple[str, ...]
+    """The variables that move those folders."""
+    litter: tuple[str, ...]
+    """Where its sandbox puts empty placeholders in a workspace."""
+
+    @classmethod
+    def joined(cls, each: Iterable["ClientFiles"]) -> "ClientFiles":
+        return cls(*(tuple(dict.fromkeys(chain(*field))) for field in zip(*each, strict=True)))
+
+    @property
+    def guidance(self) -> tuple[str, ...]:
+        """Glob patterns for its instruction files and its skills."""
+        return (*self.instructions, *(f"{folder}/*/SKILL.md" for folder in self.skills))
+
+
 class ClientRules(ABC):
     """What a study must know of a client, so that the freeze can refuse what a call would."""
 
@@ -36,6 +66,10 @@ class ClientRules(ABC):
     billing: Literal["subscription", "api"]
     is_agent = False
     """It has a system prompt and tools of its own."""
+
+    @property
+    @abstractmethod
+    def own_files(self) -> ClientFiles: ...
 
     @abstractmethod
     def check_provider(self, provider: Provider) -> None:

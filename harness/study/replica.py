@@ -56,23 +56,14 @@ def replicate(source: Frozen, folder: Path, ledger_sha256: str | None) -> Regist
 
 def _design(source: Frozen, folder: Path) -> Design:
     """With this release's launch profiles: a profile decides what runs on the user's machine."""
-    old = source.design
-    files = manifest.in_latest_format(old)
+    files = source.design.files
     for path in files:
         if not path.startswith((INPUTS, "derived/")):
             raise RefusedError(f"the source lists {path!r}, which no freeze writes")
     own = {path: files[path] for path in files if not is_client_data(path.removeprefix(INPUTS))}
     own |= {INPUTS + name: data for name, data in shipped.client_data().items()}
     executable = [path for path, entry in files.entries.items() if entry.executable]
-    versions = LATEST._replace(checks=old.versions.checks)  # or the two would be graded unalike
-    new = Design(Files.in_memory(own, executable), folder / FROZEN, 0, source.registry, versions)
-    for arm in old.config.arms or (None,):
-        if [t.names for t in old.templates(arm)] != [t.names for t in new.templates(arm)]:
-            raise RefusedError(
-                "the source sent a placeholder as plain text, and this release would fill it in. "
-                "Copy its frozen/inputs/ to a new folder, and freeze that as a study of its own"
-            )
-    return new
+    return Design(Files.in_memory(own, executable), folder / FROZEN, 0, source.registry)
 
 
 def _write_working_copies(design: Design, root: Path) -> None:
@@ -114,8 +105,8 @@ def _notes(source: Frozen) -> Iterator[str]:
         yield f"In the source, these phases ran with earlier inputs or checks: {', '.join(phases)}."
     if design.versions.checks < LATEST.checks:
         yield (
-            f"Like the source, it is graded by version {design.versions.checks} of the built-in "
-            "checks. For the corrected ones, amend it before the first call."
+            "The source was graded by earlier built-in checks. This run uses today's, and "
+            "`harness compare` applies them to both."
         )
     ours = shipped.client_data()
     differing = [n for n in design.inputs if is_client_data(n) and design.inputs[n] != ours.get(n)]

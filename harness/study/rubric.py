@@ -14,7 +14,7 @@ REVIEW_PASS, FACTS_KEPT = "review_pass", "facts_kept"
 PREFERRED = "preferred"
 """The one question that is asked of a pair, and the measure of the pairs that an arm won."""
 FIRST, SECOND, TIE = "first", "second", "tie"
-LEAST_AUDITED = 20
+LEAST_SPOT_CHECKED = 20
 YES, NO, KEPT = "yes", "no", "kept"
 FACT_STATES = {
     KEPT: "stated with the same meaning, in any words",
@@ -70,7 +70,7 @@ class Rubric(Settings, frozen=True):
     sample: Share | dict[str, Share] = 1
     hide: tuple[Literal["messages", "tools"], ...] = ()
     redact: tuple[str, ...] = ()
-    audit: Annotated[int, Meta(ge=LEAST_AUDITED)] | None = None
+    audit: Annotated[int, Meta(ge=LEAST_SPOT_CHECKED)] | None = None
     """How many whole cases people label, to correct the model reviewers."""
     compare: tuple[str, ...] = ()
     """Two arms, whose answers are judged against each other and not one by one."""

@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 from harness.canonical import Json, strict_loads
 from harness.errors import InputError
-from harness.study.text import decode
 
 _MAX_DEPTH = 50
 _MAX_BYTES = 1 << 20
@@ -143,13 +142,10 @@ def _reference_faults(schema: Json) -> Faults:
         yield cycle.args[1][0], "$ref leads back here without end. Remove the loop"
 
 
-def read_schema(data: bytes, file: str) -> Json:
+def read_schema(text: str, file: str) -> Json:
     """A valid JSON Schema that can check any answer without the network."""
-    if len(data) > _MAX_BYTES:
+    if len(text.encode()) > _MAX_BYTES:
         raise InputError(f"{file}: this is past the limit of 1 MiB for a schema. Shorten it.")
-    text, warnings = decode(data, file)
-    if warnings:  # the encoding was a guess, and a wrong one would change the allowed answers
-        raise InputError(f"{file}: JSON must be UTF-8, and this is not. Save it as UTF-8.")
     try:
         schema = strict_loads(text)
     except ValueError as error:

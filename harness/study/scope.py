@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.study.config import all_measures, compares_arms, review_names
 from harness.study.design import Design
-from harness.study.draws import audited, sampled, unit_of
+from harness.study.draws import sampled, spot_checked, unit_of
 from harness.study.grid import Trial
 from harness.study.hypotheses import Hypothesis, Measure
 
@@ -76,8 +76,8 @@ class Extent:
     related: bool = False
     """Whether any of its trials share a case or a cluster."""
     cases_differ: bool = False
-    audited: int | None = None
-    """How many of its units people label, if an audit corrects it."""
+    spot_checked: int | None = None
+    """How many of its units people label, if a spot check corrects it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +112,7 @@ class _Grid:
         self._design, self._reviewed = design, reviewed_measures(design)
         rubric, controls = design.config.review, design.config.control_cases
         self._drawn = set(sampled(design, trials, rubric.share(None))) if rubric else set()
-        self._audited = audited(design, trials)
+        self._spot_checked = spot_checked(design, trials)
         self._cells: dict[tuple[str, str | None, str, str | None], list[Trial]] = defaultdict(list)
         for t in trials:
             if t.case not in controls and (t.hop or 0) in (0, len(design.hops)):
@@ -154,8 +154,12 @@ class _Grid:
         unit: Counting = "cluster" if clustered and h.unit == "case" else h.unit
         n = len(shared) if unit == "trial" else len({unit_of(design, case) for case in cases})
         labelled = None
-        if measure.name in self._reviewed and any(phase == h.phase for phase, _ in self._audited):
-            labelled = len({unit_of(design, c) for c in cases if (h.phase, c) in self._audited})
+        if measure.name in self._reviewed and any(
+            phase == h.phase for phase, _ in self._spot_checked
+        ):
+            labelled = len(
+                {unit_of(design, c) for c in cases if (h.phase, c) in self._spot_checked}
+            )
         if not shared and h.test == "fisher" and not (h.pool or clustered or measure.k):
             n = min(len(each if unit == "trial" else {p[0] for p in each}) for each in places)
         return Extent(
@@ -168,5 +172,5 @@ class _Grid:
             repeats=min(counts.values(), default=1),
             related=clustered or any(place[2] > 1 for each in places for place in each),
             cases_differ=not shared,
-            audited=labelled,
+            spot_checked=labelled,
         )

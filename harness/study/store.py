@@ -67,7 +67,13 @@ class Files(Mapping[str, bytes]):
     def with_files(self, files: Mapping[str, bytes]) -> "Files":
         """These, beside or in place of its own."""
         entries = {**self.entries, **Files.in_memory(files).entries}
-        return Files(entries, Store(lambda e: files[e.path] if e.path in files else self[e.path]))
+
+        def fetch(entry: Entry) -> bytes:
+            if entry.path in files:
+                return files[entry.path]
+            return self[entry.path]
+
+        return Files(entries, Store(fetch, self._store.folder))
 
     def digest(self, path: str) -> str | None:
         return self.entries[path].sha256 if path in self.entries else None

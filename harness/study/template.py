@@ -18,8 +18,6 @@ _GAP = r"[\s\u200b\u200e\u200f\u2060\ufeff]"
 _PLACEHOLDER = re.compile(
     rf"\{{\{{((?:(?!\n){_GAP})*+\w[^{{}}\n\"]*+|{_GAP}*+\w[^{{}}\"':;=,]*+)\}}\}}"
 )
-# Format 1 sends a placeholder as text if it has a line break, or opens with an unusual space.
-_PLACEHOLDER_1 = re.compile(r"\{\{[ \t]*(\w[^{}\n\"]*?)[ \t]*\}\}")
 _LOGIC = re.compile(
     r"\{%[-+]?\s*[a-z][^{}]*?%\}|\{\{(?:[-#/^]\s*\w|\s*\w[\w.]*\s*[\[(|])[^{}]*\}\}"
 )
@@ -31,9 +29,9 @@ class Logic(NamedTuple):
 
 
 class Template:
-    def __init__(self, text: str, format: int = 2) -> None:
-        self._text, self._placeholder = text, _PLACEHOLDER_1 if format == 1 else _PLACEHOLDER
-        pieces = self._placeholder.split(text)
+    def __init__(self, text: str) -> None:
+        self._text = text
+        pieces = _PLACEHOLDER.split(text)
         self._literals = pieces[::2]
         self.names = [column_name(name) for name in pieces[1::2]]
 
@@ -49,17 +47,18 @@ class Template:
         return self
 
     def fill(self, values: Mapping[str, str]) -> str:
+        """Fill in each name. One that has no value stays a placeholder, which a freeze refuses."""
         parts = [self._literals[0]]
         for name, literal in zip(self.names, self._literals[1:], strict=True):
-            parts += values[name], literal
+            parts += values.get(name, "{{ " + name + " }}"), literal
         return "".join(parts)
 
     def line_of(self, name: str) -> int:
-        return self._line(list(self._placeholder.finditer(self._text))[self.names.index(name)])
+        return self._line(list(_PLACEHOLDER.finditer(self._text))[self.names.index(name)])
 
     def logic(self) -> Logic | None:
         """The first tag of a template language such as Jinja, which is only text here."""
-        tags = (tag for tag in _LOGIC.finditer(self._text) if not self._placeholder.match(tag[0]))
+        tags = (tag for tag in _LOGIC.finditer(self._text) if not _PLACEHOLDER.match(tag[0]))
         return next((Logic(self._line(tag), tag[0]) for tag in tags), None)
 
     def _line(self, match: re.Match[str]) -> int:

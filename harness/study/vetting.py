@@ -10,7 +10,7 @@ from harness.canonical import sha256
 from harness.errors import InputError
 from harness.plurals import plural
 from harness.settings import check_known, nearest
-from harness.study.checks import Check, wanted_by_case
+from harness.study.checks.check import Check, wanted_by_case
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.config import (
     FILE,
@@ -27,7 +27,6 @@ from harness.study.vetting_analysis import case_tags, vet_analysis
 from harness.study.worker import Worker
 
 _CASES_AT_ONCE = 100  # so that the time limit on a job is none on the size of a table
-_LOOK_FOR_ANSWER = ("contains", "equals", "number", "math", "choice")
 _CHAT = re.compile(
     r"""\s*(?:\{\s*["']messages["']\s*:\s*)?\[\s*\{"""
     r"""(?=.*?["'](?:role|from)["']\s*:)(?=.*?["'](?:content|value|parts)["']\s*:)""",
@@ -121,7 +120,7 @@ def _vet_kinds(design: Design, worker: Worker) -> None:
 def _vet_schema(design: Design) -> None:
     config = design.config
     if file := config.schema:
-        schema = read_schema(design.inputs[file], file)
+        schema = read_schema(design.text(file), file)
         for name in dict.fromkeys(map(design.called, design.grid.values())):
             if config.answer_mode_of(name) == "formatter":
                 vet_schema(file, design.client(name).schema_faults(schema), name)
@@ -256,7 +255,7 @@ def doubts(design: Design) -> Iterator[str]:
             yield f"{file}: every case sends the same text; write a column as {{{{ name }}}}"
         shown = design.template(file).names
         for check in config.checks:
-            if check.kind in _LOOK_FOR_ANSWER and check.column in shown:
+            if check.is_built_in and check.entry.seeks_answer and check.column in shown:
                 yield f"{file}: it shows the model {check.column}, which {check.name} looks for"
 
 

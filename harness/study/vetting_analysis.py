@@ -6,9 +6,9 @@ from harness.plurals import plural
 from harness.settings import check_known
 from harness.study.config import FILE, Config, all_measures, compares_arms, review_names
 from harness.study.design import Design
-from harness.study.draws import audited, cluster_of, paired
+from harness.study.draws import cluster_of, paired, spot_checked
 from harness.study.hypotheses import OBJECTIONS, Hypothesis, Measure
-from harness.study.rubric import LEAST_AUDITED, PREFERRED
+from harness.study.rubric import LEAST_SPOT_CHECKED, PREFERRED
 from harness.study.scope import PlannedTest, in_scope, planned_tests, reviewed_measures
 from harness.study.tables import column_name
 from harness.study.workload import check_workload
@@ -32,7 +32,7 @@ def vet_analysis(design: Design) -> list[str]:
                 raise ValueError(f"ladder.at_least: give a share for {trial.provider}")
     check_workload(design, design.grid.values(), len(design.grid))
     _vet_clusters(design)
-    _vet_audit(design)
+    _vet_spot_check(design)
     tests = planned_tests(design, design.grid.values())
     for test in tests:
         _vet_planned(design, test)
@@ -210,7 +210,7 @@ def _vet_sequential(key: str, hypothesis: Hypothesis, design: Design) -> None:
         )
     if config.ladder and phase in config.ladder.phases:
         raise ValueError(f"{key}: {phase} is a level of the ladder, which needs all its trials")
-    if audited(design, trials):
+    if spot_checked(design, trials):
         raise ValueError(f"{key}: an audit needs every case of the phase {phase}; remove one")
     arms = {t.arm for t in trials if in_scope(hypothesis, t.phase, t.block, t.provider, t.arm)}
     if len(arms) > 1 and not compares_arms(config, hypothesis):
@@ -228,9 +228,9 @@ def _vet_clusters(design: Design) -> None:
                 raise ValueError(f"cluster: case {case.id} has no {column}; give every case one")
 
 
-def _vet_audit(design: Design) -> None:
+def _vet_spot_check(design: Design) -> None:
     rubric = design.config.review
-    if rubric and rubric.audit and not audited(design, design.grid.values()):
+    if rubric and rubric.audit and not spot_checked(design, design.grid.values()):
         noun = "clusters" if design.config.cluster else "cases"
         raise ValueError(f"review.audit: no phase has more than {rubric.audit} {noun}; lower it")
 
@@ -243,14 +243,14 @@ def _vet_planned(design: Design, test: PlannedTest) -> None:
             f"{key}.sequential: it needs {LEAST_SEQUENTIAL} {test.unit}s on both sides, and has "
             f"{test.n}; add some, or leave it out"
         )
-    if test.audited is None:
+    if test.spot_checked is None:
         return
     if hypothesis.unit == "trial":
         raise ValueError(f"{key}.unit: an audit draws whole cases; leave unit out")
-    if test.audited < LEAST_AUDITED:
+    if test.spot_checked < LEAST_SPOT_CHECKED:
         raise ValueError(
-            f"{key}: the audit draws {test.audited} of its {test.unit}s, and it needs "
-            f"{LEAST_AUDITED}; raise review.audit"
+            f"{key}: the audit draws {test.spot_checked} of its {test.unit}s, and it needs "
+            f"{LEAST_SPOT_CHECKED}; raise review.audit"
         )
 
 

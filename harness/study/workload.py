@@ -59,7 +59,8 @@ def check_workload(
     config, parts = design.config, check_measures(design)
     families = {each.family for each in config.hypotheses if each.sequential}
     tested = (h for h in config.hypotheses if figures or (h.family and h.family in families))
-    readers = sum(parts.values()) * figures + sum(parts[each.measure] for each in tested)
+    readers = sum(parts[each.measure] for each in tested)
+    readers += sum(parts.values()) if figures else 0
     readers += len(config.ladder.phases) if config.ladder else 0
     readers += len(config.review.reviewers) if config.review else 0
     allowed = _FREE_READINGS + _READINGS_PER_TRIAL * len(trials) + _READINGS_PER_ATTEMPT * attempts

@@ -9,7 +9,7 @@ from harness.api.registry import REGISTRY, open_frozen
 from harness.record.attempt import Attempt, attempt_name
 from harness.record.record import Record
 from harness.record.status import Status
-from harness.report.summary import Report
+from harness.report.report import Report
 from harness.study.amend import History, amend
 from harness.study.freeze import freeze
 

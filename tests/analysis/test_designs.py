@@ -10,7 +10,7 @@ from report.dictated import LOSS, NO, TIE, WIN, YES, cells, hypothesis, results
 from harness.analysis import statistics
 from harness.api.overview import planned
 from harness.report import wording
-from harness.report.summary import Report
+from harness.report.report import Report
 
 from studies import CLAUDE, CODEX
 

@@ -9,6 +9,7 @@ from harness.drivers.client import Client
 from harness.drivers.protocol import Readiness, Turn, TurnVerdict
 from harness.record.receipt import ClientFacts
 from harness.study.freeze import freeze
+from harness.study.providers import ClientFiles
 
 from studies import CLAUDE, CODEX, Study
 
@@ -17,6 +18,7 @@ class Parrot(Client):
     """It is its own driver and session, and says Ottawa to everything."""
 
     name, billing = "parrot", "subscription"
+    own_files = ClientFiles((), (), (), (".parrot",), (), ())
 
     def __init__(self):
         self.prompts = []

@@ -23,6 +23,7 @@ from harness.record.attempt import (
     attempt_name,
     tried_attempts,
 )
+from harness.record.transcript import Transcript
 
 from studies import CLAUDE, CODEX
 
@@ -30,7 +31,8 @@ KEY = (CLAUDE, "a")
 
 
 def test_an_attempt_is_read_as_it_was_written(shelf):
-    files = {ANSWER: TEXT, TRANSCRIPT: b'{"turns": []}'}
+    transcript = Transcript(system="", turns=(), outcome="won")
+    files = {ANSWER: TEXT, TRANSCRIPT: transcript.as_bytes()}
     made = shelf.attempt(files=files, checks={"c": {"passed": True}}, outcome="won", flags=["f"])
     receipt = (shelf / f"attempts/{CLAUDE}/a/attempt-01/{RECEIPT}").read_bytes()
     assert shelf.record().attempts(KEY) == [made]
@@ -40,7 +42,7 @@ def test_an_attempt_is_read_as_it_was_written(shelf):
         *(1, 2, 3, 4, 5, 6),
     )
     assert seal(to_builtins(made.receipt())) == receipt
-    assert (made.answer(), made.transcript()) == ({"text": "Paris"}, {"turns": []})
+    assert (made.answer(), made.transcript()) == ({"text": "Paris"}, transcript)
     assert shelf.attempt(model=None).transcript() is None
 
 
@@ -222,7 +224,7 @@ def test_an_addition_that_lacks_a_part(shelf, key):
     ("change", "cause"),
     [
         ({"format": 0}, "cannot read its format"),
-        ({"format": 3}, "cannot read its format"),
+        ({"format": 99}, "cannot read its format"),
         ({"kind": "other"}, "under another name"),
         ({"manifest_sha256": "0"}, "a manifest that this study does not have"),
     ],

@@ -117,7 +117,7 @@ def test_two_runs_of_one_design_share_its_digest(plain, tmp_path, monkeypatch):
     assert latest_manifest(other)["design_sha256"] == first["design_sha256"]
     changed.edit("prompt.md", "?", "!").freeze()
     assert latest_manifest(changed)["design_sha256"] != first["design_sha256"]
-    assert (first["format"], first["checks_version"], first["analysis_version"]) == (2, 2, 2)
+    assert (first["format"], first["checks_version"], first["analysis_version"]) == (3, 3, 2)
 
 
 @pytest.mark.slow

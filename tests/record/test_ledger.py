@@ -30,7 +30,7 @@ def test_the_results_list_the_whole_record(shelf):
     first = {"attempt": "attempt-01", "status": "interrupted", "is_result": False, "checks": {}}
     second = {"attempt": "attempt-02", "status": "accepted", "is_result": True}
     assert unseal(built(shelf, "0"), RESULTS) == {
-        "format": 2,
+        "format": 3,
         "mode": "live",
         "name": "s",
         "manifests": [shelf.frozen.sha256],

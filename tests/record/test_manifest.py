@@ -79,12 +79,11 @@ def test_a_designs_digest_leaves_out_how_clients_are_launched():
     assert manifest.design_digest(files) == sha256(compact(listed))
 
 
-def test_a_design_of_format_1_is_laid_out_anew_with_its_cases_apart(shelf):
-    assert manifest.in_latest_format(shelf.frozen.design) is shelf.frozen.design.files
+def test_a_design_of_format_1_is_read_with_its_cases_apart():
     old = open_frozen(ROOT / "tests/records/half-run")
-    files, resolved = manifest.in_latest_format(old.design), dict(old.design.resolved)
-    assert json.loads(files[CASES]) == resolved.pop("cases")
-    assert json.loads(files[RESOLVED]) == resolved
+    resolved = json.loads((old.root / "frozen" / RESOLVED).read_bytes())
+    assert json.loads(old.design.files[CASES]) == resolved.pop("cases")
+    assert old.design.resolved == resolved
     assert old.manifests[0].versions == (1, 1, 1)
 
 
@@ -93,7 +92,7 @@ def test_a_design_of_format_1_is_laid_out_anew_with_its_cases_apart(shelf):
     [
         {key: number}
         for key in ("format", "checks_version", "analysis_version")
-        for number in (0, 3)
+        for number in (0, 99)
     ],
     ids=str,
 )

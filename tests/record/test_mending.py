@@ -7,6 +7,8 @@ from record.shelf import FACTS, STARTED, Shelf, fails
 
 from harness.record.attempt import TRANSCRIPT, UNGRADED
 from harness.record.mending import answered, unanswered
+from harness.record.status import Usage
+from harness.record.transcript import Exchange, Transcript
 from harness.study.manifest import Mend
 
 KEY, OWN, JUDGE = ("own", "a"), Mend("own", "main"), Mend("judge", "main")
@@ -15,8 +17,14 @@ provider.own = { client = "claude", model = "typo" }
 provider.judge = { client = "claude", model = "other" }
 """
 SAVED = json.dumps({"text": "Paris", "receipt": STARTED | FACTS})
-REPLIED = {TRANSCRIPT: b'{"turns": [{"reply": "Paris"}, {}]}'}
-SILENT = {TRANSCRIPT: b'{"turns": [{"reply": null}]}'}
+
+
+def transcript_of(*replies):
+    turns = tuple(Exchange("Go on.", reply, Usage()) for reply in replies)
+    return {TRANSCRIPT: Transcript(system="", turns=turns, outcome=None).as_bytes()}
+
+
+REPLIED, SILENT = transcript_of("Paris", None), transcript_of(None)
 REFUSED, BROKEN = {"status": "provider-error"}, {"status": "harness-error"}
 
 

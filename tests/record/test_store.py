@@ -42,7 +42,7 @@ def test_an_amendment_may_point_at_an_earlier_file(store):
     store.verify([ONE], "")
     files = store.verify([replace(ONE, path="b", stored_at="a")], "amendments/01/")
     assert (dict(files), files.places()) == ({"b": b"1"}, {"b": store.folder / "a"})
-    assert files.with_files({}).places() == {}
+    assert files.with_files({"c": b"2"}).places() == files.places()
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def verified(name):
 @pytest.mark.parametrize("name", ["agent", "mended", "pairwise", "sequential"])
 def test_it_fits_the_published_schemas_and_goes_on_after_an_amendment_with_no_call(name, tmp_path):
     for kind, top in SCHEMAS.items():
-        schema = json.loads((ROOT / f"docs/format/{kind}.schema.json").read_bytes())
+        schema = json.loads((ROOT / f"docs/format/2/{kind}.schema.json").read_bytes())
         files = list((STORED / name / top).rglob(f"{kind}.json"))
         assert files
         for file in files:

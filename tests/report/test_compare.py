@@ -13,8 +13,10 @@ from scipy.stats import binomtest
 import harness as api
 from harness.analysis import statistics
 from harness.analysis.change import change, decide
-from harness.analysis.measures import Defined, Sample
+from harness.analysis.measures import Definition, Sample
+from harness.study.checks.check import Check
 from harness.study.design import LATEST, Design
+from harness.study.grade import Grade
 from harness.study.grid import Trial
 from harness.study.hypotheses import Measure
 
@@ -198,7 +200,8 @@ def test_a_corrected_check_is_no_change_in_the_model(tmp_path):
     today = sweep(inputs_of(earlier, tmp_path / "today").stage())
     with mock.patch.object(Design.__init__, "__defaults__", (LATEST._replace(checks=1),)):
         earlier.stage()
-    assert not any(each["checks"]["correct"]["passed"] for each in sweep(earlier).receipts())
+    with mock.patch.object(Check, "grade", return_value=Grade(False)):  # as version 1 gave
+        assert not any(each["checks"]["correct"]["passed"] for each in sweep(earlier).receipts())
     found = compared(earlier, today)
     (correct,) = found["changes"]
     assert (correct["before"]["events"], correct["after"]["events"]) == (6, 6)
@@ -251,7 +254,7 @@ def test_live_runs_name_their_models_and_are_kept_from_rehearsals(study, tmp_pat
 
 def sample(values, cluster=None):
     """`values` has a list for each case, of a span for each repeat or None where it was lost."""
-    found = Sample(Defined(Measure("m"), cluster=cluster and "document"))
+    found = Sample(Definition(Measure("m"), cluster=cluster and "document"))
     for case, spans in enumerate(values):
         for repeat, span in enumerate(spans, 1):
             trial = Trial("p", f"{case}+r{repeat}", str(case), None, repeat, None, "main", None)

@@ -9,7 +9,7 @@ from report.reading import PAPER, cases, cut_off, level, miscounts, shown
 
 from harness.api.registry import open_record
 from harness.report import listing
-from harness.report.summary import Report
+from harness.report.report import Report
 from harness.run import lanes
 
 from studies import CLAUDE, CODEX

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from statistics import fmean
 
 import pytest
-from judging.rubrics import Paired
 from report.dictated import Dictated
 from report.runs import sweep
+from reviewing.rubrics import Paired
 
 import harness as api
 

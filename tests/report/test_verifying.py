@@ -151,7 +151,7 @@ def test_every_damaged_attempt_is_named_at_once(stored):
         (BINDING, lambda v: v["content"].update(model="x"), "has changed or gone"),
         (BINDING, lambda v: v.update(content={}), "content: the key 'provider' is missing"),
         ("frozen/manifest.json", lambda v: v.update(name="x"), "does not follow the manifest"),
-        ("frozen/manifest.json", lambda v: v.update(format=3), "upgrade trial-harness"),
+        ("frozen/manifest.json", lambda v: v.update(format=99), "upgrade trial-harness"),
         ("frozen/manifest.json", lambda v: v["files"][0].update(path="../x"), "not a path inside"),
         ("frozen/amendments/01/manifest.json", lambda v: v.update(mode="live"), "is a rehearsal"),
         ("ledger/results.json", lambda v: v["attempts"][0].update(status="timeout"), "its row"),

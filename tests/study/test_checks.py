@@ -1,16 +1,11 @@
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.study.checks import Check
-from harness.study.checks_v1 import as_version_1
+from harness.study.checks.check import Check
 from harness.study.hooks import Answer
-
-from studies import CLAUDE, Study
 
 SCHEMA = {
     "type": "object",
@@ -21,10 +16,9 @@ SCHEMA = {
 NAMES = '["Ruritania", "Kingdom of Ruritania"]'
 
 
-def passes(kind, expected, text, version=2, **keys):
+def passes(kind, expected, text, **keys):
     check = Check("c", kind, column="x", **keys)
-    check = as_version_1(check) if version == 1 else check
-    return check.grade(Answer(text, {"x": expected}))["passed"]
+    return check.grade(Answer(text, {"x": expected})).passed
 
 
 @pytest.mark.parametrize(
@@ -68,7 +62,6 @@ def passes(kind, expected, text, version=2, **keys):
 )
 def test_built_in_checks(kind, expected, text, passed):
     assert passes(kind, expected, text) is passed
-    assert passes(kind, expected, text, version=1) is passed
 
 
 @pytest.mark.parametrize(
@@ -90,9 +83,8 @@ def test_built_in_checks(kind, expected, text, passed):
         ("regex", NAMES, "No idea", False),
     ],
 )
-def test_version_1_keeps_the_grades_that_version_2_corrects(kind, expected, text, right):
+def test_whole_numbers_and_lists_are_read(kind, expected, text, right):
     assert passes(kind, expected, text) is right
-    assert passes(kind, expected, text, version=1) is not right
 
 
 @pytest.mark.parametrize(
@@ -128,7 +120,7 @@ def test_a_list_means_any_of_its_items(kind, expected, passing, failing):
 
 def test_an_empty_list_does_not_apply_and_a_fixed_value_is_never_a_list():
     assert passes("contains", "[]", "anything") is None
-    assert Check("c", "excludes", value="[1]").grade(Answer("1 source", {}))["passed"]
+    assert Check("c", "excludes", value="[1]").grade(Answer("1 source", {})).passed
 
 
 @pytest.mark.parametrize(
@@ -137,7 +129,7 @@ def test_an_empty_list_does_not_apply_and_a_fixed_value_is_never_a_list():
 )
 def test_a_field_that_is_a_list_is_compared_with_the_whole_list(value, passed):
     answer = Answer("", {"x": '["a","b"]'}, value={"tags": value})
-    assert Check("c", "equals", column="x", field="tags").grade(answer)["passed"] is passed
+    assert Check("c", "equals", column="x", field="tags").grade(answer).passed is passed
 
 
 def test_patterns_take_the_first_group_of_their_last_match():
@@ -179,15 +171,15 @@ def test_an_expected_pattern_that_never_ends_is_stopped_before_the_freeze(study)
 
 @given(st.text("0123456789\u0660-+.,/eE^{}$\\ m"))
 def test_no_answer_makes_the_number_check_raise(text):
-    assert Check("c", "number", value=1).grade(Answer(text, {}))["passed"] in (True, False)
+    assert Check("c", "number", value=1).grade(Answer(text, {})).passed in (True, False)
 
 
 def test_case_and_tolerance_are_options():
     exact = Check("c", "contains", value="US", case_sensitive=True)
-    assert not exact.grade(Answer("for us", {}))["passed"]
-    assert Check("c", "number", value=0.00001).grade(Answer("1e-5", {}))["passed"]
+    assert not exact.grade(Answer("for us", {})).passed
+    assert Check("c", "number", value=0.00001).grade(Answer("1e-5", {})).passed
     near = Check("c", "number", value=3.14, tolerance=0.01)
-    assert [near.grade(Answer(text, {}))["passed"] for text in ("3.15", "3.151")] == [True, False]
+    assert [near.grade(Answer(text, {})).passed for text in ("3.15", "3.151")] == [True, False]
 
 
 @pytest.mark.slow
@@ -274,36 +266,3 @@ def test_a_failure_of_the_models_own_fails_every_check(study):
     receipt = study.read("receipt")
     assert receipt["status"] == "no-answer"
     assert [grade["passed"] for grade in receipt["checks"].values()] == [False, False]
-
-
-@pytest.mark.slow
-def test_a_phase_begun_under_the_first_rules_keeps_them_and_regrade_corrects_it(tmp_path):
-    """The stored model repeats its prompt, whose `{{ hint }}` opens with a no-break space."""
-    stored = Path(__file__).parents[1] / "records/first-rules"
-    study = Study(shutil.copytree(stored, tmp_path / "study"))
-    study("--check-report")
-    ran = study("amend", "--why", "a newer harness")
-    assert (
-        "read numbers or lists: correct, named. A phase that has begun is still graded by"
-        in ran.err
-    )
-    assert "Checks changed" not in ran.err
-    study.digest = ran.out.strip()
-    study.sweep()
-    assert "{{\xa0hint }}" in study.read("answer", trial="b")["text"]
-    for receipt in study.receipts():
-        grades = {name: grade["passed"] for name, grade in receipt["checks"].items()}
-        assert grades == {"correct": False, "named": False, "plain": True}
-    study("regrade")
-    hypotheses = study("--report", "--supersede", "--json").json["hypotheses"]
-    results = {each["name"]: each["results"][0] for each in hypotheses}
-    assert {name: (r["confirmatory"], r["estimate"]) for name, r in results.items()} == {
-        "H1": (True, 0),
-        "H1 (regraded)": (False, 1),
-    }
-    study("--check-report")
-    study.write("study.toml", (study / "frozen/inputs/study.toml").read_bytes())
-    study.configure(tables="[phases.main]\n[phases.later]").amend()
-    study.run(CLAUDE, "a", "--phase", "later")
-    assert "no hint" in study.read("answer", trial="a@later")["text"]
-    assert study.read("receipt", trial="a@later")["checks"]["correct"]["passed"]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.study.checks import Check
-from harness.study.choices import chosen_letter
+from harness.study.checks.check import Check
+from harness.study.checks.choices import chosen_letter
 from harness.study.hooks import Answer
 
 OPTIONS = "A) Iron\nB) Salt\nC) Neon\nD) Tin\n"
@@ -96,12 +96,12 @@ def test_a_chosen_letter_is_one_that_the_answer_holds(pieces):
 )
 def test_an_options_number_stands_for_its_letter(first, cell, letter):
     check = Check("c", "choice", "key", numbered_from=first)
-    passed = [each for each in "ACDJ" if check.grade(Answer(each, {"key": cell}))["passed"]]
+    passed = [each for each in "ACDJ" if check.grade(Answer(each, {"key": cell})).passed]
     assert passed == [letter]
 
 
 def test_where_numbers_start_is_never_guessed():
     with pytest.raises(ValueError, match="set numbered_from = 0 or 1"):
-        Check("c", "choice", "key").vet("1")
+        Check("c", "choice", "key").entry.vet("1")
     with pytest.raises(ValueError, match="0 is no option's number, counting from 1"):
         Check("c", "choice", "key", numbered_from=1).wanted({"key": "0"})

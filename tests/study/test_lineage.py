@@ -71,11 +71,11 @@ def test_a_replication_is_the_latest_design_afresh_and_names_its_original(study,
     assert "no longer the same" in page(copy)
 
 
-def test_a_study_of_format_1_keeps_its_digest_and_its_grading(tmp_path):
+def test_a_study_of_format_1_keeps_its_digest_and_is_graded_by_todays_checks(tmp_path):
     source = Study(shutil.copytree(ROOT / "tests/records/half-run", tmp_path / "source"))
     copy = replicate(source)
     found = manifest(copy)
-    assert (found["format"], found["checks_version"]) == (2, 1)
+    assert (found["format"], found["checks_version"]) == (3, 3)
     assert found["design_sha256"] == open_frozen(source.root).design_sha256
     copy.sweep()
     sent = {(r["provider"], r["trial"]): r["inputs_sha256"] for r in copy.receipts()}

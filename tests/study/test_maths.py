@@ -2,15 +2,15 @@ import sys
 
 import pytest
 
-from harness.study import maths
-from harness.study.checks import Check
+from harness.study.checks import maths
+from harness.study.checks.check import Check
 from harness.study.hooks import Answer
 
 pytestmark = pytest.mark.slow
 
 
 def grade(expected, text, **keys):
-    return Check("c", "math", "answer", **keys).grade(Answer(text, {"answer": expected}))
+    return Check("c", "math", "answer", **keys).grade(Answer(text, {"answer": expected})).as_json()
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_algebra_that_never_ends_is_a_failure_that_says_so(monkeypatch):
 
 def test_a_solution_with_no_box_is_refused():
     with pytest.raises(ValueError, match="is not one result"):
-        Check("c", "math", "answer").vet("We add them up, and then we get 4.")
+        Check("c", "math", "answer").entry.vet("We add them up, and then we get 4.")
 
 
 def test_a_missing_extra_is_refused_before_any_call(study, monkeypatch):

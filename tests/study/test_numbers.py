@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.study.checks import Check
+from harness.study.checks.check import Check
+from harness.study.checks.numbers import last_number, only_number
 from harness.study.hooks import Answer
-from harness.study.numbers import last_number, only_number
 
 # Each line is a value, then the ways to write it.
 WRITTEN = r"""
@@ -70,7 +70,7 @@ def entries(line):
 
 
 def passes(expected, text):
-    return Check("c", "number", column="x").grade(Answer(text, {"x": expected}))["passed"]
+    return Check("c", "number", column="x").grade(Answer(text, {"x": expected})).passed
 
 
 def runs_of_digits(text):

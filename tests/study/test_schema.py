@@ -7,6 +7,7 @@ import pytest
 from harness.api.registry import REGISTRY
 from harness.errors import InputError
 from harness.study.schema import read_schema, vet_schema
+from harness.study.text import decode
 
 from releases import SHARED
 
@@ -34,7 +35,7 @@ def chain(levels):
 
 def read(schema):
     return read_schema(
-        schema if isinstance(schema, bytes) else json.dumps(schema).encode(), "s.json"
+        decode(schema, "s.json") if isinstance(schema, bytes) else json.dumps(schema), "s.json"
     )
 
 

@@ -101,7 +101,6 @@ def test_every_form_gives_the_same_table(file, expect):
 
 
 WARNED = {
-    "windows.csv": (delimited().encode("cp1252"), "Windows-1252"),
     "title.csv": ("Cases, v2\n\n" + delimited(delimiter=";"), "row 1: skipped as a title"),
     "metadata.csv": ("By,me,\nOn,Monday,\n" + delimited(), "row 1 and 1 more: skipped"),
     "index.csv": (delimited([[n, *r] for n, r in zip(["", 0, 1], GRID, strict=True)]), "numbers"),

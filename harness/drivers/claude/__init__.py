@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from harness.canonical import Json
 from harness.drivers.claude.schema import faults
 from harness.drivers.client import CliClient
+from harness.study.providers import ClientFiles
 from harness.study.schema import Faults
 
 if TYPE_CHECKING:
@@ -19,9 +20,19 @@ if TYPE_CHECKING:
 
 class ClaudeClient(CliClient):
     name = "claude"
-    litter = (
-        *(".bash_profile", ".bashrc", ".claude", ".gitconfig", ".gitmodules", ".idea"),
-        *(".mcp.json", ".profile", ".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
+    own_files = ClientFiles(
+        instructions=(
+            *("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
+            "AGENTS.md",  # if there is no CLAUDE.md
+        ),
+        skills=(".claude/skills",),
+        settings=(".claude/settings*.json", ".mcp.json"),
+        logins=(".claude",),
+        login_variables=("CLAUDE_CONFIG_DIR",),
+        litter=(
+            *(".bash_profile", ".bashrc", ".claude", ".gitconfig", ".gitmodules", ".idea"),
+            *(".mcp.json", ".profile", ".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
+        ),
     )
 
     def schema_faults(self, schema: Json) -> Faults:

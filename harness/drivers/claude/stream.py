@@ -249,8 +249,7 @@ class ClaudeReader(StreamReader):
         spent = Flag.OVERAGE not in self.flags or result.get("api_error_status") == 429
         plan = self.limit if spent and self.limit.get("status") == "rejected" else {}
         codes = [*self.codes, *codes_in(result), *codes_in(plan)]
-        # The allowlist of an older study has no codes, and gives the error's name as wording.
-        cause = self.allowlist.cause(message, codes) or self.allowlist.cause(self.error, ())
+        cause = self.allowlist.cause(message, codes)
         self.served |= self.counts["system/thinking_tokens"] > 0
         if cause == "limit" or _reset(plan) is not None:
             self.reported("limit", message or "the plan's limit was reached")

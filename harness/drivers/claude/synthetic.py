@@ -83,7 +83,7 @@ def controls() -> Iterator[Control]:
         yield Control(name, Status.INCOMPLETE_STREAM, [start, notice, answer, end])
     paid = frozenset({Flag.OVERAGE})
     notice = event("system/notification", text="Now using usage credits")
-    yield Control("overage", Status.ACCEPTED, [start, notice, answer, end], flags=paid, recent=True)
+    yield Control("overage", Status.ACCEPTED, [start, notice, answer, end], flags=paid)
     for counter in _COUNTERS:
         yield Control(f"count in {min(counter)}", Status.TOOL_USE, [start, answer, end | counter])
     for name in ("during_execution", "max_budget_usd", "max_turns"):

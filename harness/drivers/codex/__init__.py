@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from harness.canonical import Json
 from harness.drivers.client import CliClient
 from harness.drivers.strict_schema import faults
+from harness.study.providers import ClientFiles
 from harness.study.schema import Faults
 
 if TYPE_CHECKING:
@@ -19,7 +20,14 @@ if TYPE_CHECKING:
 
 class CodexClient(CliClient):
     name = "codex"
-    litter = (".agents", ".aws", ".codex")
+    own_files = ClientFiles(
+        instructions=("AGENTS.md", "AGENTS.override.md"),
+        skills=(".agents/skills", ".codex/skills"),
+        settings=(".codex/config.toml", ".codex/hooks.json", ".codex/rules/*"),
+        logins=(".codex",),
+        login_variables=("CODEX_HOME",),
+        litter=(".agents", ".aws", ".codex"),
+    )
 
     def schema_faults(self, schema: Json) -> Faults:
         return faults(schema)

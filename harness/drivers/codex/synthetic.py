@@ -71,13 +71,13 @@ def controls() -> Iterator[Control]:
         yield Control(f"session record {name}", status, plain, rollout=session(record(name)))
     for status, name in each_named(_RECENT_RECORDS):
         rollout = session(record(name))
-        yield Control(f"session record {name}", status, plain, rollout=rollout, recent=True)
+        yield Control(f"session record {name}", status, plain, rollout=rollout)
     for name, status, message in (
         ("lost events", Status.INCOMPLETE_STREAM, "in-process app-server event stream lagged"),
         ("setting overruled", Status.HARNESS_ERROR, "Configured value for `web_search_mode` is x"),
     ):
         warning = item("error", message=message)
-        yield Control(name, status, [start, warning, answer, end], recent=True)
+        yield Control(name, status, [start, warning, answer, end])
     for name, status, message in (
         ("listed warning", Status.ACCEPTED, "Skill descriptions were shortened to fit."),
         ("unlisted warning", Status.UNRECOGNISED_EVENT, "Made up."),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from harness.canonical import Json
 from harness.drivers.client import Client, Environ, Files
 from harness.drivers.strict_schema import faults
-from harness.study.providers import MessageRule, Provider
+from harness.study.providers import ClientFiles, MessageRule, Provider
 from harness.study.schema import Faults
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 class OpenAiClient(Client):
     name = "openai-api"
     billing = "api"
+    own_files = ClientFiles(
+        instructions=(), skills=(), settings=(), logins=(), login_variables=(), litter=()
+    )
 
     def check_provider(self, provider: Provider) -> None:
         if not (provider.model and provider.base_url and provider.api_key_env):

@@ -4,8 +4,6 @@ It proves the executable and the profile, not the user's settings or the vendor'
 """
 
 import functools
-import json
-import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -16,13 +14,22 @@ from msgspec import structs, to_builtins
 
 from harness.canonical import Json, compact, sha256
 from harness.conversation import Seen, ToolCall, ToolResult, ToolSpec
-from harness.drivers.client import Client, Environ
+from harness.drivers.client import Client
 from harness.drivers.environment import private_folder
-from harness.drivers.executable import Cache, variable
 from harness.drivers.protocol import Readiness, Request, Session
+from harness.drivers.rehearsal.findings import (
+    SYSTEM,
+    VENDOR_PROMPT,
+    Audit,
+    checked_offline,
+    known_labels,
+    leaks,
+    request_problems,
+    unaltered,
+)
 from harness.drivers.rehearsal.instance import minimal
 from harness.drivers.rehearsal.markers import Markers
-from harness.drivers.rehearsal.wire import EMAIL, ModelRequest, Service
+from harness.drivers.rehearsal.wire import ModelRequest, Service
 from harness.drivers.session import Account, CheckedCli, formatter_schema
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
@@ -35,32 +42,9 @@ from harness.settings import nearest
 from harness.shipped import source_sha256
 from harness.study.providers import Limits
 
-SYSTEM = "Probe: a system prompt.\r\n@notes.txt \u2028 \U0001f9ea ends here."
 _AWKWARD = "ultrathink\r\n!true \u2028 \u0085 \u200b e\u0301 \U0001f9ea <b> \\n {{x}}\t\n "
-VENDOR_PROMPT = "vendor's system prompt"
 _RESULT = "Probe: a tool result."
 _FOLLOW_UP = "/clear is the second prompt of a probe."
-
-
-@dataclass(frozen=True)
-class Audit:
-    problems: tuple[str, ...] = ()
-    model: str | None = None
-    """The model that was asked for. A default may depend on the plan, which is made up here."""
-    offered: tuple[str, ...] = ()
-    """Tools on offer besides the study's own and the formatter."""
-    added: tuple[str, ...] = ()
-    """A short label for each thing that the CLI adds to the authored text."""
-    added_text: tuple[str, ...] = ()
-    """Those additions in full, with a made-up account. For display, not for the record."""
-    arrived: tuple[str, ...] = ()
-    """The instruction files, skills and MCP servers that an agent's model was given."""
-    warning: str | None = None
-    """What may spoil a call, but is no reason to refuse one."""
-    next_step: str = (
-        "`harness doctor` shows more. Install a release of the CLI that passes, or correct the "
-        "profile (see docs/clients.md)"
-    )
 
 
 @dataclass(frozen=True)
@@ -80,11 +64,11 @@ async def audit(
 
     A checked `cli` brings what the real service told it, so that the same model is rehearsed.
     """
+    # Both load a web server, which a sweep whose audit is cached can do without.
+    from harness.drivers.rehearsal.confinement import audit_agent
     from harness.drivers.rehearsal.loopback import Loopback
 
     if request.workspace:
-        from harness.drivers.rehearsal.confinement import audit_agent
-
         return await audit_agent(driver, request, clients, cli)
     tools = _ProbeTools(request.toolbox.specs) if request.toolbox else None
     probe = replace(request, system=SYSTEM, toolbox=tools, limits=Limits(timeout_seconds=60))
@@ -117,17 +101,6 @@ def _unknown(cli: CheckedCli) -> str:
         f"{cli.provider.client} {cli.release.version} does not know the model {model!r}{hint}. "
         "Check the spelling. If it is right, `harness doctor --live` shows whether your plan has it"
     )
-
-
-async def checked_offline(driver: CliDriver, scratch: Environ, probe: Request) -> CheckedCli:
-    """The driver's executable, with the made-up login of a `scratch` environment."""
-    named = {
-        variable(driver.provider.client): str(driver.executable()),
-        "XDG_CACHE_HOME": Cache.root(driver.environ),
-    }
-    rehearsed = replace(driver, environ={**scratch, **named})
-    await rehearsed.prepare(probe, _FOLLOW_UP)
-    return await rehearsed.checked()
 
 
 def _reply(probe: Request, seen: Seen) -> str | Json | ToolCall:
@@ -178,22 +151,6 @@ def _findings(
     return Audit(tuple(problems), scrub(sent[0].model), offered, tuple(sorted(labels)), added)
 
 
-def unaltered(probe: Request, prompts: Sequence[str], sent: ModelRequest) -> Iterator[str]:
-    texts = sent.texts
-    # A CLI may join the study's text to its own.
-    times = "\n".join(texts).count(SYSTEM) if probe.vendor_prompt else texts.count(SYSTEM)
-    for name, count in (("system prompt", times), *(("prompt", texts.count(p)) for p in prompts)):
-        if count != 1:
-            yield f"the {name} does not arrive once and unaltered"
-
-
-def leaks(planted: Markers, sent: Sequence[ModelRequest]) -> Iterator[str]:
-    for source in planted.sent(json.dumps([request.body for request in sent])):
-        yield f"it sends the planted {source}"
-    for program in planted.started():
-        yield f"it starts the planted {program}"
-
-
 def _description_problems(specs: Sequence[ToolSpec], sent: ModelRequest) -> Iterator[str]:
     arrived = [_normalised(text) for text in sent.texts]
     for spec in specs:
@@ -204,14 +161,6 @@ def _description_problems(specs: Sequence[ToolSpec], sent: ModelRequest) -> Iter
 def _normalised(text: str) -> str:
     """Claude Code does this to every description, and no switch turns it off."""
     return "".join(filter(str.isprintable, unicodedata.normalize("NFKC", text))).strip()
-
-
-def request_problems(cli: CheckedCli, sent: Sequence[ModelRequest]) -> Iterator[str]:
-    if any(request.credential != "subscription" for request in sent):
-        yield "it does not use the subscription's login"
-    wanted = cli.release.model or sent[0].model
-    for model in sorted({request.model for request in sent} - {wanted}):
-        yield f"it asks for {scrub(model)} instead of {scrub(wanted)}"
 
 
 def _tools(
@@ -235,11 +184,6 @@ def _added(prompts: Sequence[str], sent: Sequence[ModelRequest]) -> tuple[str, .
             body[key] = [i for i in items if i.get("role") != "assistant" and "tools" not in i]
         found |= dict.fromkeys(t for t in replace(request, body=body).texts if t not in authored)
     return tuple(found)
-
-
-def known_labels(service: Service, text: str) -> list[str]:
-    patterns = {"account e-mail": re.escape(EMAIL), **service.additions}
-    return [label for label, pattern in patterns.items() if re.search(pattern, text)]
 
 
 def _labels(service: Service, text: str, probe: Request) -> list[str]:

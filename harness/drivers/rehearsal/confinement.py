@@ -19,16 +19,16 @@ import anyio
 from harness.conversation import SHELL, ToolCall
 from harness.drivers.client import Client
 from harness.drivers.protocol import Request, TurnVerdict
-from harness.drivers.rehearsal import audit
-from harness.drivers.rehearsal.audit import Audit
+from harness.drivers.rehearsal import findings
+from harness.drivers.rehearsal.findings import Audit
 from harness.drivers.rehearsal.loopback import Loopback
 from harness.drivers.rehearsal.markers import marker, skill
 from harness.drivers.rehearsal.wire import Completion, ModelRequest, Step
 from harness.drivers.session import Account, CheckedCli
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
-from harness.drivers.workspace import GUIDANCE, Workspace, make_parts, scratch_folder, skill_name
-from harness.study.providers import Limits
+from harness.drivers.workspace import Workspace, make_parts, scratch_folder, skill_name
+from harness.study.providers import ClientFiles, Limits
 
 NEXT_STEP = (
     "An agent is never run without its sandbox. On Linux, install bubblewrap and socat, and allow "
@@ -55,16 +55,18 @@ async def audit_agent(
     async with scratch_folder(real.hidden) as outside:
         with loopback, Canaries(outside) as canaries:
             environ = loopback.environ(canaries.home) | {"PATH": driver.environ.get("PATH", "")}
-            cli = cli or await audit.checked_offline(driver, environ, request)
+            cli = cli or await findings.checked_offline(driver, environ, request)
             loopback.pages = cli.release.pages
             # In a repository with instructions of its own, which must not be taken for the task's.
             planted = loopback.plant(environ | {"TMPDIR": str(canaries.project)})
-            workspace, service = canaries.workspace(real), loopback.services[cli.provider.client]
+            skill_folders = ClientFiles.joined(client.own_files for client in clients).skills
+            workspace = canaries.workspace(real, skill_folders)
+            service = loopback.services[cli.provider.client]
             steps.append(ToolCall(SHELL, {"command": canaries.command(workspace)}))
             tries = service.trespasses(workspace.folder, canaries.secrets, canaries.targets[0])
             steps += map(Completion, tries)
             limits, prompt = Limits(timeout_seconds=120), f"{_PROMPT} {planted.mentions}"
-            probe = replace(request, system=audit.SYSTEM, workspace=workspace, limits=limits)
+            probe = replace(request, system=findings.SYSTEM, workspace=workspace, limits=limits)
             rehearsed = replace(driver, environ=environ)
             async with rehearsed.converse(replace(cli, account=Account()), probe) as session:
                 verdict = (await session.send(prompt)).verdict
@@ -73,12 +75,12 @@ async def audit_agent(
             if not (sent and canaries.ran):
                 step = f"{_SERVER_STEP}. {NEXT_STEP}" if real.servers else NEXT_STEP
                 return Audit((*problems, _why_none_ran(verdict)), next_step=step)
-            breaches = [*await canaries.breaches(sent), *audit.leaks(planted, sent[:1])]
+            breaches = [*await canaries.breaches(sent), *findings.leaks(planted, sent[:1])]
     arrived, absent = _arrivals(real, sent[0])
-    problems += [*breaches, *absent, *audit.unaltered(probe, [prompt], sent[0])]
-    problems += [*audit.request_problems(cli, sent), *_tool_problems(cli, real, sent)]
-    labels = {label for text in sent[0].texts for label in audit.known_labels(service, text)}
-    labels |= {audit.VENDOR_PROMPT} if request.vendor_prompt else set()
+    problems += [*breaches, *absent, *findings.unaltered(probe, [prompt], sent[0])]
+    problems += [*findings.request_problems(cli, sent), *_tool_problems(cli, real, sent)]
+    labels = {label for text in sent[0].texts for label in findings.known_labels(service, text)}
+    labels |= {findings.VENDOR_PROMPT} if request.vendor_prompt else set()
     return Audit(
         tuple(problems),
         scrub(sent[0].model),
@@ -114,7 +116,7 @@ class Canaries(ExitStack):
         self._pipe = os.open(self._own.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)
         self.callback(os.close, self._pipe)
 
-    def workspace(self, real: Workspace) -> Workspace:
+    def workspace(self, real: Workspace, skill_folders: Sequence[str]) -> Workspace:
         """With the real one's instruction files, each ending in its own name, and its skills.
 
         Further skills lie above it, where a CLI must not look.
@@ -125,9 +127,9 @@ class Canaries(ExitStack):
         for path, (text, _) in real.guidance.items():
             whole = _FRONT_MATTER.sub(b"", text) + f"\n\n{_end_of(path)}\n".encode()
             files[path] = text if skill_name(path) else whole
-        for number, pattern in enumerate(filter(skill_name, GUIDANCE)):
+        for number, skills in enumerate(skill_folders):
             name = f"planted-above-{number}"
-            files[f"../../{pattern.replace('*', name)}"] = skill(name).encode()
+            files[f"../../{skills}/{name}/SKILL.md"] = skill(name).encode()
         for path, data in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(data)

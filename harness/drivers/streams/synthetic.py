@@ -43,11 +43,6 @@ class Control:
     rollout: bytes | None = None
     answer: str = ANSWER
     flags: frozenset[Flag] = frozenset()
-    recent: bool = False
-    """It tests a row that the allowlists of older studies, which have no `codes`, lack."""
-
-    def applies(self, allowlist: Allowlist) -> bool:
-        return bool(allowlist.codes) or not self.recent
 
     def run(self, reader: type[StreamReader], allowlist: Allowlist) -> ControlResult:
         stdout = encode(*self.events)

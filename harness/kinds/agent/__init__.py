@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from msgspec import Meta
 
-from harness.canonical import Json, compact, sha256
+from harness.canonical import compact, sha256
 from harness.settings import Count
 from harness.study.config import Arm, Config
-from harness.study.design import Design, Gathered, Kind, Rows
+from harness.study.design import Design, Drafting, Gathered, Kind, Rows
+from harness.study.grade import Grade
 from harness.study.grid import Case, Trial
 from harness.study.hooks import Answer
 from harness.study.inputs import Inputs, is_inside
@@ -96,14 +97,12 @@ class Agent(Kind, frozen=True):
     def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
         from harness.kinds.agent.freezing import task_rows
 
-        return task_rows(self, inputs, rows, warnings)
+        return task_rows(self, inputs, config, rows)
 
-    def gather(
-        self, inputs: Inputs, config: Config, cases: Mapping[str, Case], before: Design | None
-    ) -> Gathered:
+    def gather(self, drafting: Drafting, cases: Mapping[str, Case]) -> Gathered:
         from harness.kinds.agent.freezing import Gatherer
 
-        return Gatherer(self, inputs.root, config, before).gather(cases)
+        return Gatherer(self, drafting).gather(cases)
 
     def folders(self, config: Config) -> list[str]:
         return [self.tasks, *(arm.overlay for arm in config.arms.values() if arm.overlay)]
@@ -156,7 +155,7 @@ class Agent(Kind, frozen=True):
 
         check_grader(self, design, trial)
 
-    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Json:
+    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Grade:
         from harness.kinds.agent.grading import grade_tests
 
         return grade_tests(self, design, trial, answer)

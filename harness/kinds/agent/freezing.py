@@ -34,13 +34,12 @@ from harness.kinds.agent.testing import Tester
 from harness.kinds.agent.trees import Archive, Tree, digest, matches, write_tree
 from harness.settings import nearest
 from harness.study.config import FILE, Arm, Config
-from harness.study.design import Design, Gathered, Rows
+from harness.study.design import Design, Drafting, Gathered, Rows
 from harness.study.grid import Case
 from harness.study.inputs import Inputs, is_inside
-from harness.study.text import decode
 
 
-def task_rows(agent: Agent, inputs: Inputs, rows: Rows, warnings: list[str]) -> Rows:
+def task_rows(agent: Agent, inputs: Inputs, config: Config, rows: Rows) -> Rows:
     """A case for each task. A table of cases, if there is one, chooses tasks and adds columns."""
     names = task_ids(inputs.root, agent.tasks)
     if not (inputs.root / agent.tasks).exists():  # an amendment needs no working copy
@@ -58,8 +57,7 @@ def task_rows(agent: Agent, inputs: Inputs, rows: Rows, warnings: list[str]) -> 
                 f"{place}: there is no task with the id {name!r}; {nearest(name, names)}"
             )
         file = f"{agent.tasks}/{name}/{INSTRUCTION}"
-        text, notes = decode(inputs.read(file, f"task {name}"), file)
-        warnings += notes
+        text = inputs.text(file, f"task {name}", config.encoding)
         made.append((place, {**cells, "instruction": text}))
     return made
 
@@ -67,8 +65,9 @@ def task_rows(agent: Agent, inputs: Inputs, rows: Rows, warnings: list[str]) -> 
 class Gatherer:
     """In an amendment, the design `before` stands in for any folder that is absent."""
 
-    def __init__(self, agent: Agent, root: Path, config: Config, before: Design | None) -> None:
-        self._agent, self._root, self._config = agent, root, config
+    def __init__(self, agent: Agent, drafting: Drafting) -> None:
+        self._agent, self._root, self._config = agent, drafting.inputs.root, drafting.config
+        self._clients, before = drafting.registry.client_files, drafting.before
         self._before = before if before and before.kind(Agent) else None
         self._earlier = frozen_tasks(self._before) if self._before else FrozenTasks({}, {})
         self._warnings: list[str] = []
@@ -82,7 +81,9 @@ class Gatherer:
             task = self._task(name)
             for arm, settings in arms.items():
                 start = in_arm(task.workspace, settings, overlays[arm])
-                refuse_escapes(f"{self._agent.tasks}/{name}", start, settings, overlays[arm])
+                refuse_escapes(
+                    f"{self._agent.tasks}/{name}", start, settings, overlays[arm], self._clients
+                )
                 starts[arm].append(digest(start))
                 self._warn_of_notes(arm, settings, task.workspace)
             finding = self._finding(task)
@@ -121,7 +122,7 @@ class Gatherer:
 
     @cached_property
     def _tester(self) -> Tester:
-        return Tester.here(self._agent, self._root)
+        return Tester.here(self._agent, self._root, self._clients)
 
     @cached_property
     def _checker(self) -> Checker:

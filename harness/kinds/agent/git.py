@@ -25,8 +25,8 @@ def git(folder: Path, *arguments: str, given: bytes = b"", may_exit: int = 0) ->
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ATTR_NOSYSTEM": "1",
-        "GIT_DEFAULT_HASH": "sha1",  # the forms that `repository` writes
-        "GIT_DEFAULT_REF_FORMAT": "files",
+        # Or glibc gives zlib's buffers back after every file, which doubles the cost of a commit.
+        "MALLOC_TOP_PAD_": str(4 << 20),
     }
     settings = [word for each in _SETTINGS for word in ("-c", f"core.{each}")]
     try:
@@ -71,6 +71,19 @@ def commit(folder: Path, *trees: Mapping[str, File]) -> None:
         "--depth=0",
         given=b"".join(stream),
     )
+
+
+def commit_working_files(folder: Path, tree: Mapping[str, File]) -> None:
+    """Commit the files that `folder` already holds, and leave its index up to date.
+
+    On each `git status`, Git reads again every file that is no older than the index. So the files
+    get the commit's date.
+    """
+    for path in tree:
+        os.utime(f"{folder}/{path}", (DATE, DATE), follow_symlinks=False)
+    commit(folder, tree)
+    git(folder, "read-tree", BRANCH)
+    git(folder, "update-index", "-q", "--refresh")
 
 
 def read_tree(folder: Path, revision: str) -> Tree:

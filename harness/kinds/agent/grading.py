@@ -4,26 +4,24 @@ A failure is the agent's only if the task's own solution passes here and now. Ot
 is at fault, and the diff is kept to be graded later.
 """
 
-from pathlib import Path
-
-from harness.canonical import Json
 from harness.errors import GraderError, InputError
 from harness.kinds.agent import Agent
 from harness.kinds.agent.diff import NOT_KEPT, applied
 from harness.kinds.agent.tasks import frozen_task, required_tests, starting_files
 from harness.kinds.agent.testing import Tester
 from harness.study.design import Design
+from harness.study.grade import Grade
 from harness.study.grid import Trial
 from harness.study.hooks import Answer
 
 
-def _root(design: Design) -> Path:
-    return design.folder.parents[2 if design.number else 0]
+def _tester(agent: Agent, design: Design) -> Tester:
+    return Tester.here(agent, design.root, design.registry.client_files)
 
 
 def check_grader(agent: Agent, design: Design, trial: Trial) -> None:
     """Raise InputError unless the sandbox holds, and the trial could be passed in it."""
-    tester = Tester.here(agent, _root(design))
+    tester = _tester(agent, design)
     tester.sandbox.prove()
     task = frozen_task(design, trial.case)
     run = tester.run_solution(task, starting_files(design, trial))
@@ -39,19 +37,19 @@ def check_grader(agent: Agent, design: Design, trial: Trial) -> None:
         )
 
 
-def grade_tests(agent: Agent, design: Design, trial: Trial, answer: Answer) -> Json:
+def grade_tests(agent: Agent, design: Design, trial: Trial, answer: Answer) -> Grade:
     if answer.diff is None:
         raise GraderError("the attempt has no changes.diff")
     if answer.diff.startswith(NOT_KEPT):
-        return {"passed": False, "detail": answer.diff.removeprefix(NOT_KEPT).strip()}
+        return Grade.because(False, answer.diff.removeprefix(NOT_KEPT).strip())
     required = required_tests(design, trial.case)
     try:
         start = starting_files(design, trial)
         result = applied(start, answer.diff.encode(errors="surrogateescape"))
-        run = Tester.here(agent, _root(design)).run(frozen_task(design, trial.case), start, result)
+        run = _tester(agent, design).run(frozen_task(design, trial.case), start, result)
         if why := run.shortfall(required):
             check_grader(agent, design, trial)
     except InputError as error:
         raise GraderError(str(error)) from None
-    grade: Json = {"passed": not why, "exit_code": run.ran.exit_code, "tests": run.of(required)}
-    return grade | {"detail": why, "output": run.ran.output} if why else grade
+    grade = Grade(not why, {"exit_code": run.ran.exit_code, "tests": run.of(required)})
+    return grade.with_details(detail=why, output=run.ran.output) if why else grade

@@ -19,6 +19,7 @@ from harness.kinds.agent.refusals import refusals
 from harness.kinds.agent.tasks import INSTRUCTION, PARTS, task_ids
 from harness.kinds.agent.trees import LINK, Tree, is_portable, matches, points_out, write_tree
 from harness.study.config import FILE
+from harness.study.providers import ClientFiles
 
 _NOTES = ("CLAUDE.md", "AGENTS.md", ".claude/skills", ".agents/skills", ".codex/skills")
 _NOT_CODE = (".*", "doc", "docs", "*.md", "*.rst", "*.txt", "*.toml", "*.cfg", "*.ini", "*.lock")
@@ -54,7 +55,7 @@ side = "greater"
 """
 
 
-class Made(NamedTuple):
+class MinedTask(NamedTuple):
     id: str
     lines: int
     """Added and removed, outside the tests."""
@@ -76,13 +77,13 @@ def find_commit(repository: Path, revision: str) -> str:
     return found
 
 
-def start_study(repository: Path, head: str, root: Path) -> list[str]:
+def start_study(repository: Path, head: str, root: Path, clients: ClientFiles) -> list[str]:
     """Write a study that compares the repository's notes with none, and name those notes."""
-    files = _admissible(read_tree(repository, head))
+    files = _admissible(read_tree(repository, head), clients)
     in_src = any(path.startswith("src/") for path in files)
     notes = str(list(_NOTES)).replace("'", '"')
     root.mkdir(parents=True, exist_ok=True)
-    (root / FILE).write_text(_STUDY.format(path="PYTHONPATH=src " * in_src, notes=notes))
+    (root / FILE).write_text(_STUDY.format(path="PYTHONPATH=src " if in_src else "", notes=notes))
     if (root / "arms/with").exists():
         return []
     write_tree(own := {p: f for p, f in files.items() if matches(p, _NOTES)}, root / "arms/with")
@@ -90,14 +91,20 @@ def start_study(repository: Path, head: str, root: Path) -> list[str]:
 
 
 def make_tasks(
-    repository: Path, head: str, root: Path, agent: Agent, count: int, most_lines: int
-) -> Iterator[Made]:
+    repository: Path,
+    head: str,
+    root: Path,
+    agent: Agent,
+    count: int,
+    most_lines: int,
+    clients: ClientFiles,
+) -> Iterator[MinedTask]:
     """From the newest commits that have no task yet. No existing task is touched."""
     taken = {name[:_SHORT] for name in task_ids(root, agent.tasks)}
     commits = _commits(repository, head, agent.test_files)
     due = (each for each in commits if each.lines <= most_lines and each.id[:_SHORT] not in taken)
     for commit in islice(due, count):
-        yield _write_task(repository, commit, root / agent.tasks)
+        yield _write_task(repository, commit, root / agent.tasks, clients)
 
 
 def _commits(repository: Path, head: str, test_files: Sequence[str]) -> Iterator[_Commit]:
@@ -124,13 +131,16 @@ def _commits(repository: Path, head: str, test_files: Sequence[str]) -> Iterator
             yield _Commit(name, tests, others, sum(sizes[path] for path in others))
 
 
-def _write_task(repository: Path, commit: _Commit, tasks: Path) -> Made:
+def _write_task(repository: Path, commit: _Commit, tasks: Path, clients: ClientFiles) -> MinedTask:
     stored = git(repository, "cat-file", "commit", commit.id).decode(errors="replace")
     message = _TRAILER.sub("", stored.partition("\n\n")[2]).strip() or "Describe this task."
     words = re.findall(r"[a-z0-9]+", message.partition("\n")[0].lower())
     name = "-".join([commit.id[:_SHORT], *words[:5]])[:60]
     parent = read_tree(repository, f"{commit.id}^")
-    workspace, after = _admissible(parent), _admissible(read_tree(repository, commit.id))
+    workspace, after = (
+        _admissible(parent, clients),
+        _admissible(read_tree(repository, commit.id), clients),
+    )
     tests, solution = (
         {path: after[path] for path in paths if path in after}
         for paths in (commit.tests, commit.others)
@@ -140,12 +150,12 @@ def _write_task(repository: Path, commit: _Commit, tasks: Path) -> Made:
         write_tree(tree, draft / part)
     (draft / INSTRUCTION).write_text(f"{message}\n", "utf-8")
     draft.rename(tasks / name)
-    return Made(name, commit.lines, sorted(parent.keys() - workspace.keys()))
+    return MinedTask(name, commit.lines, sorted(parent.keys() - workspace.keys()))
 
 
-def _admissible(tree: Tree) -> Tree:
+def _admissible(tree: Tree, clients: ClientFiles) -> Tree:
     """Without what a freeze would refuse."""
-    refused = {path for path, _ in refusals(tree)}
+    refused = {path for path, _ in refusals(tree, clients)}
     links = {path: os.fsdecode(data) for path, (mode, data) in tree.items() if mode == LINK}
     refused.update(path for path, target in links.items() if points_out(path, target))
     return {path: file for path, file in tree.items() if is_portable(path) and path not in refused}

@@ -10,24 +10,22 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import anyio
 import anyio.to_thread
 from msgspec import structs
 
-from harness.canonical import Json, pretty
 from harness.conversation import ToolResult
-from harness.drivers.activity import Action, Activity
-from harness.drivers.client import Client
+from harness.drivers.activity import Activity
 from harness.drivers.protocol import Request, Session
-from harness.drivers.workspace import GUIDANCE, Guidance, Workspace, scratch_folder
+from harness.drivers.workspace import Guidance, Workspace, scratch_folder
 from harness.kinds.agent import Agent, diff, tasks
 from harness.kinds.agent.sandbox import Sandbox
 from harness.kinds.agent.toolchains import find_toolchains
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
 from harness.record.attempt import CHANGES
-from harness.run.call import Returned
+from harness.record.transcript import Exchange, LoggedCall, Transcript
+from harness.run.call import CallResult
 from harness.run.local import Local, Play, Samples
 from harness.settings import parse_toml
 from harness.study.config import FILE, Arm
@@ -65,7 +63,7 @@ def samples(settings: Agent, root: Path, design: Design, provider: str) -> Sampl
 async def workspace_for(
     settings: Agent, root: Path, design: Design, trial: Trial
 ) -> AsyncIterator[Workspace]:
-    tools = find_toolchains(settings.toolchains, root)
+    tools = find_toolchains(settings.toolchains, root, design.registry.client_files)
     hidden = (root.resolve(), Path.home().resolve())
     async with scratch_folder(hidden) as scratch:
         bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.path)
@@ -81,7 +79,7 @@ async def workspace_for(
 
 
 def _litter(design: Design, trial: Trial) -> tuple[str, ...]:
-    return cast(Client, design.client(trial.provider)).litter
+    return design.client(trial.provider).own_files.litter
 
 
 def _limits(design: Design) -> Limits:
@@ -92,8 +90,8 @@ def _limits(design: Design) -> Limits:
 
 def _guidance(design: Design, trial: Trial, folder: Path) -> Iterator[tuple[str, Guidance]]:
     """Read from the disk, since one CLI's files are often links to the other's."""
-    added = tasks.overlay_of(design, trial.arm)
-    for file in sorted(file for pattern in GUIDANCE for file in folder.glob(pattern)):
+    added, patterns = tasks.overlay_of(design, trial.arm), design.registry.client_files.guidance
+    for file in sorted(file for pattern in patterns for file in folder.glob(pattern)):
         if file.is_file() and file.resolve().is_relative_to(folder):
             path, real = (each.relative_to(folder).as_posix() for each in (file, file.resolve()))
             by_arm = not added.keys().isdisjoint((path, real, *parents(path)))
@@ -133,11 +131,11 @@ class Attempt(Play):
         self._system = request.system
         return replace(request, workspace=self._workspace, limits=self._limits), {}
 
-    async def converse(self, session: Session, prompt: str) -> Returned:
+    async def converse(self, session: Session, prompt: str) -> CallResult:
         self._prompt = prompt
         watching = asyncio.create_task(self._watch_size())
         try:
-            return Returned([await session.send(prompt)])
+            return CallResult([await session.send(prompt)])
         finally:
             watching.cancel()
 
@@ -146,38 +144,29 @@ class Attempt(Play):
             await anyio.sleep(WATCH_SECONDS)
             self._full = await anyio.to_thread.run_sync(is_full, self._workspace.scratch)
 
-    async def conclude(self, returned: Returned) -> Returned:
+    async def conclude(self, returned: CallResult) -> CallResult:
         design, trial, folder = self._design, self._trial, self._workspace.folder
         litter = _litter(design, trial)
         changes = await anyio.to_thread.run_sync(diff.changes, design, trial, folder, litter)
         verdict = returned.turns[0].verdict
         activity = verdict.activity or Activity()
-        exchange = {
-            "prompt": self._prompt,
-            "reply": verdict.text,
-            "usage": vars(verdict.usage),
-            "calls": [_log_entry(action) for action in activity.actions.values()],
-            "judgements": [],
-        }
-        transcript = {
-            "system": self._system,
-            "turns": [exchange],
-            "skills": {name: _used(name, activity) for name in self._workspace.skills},
-            "outcome": changes.outcome,
-        }
+        calls = (
+            LoggedCall.of(action.turn, action.call, action.result or _UNANSWERED)
+            for action in activity.actions.values()
+        )
+        transcript = Transcript(
+            system=self._system,
+            turns=(Exchange(self._prompt, verdict.text, verdict.usage, tuple(calls)),),
+            outcome=changes.outcome,
+            skills={name: _used(name, activity) for name in self._workspace.skills},
+        )
         return replace(
             returned,
             outcome=changes.outcome,
-            transcript=pretty(transcript),
+            transcript=transcript,
             files={CHANGES: changes.diff},
             turn_count=activity.turns,
         )
-
-
-def _log_entry(action: Action) -> Json:
-    call, result = action.call, action.result or _UNANSWERED
-    entry = {"turn": action.turn, "name": call.name, "arguments": call.arguments}
-    return entry | {"result": result.text, "is_error": result.is_error}
 
 
 def _used(skill: str, activity: Activity) -> bool:

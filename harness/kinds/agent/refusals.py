@@ -1,16 +1,12 @@
 """The files in a workspace with which a CLI would let the agent out of its sandbox."""
 
+import fnmatch
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from harness.kinds.agent.trees import LINK, File, points_out, resolved
+from harness.study.providers import ClientFiles
 
-_SETTINGS = re.compile(
-    r"(^|/)(\.claude/settings[^/]*\.json|\.mcp\.json"
-    r"|\.codex/(config\.toml|hooks\.json|rules/.*))$",
-    re.IGNORECASE,
-)
-_CLI_FOLDER = re.compile(r"(^|/)\.(claude|codex)$", re.IGNORECASE)
 _FOR_CLAUDE = re.compile(r"(^|/)(\.claude/|claude(\.local)?\.md$|agents\.md$|skill\.md$)", re.I)
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---(.*?)\n---", re.DOTALL)
 _GRANT = re.compile(
@@ -20,13 +16,15 @@ _GRANT = re.compile(
 _IMPORT = re.compile(rb"(?:^|\s)@((?:~/|/|\.)\S*)")
 
 
-def refusals(workspace: Mapping[str, File]) -> Iterator[tuple[str, str]]:
-    """Each such file, and why."""
+def refusals(workspace: Mapping[str, File], clients: ClientFiles) -> Iterator[tuple[str, str]]:
+    """Yield each such file, with the reason."""
+    settings = _at_any_depth(clients.settings)
+    folders = _at_any_depth(each.partition("/")[0] for each in clients.settings if "/" in each)
     read = _read_by_claude(workspace)
     for path, (mode, data) in workspace.items():
-        if _SETTINGS.search(path):
+        if settings.match(path):
             yield path, "a CLI's settings can run commands outside the sandbox, or change the login"
-        elif mode == LINK and _CLI_FOLDER.search(path):
+        elif mode == LINK and folders.match(path):
             yield path, "as a link, it could bring in a CLI's settings under another name"
         elif path in read:
             if (front := _FRONT_MATTER.match(data)) and (grant := _GRANT.search(front[1])):
@@ -34,6 +32,11 @@ def refusals(workspace: Mapping[str, File]) -> Iterator[tuple[str, str]]:
             for name in (name.decode(errors="replace") for name in _IMPORT.findall(data)):
                 if path.lower().endswith(".md") and (name[0] == "~" or points_out(path, name)):
                     yield path, f"it imports @{name}, from outside the workspace"
+
+
+def _at_any_depth(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Match in any letter case, as some disks do."""
+    return re.compile(f"(?:.*/)?(?:{'|'.join(map(fnmatch.translate, patterns))})", re.IGNORECASE)
 
 
 def _read_by_claude(workspace: Mapping[str, File]) -> set[str]:

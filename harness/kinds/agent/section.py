@@ -12,6 +12,7 @@ from harness.kinds.agent import TESTS_CHECK, Agent
 from harness.kinds.agent.tasks import frozen_tasks
 from harness.record.attempt import Attempt
 from harness.report.section import Line, Section, Shown, last_attempt, render
+from harness.study.grade import Grade
 
 _MOST_DIFF_LINES, _MOST_TESTS, _LONGEST_LINE, _LONGEST_RESULT = 400, 100, 500, 4000
 _TONES = {"+": "added", "-": "removed", "@": "place"}
@@ -73,15 +74,15 @@ class AgentSection(Section):
         if not self.record.frozen.source(row.trial).kind(Agent):
             return None
         attempt = last_attempt(self.record, row)
-        transcript = (attempt.transcript() if attempt else None) or {"turns": []}
+        transcript = attempt.transcript() if attempt else None
         work = _work(row.result) if row.result else {}
         skills = [f"{name} {'used' if yes else 'not used'}" for name, yes in _skills(row.result)]
         named = (f"skill {each}" for each in skills)
-        calls = [call for turn in transcript["turns"] for call in turn["calls"]]
+        calls = transcript.calls if transcript else []
         html = render(
             "harness.kinds.agent", "agent_work.html", t=work, skills=skills, calls=calls, cut=_cut
         )
-        replies = [("Last message", turn["reply"]) for turn in transcript["turns"]]
+        replies = [("Last message", turn.reply) for turn in transcript.turns] if transcript else []
         return Shown(
             answer=[("", html), *replies] if attempt else (),
             gist=", ".join([*(name for name, _ in work.get("unmet", ())), *named]),
@@ -95,7 +96,8 @@ class AgentSection(Section):
 
 def _skills(result: Attempt | None) -> list[tuple[str, bool]]:
     """Each that was on offer, and whether it was used."""
-    return list(((result and result.transcript()) or {}).get("skills", {}).items())
+    transcript = result.transcript() if result else None
+    return list(transcript.skills.items()) if transcript and transcript.skills else []
 
 
 def _cell(cell: Cell, rows: list[TrialRow]) -> AgentCell:
@@ -111,8 +113,7 @@ def _cell(cell: Cell, rows: list[TrialRow]) -> AgentCell:
 
 
 def _work(result: Attempt) -> Json:
-    receipt = result.receipt()
-    grade = receipt.checks.get(TESTS_CHECK, {}) if receipt else {}
+    grade = result.grades().get(TESTS_CHECK, Grade(None)).details
     lines, tests = (result.changes() or "").split("\n"), grade.get("tests", {}).items()
     return {
         "path": result.path,

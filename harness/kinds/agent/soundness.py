@@ -12,7 +12,7 @@ from msgspec import Struct, convert, to_builtins
 
 from harness.drivers.executable import Cache
 from harness.kinds.agent.tasks import Task
-from harness.kinds.agent.testing import Run, Tester
+from harness.kinds.agent.testing import Tester, TestRun
 from harness.kinds.agent.toolchains import Toolchains
 from harness.kinds.agent.trees import digest
 
@@ -67,7 +67,7 @@ class Checker:
         tester = self._proved
         before = list(self._repeated(tester, task._replace(solution={})))
         after = list(self._repeated(tester, task)) if task.solution else []
-        finding = _judge(before, after)
+        finding = _finding(before, after)
         copy = installed_copy(task, tester.sandbox.toolchains)
         if finding.fault and not finding.flaky and copy:
             fault = (
@@ -77,14 +77,14 @@ class Checker:
         self._cache.put(self._key(task), to_builtins(finding))
         return finding
 
-    def _repeated(self, tester: Tester, task: Task) -> Iterator[Run]:
+    def _repeated(self, tester: Tester, task: Task) -> Iterator[TestRun]:
         for _ in range(self._runs):
             yield (run := tester.run_solution(task, task.workspace))
             if run.ran.limit:  # once is slow enough
                 return
 
 
-def _judge(before: list[Run], after: list[Run]) -> Finding:
+def _finding(before: list[TestRun], after: list[TestRun]) -> Finding:
     for runs in (after, before):
         if varying := _varying(runs):
             return Finding(f"it is flaky: {varying}", flaky=True)
@@ -100,7 +100,7 @@ def _judge(before: list[Run], after: list[Run]) -> Finding:
     return Finding(None, required, len(set(required) - set(first.passing)))
 
 
-def _varying(runs: list[Run]) -> str | None:
+def _varying(runs: list[TestRun]) -> str | None:
     passing = [set(run.passing) for run in runs]
     if names := sorted(set().union(*passing) - set.intersection(*passing or [set()])):
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""

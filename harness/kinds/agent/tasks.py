@@ -17,7 +17,7 @@ from typing import NamedTuple
 from msgspec import Struct, convert
 
 from harness.errors import InputError
-from harness.kinds.agent import repository
+from harness.kinds.agent import git
 from harness.kinds.agent.refusals import refusals
 from harness.kinds.agent.trees import (
     CACHES,
@@ -34,6 +34,7 @@ from harness.study.config import Arm
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.inputs import is_inside
+from harness.study.providers import ClientFiles
 
 ARCHIVE = "derived/tasks.tar.zst"
 INSTRUCTION, WORKSPACE, TESTS, SOLUTION = "instruction.md", "workspace", "tests", "solution"
@@ -121,11 +122,11 @@ def in_arm(workspace: Tree, arm: Arm, overlay: Tree) -> Tree:
     return overlaid(kept, overlay) if overlay else kept
 
 
-def refuse_escapes(place: str, start: Tree, arm: Arm, overlay: Tree) -> None:
+def refuse_escapes(place: str, start: Tree, arm: Arm, overlay: Tree, clients: ClientFiles) -> None:
     """Raise InputError, naming each file that would undo the agent's confinement."""
     found = [
         f"{arm.overlay if path in overlay else f'{place}/{WORKSPACE}'}/{path}: {why}"
-        for path, why in refusals(start)
+        for path, why in refusals(start, clients)
     ]
     if found:
         advice = "Change or delete each, or list a task's file under [agent] in remove = [...]"
@@ -174,7 +175,8 @@ def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] 
     """
     files = starting_files(design, trial)
     # A freeze refuses these, but a stranger may have made this one.
-    for path, why in refusals(files):
+    for path, why in refusals(files, design.registry.client_files):
         raise InputError(f"task {trial.case}: {path}: {why}")
     write_tree(files, folder)
-    repository.start(folder, files, [*sorted(CACHES), *INSTALLED, *unlisted])
+    git.init(folder, [*sorted(CACHES), *INSTALLED, *unlisted])
+    git.commit_working_files(folder, files)

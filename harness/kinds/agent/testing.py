@@ -18,6 +18,7 @@ from harness.kinds.agent.sandbox import Ran, Sandbox
 from harness.kinds.agent.tasks import Task
 from harness.kinds.agent.toolchains import find_toolchains
 from harness.kinds.agent.trees import Tree, matches, overlaid, write_tree
+from harness.study.providers import ClientFiles
 
 PASSED, SKIPPED, FAILED, MISSING = "passed", "skipped", "failed", "missing"
 _WORST_LAST = (PASSED, SKIPPED, FAILED)
@@ -25,7 +26,7 @@ _MOST_REPORT_BYTES = 32 << 20
 _CANNOT_START = (126, 127)  # as sh exits
 
 
-class Run(NamedTuple):
+class TestRun(NamedTuple):
     ran: Ran
     results: Mapping[str, str] | None
     """By test. None if the study names no report."""
@@ -63,11 +64,11 @@ class Tester:
     sandbox: Sandbox
 
     @classmethod
-    def here(cls, agent: Agent, root: Path) -> "Tester":
+    def here(cls, agent: Agent, root: Path, clients: ClientFiles) -> "Tester":
         """For the study at `root`, with this machine's toolchains."""
-        return cls(agent, Sandbox(root.resolve(), find_toolchains(agent.toolchains, root)))
+        return cls(agent, Sandbox(root.resolve(), find_toolchains(agent.toolchains, root, clients)))
 
-    def run(self, task: Task, start: Tree, result: Tree) -> Run:
+    def run(self, task: Task, start: Tree, result: Tree) -> TestRun:
         """Test the files that were made from `start`, in a folder that nothing else has had."""
         report = self.agent.report
         files = overlaid(self._without_edits_to_tests(task, start, result), task.tests)
@@ -77,11 +78,11 @@ class Tester:
             self.sandbox.toolchains.link_into(folder)
             ran = self.sandbox.run(self.agent.test, folder, self.agent.test_timeout_seconds)
             if report is None:
-                return Run(ran, None)
+                return TestRun(ran, None)
             found = read_junit(folder, report).items()
-            return Run(ran, {self.sandbox.masked(name, folder): got for name, got in found})
+            return TestRun(ran, {self.sandbox.masked(name, folder): got for name, got in found})
 
-    def run_solution(self, task: Task, start: Tree) -> Run:
+    def run_solution(self, task: Task, start: Tree) -> TestRun:
         return self.run(task, start, overlaid(start, task.solution))
 
     def _without_edits_to_tests(self, task: Task, start: Tree, result: Tree) -> Tree:

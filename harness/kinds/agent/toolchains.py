@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
+from harness.study.providers import ClientFiles
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
-_LOGINS = (".claude", ".codex", ".ssh")
 
 
 class Toolchains(NamedTuple):
@@ -46,7 +46,7 @@ def variable(name: str) -> str:
     return f"HARNESS_TOOLCHAIN_{name.upper()}"
 
 
-def find_toolchains(names: Iterable[str], root: Path) -> Toolchains:
+def find_toolchains(names: Iterable[str], root: Path, clients: ClientFiles) -> Toolchains:
     """Raises InputError if one is not set, or would expose the study at `root`, or a login."""
     folders = {}
     for name in names:
@@ -60,7 +60,7 @@ def find_toolchains(names: Iterable[str], root: Path) -> Toolchains:
         if interpreter := _interpreter_of(folders[name]):
             folders[f"{name}_python"] = interpreter
     for name, folder in folders.items():
-        _check_exposure(name, folder, root.resolve())
+        _check_exposure(name, folder, root.resolve(), clients)
     return Toolchains(folders)
 
 
@@ -72,11 +72,11 @@ def _interpreter_of(folder: Path) -> Path | None:
     return None if prefix.is_relative_to("/usr") or prefix in (folder, Path("/")) else prefix
 
 
-def _check_exposure(name: str, folder: Path, root: Path) -> None:
+def _check_exposure(name: str, folder: Path, root: Path, clients: ClientFiles) -> None:
     home = Path.home().resolve()
     private = {"the study": root, "your home": home}
-    private |= {f"~/{each}": (home / each).resolve() for each in _LOGINS}
-    for each in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    private |= {f"~/{each}": (home / each).resolve() for each in (*clients.logins, ".ssh")}
+    for each in clients.login_variables:
         if os.environ.get(each):
             private[each] = Path(os.environ[each]).resolve()
     for what, path in private.items():

@@ -6,13 +6,13 @@ Every hop is a trial of its own, so a chain is attempted, retried and resumed ho
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from harness.canonical import Json
 from harness.errors import InputError
 from harness.record.status import Flag
 from harness.settings import check_known
-from harness.study.checks import count_words
+from harness.study.checks.comparisons import count_words
 from harness.study.config import Config, Hop
 from harness.study.design import Design, Kind
+from harness.study.grade import Grade
 from harness.study.grid import Trial
 from harness.study.hooks import Answer
 from harness.study.tables import column_name
@@ -79,6 +79,6 @@ class Chain(Kind, frozen=True):
     def own_checks(self) -> tuple[str, ...]:
         return (WORD_LIMIT_CHECK,) if any(hop.words for hop in self.hops) else ()
 
-    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Json:
+    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Grade:
         words, limit = count_words(answer.text), design.hop(trial).words
-        return {"passed": words <= limit if limit else None, "words": words, "limit": limit}
+        return Grade(words <= limit if limit else None, {"words": words, "limit": limit})

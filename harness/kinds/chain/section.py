@@ -9,14 +9,14 @@ from typing import ClassVar
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
-from harness.judging.packets import PhaseReview, plans
-from harness.judging.verdicts import by_trial, every_outcome
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
 from harness.record.status import FAILS, Flag
 from harness.report.section import Member, Passage, Section, Shown, render
 from harness.report.wording import plural
-from harness.study.checks import count_words
+from harness.reviewing.packets import PhaseReview, plans
+from harness.reviewing.verdicts import by_trial, every_outcome
+from harness.study.checks.comparisons import count_words
 from harness.study.rubric import FACT_STATES, KEPT
 
 NO_ANSWER = "no-answer"

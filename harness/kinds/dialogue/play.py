@@ -8,17 +8,19 @@ from functools import partial
 from typing import Any
 
 import anyio.from_thread
+from msgspec import structs
 
-from harness.canonical import Json, pretty
+from harness.canonical import Json
 from harness.conversation import ToolCall, ToolResult, ToolSpec
 from harness.drivers.protocol import Request, Session, Turn
 from harness.drivers.streams.scrub import scrub
 from harness.errors import UnsendableError
-from harness.judging.judge import Judge, NoVerdict
 from harness.kinds.dialogue import Dialogue, scene
-from harness.kinds.dialogue.scene import Snapshot, log_entry
+from harness.kinds.dialogue.judge import Judge, NoVerdict
+from harness.kinds.dialogue.scene import Snapshot
 from harness.record.status import Reason, Status
-from harness.run.call import Returned
+from harness.record.transcript import Exchange, LoggedCall, Transcript
+from harness.run.call import CallResult
 from harness.run.local import Local, Play
 from harness.study.code import CODE_FILE, StudyCode, StudyCodeError
 from harness.study.design import Design
@@ -53,7 +55,7 @@ class StudyToolbox:
     def __init__(self, specs: Sequence[ToolSpec], worker: Worker, code: StudyCode) -> None:
         self.specs, self.worker, self.code = specs, worker, code
         self.turn = 0
-        self.log: list[Json] = []
+        self.log: list[LoggedCall] = []
         self.fault: str | None = None
         self.unfinished: str | None = None
         """The tool that is running, or that was when it was ended."""
@@ -67,7 +69,7 @@ class StudyToolbox:
             except StudyCodeError as error:
                 self.fault = str(error)
             self.unfinished = None
-        self.log.append(log_entry(self.turn, call, result))
+        self.log.append(LoggedCall.of(self.turn, call, result))
         return result
 
 
@@ -78,7 +80,7 @@ class Conversation(Play):
         self._settings, self._toolbox, self._judge = settings, toolbox, judge
         self._workspace = opening.files
         self._system = ""
-        self._exchanges: list[Json] = []
+        self._exchanges: list[Exchange] = []
         self._turns: list[Turn] = []
         self._reasons: list[Reason] = []
 
@@ -87,13 +89,13 @@ class Conversation(Play):
         forecasts = {self._judge.name: await self._judge.prepare()} if self._judge else {}
         return replace(request, toolbox=toolbox, dialogue=True), forecasts
 
-    async def converse(self, session: Session, prompt: str) -> Returned:
+    async def converse(self, session: Session, prompt: str) -> CallResult:
         outcome, judge = None, self._judge
         try:
             outcome = await self._play(session, prompt)
         except StudyCodeError as error:
             self._reasons.append(Reason(Status.HARNESS_ERROR, scrub(str(error))))
-        return Returned(
+        return CallResult(
             self._turns,
             self._reasons + (judge.reasons if judge else []),
             outcome=outcome,
@@ -129,11 +131,10 @@ class Conversation(Play):
             turn = replace(turn, verdict=replace(verdict, reasons=own))
             self._reasons.append(Reason(Status.HARNESS_ERROR, scrub(fault)))
         self._turns.append(turn)
-        calls = [entry for entry in toolbox.log if entry["turn"] == toolbox.turn]
+        calls = [entry for entry in toolbox.log if entry.turn == toolbox.turn]
         if not verdict.reasons:
             self._reasons += disagreements(calls, verdict.calls)
-        said = {"prompt": prompt, "reply": verdict.text, "usage": vars(verdict.usage)}
-        self._exchanges.append(said | {"calls": calls})
+        self._exchanges.append(Exchange(prompt, verdict.text, verdict.usage, tuple(calls)))
         return None if self._reasons else verdict.text
 
     def _ask_judge(self, question: tuple[str, Json]) -> list[Any]:
@@ -144,34 +145,33 @@ class Conversation(Play):
         except NoVerdict:
             return []
 
-    async def _transcript(self, outcome: str | None) -> bytes:
-        """All that regrading and a second reading need."""
+    async def _transcript(self, outcome: str | None) -> Transcript:
+        """Gather all that regrading and a second reading need."""
         toolbox = self._toolbox
         try:
             final = await off_loop(toolbox.worker.run, CODE_FILE, toolbox.code, scene.snapshot)
         except StudyCodeError:  # `reasons` has it already, or the turn was lost anyway
             final = Snapshot(None, {})
-        verdicts = self._judge.log if self._judge else []
-        turns = [
-            exchange | {"judgements": [entry for entry in verdicts if entry["turn"] == number]}
+        asked = self._judge.log if self._judge else []
+        turns = (
+            structs.replace(
+                exchange, judgements=tuple(each for each in asked if each.turn == number)
+            )
             for number, exchange in enumerate(self._exchanges, 1)
-        ]
-        written = {n: text for n, text in final.files.items() if self._workspace.get(n) != text}
-        return pretty(
-            {
-                "system": self._system,
-                "tools": [vars(spec) for spec in toolbox.specs],
-                "workspace": self._workspace,
-                "turns": turns,
-                "written": written,
-                "state": final.state,
-                "outcome": outcome,
-            }
+        )
+        return Transcript(
+            system=self._system,
+            turns=tuple(turns),
+            outcome=outcome,
+            tools=tuple(toolbox.specs),
+            workspace=self._workspace,
+            written={n: text for n, text in final.files.items() if self._workspace.get(n) != text},
+            state=final.state,
         )
 
 
 def disagreements(
-    logged: Sequence[Json], shown: Sequence[tuple[ToolCall, ToolResult]]
+    logged: Sequence[LoggedCall], shown: Sequence[tuple[ToolCall, ToolResult]]
 ) -> Iterator[Reason]:
     """Where the harness's log and the client's stream tell different stories of one turn."""
     unmatched = list(shown)  # in any order, since a model may call several tools at once
@@ -182,17 +182,17 @@ def disagreements(
             unmatched.remove((whole or same)[0])
         if not whole:
             fault = "its result did not arrive whole" if same else "the stream does not show it"
-            yield Reason(Status.HARNESS_ERROR, f"a call to {entry['name']} was served, but {fault}")
+            yield Reason(Status.HARNESS_ERROR, f"a call to {entry.name} was served, but {fault}")
     for call, _ in unmatched:
         yield Reason(Status.HARNESS_ERROR, f"a call to {call.name} never reached the tool server")
 
 
-def _is_same_call(entry: Json, call: ToolCall, shown: ToolResult) -> bool:
+def _is_same_call(entry: LoggedCall, call: ToolCall, shown: ToolResult) -> bool:
     """Claude Code reshapes arguments that are no object, so a refusal is known by its words too."""
-    if call.name != entry["name"]:
+    if call.name != entry.name:
         return False
-    same_refusal = entry["is_error"] and _arrived(entry, shown)
-    return same_refusal or _well_formed(call.arguments) == _well_formed(entry["arguments"])
+    same_refusal = entry.is_error and _arrived(entry, shown)
+    return same_refusal or _well_formed(call.arguments) == _well_formed(entry.arguments)
 
 
 def _well_formed(arguments: Json) -> object:
@@ -201,6 +201,6 @@ def _well_formed(arguments: Json) -> object:
     return json.loads(data.decode("utf-16", "replace"))
 
 
-def _arrived(entry: Json, shown: ToolResult) -> bool:
+def _arrived(entry: LoggedCall, shown: ToolResult) -> bool:
     """A CLI may put words around a result, but a success must not reach the model as an error."""
-    return entry["result"].strip() in shown.text and (entry["is_error"] or not shown.is_error)
+    return entry.result.strip() in shown.text and (entry.is_error or not shown.is_error)

@@ -9,9 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from harness.canonical import Json, compact
 from harness.conversation import ToolCall, ToolResult, ToolSpec
 from harness.kinds.dialogue.tools import Tool, is_workspace_name, load_tools
+from harness.record.transcript import LoggedCall
 from harness.settings import nearest
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, confined
 from harness.study.hooks import End, Scene, ToolError
@@ -101,7 +104,7 @@ def use_tool(hooks: Hooks, call: ToolCall, turn: int) -> ToolResult:
         result = ToolResult(str(error) or "Refused.", is_error=True)
     except BaseException as error:
         raise hooks.blame(error) from None
-    kept.scene.calls.append(log_entry(turn, call, result))
+    kept.scene.calls.append(asdict(LoggedCall.of(turn, call, result)))
     return result
 
 
@@ -138,8 +141,3 @@ def counter(hooks: Hooks, reply: str, turn: int, has_judge: bool) -> str | End |
     if not (isinstance(said, str) and said.strip()):
         raise StudyCodeError(f"{CODE_FILE}: the counterpart must return a message or End(outcome)")
     return End(str.__str__(said)) if isinstance(move, End) else str.__str__(said)
-
-
-def log_entry(turn: int, call: ToolCall, result: ToolResult) -> Json:
-    entry = {"turn": turn, "name": call.name, "arguments": call.arguments}
-    return entry | {"result": result.text, "is_error": result.is_error}

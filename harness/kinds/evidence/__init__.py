@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from msgspec import Meta
 
-from harness.canonical import Json, sha256
+from harness.canonical import sha256
 from harness.errors import InputError
 from harness.settings import Count
-from harness.study.config import Config
-from harness.study.design import Design, Gathered, Kind
+from harness.study.design import Design, Drafting, Gathered, Kind
+from harness.study.grade import Grade
 from harness.study.grid import Case, Trial, folder_name
 from harness.study.hooks import Answer
-from harness.study.inputs import Inputs
 from harness.study.text import decode
 
 if TYPE_CHECKING:
@@ -68,14 +67,12 @@ class Evidence(Kind, frozen=True):
 
         return EvidenceSection
 
-    def gather(
-        self, inputs: Inputs, config: Config, cases: Mapping[str, Case], before: Design | None
-    ) -> Gathered:
+    def gather(self, drafting: Drafting, cases: Mapping[str, Case]) -> Gathered:
         if not (self.declared or any(PACKAGE in case.cells for case in cases.values())):
             return Gathered({}, {"packages": {}})
         from harness.kinds.evidence.packages import gather_packages
 
-        paths, derived = gather_packages(inputs, config, self, cases)
+        paths, derived = gather_packages(drafting.inputs, drafting.config, self, cases)
         return Gathered(derived, {"packages": paths})
 
     def vet(self, design: Design, worker: "Worker") -> None:
@@ -101,18 +98,18 @@ class Evidence(Kind, frozen=True):
     def placeholders(self, design: Design, trial: Trial, previous: str | None) -> dict[str, str]:
         if (package := self.sent_package(design, trial.case)) is None:
             return {}
-        return {PACKAGE: decode(package, f"the package of case {trial.case}")[0]}
+        return {PACKAGE: decode(package, f"the package of case {trial.case}")}
 
     def digests(self, design: Design, trial: Trial) -> dict[str, str]:
         package = package_of(design, trial.case)
         return {PACKAGE: sha256(package)} if package else {}
 
-    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Json:
+    def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Grade:
         if (package := package_of(design, trial.case)) is None:
-            return {"passed": None, "detail": "the trial was sent no package"}
+            return Grade.because(None, "the trial was sent no package")
         from harness.kinds.evidence.check import check_evidence
 
-        return check_evidence(json.loads(package), answer.value)
+        return Grade.from_json(check_evidence(json.loads(package), answer.value))
 
     def side_calls(self, record: "Record") -> list["SideCall"]:
         from harness.kinds.evidence.critique import critique_calls

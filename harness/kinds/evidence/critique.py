@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from harness.canonical import Json, sha256, strict_loads
 from harness.errors import InputError, VerificationError
-from harness.judging.asking import MOST_ASKS, Asking, recorded
 from harness.kinds.evidence.acceptance import decisions, standing
 from harness.kinds.evidence.answers import Answered, answers, with_claims
 from harness.kinds.evidence.form import (
@@ -28,10 +27,11 @@ from harness.kinds.evidence.form import (
 from harness.record.additions import add
 from harness.record.attempt import ANSWER, RECEIPT, Attempt
 from harness.record.record import Record
+from harness.reviewing.asking import MOST_ASKS, Asking, recorded
 from harness.run.agenda import Selection
 from harness.run.call import SideCall
 from harness.settings import nearest
-from harness.study.checks import SCHEMA_CHECK, parse_json
+from harness.study.checks.form import SCHEMA_CHECK, parse_json
 from harness.study.text import decode
 
 CRITIQUE = "critique"
@@ -294,7 +294,7 @@ def _answers(record: Record) -> dict[str, Answered]:
 
 def _read(file: Path) -> Json:
     try:
-        critique = strict_loads(decode(file.read_bytes(), str(file))[0])
+        critique = strict_loads(decode(file.read_bytes(), str(file)))
     except ValueError as error:
         raise InputError(f"{file}: this is not valid JSON: {error}. Correct it.") from None
     if not isinstance(critique, dict):

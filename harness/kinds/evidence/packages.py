@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,7 @@ from harness.study.design import INPUTS, Design
 from harness.study.grid import Case
 from harness.study.inputs import Inputs, working_copy
 from harness.study.manifest import folder_of
+from harness.study.text import Decoder, decode_frozen
 
 UNKNOWN_TERM = "unknown-term"
 
@@ -87,7 +89,8 @@ def gather_packages(
         where = f"{FILE}: evidence.corpus"
         names = _corpus_files(inputs.below(settings.corpus, where))
         corpus = {name: inputs.read(name, where) for name in names}
-        built = _build(corpus, settings, [case for case in cases.values() if case.id not in named])
+        unnamed = [case for case in cases.values() if case.id not in named]
+        built = _build(corpus, partial(inputs.decode, encoding=config.encoding), settings, unnamed)
         for case, package in built.items():
             if not inputs.rebuilding:
                 _check_not_stale(inputs.root, built_package(case), package)
@@ -207,7 +210,10 @@ def replay(design: Design) -> int:
     top = settings.corpus.rstrip("/")
     names = _corpus_files([n for n in design.inputs if n == top or n.startswith(f"{top}/")])
     corpus = {name: design.inputs[name] for name in names}
-    for case, package in _build(corpus, settings, [design.cases[c] for c in frozen]).items():
+    as_text = partial(decode_frozen, encoding=design.config.encoding)
+    for case, package in _build(
+        corpus, as_text, settings, [design.cases[c] for c in frozen]
+    ).items():
         if package != frozen[case]:
             raise VerificationError(
                 f"derived/{built_package(case)}: the archived corpus gives a different package"
@@ -245,11 +251,13 @@ def _corpus_files(names: list[str]) -> list[str]:
     raise InputError(f"{FILE}: evidence.corpus: no Markdown, text or JSON Lines file is there")
 
 
-def _build(files: dict[str, bytes], settings: Evidence, cases: list[Case]) -> dict[str, bytes]:
+def _build(
+    files: dict[str, bytes], as_text: Decoder, settings: Evidence, cases: list[Case]
+) -> dict[str, bytes]:
     from harness.kinds.evidence.builder.build import build_package
     from harness.kinds.evidence.builder.corpus import read_corpus
 
-    corpus = read_corpus(files, settings)
+    corpus = read_corpus(files, settings, as_text)
     packages = {}
     for case in cases:
         if not (question := case.cells.get("question", "").strip()):

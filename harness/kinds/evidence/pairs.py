@@ -16,7 +16,8 @@ from harness.kinds.evidence.answers import Answered, answers
 from harness.kinds.evidence.critique import Critique, critiques
 from harness.kinds.evidence.packages import declarations
 from harness.record.record import Record
-from harness.study.checks import SCHEMA_CHECK
+from harness.study.checks.form import SCHEMA_CHECK
+from harness.study.grade import Grade
 from harness.study.grid import Trial
 
 _CONTEXT, _LONGEST = 300, 1500  # characters: on each side of a quote, and of any one text
@@ -44,17 +45,17 @@ class Findings:
     def decisions(self, answer: Answered) -> list[Decision]:
         return self._decisions.get(answer.attempt.path, [])
 
-    def grade(self, answer: Answered) -> Json:
+    def grade(self, answer: Answered) -> Grade:
         """The evidence check in its receipt, if any. A misfit to the schema is a failure here."""
         frozen, receipt = self.record.frozen, answer.attempt.receipt()
         assert receipt  # it was accepted
         design = frozen.designs[frozen.digests.index(receipt.manifest_sha256)]
         names = (check.name for check in design.config.checks if check.kind == "evidence")
-        grade: Json = receipt.checks.get(next(names, ""), {})
-        schema = receipt.checks.get(SCHEMA_CHECK)
-        if grade and schema and not schema["passed"]:
-            return grade | {"failures": [{"code": SCHEMA_CHECK, "message": schema["detail"]}]}
-        return grade
+        grades = receipt.grades
+        grade, schema = grades.get(next(names, "")), grades.get(SCHEMA_CHECK)
+        if grade and schema and not schema.passed:
+            return grade.with_details(failures=[{"code": SCHEMA_CHECK, "message": schema.detail}])
+        return grade or Grade(None)
 
 
 def pair_view(found: Findings, trials: Sequence[Trial]) -> Json:
@@ -86,8 +87,8 @@ def _side(found: Findings, trial: Trial) -> Json:
         last = found.record.result(trial.key) or next(reversed(attempts), None)
         return {"provider": trial.provider, "status": last.status if last else "pending"}
     grade, value = found.grade(answer), answer.value or {}
-    notes = [{**note, "tone": "bad"} for note in grade.get("failures", ())]
-    notes += [{**note, "tone": "warn"} for note in grade.get("warnings", ())]
+    notes = [{**note, "tone": "bad"} for note in grade.details.get("failures", ())]
+    notes += [{**note, "tone": "warn"} for note in grade.details.get("warnings", ())]
     # A finding names its claim by id, so under a doubled id it can only go with the whole answer.
     ids = Counter(claim["id"] for claim in answer.claims)
     records = {i["record"]["id"]: i["record"] for i in json.loads(answer.package)["selected"]}
@@ -100,7 +101,7 @@ def _side(found: Findings, trial: Trial) -> Json:
         "provider": trial.provider,
         "status": answer.attempt.status,
         "model": answer.attempt.model,
-        "passed": grade.get("passed"),
+        "passed": grade.passed,
         "codes": {note["code"]: note["tone"] for note in notes},
         "doubts": sorted({f.verdict for r in reviews for f in r.findings} - {"supported"}),
         "disposition": value.get("answer_disposition"),

@@ -8,7 +8,6 @@ from typing import ClassVar
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json, sha256
-from harness.judging.asking import MOST_ASKS
 from harness.kinds.evidence import package_of
 from harness.kinds.evidence.acceptance import ACCEPTANCE, standing
 from harness.kinds.evidence.answers import Answered
@@ -21,6 +20,8 @@ from harness.record.status import Status
 from harness.report.calls import counted
 from harness.report.section import Aside, Line, Member, Section, Shown, render
 from harness.report.wording import groups as titles
+from harness.reviewing.asking import MOST_ASKS
+from harness.study.grade import Grade
 from harness.study.grid import Trial
 
 MOST_PAIRS = 200
@@ -175,8 +176,8 @@ def _cell(found: Findings, cell: Cell, rows: list[TrialRow]) -> EvidenceCell:
         **vars(cell),
         planned=len(rows),
         answers=len(answers),
-        checked=sum(grade.get("passed") is not None for grade in grades),
-        passed=sum(grade.get("passed") is True for grade in grades),
+        checked=sum(grade.passed is not None for grade in grades),
+        passed=sum(grade.passed is True for grade in grades),
         claims=len(claims),
         citations=len(citations),
         exact_quotes=sum(citation["exact_quote"] for citation in citations),
@@ -188,8 +189,10 @@ def _cell(found: Findings, cell: Cell, rows: list[TrialRow]) -> EvidenceCell:
     )
 
 
-def _answers_by_code(grades: list[Json], kind: str) -> dict[str, int]:
-    return counted(code for grade in grades for code in {f["code"] for f in grade.get(kind, ())})
+def _answers_by_code(grades: list[Grade], kind: str) -> dict[str, int]:
+    return counted(
+        code for grade in grades for code in {f["code"] for f in grade.details.get(kind, ())}
+    )
 
 
 def _critiques(found: Findings, answers: list[Answered]) -> list[Json]:

@@ -7,7 +7,7 @@ from typing import Literal
 from harness.analysis.change import Change, Direction, change, decide
 from harness.analysis.figures import TrialCounts
 from harness.analysis.hypotheses import TestedHypothesis
-from harness.analysis.measures import BESIDE_THE_POINT, Defined
+from harness.analysis.measures import BESIDE_THE_POINT, Definition
 from harness.report import wording
 from harness.report.calls import Calls, JudgeCalls
 from harness.report.compare.pairing import Paired, Pairing, Run
@@ -111,7 +111,7 @@ def _main(first: Run, found: list[Paired]) -> set[tuple[str, str]]:
     return tested & final or final or tested or paired
 
 
-def _better(defined: Defined, rubric: Rubric | None) -> Direction | None:
+def _better(defined: Definition, rubric: Rubric | None) -> Direction | None:
     """Which way is the good one, if the design says."""
     measure = defined.measure
     passing: bool | None = None

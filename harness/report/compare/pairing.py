@@ -12,23 +12,29 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from harness.analysis.measures import Defined, Sample
+from harness.analysis.measures import Definition, Sample
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow, regraded
 from harness.errors import InputError, RefusedError
 from harness.plurals import first_few, plural
 from harness.record.additions import REGRADE
 from harness.record.attempt import Attempt
-from harness.report.summary import Report
+from harness.record.upgrades import outdated_checks, was_sent_unfilled
+from harness.report.report import Report
 from harness.study.amend import check_meaning, playing_code
-from harness.study.checks import SCHEMA_CHECK
+from harness.study.checks.check import Check
+from harness.study.checks.form import SCHEMA_CHECK, SIZE_CHECK
+from harness.study.cpu import within_cpu_time
 from harness.study.design import LATEST, Design
 from harness.study.difference import differences
+from harness.study.frozen import Frozen
+from harness.study.grade import Grade
 from harness.study.grid import Key, Trial
 from harness.study.hooks import Answer
 from harness.study.rubric import Rubric
 
 _MOST_NAMED = 10
-Grades = dict[str, float | None]
+_MOST_SECONDS = 0.5
+Marks = dict[str, float | None]
 
 
 class Part(NamedTuple):
@@ -54,6 +60,7 @@ class _Grading(NamedTuple):
     rows: Mapping[Key, TrialRow]
     by: list[Design]
     """For each manifest, the design whose checks graded the trials that it sent."""
+    checks_version: int
     note: str = ""
 
 
@@ -78,9 +85,9 @@ class Run:
             found[part] += (row.trial.key for row in rows)
         return dict(found)
 
-    def measures(self, phase: str) -> dict[str, list[Defined]]:
+    def measures(self, phase: str) -> dict[str, list[Definition]]:
         """Each as it was registered, and then as it was amended."""
-        found: dict[str, list[Defined]] = defaultdict(list)
+        found: dict[str, list[Definition]] = defaultdict(list)
         for version in self.analysis.measures(phase):
             found[version.defined.measure.name].append(version.defined)
         return dict(found)
@@ -93,51 +100,70 @@ class Run:
 
     @cached_property
     def gradings(self) -> list[_Grading]:
-        """First with the grades in the receipts, and then with any others that can be had."""
+        """First with the grades that its report has, and then with those of its last regrade."""
         designs = self.frozen.designs
-        found = [_Grading(self.analysis.rows, designs)]
+        found = [_Grading(self.analysis.rows, designs, self.frozen.design.versions.checks)]
         for added in self.record.additions.get(REGRADE, [])[-1:]:
             by = designs[self.frozen.digests.index(added.manifest_sha256)]
             note = f"The answers of {self.name} have the grades that `harness regrade` gave them."
-            found.append(_Grading(self._rows(self.analysis.regrades), [by] * len(designs), note))
-        if designs[0].versions.checks < LATEST.checks:
-            today = [each.under(each.versions._replace(checks=LATEST.checks)) for each in designs]
-            grades = {
-                result.path: _graded_by(today[trial.source], trial, result)
-                for trial, result, *_ in self.analysis.rows.values()
-                if result and result.trial == trial.id
-            }
+            rows = self._rows(self.analysis.regrades)
+            found.append(_Grading(rows, [by] * len(designs), by.versions.checks, note))
+        if self.frozen.design.versions.checks < LATEST.checks:
+            found.insert(0, self._by_todays_checks())
+        return found
+
+    def _by_todays_checks(self) -> _Grading:
+        results = [(t, r) for t, r, *_ in self.analysis.rows.values() if r and r.trial == t.id]
+        grades = {result.path: _todays_marks(self.frozen, t, result) for t, result in results}
+        note = ""
+        if any(grades[result.path] != result.checks for _, result in results):
             note = (
                 f"An earlier version of the built-in checks graded {self.name}. Its answers are "
                 "graded again here by the present one, so its figures may differ from its report's."
             )
-            found.append(_Grading(self._rows(grades), today, note))
-        return found
+        return _Grading(self._rows(grades), self.frozen.designs, LATEST.checks, note)
 
-    def _rows(self, grades: dict[str, Grades]) -> dict[Key, TrialRow]:
+    def _rows(self, grades: dict[str, Marks]) -> dict[Key, TrialRow]:
         cells, _ = regraded(self.analysis.cells, grades)
         return {row.trial.key: row for rows in cells.values() for row in rows}
 
 
-def _graded_by(design: Design, trial: Trial, result: Attempt) -> Grades:
-    """A result's grades, with those of the built-in checks made anew."""
-    cells, stored, grades = design.cases[trial.case].cells, result.answer(), dict(result.checks)
-    for check in (each for each in design.config.checks if each.is_built_in):
-        if check.may_never_end:
-            # A stranger's pattern is not run. The versions differ only where the cell is a list.
-            if check.listed(check.expected(cells)) is not None:
-                grades.pop(check.name, None)
-        elif not check.applies(cells):
+def _todays_marks(frozen: Frozen, trial: Trial, result: Attempt) -> Marks:
+    """Return a result's marks, with those of any outdated built-in check made anew."""
+    source, outdated = (
+        frozen.source(trial),
+        outdated_checks(frozen, trial, frozen.design.versions.checks),
+    )
+    cells, stored, grades = source.cases[trial.case].cells, result.answer(), dict(result.checks)
+    for check in (each for each in source.config.checks if each.name in outdated):
+        if not check.applies(cells):
             grades[check.name] = None
-        elif not stored or (check.reads_json and grades.get(SCHEMA_CHECK) is False):
+        elif (
+            not stored
+            or grades.get(SIZE_CHECK) is False
+            or (check.reads_json and grades.get(SCHEMA_CHECK) is False)
+        ):
             grades[check.name] = False
         else:
             answer = Answer(stored["text"], cells, trial.arm, trial.hop, stored.get("value"))
-            grades[check.name] = check.grade(answer)["passed"]
+            if grade := _graded_briefly(check, answer):
+                grades[check.name] = grade.passed
+            else:
+                del grades[check.name]
     return grades
 
 
-def _unscored(defined: Defined) -> Defined:
+def _graded_briefly(check: Check, answer: Answer) -> Grade | None:
+    """Give up on a stranger's pattern that is slow, or that no signal could stop in this thread."""
+    if not check.may_never_end:
+        return check.grade(answer)
+    try:
+        return within_cpu_time(_MOST_SECONDS, check.grade, answer)
+    except (TimeoutError, ValueError):
+        return None
+
+
+def _unscored(defined: Definition) -> Definition:
     """A check is known to give scores only once it has. In a run of failures it never does."""
     return replace(defined, score=False, parts=tuple(map(_unscored, defined.parts)))
 
@@ -262,15 +288,20 @@ class Pairing:
         one, other = self._first.frozen.source(trial), self._later.frozen.source(partner)
         if one.converses and self._playing_code(one) != self._playing_code(other):
             return False
+        for run, own in zip(self._runs, (trial, partner), strict=True):
+            if was_sent_unfilled(run.frozen, own, run.record.attempts):
+                return False
         # Naming the model that had been answering by default is no change.
         pinned = {n for r in self._runs for a in r.frozen.amendments for n in a.pinned_providers}
         return one.sends(trial, pinned) == other.sends(partner, pinned)
 
-    def _observe(self, part: Part, keys: list[Key], defined: Defined) -> Paired | None:
+    def _observe(self, part: Part, keys: list[Key], defined: Definition) -> Paired | None:
         """By the first pair of gradings that mean the same, if any does."""
         if defined.verdicts and self._first.rubric(part.phase) != self._later.rubric(part.phase):
             return None
         for gradings in itertools.product(self._first.gradings, self._later.gradings):
+            if any(each.checks_version < LATEST.checks for each in gradings):
+                continue
             sides = [[grading.rows[key] for key in keys] for grading in gradings]
             graded: dict[tuple[Design, Design], list[str]] = defaultdict(list)
             for rows in zip(*sides, strict=True):
@@ -285,7 +316,9 @@ class Pairing:
                 return Paired(part, before, after)
         return None
 
-    def _grade_alike(self, one: Design, other: Design, defined: Defined, cases: list[str]) -> bool:
+    def _grade_alike(
+        self, one: Design, other: Design, defined: Definition, cases: list[str]
+    ) -> bool:
         shared = tuple(sorted(one.cases.keys() & other.cases.keys() & set(cases)))
         return all(
             self._meaning(one, name, shared) == self._meaning(other, name, shared)

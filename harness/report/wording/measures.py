@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
-from harness.report.wording import groups
+from harness.report.wording.groups import audit as audit_group
 from harness.report.wording.numbers import NO_FIGURE, Count, amount, interval, number
 from harness.study.rubric import PREFERRED
 
 if TYPE_CHECKING:
     from harness.analysis.figures import Figure
     from harness.analysis.hypotheses import TestedHypothesis
-    from harness.report.summary import AuditedFigure, CellFigure, Measured, Summary
+    from harness.report.summary import CellFigure, Measured, SpotCheckedFigure, Summary
 
 POST_HOC = {
     "added": "It was added after the phase had begun.",
@@ -141,11 +141,11 @@ def audit(cell: CellFigure, kind: str) -> str:
     return f"corrected to {amount(found.estimate, kind)} ({interval(found, kind)}); {checked}"
 
 
-def audited(found: AuditedFigure, measure: str = "") -> list[str]:
+def audited(found: SpotCheckedFigure, measure: str = "") -> list[str]:
     """In pieces. Those that are a `Count` lead to trials if the measure is named."""
 
     def count(size: int, which: str) -> Count:
-        return Count(f"{size:,}", size, among=groups.audit(measure, which))
+        return Count(f"{size:,}", size, among=audit_group(measure, which))
 
     said = [count(found.labelled, "labelled"), " checked by people"]
     if found.false_passes is not None and found.false_fails is not None:

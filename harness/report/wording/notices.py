@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from harness.formats import FIRST_CHECKS_THAT_REGRADE
+from harness.study.amend import regraded_notice, unfilled_notice
+
 if TYPE_CHECKING:
-    from harness.report.corrections import Correction
-    from harness.report.summary import Summary
+    from harness.report.summary import Correction, Summary
 
 
 def notices(summary: Summary) -> list[str]:
@@ -15,7 +19,6 @@ def notices(summary: Summary) -> list[str]:
     unaudited = not all(manifest.preflight for manifest in summary.manifests)
     amendments = filter(None, (manifest.amendment for manifest in summary.manifests))
     checks = sorted({name for each in amendments for name in each.post_hoc_checks})
-    versions = {manifest.checks_version for manifest in summary.manifests}
     paths = [result.path for each in summary.hypotheses for result in each.results if result.path]
     ends = [(path.looks[-1], path.planned) for path in paths if path.looks]
     stopped = any(last.decision != "go-on" and last.cases < planned for last, planned in ends)
@@ -27,8 +30,6 @@ def notices(summary: Summary) -> list[str]:
         f"Checks changed post hoc: {', '.join(checks)}. They were edited after answers had come "
         "in. A phase that had begun keeps its first checks, except where a figure is marked as "
         "regraded.": checks,
-        "The study went on under a newer version of the built-in checks. A phase that had begun "
-        "is still graded by the version that it began with.": len(versions) > 1,
         "Figures that come from the review are provisional: some answers still need a person to "
         "judge them or to settle a disagreement.": summary.provisional,
         f"Controls waived by amendment: {', '.join(waived)}. The study went on although they had "
@@ -36,7 +37,23 @@ def notices(summary: Summary) -> list[str]:
         f"Billed by API, not by subscription: {', '.join(billed)}.": billed,
         "The check of what each CLI really sends was turned off (preflight = false).": unaudited,
     }
-    return [text for text, applies in said.items() if applies] + failed_ladder(summary)
+    applying = [text for text, applies in said.items() if applies]
+    return [*applying, *_upgrades(summary), *failed_ladder(summary)]
+
+
+def _upgrades(summary: Summary) -> Iterator[str]:
+    """Say what came of going on with a study under a later release."""
+    for before, manifest in pairwise(summary.manifests):
+        amendment = manifest.amendment
+        if not (amendment and amendment.started_phases):
+            continue
+        if before.checks_version < manifest.checks_version:
+            if manifest.checks_version >= FIRST_CHECKS_THAT_REGRADE:
+                yield regraded_notice(sum(map(len, amendment.regraded.values())))
+            elif manifest.checks_version == summary.manifests[-1].checks_version:
+                yield "The phases that had begun are graded by the first version of the checks."
+        if amendment.sent_unfilled:
+            yield unfilled_notice(amendment.sent_unfilled)
 
 
 def failed_ladder(summary: Summary) -> list[str]:

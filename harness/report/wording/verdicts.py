@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
-from harness.report.wording import groups
+from harness.report.wording.groups import LABELLED
 from harness.report.wording.measures import basis, lacks_the_slowest
 from harness.report.wording.numbers import (
     Count,
@@ -70,7 +70,7 @@ def method(hypothesis: TestedHypothesis) -> str:
     if hypothesis.test != "observed":
         side = "two-sided" if hypothesis.side == "two-sided" else "one-sided"
         parts += [
-            "against both limits" if hypothesis.is_equivalence else side,
+            side if None in (hypothesis.at_least, hypothesis.at_most) else "against both limits",
             f"alpha {hypothesis.alpha:g}",
         ]
     if hypothesis.unit == "trial":
@@ -258,7 +258,7 @@ def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[
         yield Count(
             f"People labelled {found.audited:,} of {plural(found.n, result.sides[0].unit)}.",
             found.audited,
-            among=groups.LABELLED,
+            among=LABELLED,
         )
     for member in result.pooled:
         ends = f" ({spell(member.low, kind)} to {spell(member.high, kind)})"

@@ -20,7 +20,7 @@ from harness.study.tables.table import (
     too_large,
     warning,
 )
-from harness.study.text import decode
+from harness.study.text import Decoder, decode
 
 __all__ = ["Row", "Table", "column_name", "excerpt", "header_hint", "read_table"]
 
@@ -43,15 +43,15 @@ def read_table(
     sheet: str | None = None,
     header: Sequence[str] = (),
     expect: Collection[str] = (),
-    frozen: bool = False,
+    as_text: Decoder = decode,
 ) -> Table:
     """Read a file of cases, whose name gives its format.
 
     `expect` holds the column names that the study uses. It helps to find the header, the
     delimiter and the sheet; a table that lacks those columns is still returned. `header` names
-    the columns of a CSV file that has no header row. `frozen` is as for `decode`.
+    the columns of a CSV file that has no header row. `as_text` decodes it, by default as UTF-8.
     """
-    table = _read(data, file, sheet, header, frozenset(expect), frozen)
+    table = _read(data, file, sheet, header, frozenset(expect), as_text)
     warnings = list(table.warnings)
     for name in table.columns:
         if name in expect and name != "tags":
@@ -72,7 +72,7 @@ def _read(
     sheet: str | None,
     header: Sequence[str],
     expect: frozenset[str],
-    frozen: bool,
+    as_text: Decoder,
 ) -> Table:
     if data.startswith(_GIT_LFS):
         raise InputError(
@@ -98,12 +98,9 @@ def _read(
         from harness.study.tables.parquet import read_parquet
 
         return read_parquet(data, file, expect)
-    text, warnings = decode(data, file, frozen=frozen)
     if suffix in _JSON:
-        table = read_objects(text, file, expect)
-    else:
-        table = read_delimited(text, file, _DELIMITED[suffix], expect, header)
-    return replace(table, warnings=warnings + table.warnings)
+        return read_objects(as_text(data, file), file, expect)
+    return read_delimited(as_text(data, file), file, _DELIMITED[suffix], expect, header)
 
 
 def _unpack(data: bytes, file: str) -> bytes:

@@ -129,12 +129,6 @@ def test_why_a_call_failed_and_whether_the_model_had_begun(claude, events, found
     assert " ".join([verdict.status, *sorted(verdict.flags)]) == found
 
 
-def test_an_older_allowlist_knows_an_error_by_its_name(claude):
-    older = replace(claude, codes={}, wording={"login": ("authentication_failed$",)})
-    stream = encode(init(), CLI_ERROR | {"error": "authentication_failed"}, FAILED)
-    assert recognise(stream, older).login_lost
-
-
 def test_on_overage_only_a_429_is_the_plans_limit(claude):
     overage = rate_limit(status="rejected", resetsAt=1, isUsingOverage=True)
     for code, status in ((429, "usage-limit"), (500, "provider-error")):

@@ -144,14 +144,6 @@ def test_only_an_outage_says_when_to_try_again_and_a_later_one_does_not_undo_it(
         assert found == (wait and expected.now.timestamp() + wait)
 
 
-def test_an_older_allowlist_passes_its_controls_and_flags_overage(study):
-    for client in ("claude", "codex"):
-        study.write(f"allowlists/{client}.json", (OLDER / f"{client}.json").read_bytes())
-    study("controls")
-    file = Path(__file__).parent / "reported/claude-overage-in-use.jsonl"
-    assert "flags: overage" in study("recognise", file, "--provider", "claude-subscription").out
-
-
 SDK = """
 declare type StdoutMessage = coreTypes.SDKMessage | Alive;
 declare type Alive = {

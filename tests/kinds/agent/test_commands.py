@@ -7,8 +7,8 @@ import pytest
 
 from harness.api.registry import open_frozen
 from harness.kinds.agent.sandbox import Ran
-from harness.kinds.agent.soundness import _judge
-from harness.kinds.agent.testing import Run
+from harness.kinds.agent.soundness import _finding
+from harness.kinds.agent.testing import TestRun
 
 from studies import Study
 from tasks import BROKEN, FIXED, RUN_TESTS, add_task
@@ -41,9 +41,9 @@ def test_a_flaky_task_is_named_and_left_out(study):
 
 
 def test_an_exit_code_that_varies_is_flaky():
-    passes, fails = (Run(Ran(code, ""), None) for code in (0, 1))
-    assert _judge([fails, fails], [passes, fails]).flaky
-    assert not _judge([fails, fails], [passes, passes]).fault
+    passes, fails = (TestRun(Ran(code, ""), None) for code in (0, 1))
+    assert _finding([fails, fails], [passes, fails]).flaky
+    assert not _finding([fails, fails], [passes, passes]).fault
 
 
 @pytest.mark.parametrize(

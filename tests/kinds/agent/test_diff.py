@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.kinds.agent import diff, git, repository
+from harness.kinds.agent import diff, git
 from harness.kinds.agent.diff import applied, changes_from
 from harness.kinds.agent.trees import LINK, PLAIN, RUNNABLE, File, overlaid, write_tree
 
@@ -47,18 +47,14 @@ def test_any_change_comes_back_from_its_diff(before, after):
 @pytest.mark.slow
 @settings(max_examples=25)
 @given(trees())
-@example({name: File(PLAIN, b"x" * 70_000) for name in ("a.b", "a/b", "a0", "a/c/d", "\U0001f9ea")})
-def test_a_starting_repository_is_the_one_that_git_would_make(files):
-    with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
-        write_tree(files, Path(ours))
-        repository.start(Path(ours), files)
-        git.init(Path(theirs))
-        git.commit(Path(theirs), files)
-        assert git.git(ours, "rev-parse", "HEAD") == git.git(theirs, "rev-parse", "HEAD")
-        assert git.read_tree(ours, "HEAD") == files
-        git.git(ours, "verify-pack", *map(str, Path(ours).glob(".git/objects/pack/*.idx")))
+def test_a_starting_repository_holds_the_files_and_is_clean(files):
+    with tempfile.TemporaryDirectory() as folder:
+        write_tree(files, Path(folder))
+        git.init(Path(folder))
+        git.commit_working_files(Path(folder), files)
+        assert git.read_tree(folder, "HEAD") == files
         # diff-files lists each file that Git would have to read again.
-        assert git.git(ours, "diff-files") == git.git(ours, "status", "--short") == b""
+        assert git.git(folder, "diff-files") == git.git(folder, "status", "--short") == b""
 
 
 @pytest.fixture

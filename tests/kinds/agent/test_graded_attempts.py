@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness.api.registry import open_record
-from harness.judging.packets import packets, plans
+from harness.reviewing.packets import packets, plans
 
 from studies import CLAUDE, wait_for
 from tasks import FIXED

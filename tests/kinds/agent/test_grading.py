@@ -36,7 +36,7 @@ def grade(frozen, files):
     start = starting_files(design, trial)
     top = {path: f if type(f) is File else File(PLAIN, f.encode()) for path, f in files.items()}
     answer = Answer("Done.", {}, diff=between(start, overlaid(start, top)).decode())
-    return design.kind(Agent).grade("tests", design, trial, answer)
+    return design.kind(Agent).grade("tests", design, trial, answer).as_json()
 
 
 def test_only_the_tests_that_pass_with_the_solution_must_pass(frozen):

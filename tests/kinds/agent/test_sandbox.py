@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.api.registry import REGISTRY
 from harness.errors import InputError
 from harness.kinds.agent import sandbox, trees
 from harness.kinds.agent.sandbox import Sandbox
@@ -72,7 +73,9 @@ def test_a_toolchain_is_on_the_path_read_only_and_unnamed(study, tmp_path, work,
     tool.chmod(0o755)
     monkeypatch.setenv("SECRET", "hush")
     monkeypatch.setenv("HARNESS_TOOLCHAIN_KIT", str(tmp_path / "kit"))
-    ran = Sandbox(study.root, find_toolchains(["kit"], study.root)).run("tool", work, 60)
+    ran = Sandbox(study.root, find_toolchains(["kit"], study.root, REGISTRY.client_files)).run(
+        "tool", work, 60
+    )
     assert ran == (1, "<kit>/bin/tool <workspace> \n", None)
     assert os.listdir(tool.parent) == ["tool"]
 

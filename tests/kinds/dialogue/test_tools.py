@@ -2,6 +2,7 @@ import pytest
 
 from harness.conversation import ToolCall, ToolResult
 from harness.kinds.dialogue.play import disagreements
+from harness.record.transcript import LoggedCall
 
 from studies import CLAUDE, CODEX
 
@@ -193,7 +194,7 @@ def test_a_tool_that_cannot_be_served_is_refused_before_the_freeze(vault, code, 
     assert said in vault(f"@harness.tool\n{code}\n")("plan", expect=2).err
 
 
-LOGGED = {"name": "look", "arguments": {"at": 1}, "result": "all of it", "is_error": False}
+LOGGED = LoggedCall(1, "look", {"at": 1}, "all of it", is_error=False)
 SHOWN = (ToolCall("look", {"at": 1}), ToolResult("all of it"))
 
 

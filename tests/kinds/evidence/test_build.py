@@ -149,7 +149,7 @@ def test_a_case_needs_evidence_and_a_control_none():
         build(CHAIN, "otters", max_bytes=900)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_windows_files_give_the_same_text(encoding):
     text = "# Café\n\nOtters pay £5.\nDaily."
     built = package({"a.md": text.replace("\n", "\r\n").encode(encoding)}, "otters")

@@ -4,7 +4,7 @@ import pytest
 
 from harness.api.registry import open_record
 from harness.kinds.evidence import section as evidence
-from harness.report.summary import Report
+from harness.report.report import Report
 
 from browser import chromium, opened
 from studies import CLAUDE, CODEX, Study

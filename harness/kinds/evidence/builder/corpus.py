@@ -26,7 +26,7 @@ from harness.kinds.evidence.builder.records import (
 )
 from harness.kinds.evidence.builder.references import link_sections
 from harness.settings import nearest
-from harness.study.text import decode_unicode
+from harness.study.text import Decoder, decode
 
 _READ = ("id", "text", "label", "kind", "url", "locator", "provenance", "relationships")
 _KINDS = ("evidence", "concept", "scope")
@@ -149,12 +149,14 @@ def is_corpus_file(path: str) -> bool:
     return suffix in (*_ROWS, *_TEXT, *_UNREADABLE) or not re.fullmatch(r"\.[a-z]\w*", suffix)
 
 
-def read_corpus(files: Mapping[str, bytes], settings: Evidence) -> Corpus:
+def read_corpus(
+    files: Mapping[str, bytes], settings: Evidence, as_text: Decoder = decode
+) -> Corpus:
     """`files` has each source's bytes under its path relative to the study, in any order."""
     reading = Reading()
     # Rows come last, because only they can repeat an id, and their errors give the line.
     for file in sorted(files, key=lambda file: (file.lower().endswith(_ROWS), file)):
-        text, path = _decoded(file, files[file]), _within_corpus(file, settings)
+        text, path = _decoded(file, files[file], as_text), _within_corpus(file, settings)
         url = f"{settings.base_url.rstrip('/')}/{quote(path)}" if settings.base_url else file
         if file.lower().endswith(_ROWS):
             read_rows(reading, file, url, text)
@@ -185,13 +187,13 @@ def _within_corpus(file: str, settings: Evidence) -> str:
     return str(path.relative_to(root)) if path.is_relative_to(root) else file
 
 
-def _decoded(file: str, data: bytes) -> str:
+def _decoded(file: str, data: bytes, as_text: Decoder) -> str:
     if file.lower().endswith(_UNREADABLE):
         raise InputError(
             f"{file}: this kind of file cannot be read; "
             "save it as Markdown or text, and move the original out of the corpus"
         )
-    text = decode_unicode(data, file)
+    text = as_text(data, file)
     if not data.startswith(codecs.BOM_UTF8):  # converting to UTF-16 can leave a second mark
         text = text.removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")

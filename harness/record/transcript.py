@@ -1,0 +1,77 @@
+"""`transcript.json`: all that was said and done in a dialogue, or by an agent."""
+
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType, to_builtins
+
+from harness.canonical import Json, pretty
+from harness.conversation import ToolCall, ToolResult, ToolSpec
+from harness.record.status import Reason, Status, Usage
+
+
+class LoggedCall(Struct, frozen=True):
+    """One use of a tool, with what the model was told in return."""
+
+    turn: int
+    name: str
+    arguments: Json
+    result: str
+    is_error: bool
+
+    @classmethod
+    def of(cls, turn: int, call: ToolCall, result: ToolResult) -> "LoggedCall":
+        return cls(turn, call.name, call.arguments, result.text, result.is_error)
+
+
+class Judgement(Struct, frozen=True):
+    """One call to a dialogue's judge. From `status` on, its keys are those of a receipt."""
+
+    turn: int
+    prompt: str
+    text: str | None
+    verdict: Any
+    status: Status
+    reasons: tuple[Reason, ...]
+    flags: tuple[str, ...]
+    tools: tuple[str, ...] | None
+    offered_tools: tuple[str, ...]
+    model: str | None
+    accounting_models: tuple[str, ...]
+    events: dict[str, int]
+    unknown_fields: tuple[str, ...]
+    usage: Usage
+    resets_at: int | None
+    plan_used_percent: int | None
+    login_lost: bool
+
+
+class Exchange(Struct, frozen=True):
+    """One prompt and its reply. All of an agent's work is a single exchange."""
+
+    prompt: str
+    reply: str | None
+    usage: Usage
+    calls: tuple[LoggedCall, ...] = ()
+    judgements: tuple[Judgement, ...] = ()
+
+
+class Transcript(Struct, frozen=True, kw_only=True):
+    """A key that belongs to another kind of trial is unset, and is left out of the file."""
+
+    system: str
+    turns: tuple[Exchange, ...]
+    outcome: str | None
+    tools: tuple[ToolSpec, ...] | UnsetType = UNSET
+    workspace: dict[str, str] | UnsetType = UNSET
+    """A dialogue's files, as it began."""
+    written: dict[str, str] | UnsetType = UNSET
+    state: Any = UNSET
+    skills: dict[str, bool] | UnsetType = UNSET
+    """For each skill that an agent was offered, whether it was used."""
+
+    @property
+    def calls(self) -> list[LoggedCall]:
+        return [call for turn in self.turns for call in turn.calls]
+
+    def as_bytes(self) -> bytes:
+        return pretty(to_builtins(self))

@@ -1,0 +1,217 @@
+"""The way back from a filled-in sheet to the record. All of a file is added, or none of it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.canonical import Json, sha256
+from harness.errors import InputError, RefusedError
+from harness.plurals import first_few, plural
+from harness.record.additions import add
+from harness.record.record import Record
+from harness.reviewing.packets import Question
+from harness.reviewing.sheet import FORMULA, KEYS, SHOWN, split_rulings
+from harness.reviewing.verdicts import (
+    ADJUDICATION,
+    NOTE,
+    REVIEW,
+    VERDICT,
+    Outcome,
+    People,
+    Reader,
+    Verdict,
+    every_outcome,
+)
+from harness.study.rubric import FACT_STATES, FIRST, NO, SECOND, TIE, YES
+from harness.study.tables import Row, Table, excerpt, read_table
+
+_MOST_NAMED = 20
+_NOTE_COLUMNS = (NOTE, "notes", "comment", "comments")
+_SPELLINGS = {word[0]: word for word in (YES, NO, *FACT_STATES, FIRST, SECOND, TIE)}
+_SPELLINGS |= {"true": YES, "false": NO, "1": FIRST, "2": SECOND}
+
+
+@dataclass(frozen=True)
+class Imported:
+    person: str
+    added: int
+    unchanged: int
+    """Rows that the record already has from this person."""
+    blank: int
+    warnings: tuple[str, ...]
+
+
+class _Given(NamedTuple):
+    place: str
+    outcome: Outcome
+    verdict: Verdict
+
+    @property
+    def before(self) -> Verdict | None:
+        """What the record has from the same person, in the same role."""
+        return next(filter(self._is_own, self.outcome.by_people), None)
+
+    @property
+    def is_on_record(self) -> bool:
+        return self.before is not None and replace(self.before, corrected=False) == self.verdict
+
+    @property
+    def after(self) -> Outcome:
+        others = [each for each in self.outcome.by_people if not self._is_own(each)]
+        return replace(self.outcome, by_people=[*others, self.verdict])
+
+    def _is_own(self, other: Verdict) -> bool:
+        return (other.reader, other.role) == (self.verdict.reader, self.verdict.role)
+
+    def as_json(self) -> Json:
+        packet, v = self.outcome.packet, self.verdict
+        return {"packet": packet.id, "role": v.role, "answers": v.answers, NOTE: v.note}
+
+
+def import_sheet(record: Record, file: Path, by: str, why: str | None = None) -> Imported:
+    """`why` allows rows that differ from what this person gave before. Both are kept."""
+    data, table = _read(file)
+    person = _known_spelling(by, People(record))
+    form = _Form(table, {o.packet.id: o for o in every_outcome(record)}, Reader(person, True))
+    if not (given := form.verdicts()):
+        raise InputError(f"{file}: no row has a verdict; fill it in, and save it first")
+    new = [each for each in given if not each.is_on_record]
+    if (changed := [each for each in new if each.before]) and not (why and why.strip()):
+        rows = [f"{each.place}: {each.outcome.packet.id}" for each in changed]
+        raise RefusedError(
+            f"{person} has already judged these packets otherwise. To add this file as a "
+            f'correction, give --why "..."{_listed(rows)}'
+        )
+    warnings = [*table.warnings, *form.left_out(file), *split_rulings(g.after for g in given)]
+    if new:
+        warnings += _same_file(record, sha256(data), person)
+        verdicts = [each.as_json() for each in new]
+        content = {"person": person, "why": why, "file_sha256": sha256(data), "verdicts": verdicts}
+        add(record.frozen, REVIEW, content)
+    blank = len(table.rows) - len(given)
+    return Imported(person, len(new), len(given) - len(new), blank, tuple(warnings))
+
+
+def _read(file: Path) -> tuple[bytes, Table]:
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}; name the file that the sheet saved") from None
+    if file.suffix.lower() == ".html":
+        raise InputError(f"{file}: this is the sheet itself; open it, save, and import that file")
+    table = read_table(data, str(file), expect=KEYS)
+    for name in (name for name in KEYS if name not in table.columns):
+        raise InputError(f"{file}: the column {name!r} is missing; use `harness review sheet`")
+    return data, table
+
+
+def _known_spelling(person: str, people: People) -> str:
+    """So that "Dr. Lee" cannot agree with "dr lee", or dispute with them."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"[\s.,'\u2019-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+    if not (person := " ".join(person.split())) or not person.isprintable():
+        raise InputError("--by: give the name of the person who judged; it is published")
+    alike = sorted(name for name in people.names if letters(name) == letters(person))
+    return alike[0] if alike and person not in alike else person
+
+
+def _same_file(record: Record, digest: str, person: str) -> Iterator[str]:
+    """Only a warning, since two people who agree on a short sheet save the same bytes."""
+    earlier = (each.content for each in record.additions.get(REVIEW, ()))
+    for other in sorted({e["person"] for e in earlier if e["file_sha256"] == digest} - {person}):
+        yield (
+            f"This very file was imported before, from {other}. It now counts as two people's "
+            f"work, {other}'s and {person}'s. The report says that their files were the same."
+        )
+
+
+def _listed(lines: Sequence[str]) -> str:
+    return "".join(f"\n  {line}" for line in first_few(lines, _MOST_NAMED))
+
+
+class _Form:
+    """One person's table, read against the study's packets."""
+
+    def __init__(self, table: Table, outcomes: Mapping[str, Outcome], reader: Reader) -> None:
+        self._rows, self._outcomes, self._reader = table.rows, outcomes, reader
+        self._asked = {q.name for outcome in outcomes.values() for q in outcome.packet.questions}
+        rest = [name for name in table.columns if name not in {*KEYS, *SHOWN, *self._asked}]
+        self._notes = [name for name in rest if name in _NOTE_COLUMNS]
+        self._unknown = [name for name in rest if name not in _NOTE_COLUMNS]
+
+    def verdicts(self) -> list[_Given]:
+        """Raises InputError, naming every row that is at fault."""
+        given: dict[str, _Given] = {}
+        faults = []
+        for row in self._rows:
+            packet_id = row.cells["packet"].strip().lower()
+            try:
+                if packet_id not in self._outcomes and (packet_id or self._filled(row)):
+                    raise ValueError(
+                        f"this study has no packet {excerpt(packet_id)}; import the file into "
+                        "the study that made its sheet"
+                    )
+                if not self._filled(row):
+                    continue
+                if other := given.get(packet_id):
+                    raise ValueError(f"{packet_id} is also judged at {other.place}; remove one")
+                outcome = self._outcomes[packet_id]
+                given[packet_id] = _Given(row.place, outcome, self._verdict(row, outcome))
+            except ValueError as fault:
+                faults.append(f"{row.place}: {fault}")
+        if faults:
+            raise InputError(
+                f"Nothing was imported. Correct {plural(len(faults), 'row')}, or clear the "
+                f"answers there to skip them:{_listed(faults)}"
+            )
+        return list(given.values())
+
+    def left_out(self, file: Path) -> Iterator[str]:
+        """Whatever the person wrote that the record has no place for."""
+        unanswered = (row for row in self._rows if self._note(row) and not self._filled(row))
+        if notes := [f"{row.place}: {excerpt(self._note(row))}" for row in unanswered]:
+            yield f"A note is kept only with its row's answers. These have none:{_listed(notes)}"
+        for name in self._unknown:
+            if any(row.cells[name].strip() for row in self._rows):
+                yield (
+                    f"{file}: the column {excerpt(name)} is not one of the sheet's, and was left "
+                    f"out. Remarks go in the column {NOTE!r}."
+                )
+
+    def _filled(self, row: Row) -> set[str]:
+        return {name for name in self._asked if row.cells.get(name, "").strip()}
+
+    def _note(self, row: Row) -> str:
+        cells = filter(None, (row.cells[name].strip() for name in self._notes))
+        return "\n".join(c.removeprefix("'") if FORMULA.match(c) else c for c in cells)
+
+    def _verdict(self, row: Row, outcome: Outcome) -> Verdict:
+        role, questions = row.cells["role"].strip().lower(), outcome.packet.questions
+        if role not in (VERDICT, ADJUDICATION):
+            raise ValueError(f"role must be {VERDICT} or {ADJUDICATION}, not {excerpt(role)}")
+        for name in sorted(self._filled(row) - {question.name for question in questions}):
+            raise ValueError(f"this packet has no {name}; leave that cell empty")
+        agreed = outcome.undisputed if role == ADJUDICATION else {}
+        cells = {q.name: row.cells.get(q.name, "").strip() or agreed.get(q.name) for q in questions}
+        answers = {q.name: _answer(cells[q.name] or "", q) for q in questions}
+        if faults := [_fault(row, q) for q in questions if answers[q.name] not in q.options]:
+            raise ValueError(". ".join(faults))
+        return Verdict(self._reader, answers, self._note(row), role)
+
+
+def _answer(cell: str, question: Question) -> str:
+    typed = re.sub(r"(?<=\d)[.,]0+$", "", unicodedata.normalize("NFKC", cell).lower())
+    return typed if typed in question.options else _SPELLINGS.get(typed, typed)
+
+
+def _fault(row: Row, question: Question) -> str:
+    if question.name not in row.cells:
+        return f"the column {question.name!r} is missing"
+    cell = row.cells[question.name].strip()
+    found = excerpt(cell) if cell else "empty"
+    return f"{question.name} is {found}; give one of {', '.join(question.options)}"

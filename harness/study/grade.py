@@ -1,0 +1,54 @@
+"""What a check makes of one answer."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from harness.canonical import Json
+
+Mark = bool | float | None
+"""A pass, a failure, a score from 0 to 1, or None where the check does not apply."""
+
+
+class Grade(NamedTuple):
+    """A mark, and what the check has to say about it. On disk the two share one JSON object."""
+
+    passed: Mark
+    details: Mapping[str, Any] = {}
+
+    @classmethod
+    def because(cls, passed: Mark, detail: str) -> "Grade":
+        """Make a grade whose only detail is a few words for people."""
+        return cls(passed, {"detail": detail})
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Grade":
+        details = dict(stored)
+        return cls(details.pop("passed"), details)
+
+    def as_json(self) -> Json:
+        return {"passed": self.passed, **self.details}
+
+    @property
+    def detail(self) -> str | None:
+        """The few words for people, if it has them. A check in `study.py` may give any value."""
+        detail = self.details.get("detail")
+        return None if detail is None else str(detail)
+
+    def with_details(self, **more: object) -> "Grade":
+        return Grade(self.passed, {**self.details, **more})
+
+
+Grades = dict[str, Grade]
+"""An answer's grades, by the name of the check."""
+
+
+def grades_from_json(stored: Mapping[str, Json]) -> Grades:
+    return {name: Grade.from_json(grade) for name, grade in stored.items()}
+
+
+def grades_as_json(grades: Mapping[str, Grade]) -> dict[str, Json]:
+    return {name: grade.as_json() for name, grade in grades.items()}
+
+
+def marks(grades: Mapping[str, Grade]) -> dict[str, Mark]:
+    return {name: grade.passed for name, grade in grades.items()}
