@@ -18,41 +18,11 @@ from harness.kinds.agent.git import git, read_tree
 from harness.kinds.agent.refusals import refusals
 from harness.kinds.agent.tasks import INSTRUCTION, PARTS, task_ids
 from harness.kinds.agent.trees import LINK, Tree, is_portable, matches, points_out, write_tree
-from harness.study.config import FILE
 from harness.study.providers import ClientFiles
 
-_NOTES = ("CLAUDE.md", "AGENTS.md", ".claude/skills", ".agents/skills", ".codex/skills")
 _NOT_CODE = (".*", "doc", "docs", "*.md", "*.rst", "*.txt", "*.toml", "*.cfg", "*.ini", "*.lock")
 _TRAILER = re.compile(r"^(?:[\w-]+-by|Change-Id|Cc): .*\n?", re.IGNORECASE | re.MULTILINE)
 _SHORT = 8
-
-_STUDY = """\
-name = "do-our-notes-help"
-question = "Does an agent pass more tasks with our notes than without them?"
-repeats = 2
-
-[agent]
-# Any command that writes JUnit XML will do. It has no network, so it can install nothing.
-test = "{path}python3 -m pytest --continue-on-collection-errors --junitxml=report.xml"
-report = "report.xml"
-# Set HARNESS_TOOLCHAIN_VENV to a folder with the project's dependencies, but not the project.
-toolchains = ["venv"]
-
-[arms.without]
-remove = {notes}
-
-[arms.with]
-remove = {notes}
-overlay = "arms/with"
-
-[[hypotheses]]
-name = "notes-help"
-label = "confirmatory"
-measure = "tests"
-compare = ["with", "without"]
-test = "permutation"
-side = "greater"
-"""
 
 
 class MinedTask(NamedTuple):
@@ -75,19 +45,6 @@ def find_commit(repository: Path, revision: str) -> str:
     if not (found := git(repository, *asked, may_exit=1).decode().strip()):
         raise InputError(f"{repository}: it has no commit {revision!r}")
     return found
-
-
-def start_study(repository: Path, head: str, root: Path, clients: ClientFiles) -> list[str]:
-    """Write a study that compares the repository's notes with none, and name those notes."""
-    files = _admissible(read_tree(repository, head), clients)
-    in_src = any(path.startswith("src/") for path in files)
-    notes = str(list(_NOTES)).replace("'", '"')
-    root.mkdir(parents=True, exist_ok=True)
-    (root / FILE).write_text(_STUDY.format(path="PYTHONPATH=src " if in_src else "", notes=notes))
-    if (root / "arms/with").exists():
-        return []
-    write_tree(own := {p: f for p, f in files.items() if matches(p, _NOTES)}, root / "arms/with")
-    return sorted(own)
 
 
 def make_tasks(
@@ -138,8 +95,8 @@ def _write_task(repository: Path, commit: _Commit, tasks: Path, clients: ClientF
     name = "-".join([commit.id[:_SHORT], *words[:5]])[:60]
     parent = read_tree(repository, f"{commit.id}^")
     workspace, after = (
-        _admissible(parent, clients),
-        _admissible(read_tree(repository, commit.id), clients),
+        admissible(parent, clients),
+        admissible(read_tree(repository, commit.id), clients),
     )
     tests, solution = (
         {path: after[path] for path in paths if path in after}
@@ -153,7 +110,7 @@ def _write_task(repository: Path, commit: _Commit, tasks: Path, clients: ClientF
     return MinedTask(name, commit.lines, sorted(parent.keys() - workspace.keys()))
 
 
-def _admissible(tree: Tree, clients: ClientFiles) -> Tree:
+def admissible(tree: Tree, clients: ClientFiles) -> Tree:
     """Without what a freeze would refuse."""
     refused = {path for path, _ in refusals(tree, clients)}
     links = {path: os.fsdecode(data) for path, (mode, data) in tree.items() if mode == LINK}

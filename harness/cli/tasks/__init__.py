@@ -1,0 +1,11 @@
+"""`harness tasks`: make and check an agent's tasks. Each command has a module of its own."""
+
+import typer
+
+from harness.cli.tasks import check, from_git
+
+app = typer.Typer(
+    no_args_is_help=True, help="Make and check the coding tasks that an agent study runs."
+)
+app.command()(from_git.from_git)
+app.command()(check.check)
