@@ -108,7 +108,7 @@ def define(design: Design, scored: Collection[str] = ()) -> dict[str, Definition
         parts, read = tuple(found[name] for name in measure.all_of), measure.graded_by
         score = read in scores or any(part.score for part in parts)
         found[measure.name] = Definition(
-            measure, parts, read in reviewed, read in unasked, score, config.cluster
+            measure, parts, read in reviewed, read in unasked, score, config.cluster_column
         )
     return {name: found[name] for name in measures}
 

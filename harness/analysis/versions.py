@@ -158,7 +158,7 @@ class Analysis:
         for name in asked:
             score = name in self.reviews.rubrics[phase].scales
             kept = Definition(
-                Measure(name), review=True, score=score, cluster=design.config.cluster
+                Measure(name), review=True, score=score, cluster=design.config.cluster_column
             )
             latest.setdefault(name, kept)
         return {name: each for name, each in latest.items() if each.verdicts <= {*asked}}

@@ -126,8 +126,8 @@ def planned(root: Path) -> Iterator[Plan]:
             yield Plan([draft.design], draft.design.grid, draft.warnings)
         return
     record = Record(frozen := open_frozen(root)).verify()
-    with drafted(root, REGISTRY, frozen.design) as draft:
-        history = _history(record)
+    history = _history(record)
+    with drafted(root, REGISTRY, frozen.design, used=frozen.used_cases(history.started)) as draft:
         try:
             notes = amendments.propose(frozen, draft.design, history)[1]
         except RefusedError as refusal:

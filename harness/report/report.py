@@ -153,7 +153,7 @@ def _cell(
         results = [hop.result for row in rows if row.result for hop in row.calls if hop.result]
     shares, frozen = {}, analysis.frozen
     for name in outcomes:
-        cluster = frozen.registered(cell.phase).config.cluster
+        cluster = frozen.registered(cell.phase).config.cluster_column
         defined = Definition(Measure(name, outcomes=(name,)), cluster=cluster)
         shares[name] = figure(sample(defined, rows, frozen, {}), method=analysis.method)
     used = usage(results, counts.counted)

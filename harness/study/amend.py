@@ -58,7 +58,8 @@ def amend(
     """Add a manifest for the working copies."""
     if not why.strip():
         raise InputError("--why: say what changed and why; it is published with the results")
-    with drafted(frozen.root, frozen.registry, frozen.design) as draft:
+    used = frozen.used_cases(history.started)
+    with drafted(frozen.root, frozen.registry, frozen.design, used=used) as draft:
         amendment, notes = propose(frozen, draft.design, history, why, waive)
         frozen.check_size(draft.design, amendment)
         described = manifest.describe(

@@ -1,4 +1,4 @@
-"""Which cases a study has: the rows of its table, less its shots, cut down to its sample.
+"""Which cases a study has: the rows of its table, less `without_cases` and shots, then its sample.
 
 Both draws are made at the freeze, by the study's seed. The shots come first, so that a larger
 sample keeps the shots and the cases of a smaller one.
@@ -10,7 +10,7 @@ from functools import partial
 
 from harness.errors import InputError
 from harness.plurals import plural
-from harness.settings import nearest
+from harness.settings import check_known, nearest
 from harness.study.config import FILE, Config, Shots
 from harness.study.design import Rows
 from harness.study.grid import HELD_OUT, Case, draw
@@ -40,6 +40,34 @@ def table_rows(
     )
     warnings += found.warnings
     return [(row.place, row.cells) for row in found.rows]
+
+
+def leave_out(config: Config, cases: Mapping[str, Case]) -> dict[str, Case]:
+    """Return the cases without those that the study's own `without_cases` names.
+
+    The ids that blocks and phases leave out are checked here too, against the whole table, since
+    it does no harm if a sample has left one out already.
+    """
+    lists = {"without_cases": config.without_cases}
+    for table, parts in (("blocks", config.blocks), ("phases", config.phases)):
+        lists |= {f"{table}.{name}.without_cases": p.without_cases for name, p in parts.items()}
+    try:
+        for key, ids in lists.items():
+            if ids:
+                check_known(key, map(str, ids), cases)
+    except ValueError as error:
+        raise InputError(f"{FILE}: {error}") from None
+    left_out = set(map(str, config.without_cases))
+    for name in (*config.control_cases, *_named(config)):
+        if name in left_out:
+            raise InputError(
+                f"{FILE}: without_cases leaves out {name}, which is a control or is named by a "
+                "block or phase; take it out of one list"
+            )
+    kept = {name: case for name, case in cases.items() if name not in left_out}
+    if not kept:
+        raise InputError(f"{FILE}: without_cases leaves out every case")
+    return kept
 
 
 def draw_shots(

@@ -42,6 +42,7 @@ class Block(Settings, frozen=True):
     """A part of the grid. What it leaves unsaid is the study's own."""
 
     cases: tuple[str | int, ...] | None = None
+    without_cases: tuple[str | int, ...] = ()
     tags: tuple[str, ...] | None = None
     without_tags: tuple[str, ...] = ()
     providers: tuple[str, ...] | None = None
@@ -108,7 +109,10 @@ class Config(Settings, frozen=True):
     sheet: str | None = None
     columns: tuple[str, ...] = ()
     """Their names, for a CSV file that has no header row."""
+    without_cases: tuple[str | int, ...] = ()
     sample: Count | None = None
+    hold_out: Annotated[float, Meta(ge=0.01, le=0.99)] | None = None
+    """The share of the cases that the freeze tags as held out."""
     shots: Shots | None = None
     prompt: str | None = None
     system: str | None = None
@@ -123,8 +127,8 @@ class Config(Settings, frozen=True):
     providers: tuple[str, ...] = DEFAULT_PROVIDERS
     repeats: Count = 1
     seed: int = 0
-    cluster: str | None = None
-    """A column. Cases that share a value in it are one unit in every interval and test."""
+    cluster: str | bool | None = None
+    """A column, or false to state that the cases are independent."""
     preflight: bool = True
     controls: tuple[str | int, ...] = ()
     controls_gate: Literal["provider", "all"] = "provider"
@@ -152,6 +156,8 @@ class Config(Settings, frozen=True):
                     f"arms.{arm}: in a trial's id, names like r1 and h1 mean a repeat and a hop; "
                     "rename it"
                 )
+        if self.cluster is True:
+            raise ValueError('cluster: name a column, as in cluster = "document", or write false')
         check_encoding(self.encoding)
         self._check_references()
         self._check_answer_form()
@@ -196,6 +202,11 @@ class Config(Settings, frozen=True):
 
     def sequential(self, phase: str) -> Hypothesis | None:
         return next((h for h in self.hypotheses if h.sequential and h.phase == phase), None)
+
+    @property
+    def cluster_column(self) -> str | None:
+        """Cases that share a value in this column are one unit in every interval and test."""
+        return self.cluster if isinstance(self.cluster, str) else None
 
     @property
     def control_cases(self) -> tuple[str, ...]:

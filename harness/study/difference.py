@@ -52,7 +52,8 @@ def settings(first: Design, second: Design) -> Iterator[Difference]:
 
 def _settings(design: Design) -> Json:
     table: Json = to_builtins(design.config) | {k.table: to_builtins(k) for k in design.kinds}
-    return table | {"provider": to_builtins(design.config.all_providers)}
+    providers = to_builtins(design.config.all_providers)
+    return table | {"provider": providers, "cluster": design.config.cluster_column}
 
 
 def _unequal(key: str, one: object, other: object) -> Iterator[tuple[str, object, object]]:

@@ -1,7 +1,7 @@
 """From a working folder to a draft of everything that a freeze would store."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from harness.canonical import pretty
 from harness.errors import InputError
-from harness.study.cases import draw_sample, draw_shots, table_rows
+from harness.study.cases import draw_sample, draw_shots, leave_out, table_rows
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
 from harness.study.design import (
@@ -26,11 +26,13 @@ from harness.study.design import (
 )
 from harness.study.generating import ByPhaseAndArm, Cells, generated
 from harness.study.grid import Case, identify
+from harness.study.holding_out import hold_out
 from harness.study.inputs import Inputs
 from harness.study.rendering import Renderer, is_jinja
 from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import SHOTS, Template
+from harness.study.tries import disclose, tried_cases
 from harness.study.vetting import vet
 from harness.study.worker import Worker
 
@@ -47,12 +49,18 @@ class Draft:
 
 @contextmanager
 def drafted(
-    root: Path, registry: Registry, before: Design | None = None, *, rebuilding: bool = False
+    root: Path,
+    registry: Registry,
+    before: Design | None = None,
+    *,
+    used: Collection[str] = (),
+    rebuilding: bool = False,
 ) -> Iterator[Draft]:
     """Read and vet the study in `root`, as the successor of `before` if that is given.
 
     Its code runs from a scratch copy that lasts as long as the block, so a file that the freeze
-    would leave out is missed now rather than during a call.
+    would leave out is missed now rather than during a call. `used` names the cases that it is too
+    late to hold out, besides those in the log of tries.
     """
     inputs = Inputs(root, before.inputs if before else {}, rebuilding)
     if not inputs.has(FILE):
@@ -86,8 +94,8 @@ def drafted(
         columns = set().union(*names.values()) - renderer.optional
         columns -= _not_columns(config, kinds, variables)
         columns |= {check.column for check in config.checks if check.column}
-        cases = _read_cases(inputs, config, kinds, made, columns, warnings)
-        shots, cases = _read_shots(inputs, config, cases, names, columns, warnings)
+        cases, unwanted = _read_cases(inputs, config, kinds, made, columns, warnings)
+        shots, cases = _read_shots(inputs, config, cases, unwanted, names, columns, warnings)
         cases = draw_sample(config, cases)
         gathered = [
             kind.gather(Drafting(inputs, config, registry, before), cases) for kind in kinds
@@ -105,6 +113,9 @@ def drafted(
             resolved |= each.resolved
             cases = {name: case for name, case in cases.items() if name not in each.left_out}
             warnings += each.warnings
+        if config.hold_out:
+            used = {*used, *tried_cases(disclose(root))}
+            cases = hold_out(config, cases, before.cases if before else {}, used, warnings)
         files[RESOLVED] = pretty(resolved)
         files[CASES] = pretty([case.cells for case in cases.values()])
         executable = {path for each in gathered for path in each.executable}
@@ -171,25 +182,33 @@ def _read_cases(
     made: list[Cells],
     columns: set[str],
     warnings: list[str],
-) -> dict[str, Case]:
+) -> tuple[dict[str, Case], set[str]]:
+    """Return the cases, and the places of the rows that `without_cases` leaves out."""
     rows = table_rows(inputs, config, config.encoding, columns, warnings)
     rows += [(f"{CODE_FILE}, case {n}", cells) for n, cells in enumerate(made, 1)]
     for kind in kinds:
         rows = kind.case_rows(inputs, config, rows, warnings)
     if not rows:
         raise InputError(f'{FILE}: there are no cases; name a file with rows in cases = "..."')
-    return identify(rows)
+    every_case = identify(rows)
+    cases = leave_out(config, every_case)
+    places = dict(zip(every_case, (place for place, _ in rows), strict=True))
+    return cases, {place for name, place in places.items() if name not in cases}
 
 
 def _read_shots(
     inputs: Inputs,
     config: Config,
     cases: dict[str, Case],
+    unwanted: Collection[str],
     names: Mapping[str, list[str]],
     columns: set[str],
     warnings: list[str],
 ) -> tuple[list[Mapping[str, str]], dict[str, Case]]:
-    """The shots, and the cases that remain. `names` has what each prompt file reads."""
+    """Return the shots, and the cases that remain.
+
+    No row whose place is in `unwanted` becomes a shot. `names` has what each prompt file reads.
+    """
     if not (table := config.shots):
         return [], cases
     arms: list[str | None] = [*config.arms] or [None]
@@ -208,4 +227,5 @@ def _read_shots(
     if table.cases == config.cases:
         table = replace(table, sheet=table.sheet or config.sheet)
     pool = table_rows(inputs, table, config.encoding, columns, warnings)
+    pool = [(place, cells) for place, cells in pool if place not in unwanted]
     return draw_shots(config, pool, cases, shown, warnings)

@@ -17,7 +17,7 @@ def cluster_of(case: Case, column: str) -> str:
 
 def unit_of(design: Design, case: str) -> str:
     """The case's cluster, or else the case itself."""
-    column, found = design.config.cluster, design.cases.get(case)
+    column, found = design.config.cluster_column, design.cases.get(case)
     return (column and found and cluster_of(found, column)) or case
 
 

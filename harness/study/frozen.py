@@ -30,6 +30,7 @@ from harness.study.inputs import working_copy
 from harness.study.manifest import AMENDMENTS, NAME, Manifest, folder_of
 from harness.study.providers import Provider
 from harness.study.store import FROZEN, Files, FrozenStore
+from harness.study.tries import tried_cases
 
 _MOST_IN_ALL_GRIDS = 10 * MOST_TRIALS
 
@@ -239,6 +240,11 @@ class Frozen:
             if phase in amendment.started_phases:
                 return design
         return self.design
+
+    def used_cases(self, started: Collection[str]) -> set[str]:
+        """Name the cases that are in one of these phases, or in a try that has been disclosed."""
+        begun = {trial.case for trial in self.trials.values() if trial.phase in started}
+        return begun.union(tried_cases(self.manifests[-1].tries))
 
     def amended_case(self, trial: Trial) -> Case:
         """The case as amended checks see it: the latest, unless it now asks something else."""

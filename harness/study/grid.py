@@ -191,6 +191,9 @@ def _choose(cases: list[Case], part: Block | Phase) -> list[Case]:
     if part.cases is not None:
         named = set(map(str, part.cases))
         cases = [case for case in cases if case.id in named]
+    if part.without_cases:
+        left_out = set(map(str, part.without_cases))
+        cases = [case for case in cases if case.id not in left_out]
     if part.tags is not None:
         cases = [case for case in cases if not case.tags.isdisjoint(part.tags)]
     if part.without_tags:

@@ -220,7 +220,7 @@ def _vet_sequential(key: str, hypothesis: Hypothesis, design: Design) -> None:
 
 
 def _vet_clusters(design: Design) -> None:
-    if column := design.config.cluster:
+    if column := design.config.cluster_column:
         cases = design.cases.values()
         check_known("cluster", [column_name(column)], sorted({c for e in cases for c in e.cells}))
         for case in cases:
