@@ -41,6 +41,8 @@ def check(
         raise InputError(f"there are no tasks in {agent.tasks}/; try `harness tasks from-git REPO`")
     for name in (name for name in names or () if name not in known):
         raise InputError(f"there is no task {name!r}; {nearest(name, known)}")
+    if not agent.test:
+        raise InputError("study.toml: agent.test: there is none, so the tasks need no checking")
     checker, findings = Checker(Tester.here(agent, study, REGISTRY.client_files), runs), {}
     for name in names or known:
         task = read_task(study, agent.tasks, name, agent.remove)

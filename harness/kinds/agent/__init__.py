@@ -42,8 +42,8 @@ class Agent(Kind, frozen=True):
     converses: ClassVar = True
     grades_slowly: ClassVar = True
 
-    test: str
-    """Run by sh, in the sandbox, after the agent has gone."""
+    test: str = ""
+    """Run by sh, in the sandbox, after the agent has gone. A study may have no tests."""
     tasks: str = "tasks"
     report: str | None = None
     """The JUnit XML file that `test` writes. Without one, its exit code decides."""
@@ -57,7 +57,7 @@ class Agent(Kind, frozen=True):
     """Names for folders that the agent and the tests may read. Each machine says where they are."""
 
     def __post_init__(self) -> None:
-        if not self.test.strip():
+        if self.test.isspace() or (self.report and not self.test):
             raise ValueError("test is blank; give the command that runs a task's tests")
         if not is_inside(self.tasks):
             raise ValueError(f"tasks must be a folder inside the study, not {self.tasks!r}")
@@ -148,12 +148,13 @@ class Agent(Kind, frozen=True):
         return [path for path in design.inputs if f"{path}/".startswith(named)]
 
     def own_checks(self) -> tuple[str, ...]:
-        return (TESTS_CHECK,)
+        return (TESTS_CHECK,) if self.test else ()
 
     def check_grader(self, design: Design, trial: Trial) -> None:
         from harness.kinds.agent.grading import check_grader
 
-        check_grader(self, design, trial)
+        if self.test:
+            check_grader(self, design, trial)
 
     def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Grade:
         from harness.kinds.agent.grading import grade_tests

@@ -22,6 +22,7 @@ from harness.kinds.agent.tasks import (
     Task,
     frozen_task,
     frozen_tasks,
+    has_workspace,
     in_arm,
     overlay_of,
     read_task,
@@ -104,7 +105,7 @@ class Gatherer:
         )
 
     def _task(self, name: str) -> Task:
-        absent = not (self._root / self._agent.tasks / name / WORKSPACE).exists()
+        absent = not has_workspace(self._root, self._agent.tasks, name)
         if absent and self._before and name in self._earlier.tasks:
             return frozen_task(self._before, name)
         return read_task(self._root, self._agent.tasks, name, self._agent.remove)
@@ -130,6 +131,13 @@ class Gatherer:
 
     def _finding(self, task: Task) -> Finding:
         """An amendment keeps what was found of a task that it leaves as it was."""
+        if not self._agent.test:
+            if task.tests:
+                raise InputError(
+                    f"{FILE}: agent.test: the task {task.id} has hidden tests, so give the command "
+                    "that runs them"
+                )
+            return Finding()
         was = self._before and self._before.kind(Agent)
         same = was and was.how_tested == self._agent.how_tested and task.id in self._earlier.tasks
         if same and self._before and task == frozen_task(self._before, task.id):
@@ -182,7 +190,7 @@ def changed_folders(agent: Agent, design: Design, root: Path) -> Iterator[str]:
     """The working folders that differ from the frozen ones. A working copy may be absent."""
     frozen = frozen_tasks(design)
     for name, was in frozen.tasks.items():
-        if (root / agent.tasks / name / WORKSPACE).exists():
+        if has_workspace(root, agent.tasks, name):
             task = read_task(root, agent.tasks, name, agent.remove)
             parts = (part for part in PARTS if digest(getattr(task, part)) != getattr(was, part))
             yield from (f"{agent.tasks}/{name}/{part}/" for part in parts)

@@ -91,7 +91,8 @@ class AgentSection(Section):
         )
 
     def render(self, public: bool) -> str:
-        return render("harness.kinds.agent", "agent.html", a=self.figures)
+        tested = any(TESTS_CHECK in design.check_names for design in self.record.frozen.designs)
+        return render("harness.kinds.agent", "agent.html", a=self.figures, tested=tested)
 
 
 def _skills(result: Attempt | None) -> list[tuple[str, bool]]:
@@ -117,6 +118,7 @@ def _work(result: Attempt) -> Json:
     lines, tests = (result.changes() or "").split("\n"), grade.get("tests", {}).items()
     return {
         "path": result.path,
+        "tested": TESTS_CHECK in result.checks,
         "grade": grade,
         "unmet": [(name, ending) for name, ending in tests if ending != "passed"],
         "met": [(name, "") for name, ending in tests if ending == "passed"],

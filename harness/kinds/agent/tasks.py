@@ -1,8 +1,8 @@
 """Tasks: read from the study's folder, kept by the freeze, and laid out for an attempt.
 
 tasks/ID/instruction.md   the prompt, which is frozen like any other input
-tasks/ID/workspace/       what the agent starts with
-tasks/ID/tests/           hidden, and copied over the agent's result
+tasks/ID/workspace/       optional; what the agent starts with
+tasks/ID/tests/           optional; hidden, and copied over the agent's result
 tasks/ID/solution/        optional; copied over the workspace to prove that it can pass
 tasks/_shared/            optional; a workspace/ and tests/ that lie under every task's own
 """
@@ -77,9 +77,17 @@ def task_ids(root: Path, tasks: str) -> list[str]:
     return sorted(entry.name for entry in found if not entry.name.startswith((".", "_")))
 
 
+def has_workspace(root: Path, tasks: str, name: str) -> bool:
+    """Say whether the study's folder holds a workspace for a task: its own, or the shared one."""
+    places = (root / tasks / owner / WORKSPACE for owner in (name, SHARED))
+    return (root / tasks / name).is_dir() and any(place.is_dir() for place in places)
+
+
 def read_task(root: Path, tasks: str, name: str, remove: Sequence[str]) -> Task:
+    """A task that is only an instruction starts from the shared workspace, or from an empty one."""
     place = f"{tasks}/{name}"
-    if not (root / place / WORKSPACE).is_dir():
+    has_folders = any(entry.is_dir() for entry in (root / place).glob("*"))
+    if has_folders and not has_workspace(root, tasks, name):
         raise InputError(f"{place}: it has no {WORKSPACE}/ folder, with what the agent starts from")
 
     def read(part: str) -> Tree:
