@@ -55,6 +55,8 @@ SUMMARY_KEYS_ADDED = {
         "tries",
     },
     3: {
+        "hypotheses.ratio",
+        "hypotheses.results.totals",
         "manifests.amendment.regraded",
         "manifests.amendment.sent_unfilled",
     },

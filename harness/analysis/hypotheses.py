@@ -1,5 +1,6 @@
 """Running the registered tests, and the verdicts that they give."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
@@ -18,7 +19,7 @@ from harness.analysis.stopping import Series
 from harness.analysis.versions import Analysis, HypothesisVersion
 from harness.canonical import sha256
 from harness.study.grid import Trial
-from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Objection, Side, Test, Unit
+from harness.study.hypotheses import Hypothesis, Objection, Side, Test, Unit
 from harness.study.scope import Party, contests, in_scope
 
 Verdict = Literal["supported", "not-supported", "undetermined", "pending", "untestable"]
@@ -35,6 +36,16 @@ class Pairs:
     wins: int
     losses: int
     ties: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What each side of a ratio used in all, over the pairs of trials that have two values."""
+
+    first: float
+    second: float
+    zero_pairs: int
+    """The pairs in which either value is 0. They are in the totals, and not in the ratio."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,8 @@ class Result(Interval):
     corrected: Corrected | None = None
     pooled: list[PoolMember] = field(default_factory=list)
     path: Looks | None = None
+    totals: Totals | None = None
+    """Only a ratio has these. Its `estimate` is the typical ratio on a case, and not theirs."""
 
 
 class TestedHypothesis(Struct, frozen=True, kw_only=True):
@@ -124,6 +137,7 @@ class TestedHypothesis(Struct, frozen=True, kw_only=True):
     procedure: Name | None = None
     """The test that was run, which is not always the one named."""
     cluster: str | None = None
+    ratio: bool = False
 
 
 @dataclass
@@ -290,7 +304,7 @@ class _Claim:
             tested.scores += procedure.extremes(runs + filled) if filled else (0.0, 1.0)
         else:
             tested.scores = scores + scores
-        if h.test not in THRESHOLD_TESTS:
+        if h.has_p_value:
             result = replace(result, p=scores[1])
             related = h.unit == "case" and any(each.related for each in samples)
             plain = related and not (h.pool or self.spot_checked or self.version.defined.measure.k)
@@ -305,7 +319,10 @@ class _Claim:
         found = differences(a.values(unit), b.values(unit), a.defined.bounded).values()
         wins, losses = sum(d > 0 for d in found), sum(d < 0 for d in found)
         pairs = Pairs(len(found), wins, losses, len(found) - wins - losses) if found else None
-        if self.procedure.name != "fisher":
+        if self.hypothesis.ratio:
+            result = replace(result, totals=_totals(matched(whole), len(a.counted)))
+            compared = [side.only(set(a.places(a.counted))) for side in whole]
+        elif self.procedure.name != "fisher":
             compared = [a.paired_with(b, unit), b.paired_with(a, unit)]
         elif a is whole[0] and b is whole[1]:
             return replace(result, pairs=pairs)
@@ -347,6 +364,11 @@ class _Claim:
             low=effect.low,
             high=effect.high,
         )
+
+
+def _totals(sides: list[Sample], pairs_used: int) -> Totals:
+    first, second = (math.fsum(value for value, _ in side.spans) for side in sides)
+    return Totals(first, second, len(sides[0].counted) - pairs_used)
 
 
 def _used(series: Series, number: int) -> dict[str, Any]:

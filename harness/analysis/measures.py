@@ -41,6 +41,7 @@ _GRADES: dict[object, Observation] = {
 QUANTITIES: dict[Quantity, tuple[str, int]] = {
     "turns": ("turns", 1),
     "words": ("words", 1),
+    "tokens": ("tokens", 1),
     "input_tokens": ("input_tokens", 1),
     "output_tokens": ("output_tokens", 1),
     "seconds": ("elapsed_ms", 1000),
@@ -239,6 +240,11 @@ class Sample:
 
     def only(self, places: Collection[Place]) -> "Sample":
         return self._keeping(map(places.__contains__, self.places(self.counted)))
+
+    def logarithms(self) -> "Sample":
+        """Return a value's natural logarithms, without the trials in which it is 0."""
+        kept = self._keeping(value > 0 for value, _ in self.spans)
+        return replace(kept, spans=[(math.log(value),) * 2 for value, _ in kept.spans])
 
     def with_repeats(self, repeats: int) -> "Sample":
         """The first repeats of each case in which all of those counted."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from harness.analysis import statistics
+from harness.analysis import ratios, statistics
 from harness.analysis.figures import Corrected, corrected, estimate
-from harness.analysis.measures import Definition, Sample, Values, differences
+from harness.analysis.measures import Definition, Sample, Values, differences, matched
 from harness.analysis.method import Method
 from harness.analysis.statistics import Estimate
 from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis, Unit
@@ -60,6 +60,9 @@ class Procedure:
         return 1 - (2 * self.hypothesis.tail if decides else self.hypothesis.alpha)
 
     def comparable(self, sides: list[Sample], unit: Unit) -> list[Sample]:
+        """Return the sides as the test reads them, which for a ratio is as logarithms."""
+        if self.hypothesis.ratio:
+            return matched([side.logarithms() for side in sides]) if sides else sides
         if len(sides) < 2 or (unit == "trial" and self.name != "fisher"):
             return sides
         return self.method.comparable(sides, unpaired=self.name == "fisher")
@@ -104,6 +107,8 @@ class Procedure:
         if not (found := list(self._numbers(sides).values())):
             return None
         effect = self._effect(found)
+        if self.hypothesis.ratio and self.hypothesis.has_p_value:
+            return TestOutcome(ratios.p_value(self.hypothesis, found, self.seed), effect)
         if name == "mcnemar":
             return TestOutcome(statistics.mcnemar(found.count(1), found.count(-1), side), effect)
         if name == "permutation":
@@ -113,6 +118,8 @@ class Procedure:
 
     def _effect(self, found: list[float]) -> Estimate:
         defined, level = self.defined, self.confidence
+        if self.hypothesis.ratio:
+            return ratios.typical_ratio(found, level)
         if not (self.hypothesis.compare and defined.bounded):
             return estimate(found, defined, self.method, level)
         if self.name == "bound" or defined.score or defined.cluster:

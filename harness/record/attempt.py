@@ -76,6 +76,13 @@ class Attempt:
         return self.status in COUNTS
 
     @property
+    def tokens(self) -> int | None:
+        """Its input and output tokens together, or None unless both were reported."""
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens
+
+    @property
     def passed(self) -> bool:
         """Accepted, with no check failed and no score of 0."""
         return self.status is Status.ACCEPTED and False not in self.checks.values()

@@ -12,6 +12,8 @@ from harness.record.receipt import JudgeFacts
 from harness.record.record import SIDE_PREFIX, Record
 from harness.record.status import Flag, Usage
 
+_REPORTED = ("turns", "words", "input_tokens", "output_tokens", "seconds", "cost_usd")
+
 
 @dataclass(frozen=True)
 class Total:
@@ -49,7 +51,7 @@ def counted(names: Iterable[str | None]) -> dict[str, int]:
 
 
 def usage(
-    spent: Sequence[Attempt] | Sequence[Usage], n: int, only: Sequence[str] = tuple(QUANTITIES)
+    spent: Sequence[Attempt] | Sequence[Usage], n: int, only: Sequence[str] = _REPORTED
 ) -> dict[str, Total]:
     """The totals, and their means over `n`."""
     found = {}

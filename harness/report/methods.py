@@ -394,8 +394,20 @@ class _Study:
             yield f"It cannot be confirmatory, since {OBJECTIONS[objection]}."
         if any(result.model_changed for result in each.results):
             yield "Where the model changed within the phase, its result is exploratory."
+        if each.ratio:
+            yield (
+                f"Its estimate {self._was} the geometric mean of the cases' ratios, with Student's "
+                "interval on their logarithms, and without any pair in which a value is 0."
+            )
         if each.expect and not self._past:
-            yield f"Its power is worked out for rates of {' and '.join(map(percent, each.expect))}."
+            yield f"Its power is worked out for {self._expected(each)}."
+
+    def _expected(self, each: TestedHypothesis) -> str:
+        if each.ratio and len(each.expect) == 1:
+            return f"a ratio of {each.expect[0]:g}"
+        if any(m.value for m in self._summary.measures if m.name == each.measure):
+            return f"values of {' and '.join(map(wording.number, each.expect))}"
+        return f"rates of {' and '.join(map(percent, each.expect))}"
 
     def intervals(self) -> Iterator[str]:
         if self._summary.measures:

@@ -44,7 +44,9 @@ def fill(source: str, name: str, summary: Json, texts: Mapping[str, Callable[[],
         raise InputError(f"{name}: {''.join(lines[-1:])}{error}") from None
 
 
-def _interval(figure: Json, kind: str = "rate") -> str:
+def _interval(figure: Json, kind: str | None = None) -> str:
+    """A result that has totals is a ratio. Any other figure is a rate, unless `kind` is given."""
+    kind = kind or ("ratio" if figure.get("totals") else "rate")
     return wording.interval(Interval(figure["low"], figure["high"]), kind)
 
 

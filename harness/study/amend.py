@@ -28,6 +28,7 @@ _NOT_SENT = (
     "checks",
     "measures",
     "hypotheses",
+    "rules",
     "review",
     "ladder",
     "balance",

@@ -16,6 +16,7 @@ from harness.study.hypotheses import (
 from harness.study.lineage import Follows, Source
 from harness.study.providers import BUILT_IN, DEFAULT_PROVIDERS, AnswerMode, Limits, Provider
 from harness.study.rubric import Rubric
+from harness.study.rules import Rules
 from harness.study.tables import column_name
 from harness.study.text import UTF_8, check_encoding
 
@@ -143,6 +144,7 @@ class Config(Settings, frozen=True):
     checks: tuple[Check, ...] = ()
     measures: tuple[Measure, ...] = ()
     hypotheses: tuple[Hypothesis, ...] = ()
+    rules: Rules | None = None
     review: Rubric | None = None
     ladder: Ladder | None = None
     balance: Balance | None = None
@@ -180,6 +182,9 @@ class Config(Settings, frozen=True):
             check_known("ladder.phases", self.ladder.phases, self.phases)
             if isinstance(self.ladder.at_least, dict):
                 check_known("ladder.at_least", self.ladder.at_least, providers)
+        if self.rules:
+            check_known("rules.compare", self.rules.compare, self.arms)
+            check_known("rules.phase", [self.rules.phase], self.phases)
         if self.balance:
             check_known("balance.arms", self.balance.arms, self.arms)
 

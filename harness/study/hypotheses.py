@@ -1,12 +1,15 @@
 """The registered analysis: `[[measures]]` and `[[hypotheses]]`."""
 
+import sys
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from harness.settings import Count, Finite, Settings, Share
 
-Quantity = Literal["turns", "words", "input_tokens", "output_tokens", "seconds", "cost_usd"]
+Quantity = Literal[
+    "turns", "words", "tokens", "input_tokens", "output_tokens", "seconds", "cost_usd"
+]
 Rule = Literal["mean", "any", "majority", "all"]
 Side = Literal["two-sided", "less", "greater"]
 Test = Literal["fisher", "mcnemar", "permutation", "bound", "observed"]
@@ -77,8 +80,8 @@ class Hypothesis(Settings, frozen=True):
     arms: tuple[str, ...] = ()
     family: str | None = None
     """Hypotheses that share one are corrected together, by Holm's method."""
-    expect: tuple[Share, ...] = ()
-    """The rates that power is computed for."""
+    expect: tuple[Annotated[float, Meta(ge=0, le=sys.float_info.max)], ...] = ()
+    """The rates, or the values, that power is computed for. A ratio may be given by itself."""
     correlation: Annotated[float, Meta(ge=-1, le=1)] | None = None
     """For power: between the two sides' results on one case."""
     repeat_correlation: Share | None = None
@@ -87,11 +90,15 @@ class Hypothesis(Settings, frozen=True):
     """One verdict over all its providers."""
     sequential: bool = False
     """Whether its trials stop as soon as its verdict is known."""
+    ratio: bool = False
+    """Whether a value is compared as the first side's over the second's, and not less it."""
 
     def __post_init__(self) -> None:
         if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
             raise ValueError("compare takes two different arms or providers")
-        if self.expect and len(self.expect) != (len(self.compare) or 1):
+        if self.ratio:
+            self._check_ratio()
+        elif self.expect and len(self.expect) != (len(self.compare) or 1):
             raise ValueError(
                 "expect takes one rate for each name in compare or, with no compare, a single rate"
             )
@@ -106,6 +113,15 @@ class Hypothesis(Settings, frozen=True):
         elif self.at_most is not None or self.at_least is not None:
             raise ValueError("at_most and at_least go with the tests bound and observed only")
 
+    def _check_ratio(self) -> None:
+        if not self.compare:
+            raise ValueError('a ratio needs compare = ["FIRST", "SECOND"]')
+        if len(self.expect) > 2:
+            raise ValueError("expect takes the ratio, or one value for each name in compare")
+        for key, limit in (("at_most", self.at_most), ("at_least", self.at_least)):
+            if limit is not None and limit <= 0:
+                raise ValueError(f"{key} is a ratio, so it must be over 0; write 10% less as 0.9")
+
     def _check_threshold(self) -> None:
         if self.at_most is None and self.at_least is None:
             raise ValueError(f"the {self.test} test needs either at_most or at_least, or both")
@@ -116,8 +132,13 @@ class Hypothesis(Settings, frozen=True):
                 raise ValueError("at_least and at_most together test both ends; leave side out")
         elif self.side == ("less" if self.at_most is None else "greater"):
             raise ValueError('at_most goes with side = "less", and at_least with "greater"')
-        if self.family:
+        if self.family and not self.has_p_value:
             raise ValueError(f"the {self.test} test has no p-value to correct; leave family out")
+
+    @property
+    def has_p_value(self) -> bool:
+        """A threshold is met or not, except that a bound on a ratio is a permutation test."""
+        return self.test not in THRESHOLD_TESTS or (self.test == "bound" and self.ratio)
 
     @property
     def is_equivalence(self) -> bool:
@@ -130,6 +151,6 @@ class Hypothesis(Settings, frozen=True):
 
     def objection(self, measure: Measure, related: bool) -> Objection | None:
         """`related` says whether its trials share cases or clusters."""
-        if self.test == "bound" and measure.value:
+        if self.test == "bound" and measure.value and not self.ratio:
             return "unbounded"
         return "by-trial" if self.unit == "trial" and related and self.test != "observed" else None

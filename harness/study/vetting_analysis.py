@@ -9,6 +9,7 @@ from harness.study.design import Design
 from harness.study.draws import cluster_of, paired, spot_checked
 from harness.study.hypotheses import OBJECTIONS, Hypothesis, Measure
 from harness.study.rubric import LEAST_SPOT_CHECKED, PREFERRED
+from harness.study.rules import Rules
 from harness.study.scope import PlannedTest, in_scope, planned_tests, reviewed_measures
 from harness.study.tables import column_name
 from harness.study.workload import check_workload
@@ -26,6 +27,8 @@ def vet_analysis(design: Design) -> list[str]:
     if config.review:
         _vet_rubric(design)
     _vet_measures_and_tests(design)
+    if config.rules:
+        _vet_rules(design, config.rules)
     if ladder and isinstance(ladder.at_least, dict):
         for trial in design.grid.values():
             if trial.phase in ladder.phases and trial.provider not in ladder.at_least:
@@ -127,8 +130,7 @@ def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config
             f"{key}.correlation: it says how alike the two sides of compare are, and there is no "
             "compare; remove it"
         )
-    if measure.value and hypothesis.expect:
-        raise ValueError(f"{key}.expect: power is computed for rates only")
+    _vet_expected(f"{key}.expect", hypothesis, measure)
     if hypothesis.test not in ("fisher", "mcnemar"):
         return
     if measure.value:
@@ -140,6 +142,45 @@ def _vet_test(key: str, hypothesis: Hypothesis, measure: Measure, config: Config
             f"{key}.test: {hypothesis.test} needs a yes or no for each case, and there are "
             f'repeats; give the measure {measure.name} rule = "any", "majority" or "all", or use '
             'test = "permutation"'
+        )
+
+
+def _vet_expected(key: str, hypothesis: Hypothesis, measure: Measure) -> None:
+    if not hypothesis.expect:
+        return
+    if not measure.value:
+        if max(hypothesis.expect) > 1:
+            raise ValueError(f"{key}: write a rate as a share, such as 0.05 for 5%")
+    elif not (hypothesis.ratio or hypothesis.has_p_value):
+        raise ValueError(
+            f"{key}: for a value, power is computed only for a permutation test or a ratio; leave "
+            "it out"
+        )
+    elif min(hypothesis.expect) == 0:
+        raise ValueError(f"{key}: the values must be over 0")
+
+
+def _vet_rules(design: Design, rules: Rules) -> None:
+    check_known("rules.checks", rules.checks, design.check_names)
+    if not (names := rules.chosen(design.check_names)):
+        raise ValueError(
+            "rules: the table would have no row; add [[checks]], or name some in checks"
+        )
+    measures = all_measures(design.config, design.check_names)
+    for name in names:
+        if measures[name].graded_by != name or measures[name].count != "passed":
+            raise ValueError(
+                f"rules: the measure {name} has the name of a check, but does not count its "
+                "passes; rename the measure"
+            )
+    first, second = (
+        {(t.provider, t.case) for t in design.grid.values() if (t.phase, t.arm) == (rules.phase, a)}
+        for a in rules.compare
+    )
+    if first.isdisjoint(second):
+        raise ValueError(
+            f"rules.compare: no provider takes the same case under both arms in the phase "
+            f"{rules.phase}; give the two arms the same cases, or name another phase"
         )
 
 

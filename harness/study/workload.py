@@ -4,11 +4,13 @@ The freeze asks, and so does whoever verifies a record, since a stranger's `stud
 have come through any freeze.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from harness.settings import check_known
 from harness.study.config import all_measures
 from harness.study.design import Design
 from harness.study.grid import Trial
+from harness.study.hypotheses import Measure
 
 MOST_HYPOTHESES = 1_000
 MOST_PARTS, MOST_DEPTH = 1_000, 20
@@ -35,18 +37,31 @@ def check_measures(design: Design) -> dict[str, int]:
                 f"measures: {name} joins more than {MOST_PARTS:,} parts, or more than "
                 f"{MOST_DEPTH} deep; simplify its all_of"
             )
+    _check_readers(design, measures)
+    return parts
+
+
+def _check_readers(design: Design, measures: Mapping[str, Measure]) -> None:
+    """Raise ValueError unless the hypotheses, rules and ladder can read what they name."""
+    config = design.config
     if len(config.hypotheses) > MOST_HYPOTHESES:
         raise ValueError(f"hypotheses: there are more than {MOST_HYPOTHESES:,}; remove some")
-    for hypothesis in config.hypotheses:
+    for number, hypothesis in enumerate(config.hypotheses, 1):
         if not (tested := measures.get(hypothesis.measure)):
             raise ValueError(f"hypotheses: there is no measure {hypothesis.measure!r}")
         if hypothesis.sequential and tested.value:
             raise ValueError(
                 f"hypotheses: {hypothesis.name} is sequential, so it needs a rate, and not a value"
             )
+        if hypothesis.ratio and not tested.value:
+            raise ValueError(
+                f"hypotheses[{number}].ratio: {tested.name} is a rate or a score, and a ratio "
+                'needs a measure with a value, such as value = "tokens"'
+            )
+    if config.rules:
+        check_known("rules.checks", config.rules.checks, design.check_names)
     if config.ladder and config.ladder.measure not in measures:
         raise ValueError(f"ladder.measure: there is no measure {config.ladder.measure!r}")
-    return parts
 
 
 def check_workload(
@@ -61,6 +76,8 @@ def check_workload(
     tested = (h for h in config.hypotheses if figures or (h.family and h.family in families))
     readers = sum(parts[each.measure] for each in tested)
     readers += sum(parts.values()) if figures else 0
+    if figures and config.rules:
+        readers += len(config.rules.chosen(design.check_names))
     readers += len(config.ladder.phases) if config.ladder else 0
     readers += len(config.review.reviewers) if config.review else 0
     allowed = _FREE_READINGS + _READINGS_PER_TRIAL * len(trials) + _READINGS_PER_ATTEMPT * attempts

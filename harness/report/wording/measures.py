@@ -21,6 +21,7 @@ POST_HOC = {
     "regraded": "It uses grades that were given later, by amended checks.",
 }
 _MOST_UNFOLDED = 4
+_QUANTITIES = {"tokens": "tokens, input and output together", "cost_usd": "list cost in USD"}
 _RULES = {
     "mean": "the average of its repeats",
     "any": "a yes if any repeat is one",
@@ -31,7 +32,7 @@ _RULES = {
 
 def _subject(measure: Measured, noun: str, pairwise: bool) -> str:
     if measure.value:
-        text = f"Mean {measure.value.replace('_', ' ').replace('cost usd', 'list cost in USD')}"
+        text = f"Mean {_QUANTITIES.get(measure.value, measure.value.replace('_', ' '))}"
     elif measure.kind == "mean":
         what = " and ".join(measure.all_of) or f"\u201c{measure.check}\u201d"
         text = f"Mean {'score' if measure.count == 'passed' else 'shortfall'} on {what}, 0 to 1"

@@ -62,13 +62,42 @@ def p_value(p: float | None) -> str:
 
 
 def amount(value: float | None, kind: str) -> str:
+    """`kind` is "rate", "mean" or "ratio"."""
+    if kind == "ratio":
+        return times(value)
     return percent(value) if kind == "rate" else number(value)
 
 
 def gap(value: float | None, kind: str) -> str:
     if value is None:
         return NO_FIGURE
-    return "+" * (value > 0) + (f"{100 * value:.1f} points" if kind == "rate" else number(value))
+    size = f"{100 * value:.1f} points" if kind == "rate" else number(value)
+    return f"+{size}" if value > 0 else size
+
+
+def times(ratio: float | None) -> str:
+    """Spell a ratio, such as "1.20". Only a ratio of exactly 1 is given as 1."""
+    if ratio is None:
+        return NO_FIGURE
+    if ratio >= 1e6 or ratio < 1e-4:
+        return f"{ratio:.2g}"
+    if ratio >= 10 or ratio < 0.1:
+        return number(ratio)
+    digits = 2
+    while digits < 6 and ratio != 1 and round(ratio, digits) == 1:
+        digits += 1
+    return f"{ratio:.{digits}f}"
+
+
+def change(ratio: float | None) -> str:
+    """Spell a ratio as a share more or less, such as "20% more"."""
+    if ratio is None:
+        return NO_FIGURE
+    if math.isclose(ratio, 1, rel_tol=1e-12):
+        return "the same"
+    if ratio >= 2:
+        return f"{times(ratio)} times as much"
+    return f"{percent(abs(ratio - 1), 0)} {'more' if ratio > 1 else 'less'}"
 
 
 def interval(figure: Interval, kind: str = "rate") -> str:
@@ -85,7 +114,9 @@ def gap_interval(figure: Interval, kind: str) -> str:
 
 
 def losses(trials: TrialCounts) -> str:
-    return f"{trials.lost:,} lost" + f" ({tally(trials.lost_by_status)})" * bool(trials.lost)
+    if not trials.lost:
+        return "0 lost"
+    return f"{trials.lost:,} lost ({tally(trials.lost_by_status)})"
 
 
 def tally(counts: dict[str, int]) -> str:
@@ -108,6 +139,8 @@ def as_lines(values: Json) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     "percent": percent,
     "number": number,
+    "times": times,
+    "change": change,
     "p_value": p_value,
     "interval": interval,
 }

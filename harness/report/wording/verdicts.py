@@ -12,11 +12,14 @@ from harness.report.wording.numbers import (
     Count,
     Name,
     amount,
+    change,
     gap,
     gap_interval,
     interval,
+    number,
     p_value,
     percent,
+    times,
 )
 from harness.study.hypotheses import OBJECTIONS, THRESHOLD_TESTS
 
@@ -50,23 +53,34 @@ def who(result: Result) -> str:
     return ", ".join(filter(None, named))
 
 
+def effect(hypothesis: TestedHypothesis, value: float | None) -> str:
+    """Spell a figure of the kind that a hypothesis estimates."""
+    if hypothesis.ratio:
+        return times(value)
+    return gap(value, hypothesis.kind) if hypothesis.compare else amount(value, hypothesis.kind)
+
+
 def claim(hypothesis: TestedHypothesis, form: str = "{}") -> str:
     """What is tested, from the settings alone. `form` can set each name apart from the words."""
     measure, *names = map(form.format, (hypothesis.measure, *hypothesis.compare))
-    kind = hypothesis.kind
     if hypothesis.test not in THRESHOLD_TESTS:
         how = {"less": "is lower for {} than for {}", "greater": "is higher for {} than for {}"}
         return f"{measure} " + how.get(hypothesis.side, "differs between {} and {}").format(*names)
     bars = {"at least": hypothesis.at_least, "at most": hypothesis.at_most}
-    spell = gap if names else amount
-    limits = [f"{how} {spell(bar, kind)}" for how, bar in bars.items() if bar is not None]
-    subject = f"{measure} for {names[0]} minus {names[1]}" if names else measure
     seen = "the observed " if hypothesis.test == "observed" else ""
+    if hypothesis.ratio:
+        limits = [f"{how} {bar:g}" for how, bar in bars.items() if bar is not None]
+        subject = f"typical ratio of {measure} for {names[0]} to that for {names[1]}"
+        return f"{seen or 'the '}{subject} is {' and '.join(limits)}"
+    limits = [f"{how} {effect(hypothesis, bar)}" for how, bar in bars.items() if bar is not None]
+    subject = f"{measure} for {names[0]} minus {names[1]}" if names else measure
     return f"{seen}{subject} is {' and '.join(limits)}"
 
 
 def method(hypothesis: TestedHypothesis) -> str:
     parts = [_TESTS[hypothesis.procedure or hypothesis.test]]
+    if hypothesis.ratio and hypothesis.test != "observed":
+        parts = [f"{_TESTS['permutation']} of the ratio, on logarithms"]
     if hypothesis.test != "observed":
         side = "two-sided" if hypothesis.side == "two-sided" else "one-sided"
         parts += [
@@ -112,7 +126,9 @@ def verdict(hypothesis: TestedHypothesis, result: Result) -> str:
         return text
     said = []
     if supported and hypothesis.side == "two-sided" and hypothesis.test not in THRESHOLD_TESTS:
-        said.append(f"higher for {hypothesis.compare[(result.estimate or 0) < 0]}")
+        no_effect = 1 if hypothesis.ratio else 0
+        first, second = hypothesis.compare
+        said.append(f"higher for {second if (result.estimate or 0) < no_effect else first}")
     if (path := result.path) and (last := path.looks[-1]).cases < path.planned:
         of_all = f"{last.cases:,} of {plural(path.planned, result.sides[0].unit)}"
         said.append(
@@ -177,14 +193,22 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
     if not hypothesis.compare:
         yield f", {level} {interval(result, kind)}"
     else:
-        yield f": a difference of {gap(result.estimate, kind)}"
-        if result.low is not None:
-            yield f" ({level} {gap_interval(result, kind)})"
+        yield f": {_comparison(hypothesis, result, level)}"
     if result.p is not None:
         yield f", {p_value(result.p)}"
         if result.p_adjusted != result.p:
             yield f" ({p_value(result.p_adjusted)} when corrected for the other tests)"
     yield "."
+
+
+def _comparison(hypothesis: TestedHypothesis, result: Result, level: str) -> str:
+    if hypothesis.ratio:
+        text = f"a typical ratio of {times(result.estimate)}, or {change(result.estimate)}"
+        ends = interval(result, "ratio")
+    else:
+        text = f"a difference of {gap(result.estimate, hypothesis.kind)}"
+        ends = gap_interval(result, hypothesis.kind)
+    return text if result.low is None else f"{text} ({level} {ends})"
 
 
 def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[Sentence]:
@@ -209,13 +233,28 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
             count(f"tied in {pairs.ties:,}", pairs.ties, "tied"),
             ".",
         ]
+    zero_pairs = result.totals.zero_pairs if result.totals else 0
     if result.paired:
         sides = list(zip(result.sides, result.paired, strict=True))
         units = sum(whole.n - used.n for whole, used in sides)
         trials = sum(whole.counted - used.counted for whole, used in sides)
-        if units or trials:
+        if zero_pairs:
+            why = f": {plural(zero_pairs, 'pair')} with a value of 0, which gives no ratio"
+            if trials > 2 * zero_pairs:
+                why += ", and the rest with no result on the other side"
+            yield ["This leaves out ", Count(plural(trials, "trial"), pair="left out"), f"{why}."]
+        elif units or trials:
             left = Count(plural(units, unit) if units else plural(trials, "trial"), pair="left out")
             yield ["This leaves out ", left, " with no result on the other side."]
+    if totals := result.totals:
+        yield [
+            "The totals are ",
+            f"{number(totals.first)} for ",
+            Name(hypothesis.compare[0]),
+            f" and {number(totals.second)} for ",
+            Name(hypothesis.compare[1]),
+            f", a ratio of {times(totals.first / totals.second)}.",
+        ]
     if result.p_by_trial is not None:
         yield [f"If every trial were independent: {p_value(result.p_by_trial)}."]
 
@@ -223,16 +262,17 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
 def _about_the_gaps(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterator[Sentence]:
     if disputed := sum(side.disputed for side in result.sides):
         turns = result.verdict == "undetermined"
-        effect = "depends on who is right" if turns else "is the same whoever is right"
+        outcome = "depends on who is right" if turns else "is the same whoever is right"
         count = Count(plural(disputed, noun), value="disputed")
-        yield ["Reviewers disagreed on ", count, f". The verdict {effect}."]
+        yield ["Reviewers disagreed on ", count, f". The verdict {outcome}."]
     if (ends := result.disputed_range) and ends.low != ends.high:
-        spell, kind = gap if hypothesis.compare else amount, hypothesis.kind
-        low, high = spell(ends.low, kind), spell(ends.high, kind)
+        low, high = effect(hypothesis, ends.low), effect(hypothesis, ends.high)
         yield [f"For now each counts as a no. Once settled, the figure could be {low} to {high}."]
     if lost := sum(side.lost for side in result.sides):
-        effect = "could not change" if result.robust_to_losses else "could change"
-        yield [Count(plural(lost, f"lost {noun}"), value="lost"), f" {effect} the verdict."]
+        could = "could not change" if result.robust_to_losses else "could change"
+        yield [Count(plural(lost, f"lost {noun}"), value="lost"), f" {could} the verdict."]
+    if hypothesis.ratio and (unknown := sum(side.unknown for side in result.sides)):
+        yield ["No value was reported for ", Count(plural(unknown, noun), value="unknown"), "."]
     if any(map(lacks_the_slowest, result.sides)):
         yield ["The means leave out the slowest calls, which timed out."]
     if result.pending:
@@ -241,7 +281,6 @@ def _about_the_gaps(hypothesis: TestedHypothesis, result: Result, noun: str) -> 
 
 
 def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[str]:
-    kind, spell = hypothesis.kind, gap if hypothesis.compare else amount
     if result.path:
         last = result.path.looks[-1]
         yield (
@@ -261,6 +300,7 @@ def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[
             among=LABELLED,
         )
     for member in result.pooled:
-        ends = f" ({spell(member.low, kind)} to {spell(member.high, kind)})"
-        known = member.low is not None
-        yield f"{member.provider} alone: {spell(member.estimate, kind)}{ends * known}."
+        alone = f"{member.provider} alone: {effect(hypothesis, member.estimate)}"
+        if member.low is not None:
+            alone += f" ({effect(hypothesis, member.low)} to {effect(hypothesis, member.high)})"
+        yield f"{alone}."
