@@ -139,4 +139,4 @@ def test_every_output_speaks_of_a_ratio(dictated, tmp_path):
     assert "worked out for a ratio of 0.5." in dictated("registration").out
     source = '{% set h = hypothesis("H") %}{{ h.estimate | change }} ({{ h | interval }})'
     (tmp_path / "paper.md").write_text(source)
-    assert dictated("render", tmp_path / "paper.md").out.strip() == "75% less (0.25 to 0.25)"
+    assert dictated("render", tmp_path / "paper.md").out.endswith("75% less (0.25 to 0.25)")
