@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from releases import NEWEST, client_of, executable
 
 CLAUDE, CODEX = "claude-subscription", "codex-subscription"
 COMMAND = [sys.executable, "-m", "harness"]
+# The scanner for secrets compiles its rules once for each cache, which takes seconds.
+SCANNER_RULES = os.path.join(tempfile.gettempdir(), f"trial-harness-test-rules-{os.getuid()}")
 Loopback = functools.partial(loopback.Loopback, REGISTRY.clients.values())
 _get_command_once = functools.cache(typer.main.get_command)  # it costs more than most commands
 
@@ -45,7 +48,7 @@ class Ran:
 
 def bare_environ(home):
     """No CLI can be found in it, and nothing of this machine's home."""
-    return {"PATH": "/nonexistent", "HOME": str(home)}
+    return {"PATH": "/nonexistent", "HOME": str(home), "KF_RULE_CACHE_DIR": SCANNER_RULES}
 
 
 def cli_environ(releases=NEWEST, *, launcher=False):

@@ -28,6 +28,7 @@ from harness.study.generating import ByPhaseAndArm, Cells, generated
 from harness.study.grid import Case, identify
 from harness.study.holding_out import hold_out
 from harness.study.inputs import Inputs
+from harness.study.publishable import refuse_private
 from harness.study.rendering import Renderer, is_jinja
 from harness.study.store import Files
 from harness.study.tables import column_name
@@ -124,6 +125,7 @@ def drafted(
         if rendered := renderer.render(design, shots):
             files[PROMPTS] = pretty(rendered)
             design = Design(Files.in_memory(files, executable), folder, number, registry)
+        refuse_private(design, inputs.files, before)
         warnings += vet(design, worker)
         yield Draft(design, "scripted_model" in roles, inputs.files, tuple(dict.fromkeys(warnings)))
 
@@ -167,12 +169,17 @@ def _not_columns(config: Config, kinds: Sequence[Kind], variables: ByPhaseAndArm
 
 
 def _left_out(inputs: Inputs) -> Iterator[str]:
-    if names := inputs.left_out():
-        more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
-        yield (
-            f"not frozen, because a name that starts with a dot may hold secrets: "
-            f"{', '.join(map(repr, names[:20]))}{more}. To freeze one, add it to `files`"
-        )
+    by_reason = {
+        "a name that starts with a dot may hold secrets": inputs.left_out(),
+        "they hold keys or passwords": inputs.secret(),
+    }
+    for reason, names in by_reason.items():
+        if names:
+            more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+            yield (
+                f"not frozen, because {reason}: {', '.join(map(repr, names[:20]))}{more}. "
+                "To freeze one, add it to `files`"
+            )
 
 
 def _read_cases(

@@ -9,6 +9,7 @@ from harness.errors import InputError
 from harness.files import is_litter, read_plain, same_but_for_line_endings
 from harness.study import code
 from harness.study.config import FILE
+from harness.study.credentials import is_named_as_secret, secrets_in
 from harness.study.text import UTF_8, decode, decode_frozen
 
 _RECORD = ("frozen", "attempts", "ledger")
@@ -27,6 +28,7 @@ class Inputs:
         """Files that were built for the user to read are about to be replaced."""
         self.files: dict[str, bytes] = {}
         self._hidden: set[str] = set()
+        self._secret: set[str] = set()
         self._named: set[str] = set()
 
     def read(self, name: str, named_by: str) -> bytes:
@@ -48,7 +50,8 @@ class Inputs:
         """The visible files in and below a folder; of a file, its own name.
 
         Names that start with a dot often hold secrets, as `.env` and `.git` do, and a record is
-        meant to be published. So each is read only where the study names it.
+        meant to be published. So each is read only where the study names it, and so is a file in
+        which a key is found.
         """
         name = name.rstrip("/")
         _check_name(name, named_by)
@@ -65,9 +68,22 @@ class Inputs:
                     self._hidden.add(inner)
                 elif path.is_dir() and not path.is_symlink():
                     waiting.append(inner)
+                elif inner not in self._named and self._holds_secret(inner):
+                    self._secret.add(inner)
                 else:
                     found.append(inner)
         return sorted(found)
+
+    def _holds_secret(self, name: str) -> bool:
+        """What an earlier manifest holds stays, so that an amendment does not drop it."""
+        data = working_copy(self.root, name) or b""
+        if name in self._frozen and same_but_for_line_endings(data, self._frozen[name]):
+            return False
+        return is_named_as_secret(name) or any(each.is_certain for each in secrets_in(name, data))
+
+    def secret(self) -> list[str]:
+        """Return the files that `below` passed over for their keys, and the study does not name."""
+        return sorted(self._secret - self.files.keys())
 
     def left_out(self) -> list[str]:
         """The hidden files and folders that `below` passed over, and the study does not name."""

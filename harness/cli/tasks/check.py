@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.common import HERE, JsonOption, StudyOption, print_json, say
-from harness.cli.tasks.common import agent_settings
+from harness.cli.common import HERE, JsonOption, StudyOption, print_json, say, warn
+from harness.cli.tasks.common import study_settings
 from harness.errors import InputError
 
 _SHOWN_LINES = 12
@@ -34,9 +34,10 @@ def check(
     from harness.kinds.agent.soundness import Checker
     from harness.kinds.agent.tasks import read_task, task_ids
     from harness.kinds.agent.testing import Tester
+    from harness.kinds.agent.withholding import Withholder
     from harness.settings import nearest
 
-    agent = agent_settings(study)
+    config, agent = study_settings(study)
     if not (known := task_ids(study, agent.tasks)):
         raise InputError(f"there are no tasks in {agent.tasks}/; try `harness tasks from-git REPO`")
     for name in (name for name in names or () if name not in known):
@@ -44,14 +45,17 @@ def check(
     if not agent.test:
         raise InputError("study.toml: agent.test: there is none, so the tasks need no checking")
     checker, findings = Checker(Tester.here(agent, study, REGISTRY.client_files), runs), {}
+    withholder = Withholder(study, agent, config.files)
     for name in names or known:
-        task = read_task(study, agent.tasks, name, agent.remove)
+        task = withholder.task(read_task(study, agent.tasks, name, agent.remove))
         findings[name] = found = checker.check(task)
         if as_json:
             continue
         say(f"{name}: {found.verdict(task)}")
         for line in found.output.splitlines()[-_SHOWN_LINES:] if names else ():
             say(f"    {line}")
+    for note in withholder.notes():
+        warn(f"warning: {note}")
     sound = sum(not found.fault for found in findings.values())
     if as_json:
         print_json({"sound": sound, "tasks": to_builtins(findings)})

@@ -53,6 +53,8 @@ class Agent(Kind, frozen=True):
     max_turns: Count = 50
     remove: tuple[str, ...] = ()
     """Patterns for files of every task that are neither frozen nor laid out."""
+    keep: tuple[str, ...] = ()
+    """Patterns for files that are frozen as they are, although they seem private."""
     toolchains: tuple[str, ...] = ()
     """Names for folders that the agent and the tests may read. Each machine says where they are."""
 

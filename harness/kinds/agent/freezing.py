@@ -22,6 +22,7 @@ from harness.kinds.agent.tasks import (
     Task,
     frozen_task,
     frozen_tasks,
+    frozen_tree,
     has_workspace,
     in_arm,
     overlay_of,
@@ -33,6 +34,7 @@ from harness.kinds.agent.tasks import (
 )
 from harness.kinds.agent.testing import Tester
 from harness.kinds.agent.trees import Archive, Tree, digest, matches, write_tree
+from harness.kinds.agent.withholding import Withholder, same_but_for
 from harness.settings import nearest
 from harness.study.config import FILE, Arm, Config
 from harness.study.design import Design, Drafting, Gathered, Rows
@@ -72,6 +74,7 @@ class Gatherer:
         self._before = before if before and before.kind(Agent) else None
         self._earlier = frozen_tasks(self._before) if self._before else FrozenTasks({}, {})
         self._warnings: list[str] = []
+        self._withholder = Withholder(self._root, agent, self._config.files)
 
     def gather(self, cases: Mapping[str, Case]) -> Gathered:
         archive, tasks = Archive(), {}
@@ -94,30 +97,51 @@ class Gatherer:
         left_out = {name: task.fault for name, task in tasks.items() if task.fault}
         notes = [f"the task {name} is left out: {why}" for name, why in left_out.items()]
         if len(left_out) == len(tasks):
-            raise InputError("\n".join([*notes[:10], "No task is left; run `harness tasks check`"]))
+            said = [*self._withholder.notes(), *notes[:10]]
+            raise InputError("\n".join([*said, "No task is left; run `harness tasks check`"]))
         self._warn_of_equal_arms(starts)
-        frozen = FrozenTasks(tasks, {arm: archive.add(tree) for arm, tree in overlays.items()})
+        frozen = FrozenTasks(
+            tasks,
+            {arm: archive.add(tree) for arm, tree in overlays.items()},
+            self._earlier.withheld | self._withholder.paths_by_place(),
+        )
         return Gathered(
             {ARCHIVE: archive.pack()},
             {"agent": to_builtins(frozen)},
             left_out=left_out.keys(),
-            warnings=[*notes, *self._warnings],
+            warnings=[*self._withholder.notes(), *notes, *self._warnings],
         )
 
     def _task(self, name: str) -> Task:
-        absent = not has_workspace(self._root, self._agent.tasks, name)
-        if absent and self._before and name in self._earlier.tasks:
-            return frozen_task(self._before, name)
-        return read_task(self._root, self._agent.tasks, name, self._agent.remove)
+        """A task that is frozen stays as it is, unless its working copy or `keep` has changed."""
+        agent, before = self._agent, self._before
+        was = frozen_task(before, name) if before and name in self._earlier.tasks else None
+        if was and not has_workspace(self._root, agent.tasks, name):
+            return was
+        task = read_task(self._root, agent.tasks, name, agent.remove)
+        place = f"{agent.tasks}/{name}"
+        if was and all(
+            self._stays(f"{place}/{p}", getattr(task, p), getattr(was, p)) for p in PARTS
+        ):
+            return was
+        return self._withholder.task(task)
+
+    def _stays(self, place: str, working: Tree, frozen: Tree) -> bool:
+        earlier = self._before and self._before.kind(Agent)
+        if earlier and earlier.keep != self._agent.keep:
+            return working == frozen
+        return same_but_for(self._earlier.withheld.get(place, ()), working, frozen)
 
     def _overlay(self, name: str, arm: Arm) -> Tree:
         if arm.overlay is None:
             return {}
-        tree = read_tree(self._root, arm.overlay.rstrip("/"))
+        tree = read_tree(self._root, place := arm.overlay.rstrip("/"))
         was = self._before and self._before.config.arms.get(name)
         if self._before and was and was.overlay == arm.overlay:
-            tree = tree or overlay_of(self._before, name)
-        if not tree:
+            frozen = overlay_of(self._before, name)
+            if not tree or self._stays(place, tree, frozen):
+                return frozen
+        if not (tree := self._withholder.overlay(place, tree)):
             raise InputError(f"{FILE}: arms.{name}.overlay: there are no files in {arm.overlay}/")
         return tree
 
@@ -189,12 +213,20 @@ def write_folders(agent: Agent, design: Design, root: Path) -> None:
 def changed_folders(agent: Agent, design: Design, root: Path) -> Iterator[str]:
     """The working folders that differ from the frozen ones. A working copy may be absent."""
     frozen = frozen_tasks(design)
+
+    def differs(place: str, tree: Tree, frozen_digest: str) -> bool:
+        if withheld := frozen.withheld.get(place):
+            return not same_but_for(withheld, tree, frozen_tree(design, frozen_digest))
+        return digest(tree) != frozen_digest
+
     for name, was in frozen.tasks.items():
         if has_workspace(root, agent.tasks, name):
             task = read_task(root, agent.tasks, name, agent.remove)
-            parts = (part for part in PARTS if digest(getattr(task, part)) != getattr(was, part))
-            yield from (f"{agent.tasks}/{name}/{part}/" for part in parts)
+            for part in PARTS:
+                place = f"{agent.tasks}/{name}/{part}"
+                if differs(place, getattr(task, part), getattr(was, part)):
+                    yield f"{place}/"
     for name, arm in design.config.arms.items():
         tree = read_tree(root, place := arm.overlay.rstrip("/")) if arm.overlay else {}
-        if tree and digest(tree) != frozen.overlays[name]:
+        if tree and differs(place, tree, frozen.overlays[name]):
             yield f"{place}/"

@@ -68,6 +68,8 @@ class FrozenTasks(Struct, frozen=True):
     tasks: dict[str, FrozenTask]
     overlays: dict[str, str]
     """By arm."""
+    withheld: dict[str, tuple[str, ...]] = {}
+    """By a folder's place in the study, the private files that were left out or altered."""
 
 
 def task_ids(root: Path, tasks: str) -> list[str]:
@@ -157,6 +159,10 @@ def _archive(design: Design) -> Archive:
 def frozen_task(design: Design, name: str) -> Task:
     task, archive = frozen_tasks(design).tasks[name], _archive(design)
     return Task(name, *map(archive.tree, (task.workspace, task.tests, task.solution)))
+
+
+def frozen_tree(design: Design, digest: str) -> Tree:
+    return _archive(design).tree(digest)
 
 
 def required_tests(design: Design, name: str) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from harness.study.tables.table import (
 )
 from harness.study.text import Decoder, decode
 
-__all__ = ["Row", "Table", "column_name", "excerpt", "header_hint", "read_table"]
+__all__ = ["Row", "Table", "column_name", "excerpt", "header_hint", "hidden_sheets", "read_table"]
 
 _DELIMITED = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _JSON = {".json", ".jsonl", ".ndjson"}
@@ -64,6 +64,16 @@ def header_hint(file: str | None, columns: Collection[str], used: Collection[str
     """Ends a message about an unknown column, if the first row may be no header at all."""
     suffix = PurePath((file or "").lower().removesuffix(".gz")).suffix
     return f". {NO_HEADER}" if suffix in _DELIMITED and set(used).isdisjoint(columns) else ""
+
+
+def hidden_sheets(data: bytes, file: str) -> list[str]:
+    """Return the titles of a workbook's hidden sheets. Any other file has none."""
+    name = PurePath(file.lower().removesuffix(".gz"))
+    if name.suffix not in _WORKBOOK:
+        return []
+    from harness.study.tables import workbook
+
+    return workbook.hidden_sheets(_unpack(data, file) if data.startswith(_GZIP) else data, file)
 
 
 def _read(

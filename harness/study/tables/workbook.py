@@ -5,7 +5,8 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import IO, Any
 from xml.parsers import expat
@@ -180,8 +181,23 @@ def read_workbook(data: bytes, file: str, name: str | None, expect: frozenset[st
     return replace(table, warnings=(choice, *table.warnings))
 
 
+def hidden_sheets(data: bytes, file: str) -> list[str]:
+    """Return the titles of the sheets that a spreadsheet does not show, and that hold something."""
+    with _opened(data, file) as book:
+        hidden = [source for source in book.worksheets if source.sheet_state != "visible"]
+        return [source.title for source in hidden if _Sheet(source, file).records]
+
+
 def _load(data: bytes, file: str, name: str | None) -> list[_Sheet]:
-    """The named sheet, or else every visible one that holds something."""
+    """Return the named sheet, or else every visible one that holds something."""
+    with _opened(data, file) as book:
+        sheets = [_Sheet(source, file) for source in _choose(book.worksheets, file, name)]
+    return [sheet for sheet in sheets if sheet.records or sheet.uncalculated]
+
+
+@contextmanager
+def _opened(data: bytes, file: str) -> Iterator[openpyxl.Workbook]:
+    """Sheets are parsed as they are read, so an error within the block also means damage."""
     try:
         _vet_archive(data, file)
         # openpyxl warns of features that it would lose on saving, and nothing is saved here.
@@ -190,17 +206,14 @@ def _load(data: bytes, file: str, name: str | None) -> list[_Sheet]:
                 io.BytesIO(data), read_only=True, data_only=True, keep_links=False
             )
             with closing(book):
-                sheets = [_Sheet(source, file) for source in _choose(book.worksheets, file, name)]
+                yield book
     except InputError:
         raise
-    except (
-        Exception
-    ) as error:  # damaged files raise a dozen unrelated types from zip, XML, openpyxl
+    except Exception as error:  # zip, XML and openpyxl raise a dozen unrelated types
         raise InputError(
             f"{file}: this is damaged, or is not an Excel workbook ({excerpt(str(error))}). "
             "Open it in a spreadsheet and save it again as .xlsx."
         ) from None
-    return [sheet for sheet in sheets if sheet.records or sheet.uncalculated]
 
 
 def _vet_archive(data: bytes, file: str) -> None:
