@@ -4,25 +4,21 @@ Only a pass in the JUnit report counts, test by test. So a run that ends early, 
 skips some has not passed, whatever its exit code.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 from harness.drivers.workspace import scratch
-from harness.files import read_plain
 from harness.kinds.agent import Agent
+from harness.kinds.agent.reports import fits, read_reports
+from harness.kinds.agent.reports.result import MISSING, PASSED, WORST_FIRST, Report
 from harness.kinds.agent.sandbox import Ran, Sandbox
 from harness.kinds.agent.tasks import Task
 from harness.kinds.agent.toolchains import find_toolchains
 from harness.kinds.agent.trees import Tree, matches, overlaid, write_tree
 from harness.study.providers import ClientFiles
 
-PASSED, SKIPPED, FAILED, MISSING = "passed", "skipped", "failed", "missing"
-_WORST_LAST = (PASSED, SKIPPED, FAILED)
-_MOST_REPORT_BYTES = 32 << 20
 _CANNOT_START = (126, 127)  # as sh exits
 
 
@@ -72,14 +68,14 @@ class Tester:
         """Test the files that were made from `start`, in a folder that nothing else has had."""
         report = self.agent.report
         files = overlaid(self._without_edits_to_tests(task, start, result), task.tests)
-        files.pop(report or "", None)
+        files = {path: file for path, file in files.items() if not fits(path, report or "")}
         with scratch() as folder:
             write_tree(files, folder)
             self.sandbox.toolchains.link_into(folder)
             ran = self.sandbox.run(self.agent.test, folder, self.agent.test_timeout_seconds)
             if report is None:
                 return TestRun(ran, None)
-            found = read_junit(folder, report).items()
+            found = _endings(read_reports(folder, report)).items()
             return TestRun(ran, {self.sandbox.masked(name, folder): got for name, got in found})
 
     def run_solution(self, task: Task, start: Tree) -> TestRun:
@@ -96,19 +92,10 @@ class Tester:
         return overlaid(kept, {path: start[path] for path in undone & start.keys()})
 
 
-def read_junit(folder: Path, name: str) -> dict[str, str]:
-    """Each test's result, and the worst where two share a name. An unsound report has none."""
-    path = folder / name
-    try:
-        if os.path.realpath(path) != str(path) or path.stat().st_size > _MOST_REPORT_BYTES:
-            return {}
-        root = ElementTree.fromstring(read_plain(path))
-    except (OSError, ElementTree.ParseError, LookupError, ValueError):
-        return {}
+def _endings(report: Report) -> dict[str, str]:
+    """Each test's result, and the worst where two share a name."""
     results: dict[str, str] = {}
-    for case in root.iter("testcase"):
-        test = "::".join(filter(None, (case.get("classname"), case.get("name"))))
-        tags = {child.tag for child in case}
-        got = FAILED if tags & {"failure", "error"} else SKIPPED if "skipped" in tags else PASSED
-        results[test] = max(got, results.get(test, PASSED), key=_WORST_LAST.index)
+    for each in report.results:
+        name = "::".join(filter(None, (each.owner, each.title)))
+        results[name] = min(each.ending, results.get(name, PASSED), key=WORST_FIRST.index)
     return results

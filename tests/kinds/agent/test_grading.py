@@ -7,7 +7,6 @@ from harness.errors import GraderError
 from harness.kinds.agent import Agent
 from harness.kinds.agent.diff import between
 from harness.kinds.agent.tasks import starting_files
-from harness.kinds.agent.testing import read_junit
 from harness.kinds.agent.trees import LINK, PLAIN, File, overlaid
 from harness.study.hooks import Answer
 
@@ -88,17 +87,3 @@ def test_a_broken_toolchain_is_not_the_agents_failure(study, tmp_path, monkeypat
     python.unlink()
     with pytest.raises(GraderError, match="even by its solution"):
         grade(frozen, {"calc.py": FIXED})
-
-
-@pytest.mark.parametrize(
-    ("xml", "results"),
-    [
-        ('<a><b><testcase name="t"><skipped/></testcase></b></a>', {"t": "skipped"}),
-        ('<a><testcase name="t"><error/></testcase><testcase name="t"/></a>', {"t": "failed"}),
-        ('<a><testcase name="t"/>', {}),
-        ('<?xml version="1.0" encoding="nonesuch"?><a/>', {}),
-    ],
-)
-def test_reading_a_report(tmp_path, xml, results):
-    (tmp_path / "report.xml").write_text(xml)
-    assert read_junit(tmp_path.resolve(), "report.xml") == results
