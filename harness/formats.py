@@ -55,8 +55,11 @@ SUMMARY_KEYS_ADDED = {
         "tries",
     },
     3: {
+        "hypotheses.judged_by",
         "hypotheses.ratio",
+        "hypotheses.results.seen",
         "hypotheses.results.totals",
+        "hypotheses.seen_cases",
         "manifests.amendment.regraded",
         "manifests.amendment.sent_unfilled",
     },

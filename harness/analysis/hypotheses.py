@@ -11,16 +11,26 @@ from msgspec import Struct, structs
 from harness import formats
 from harness.analysis import statistics
 from harness.analysis.figures import Corrected, Figure, Interval, figure
-from harness.analysis.measures import Sample, differences, matched
+from harness.analysis.measures import Sample, define, differences, matched
 from harness.analysis.procedures import Name, Procedure, TestOutcome
 from harness.analysis.rows import NOT_NEEDED, TrialRow
 from harness.analysis.sequential import Look, interval_tail
 from harness.analysis.stopping import Series
 from harness.analysis.versions import Analysis, HypothesisVersion
 from harness.canonical import sha256
+from harness.study.design import Design
 from harness.study.grid import Trial
-from harness.study.hypotheses import Hypothesis, Objection, Side, Test, Unit
-from harness.study.scope import Party, contests, in_scope
+from harness.study.hypotheses import (
+    Compared,
+    Hypothesis,
+    Objection,
+    Side,
+    Test,
+    Unit,
+    members,
+    side_name,
+)
+from harness.study.scope import Party, contests, in_scope, party_of
 
 Verdict = Literal["supported", "not-supported", "undetermined", "pending", "untestable"]
 
@@ -44,6 +54,7 @@ class Totals:
 
     first: float
     second: float
+    """A side of several arms has the mean of their totals."""
     zero_pairs: int
     """The pairs in which either value is 0. They are in the totals, and not in the ratio."""
 
@@ -53,6 +64,14 @@ class PoolMember(Interval):
     """One provider's own figure, which has no verdict."""
 
     provider: str
+    estimate: float | None
+
+
+@dataclass(frozen=True)
+class SeenFigure(Interval):
+    """The estimate on the cases that a verdict leaves out as seen. It confirms nothing."""
+
+    cases: int
     estimate: float | None
 
 
@@ -102,6 +121,12 @@ class Result(Interval):
     path: Looks | None = None
     totals: Totals | None = None
     """Only a ratio has these. Its `estimate` is the typical ratio on a case, and not theirs."""
+    seen: SeenFigure | None = None
+
+    @property
+    def turns_on_losses(self) -> bool:
+        """Whether trials were lost, and the verdict is not known to hold whatever they gave."""
+        return any(side.lost for side in self.sides) and not self.robust_to_losses
 
 
 class TestedHypothesis(Struct, frozen=True, kw_only=True):
@@ -112,7 +137,7 @@ class TestedHypothesis(Struct, frozen=True, kw_only=True):
     test: Test
     claim: str
     label: Literal["confirmatory", "exploratory"]
-    compare: tuple[str, ...]
+    compare: tuple[Compared, ...]
     side: Side
     alpha: float
     unit: Unit
@@ -138,6 +163,34 @@ class TestedHypothesis(Struct, frozen=True, kw_only=True):
     """The test that was run, which is not always the one named."""
     cluster: str | None = None
     ratio: bool = False
+    seen_cases: tuple[str, ...] = ()
+    """These were tried or answered before it was last changed, and are in none of its verdicts."""
+    judged_by: tuple[str, ...] = ()
+    """The model reviewers whose own judgement it tests, as no person has checked or settled it."""
+
+    @property
+    def side_names(self) -> tuple[str, ...]:
+        return tuple(map(side_name, self.compare))
+
+
+def as_stated(design: Design, hypothesis: Hypothesis) -> TestedHypothesis:
+    """Describe a hypothesis as one design has it, with no results."""
+    defined = define(design)[hypothesis.measure]
+    return formats.recorded(
+        TestedHypothesis,
+        hypothesis,
+        family=design.family_of(hypothesis),
+        confidence=1 - hypothesis.alpha,
+        kind=defined.kind,
+        post_hoc=None,
+        model_labelled=False,
+        provisional=False,
+        results=[],
+        procedure="sequential" if hypothesis.sequential else None,
+        cluster=defined.cluster,
+        seen_cases=(),
+        judged_by=(),
+    )
 
 
 @dataclass
@@ -175,8 +228,8 @@ def verdicts_on(analysis: Analysis) -> list[TestedHypothesis]:
         family = hypothesis.phase, hypothesis.family, hypothesis.label, claim.version.origin
         for each in tested:
             families[(family, each.result.provider) if hypothesis.family else id(each)].append(each)
-    for members in families.values():
-        _decide(members)
+    for kin in families.values():
+        _decide(kin)
     return [claim.described([each.result for each in tested]) for claim, tested in tests]
 
 
@@ -188,7 +241,7 @@ class _Claim:
         if version.origin != "registered":  # it had no say in when the trials stopped
             hypothesis = structs.replace(hypothesis, sequential=False)
         self.analysis, self.hypothesis, self.version = analysis, hypothesis, version
-        self.between_arms = claim.between_arms
+        self.between_arms, self.seen = claim.between_arms, claim.seen
         self.registered = hypothesis.label == "confirmatory" and not version.post_hoc
         self.spot_checked = analysis.is_spot_checked(version.defined, hypothesis.phase)
         seed = analysis.frozen.registered(hypothesis.phase).config.seed
@@ -196,6 +249,7 @@ class _Claim:
             hypothesis, version.defined, self.spot_checked, seed, analysis.method
         )
         self.rows: dict[Party, list[TrialRow]] = defaultdict(list)
+        self.seen_rows: dict[Party, list[TrialRow]] = defaultdict(list)
         self.models: dict[str, set[str | None]] = defaultdict(set)
         self._gather()
 
@@ -206,12 +260,15 @@ class _Claim:
             if applies and not (as_planned and cell.added):
                 model = None if h.pool or h.sequential else cell.model
                 tagged = self.version.defined.tagged(rows, self.analysis.frozen)
-                self.rows[Party(None if h.pool else cell.provider, model, cell.arm)] += tagged
+                party = party_of(h, cell.provider, model, cell.arm)
+                self.rows[party] += (row for row in tagged if row.trial.case not in self.seen)
+                self.seen_rows[party] += (row for row in tagged if row.trial.case in self.seen)
                 if tagged:
                     self.models[cell.provider].add(cell.model)
 
     def described(self, results: list[Result]) -> TestedHypothesis:
         paths = (each.path.confidence for each in results if each.path)
+        judges = self.analysis.reviews.judges.get(self.hypothesis.phase, ())
         return formats.recorded(
             TestedHypothesis,
             self.hypothesis,
@@ -219,29 +276,36 @@ class _Claim:
             confidence=min(paths, default=self.procedure.confidence),
             procedure=self.procedure.name,
             cluster=self.version.defined.cluster,
+            seen_cases=tuple(sorted(self.seen)),
+            judged_by=judges if self.version.defined.verdicts else (),
             **self.analysis.labels(self.version),
             results=results,
         )
 
     def _observe(self, sides: list[list[TrialRow]]) -> tuple[list[Sample], list[Sample]]:
         """Each side's observations, and under a spot check each side's labels from people."""
-        about = self.version.defined, self.hypothesis.phase, self.hypothesis.pool
-        seen = [self.analysis.observe(rows, *about) for rows in sides]
-        return [each for each, _ in seen], [labels for _, labels in seen if labels]
+        h, found = self.hypothesis, []
+        arms = [len(members(side)) for side in h.compare] or [1]
+        for rows, count in zip(sides, arms, strict=True):
+            found.append(self.analysis.observe(rows, self.version.defined, h.phase, h.pool, count))
+        return [each for each, _ in found], [labels for _, labels in found if labels]
 
     def _contests(self) -> Iterator[tuple[Party, ...]]:
-        parties = [party for party, rows in self.rows.items() if rows]
+        parties = [party for party, rows in self.rows.items() if rows or self.seen_rows[party]]
         return contests(self.hypothesis, self.between_arms, parties)
 
     def grounds(self) -> Iterator[Grounds]:
         h = self.hypothesis
         for sides in self._contests():
-            samples, _ = self._observe([self.rows[side] for side in sides])
+            rows = [self.rows[side] for side in sides]
+            samples, _ = self._observe(rows)
             shared = sides[0].provider if sides[0].provider == sides[-1].provider else None
             if h.sequential and (series := self.analysis.stopping.find(h.phase, shared)):
                 yield Grounds(samples, matched(series.sides()))
-            else:
+            elif all(rows):
                 yield Grounds(samples, self.procedure.comparable(samples, h.unit))
+            else:
+                yield Grounds(samples, samples)
 
     def tests(self) -> Iterator[_Tested]:
         for sides in self._contests():
@@ -250,7 +314,11 @@ class _Claim:
             waiting = (trial for each in (*samples, *labels) for trial in each.pending)
             pending = list(dict.fromkeys(waiting))
             result = self._begin(sides, samples, len(pending))
-            if self.hypothesis.sequential:
+            result = replace(result, seen=self._on_seen_cases(sides))
+            if not all(rows):
+                result = replace(result, confirmatory=False, objection="seen", cases_differ=False)
+                tested = _Tested(self.hypothesis, result, [])
+            elif self.hypothesis.sequential:
                 tested = _Tested(self.hypothesis, self._follow(result), [])
             elif pending and (self.registered or self.spot_checked):
                 tested = _Tested(self.hypothesis, result, pending)
@@ -260,6 +328,14 @@ class _Claim:
             if self.hypothesis.pool and tested.result.estimate is not None:
                 tested.result = replace(tested.result, pooled=list(self._members(rows)))
             yield tested
+
+    def _on_seen_cases(self, sides: tuple[Party, ...]) -> SeenFigure | None:
+        rows = [self.seen_rows[side] for side in sides]
+        if not (cases := len({row.trial.case for own in rows for row in own})):
+            return None
+        if not (runs := all(rows) and self.procedure.runs(*self._observe(rows), "case")):
+            return SeenFigure(None, None, cases, None)
+        return SeenFigure(**vars(_widest(runs)), cases=cases, estimate=runs[0].effect.estimate)
 
     def _begin(self, sides: tuple[Party, ...], samples: list[Sample], pending: int) -> Result:
         """What can be said of a test before it is run."""
@@ -307,7 +383,8 @@ class _Claim:
         if h.has_p_value:
             result = replace(result, p=scores[1])
             related = h.unit == "case" and any(each.related for each in samples)
-            plain = related and not (h.pool or self.spot_checked or self.version.defined.measure.k)
+            averaged = h.pool or h.averages_arms or self.version.defined.measure.k
+            plain = related and not (averaged or self.spot_checked)
             if plain and (by_trial := procedure.runs(samples, [], "trial")):
                 result = replace(result, p_by_trial=procedure.extremes(by_trial)[1])
         if h.compare:
@@ -320,7 +397,7 @@ class _Claim:
         wins, losses = sum(d > 0 for d in found), sum(d < 0 for d in found)
         pairs = Pairs(len(found), wins, losses, len(found) - wins - losses) if found else None
         if self.hypothesis.ratio:
-            result = replace(result, totals=_totals(matched(whole), len(a.counted)))
+            result = replace(result, totals=_totals(matched(whole), len(a.complete)))
             compared = [side.only(set(a.places(a.counted))) for side in whole]
         elif self.procedure.name != "fisher":
             compared = [a.paired_with(b, unit), b.paired_with(a, unit)]
@@ -367,8 +444,8 @@ class _Claim:
 
 
 def _totals(sides: list[Sample], pairs_used: int) -> Totals:
-    first, second = (math.fsum(value for value, _ in side.spans) for side in sides)
-    return Totals(first, second, len(sides[0].counted) - pairs_used)
+    first, second = (math.fsum(value for value, _ in side.spans) / side.arms for side in sides)
+    return Totals(first, second, len(sides[0].complete) - pairs_used)
 
 
 def _used(series: Series, number: int) -> dict[str, Any]:
@@ -404,7 +481,7 @@ def _decide(family: list[_Tested]) -> None:
     adjusted = zip(*map(statistics.holm, columns), strict=True)
     pending = len({trial.key for each in family for trial in each.pending})
     for each, scores in zip(family, adjusted, strict=True):
-        if each.hypothesis.sequential:
+        if each.hypothesis.sequential or each.result.objection == "seen":
             continue
         # An exact p of 1/20 comes out a last digit over 0.05.
         result, level = each.result, each.hypothesis.alpha * (1 + 1e-9)

@@ -189,6 +189,8 @@ class Sample:
     """By case, if the study has them."""
     pooled: bool = False
     """Whether it holds several providers, over which each case is averaged."""
+    arms: int = 1
+    """How many arms it holds. Each case is averaged over those too."""
 
     @property
     def pending(self) -> list[Trial]:
@@ -202,7 +204,7 @@ class Sample:
     @property
     def related(self) -> bool:
         """Whether its trials are not independent of one another."""
-        return bool(self.defined.cluster) or self.pooled or self.repeated
+        return bool(self.defined.cluster) or self.pooled or self.arms > 1 or self.repeated
 
     @property
     def is_sure(self) -> bool:
@@ -212,6 +214,14 @@ class Sample:
         if self.pooled:
             return map(attrgetter("provider", "case", "repeat"), trials)
         return map(attrgetter("case", "repeat"), trials)
+
+    @property
+    def complete(self) -> set[Place]:
+        """The places at which every one of its arms has counted."""
+        if self.arms == 1:
+            return set(self.places(self.counted))
+        counts = Counter(self.places(self.counted))
+        return {place for place, count in counts.items() if count == self.arms}
 
     @property
     def planned(self) -> set[Place]:
@@ -262,9 +272,12 @@ class Sample:
     def values(self, unit: Unit, end: int = 0) -> Values:
         """By trial, or else by case or cluster. `end` chooses the least or the most of each."""
         numbers, measure = [span[end] for span in self.spans], self.defined.measure
+        if unit == "trial" and self.arms > 1:
+            return _means(self.places(self.counted), numbers)
         if unit == "trial":
             return dict(zip(self.places(self.counted), numbers, strict=True))
-        key_of = attrgetter("case", "provider") if self.pooled else attrgetter("case")
+        averaged = self.pooled or self.arms > 1
+        key_of = attrgetter("case", "provider", "arm") if averaged else attrgetter("case")
         keys = list(map(key_of, self.counted))
         found: dict[Any, float] = dict(zip(keys, numbers, strict=True))
         if k := measure.k:
@@ -273,8 +286,8 @@ class Sample:
         elif len(found) < len(keys):
             rule = _RULES[measure.rule]
             found = {case: rule(own) for case, own in _grouped(keys, numbers).items()}
-        if self.pooled:
-            found = _means((case for case, _ in found), found.values())
+        if averaged:
+            found = _means((case for case, _, _ in found), found.values())
         if self.clusters:
             found = _means(map(self.clusters.__getitem__, found), found.values())
         return found
@@ -302,9 +315,11 @@ def _of_k(repeats: list[float], k: int, rule: Rule) -> float:
 
 
 def matched(sides: Sequence[Sample]) -> list[Sample]:
-    """Two sides, with only the repeats of each case that counted on both."""
-    a, b = (set(side.places(side.counted)) for side in sides)
-    return list(sides) if a == b else [side.only(a & b) for side in sides]
+    """Return two sides with only the repeats of each case that counted in every arm of both."""
+    a, b = (side.complete for side in sides)
+    if a == b and all(side.arms == 1 for side in sides):
+        return list(sides)
+    return [side.only(a & b) for side in sides]
 
 
 def differences(first: Values, second: Values, bounded: bool) -> dict[Hashable, float]:
@@ -319,8 +334,9 @@ def sample(
     frozen: Frozen,
     verdicts: Verdicts,
     pooled: bool = False,
+    arms: int = 1,
 ) -> Sample:
-    found, observe = Sample(defined, pooled=pooled), _observer(defined, verdicts)
+    found, observe = Sample(defined, pooled=pooled, arms=arms), _observer(defined, verdicts)
     reviewed = [verdicts.get(name, {}) for name in defined.verdicts]
     for row in defined.tagged(rows, frozen):
         seen = observe(row) if row.result else row.standing

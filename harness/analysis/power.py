@@ -20,7 +20,7 @@ from harness.analysis.versions import Analysis
 from harness.study.config import is_pilot
 from harness.study.design import Design
 from harness.study.grid import Trial
-from harness.study.hypotheses import THRESHOLD_TESTS, Hypothesis
+from harness.study.hypotheses import THRESHOLD_TESTS, Compared, Hypothesis, members
 from harness.study.rubric import PREFERRED
 from harness.study.scope import Counting, PlannedTest, planned_tests
 
@@ -95,7 +95,8 @@ def _row(test: PlannedTest, pilot: _Pilot, calls: int, rivals: bool) -> Power:
     # Without its name, so that hypotheses which differ in nothing else are worked out once.
     h = structs.replace(test.hypothesis, name="", claim="", measure="")
     n, tail = test.n if test.spot_checked is None else test.spot_checked, h.tail / test.family_size
-    unpaired = h.test == "fisher" and not (h.pool or test.unit == "cluster" or test.measure.k)
+    averaged = h.pool or h.averages_arms or test.unit == "cluster" or test.measure.k
+    unpaired = h.test == "fisher" and not averaged
     least = (
         None if h.test in THRESHOLD_TESTS and test.measure.value else _least_n(h, tail, unpaired)
     )
@@ -207,19 +208,23 @@ def _least(enough: Callable[[int], bool]) -> int | None:
 def _pilot(
     so_far: Analysis,
     defined: Definition,
-    compare: tuple[str, ...],
+    compare: tuple[Compared, ...],
     providers: frozenset[str],
     arm: str | None,
 ) -> _Pilot:
     """What the latest pilot with enough pairs found of the same two sides."""
-    between_arms = not providers >= set(compare)
+    between_arms = not providers.issuperset(compare)
     for phase in filter(is_pilot, reversed(so_far.phases)):
         rows: dict[str | None, list[TrialRow]] = defaultdict(list)
-        for cell, members in so_far.cells.items():
+        for cell, own in so_far.cells.items():
             if cell.phase == phase and cell.provider in providers and arm in (None, cell.arm):
-                rows[cell.arm if between_arms else cell.provider] += members
+                rows[cell.arm if between_arms else cell.provider] += own
         about = so_far.frozen, so_far.reviews.verdicts, between_arms
-        sides = matched([sample(defined, rows[name], *about) for name in compare])
+        samples = [
+            sample(defined, [row for name in names for row in rows[name]], *about, len(names))
+            for names in map(members, compare)
+        ]
+        sides = matched(samples)
         if len({trial.case for trial in sides[0].counted}) >= LEAST_PILOT:
             first, second = (side.values("trial") for side in sides)
             pairs = [(value, second[place]) for place, value in first.items()]
@@ -231,8 +236,8 @@ def _pilot(
 
 def _between_repeats(side: Sample) -> float | None:
     by_case = defaultdict(list)
-    for place, span in zip(side.places(side.counted), side.spans, strict=True):
-        by_case[place[:-1]].append(span[0])
+    for trial, span in zip(side.counted, side.spans, strict=True):
+        by_case[trial.provider, trial.case, trial.arm].append(span[0])
     pairs = [pair for own in by_case.values() for pair in itertools.pairwise(own)]
     return _correlation(pairs + [pair[::-1] for pair in pairs])
 

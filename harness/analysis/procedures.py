@@ -49,7 +49,8 @@ class Procedure:
         hypothesis, defined = self.hypothesis, self.defined
         if hypothesis.sequential or self.spot_checked:
             return "audit" if self.spot_checked else "sequential"
-        averaged = hypothesis.pool or defined.cluster or defined.score or defined.measure.k
+        pooled = hypothesis.pool or hypothesis.averages_arms
+        averaged = pooled or defined.cluster or defined.score or defined.measure.k
         counts_events = hypothesis.test in ("fisher", "mcnemar")
         return "permutation" if averaged and counts_events else hypothesis.test
 

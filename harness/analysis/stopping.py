@@ -21,6 +21,7 @@ from harness.study.design import Design
 from harness.study.draws import unit_of
 from harness.study.frozen import callees
 from harness.study.grid import Key, Trial, interleave
+from harness.study.hypotheses import members
 from harness.study.manifest import Mend
 from harness.study.scope import PlannedTest, in_scope, planned_tests
 
@@ -122,8 +123,11 @@ class Series:
             and in_scope(hypothesis, t.phase, t.block, t.provider, t.arm)
         ]
         defined = define(self._design)[hypothesis.measure]
-        sides = ([r for r in rows if getattr(r.trial, factor) == n] for n in hypothesis.compare)
-        return [sample(defined, own, frozen, {}, hypothesis.pool) for own in sides]
+        samples = []
+        for names in map(members, hypothesis.compare):
+            own = [row for row in rows if getattr(row.trial, factor) in names]
+            samples.append(sample(defined, own, frozen, {}, hypothesis.pool, len(names)))
+        return samples
 
     def decide(
         self, sides: list[Sample], number: int, ends: tuple[int, int] = (0, 0)
@@ -161,7 +165,8 @@ class Stopping:
             design = frozen.registered(phase)
             if own := design.config.sequential(phase):
                 define(design)  # it refuses what cannot be read
-                kin = [h for h in design.config.hypotheses if h.family and h.family == own.family]
+                family, hypotheses = design.family_of(own), design.config.hypotheses
+                kin = [h for h in hypotheses if family and design.family_of(h) == family]
                 trials = (t for t in frozen.trials.values() if t.phase == phase and not t.added)
                 tests = planned_tests(design, trials, kin or [own])
                 self.series += (

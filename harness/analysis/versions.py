@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal, NamedTuple, TypedDict
 
+from msgspec import structs
+
 from harness.analysis.measures import Definition, Sample, Verdicts, define, sample
 from harness.analysis.method import CURRENT, Method
 from harness.analysis.rows import Cells, TrialRow, group, read_rows, regraded, regrades
@@ -36,6 +38,8 @@ class Reviews(NamedTuple):
     """The phases that have a spot check. There, `verdicts` has the models' verdicts alone."""
     labelled: Verdicts = {}
     """What people found in the spot checks."""
+    judges: Mapping[str, tuple[str, ...]] = {}
+    """By phase, the model reviewers, unless people correct them or have settled every packet."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class HypothesisVersion:
     hypothesis: Hypothesis
     between_arms: bool
     version: Version
+    seen: frozenset[str]
+    """The cases that are left out of its verdict."""
 
 
 class _Statement(NamedTuple):
@@ -121,13 +127,18 @@ class Analysis:
         return phase in self.reviews.spot_checked and bool(defined.verdicts)
 
     def observe(
-        self, rows: list[TrialRow], defined: Definition, phase: str, pooled: bool = False
+        self,
+        rows: list[TrialRow],
+        defined: Definition,
+        phase: str,
+        pooled: bool = False,
+        arms: int = 1,
     ) -> tuple[Sample, Sample | None]:
         """A measure's observations, and those of people if a spot check corrects it."""
-        found = sample(defined, rows, self.frozen, self.reviews.verdicts, pooled)
+        found = sample(defined, rows, self.frozen, self.reviews.verdicts, pooled, arms)
         if not self.is_spot_checked(defined, phase):
             return found, None
-        return found, sample(defined, rows, self.frozen, self.reviews.labelled, pooled)
+        return found, sample(defined, rows, self.frozen, self.reviews.labelled, pooled, arms)
 
     def labels(self, version: Version) -> Labels:
         reviewed = bool(version.defined.verdicts)
@@ -167,16 +178,22 @@ class Analysis:
         """Yield each version of each hypothesis of a phase.
 
         The one that the phase began with is the registered one, and is tested as it was written.
-        Any later version is tested as the latest design has it, if that still has it.
+        Any later version is tested as the latest design has it, if that still has it. What
+        was settled when the phase began holds for them all, so settling never makes a version.
         """
-        first = self._statements(self.frozen.registered(phase), phase)
+        registered = self.frozen.registered(phase)
+        first = self._statements(registered, phase)
         latest = self._statements(self.frozen.design, phase)
         for name in first | latest:
             old, new = first.get(name), latest.get(name)
             before, after = (each.measure if each else None for each in (old, new))
             for version in self._versions(name, phase, before, after, same=old == new):
                 stated = first[name] if version.origin == "registered" or not new else new
-                yield HypothesisVersion(stated.hypothesis, stated.between_arms, version)
+                family = registered.family_of(stated.hypothesis)
+                hypothesis = structs.replace(stated.hypothesis, family=family)
+                # An amended version is exploratory, and so may read every case.
+                seen = registered.seen(name) if old and stated == old else frozenset()
+                yield HypothesisVersion(hypothesis, stated.between_arms, version, seen)
 
     def _statements(self, design: Design, phase: str) -> dict[str, _Statement]:
         defined = self._defined(design)

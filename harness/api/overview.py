@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness import shipped
+from harness.analysis.ladder import Climb
 from harness.analysis.power import Power, power_plan
 from harness.analysis.stopping import Stopping
 from harness.analysis.versions import Analysis
@@ -27,7 +28,7 @@ from harness.study.config import is_pilot
 from harness.study.design import Design
 from harness.study.draft import drafted
 from harness.study.draws import planned_calls
-from harness.study.freeze import Registration
+from harness.study.freeze import Registration, settle_first
 from harness.study.frozen import carry_over, is_frozen
 from harness.study.grid import Key, Trial, folder_name
 
@@ -123,18 +124,20 @@ def _cell(phase: str, block: str | None, trials: list[Trial]) -> BlockCounts:
 def planned(root: Path) -> Iterator[Plan]:
     if not is_frozen(root):
         with drafted(root, REGISTRY) as draft:
-            yield Plan([draft.design], draft.design.grid, draft.warnings)
+            design, settled = settle_first(root, draft.design)
+            yield Plan([design], design.grid, (*draft.warnings, *settled))
         return
     record = Record(frozen := open_frozen(root)).verify()
     history = _history(record)
     with drafted(root, REGISTRY, frozen.design, used=frozen.used_cases(history.started)) as draft:
+        design, settled = amendments.settle_after(frozen, draft.design, history)
         try:
-            notes = amendments.propose(frozen, draft.design, history)[1]
+            notes = amendments.propose(frozen, design, history)[1]
         except RefusedError as refusal:
             notes = [f"`harness amend` would refuse: {refusal}"]
-        trials = carry_over(frozen.trials, history.started, draft.design)
+        trials = carry_over(frozen.trials, history.started, design)
         piloted = record if any(map(is_pilot, history.started)) else None
-        yield Plan([*frozen.designs, draft.design], trials, (*draft.warnings, *notes), piloted)
+        yield Plan([*frozen.designs, design], trials, (*draft.warnings, *notes, *settled), piloted)
 
 
 def amend(root: Path, why: str, waive: list[str], commit: str | None) -> Registration:
@@ -163,7 +166,19 @@ def _history(record: Record) -> amendments.History:
         if series.looks:  # a mend redoes lost trials, which would give the test a second chance
             settled |= series.called
         awaited += series.waits_for
-    return amendments.History(started, Bindings(frozen).models(), settled, awaited)
+    passed = (level.phase for level in Climb(record).levels() if level.state == "passed")
+    return amendments.History(
+        started,
+        Bindings(frozen).models(),
+        settled,
+        awaited,
+        answered=[
+            trial
+            for key, trial in frozen.trials.items()
+            if any(attempt.counts or attempt.ungraded() for attempt in record.attempts(key))
+        ],
+        passed_level=next(passed, None),
+    )
 
 
 def report(root: Path, supersede: bool = False) -> Reported:

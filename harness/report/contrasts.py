@@ -25,7 +25,7 @@ def contrasts(report: Report, numbers: Mapping[Key, int]) -> Json:
             found[contrast_name(hypothesis, result)] = {
                 "title": ", ".join(filter(None, (hypothesis.name, wording.who(result)))),
                 "measure": _measure_name(report, hypothesis),
-                "compare": hypothesis.compare,
+                "compare": hypothesis.side_names,
                 "across": "provider" if first.provider != last.provider else "arm",
                 "trials": {
                     numbers[trial.key]: (side, ways.get(trial.key))

@@ -14,6 +14,7 @@ from harness.analysis.hypotheses import Result, TestedHypothesis
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report import wording
+from harness.report.amended import amended_hypotheses
 from harness.report.period import period
 from harness.report.report import Report
 from harness.report.summary import ManifestFacts
@@ -35,7 +36,8 @@ def methods(report: Report) -> str:
     parts = (
         *(said.freeze(), said.origin(), said.cases(), said.grid(), said.providers(), said.calls()),
         *(said.grading(), said.review(), said.counting(), said.outcome(), said.hypotheses()),
-        *(said.intervals(), said.tries(), said.amendments(), said.checking()),
+        *(said.intervals(), said.tries(), said.amendments(), said.amended_hypotheses()),
+        said.checking(),
     )
     return _line(" ".join(sentence for part in parts for sentence in part))
 
@@ -47,6 +49,7 @@ def registration(frozen: Frozen) -> str:
     sections = {
         "Question": [summary.question],
         "Hypotheses": said.hypotheses(),
+        "Amended hypotheses": said.amended_hypotheses(),
         "Cases and trials": [*said.cases(), *said.grid()],
         "Models": [*said.providers(), *said.calls()],
         "Grading": [*said.grading(), *said.review()],
@@ -381,15 +384,20 @@ class _Study:
     def _hypothesis(self, each: TestedHypothesis) -> Iterator[str]:
         confirmatory = sum(result.confirmatory for result in each.results)
         label = "post hoc" if each.post_hoc else "confirmatory" if confirmatory else "exploratory"
-        sides = tuple(map(_quoted, each.compare))
-        named = structs.replace(each, measure=_quoted(each.measure), compare=sides)
+        tested = wording.claim(each, "\u201c{}\u201d")
         test = wording.method(each).rstrip(".")
         apart = len(each.results) > 1 and f", separately for {_listed(map(_who, each.results))}"
         claim = f", {_quoted(each.claim)}," if each.claim else ""
         yield (
             f"The {label} hypothesis {each.name}{claim} {self._was} tested as whether "
-            f"{wording.claim(named)} ({test}){apart or ''}."
+            f"{tested} ({test}){apart or ''}."
         )
+        if seen := each.seen_cases:
+            yield (
+                f"{plural(len(seen), 'case').capitalize()} had been tried or answered before it "
+                f"was last changed, and {self._were if seen[1:] else self._was} left out of its "
+                "verdict."
+            )
         for objection in dict.fromkeys(r.objection for r in each.results if r.objection):
             yield f"It cannot be confirmatory, since {OBJECTIONS[objection]}."
         if any(result.model_changed for result in each.results):
@@ -452,6 +460,10 @@ class _Study:
                 did = f"changed the {_listed(settings)}" if settings else "reopened the lost trials"
                 text += f" It {did} of {mend.provider}, which had no answer yet."
             yield text
+
+    def amended_hypotheses(self) -> Iterator[str]:
+        for each in amended_hypotheses(self._frozen):
+            yield " ".join([each.title, *each.lines])
 
     def checking(self) -> Iterator[str]:
         for change in self._summary.corrections:

@@ -148,10 +148,12 @@ def reviews(record: Record) -> Reviews:
     """The verdicts, as the analysis takes them."""
     verdicts: Found = defaultdict(dict)
     labels: Found = defaultdict(dict)
-    phases, unsettled = plans(record.frozen), False
+    phases, unsettled, judges = plans(record.frozen), False, {}
     for plan in phases:
         found = outcomes(record, plan)
         unsettled |= provisional(plan, found)
+        if not plan.spot_check and (not found or provisional(plan, found)):
+            judges[plan.phase] = plan.rubric.reviewers
         for name, seen in observations(record, plan, found).items():
             verdicts[name] |= seen
         for name, seen in labelled(record, plan, found).items() if plan.spot_check else ():
@@ -163,6 +165,7 @@ def reviews(record: Record) -> Reviews:
         provisional=unsettled,
         spot_checked={plan.phase for plan in phases if plan.spot_check},
         labelled=labels,
+        judges=judges,
     )
 
 

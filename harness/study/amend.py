@@ -1,6 +1,7 @@
 """Amendments: free for a phase with no attempt, and unable to alter what a started one sends."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,7 +11,6 @@ from harness.errors import InputError, RefusedError
 from harness.plurals import first_few, plural
 from harness.settings import nearest
 from harness.study import manifest, tries
-from harness.study.code import fingerprint
 from harness.study.commits import bind_sources, match_commit
 from harness.study.config import FILE, is_pilot
 from harness.study.design import Design
@@ -21,8 +21,10 @@ from harness.study.frozen import Frozen, callees, carry_over, with_providers
 from harness.study.grade import Grades, grades_as_json
 from harness.study.grid import HELD_OUT, Trial
 from harness.study.manifest import Mend
+from harness.study.meaning import check_meaning, playing_code
+from harness.study.seen import Past
+from harness.study.settling import settle
 
-_NOT_FOR_GRADING = ("cases", "variables", "setup", "tool", "counterpart", "scripted_model")
 _NOT_SENT = (
     "limits.",
     "checks",
@@ -51,6 +53,9 @@ class History:
     regraded: Mapping[str, Grades] = field(default_factory=dict)
     """By attempt, the grades that today's built-in checks give otherwise than earlier ones did."""
     sent_unfilled: int = 0
+    answered: Collection[Trial] = ()
+    passed_level: str | None = None
+    """The level at which the ladder passed, if it has."""
 
 
 def amend(
@@ -61,10 +66,11 @@ def amend(
         raise InputError("--why: say what changed and why; it is published with the results")
     used = frozen.used_cases(history.started)
     with drafted(frozen.root, frozen.registry, frozen.design, used=used) as draft:
-        amendment, notes = propose(frozen, draft.design, history, why, waive)
-        frozen.check_size(draft.design, amendment)
+        design, settled = settle_after(frozen, draft.design, history)
+        amendment, notes = propose(frozen, design, history, why, waive)
+        frozen.check_size(design, amendment)
         described = manifest.describe(
-            draft.design,
+            design,
             frozen.mode,
             commit=None if commit is None else match_commit(frozen.root, commit, draft),
             in_process=frozen.manifests[0].in_process,
@@ -75,11 +81,34 @@ def amend(
         described = replace(
             described,
             tries=tries.disclose(frozen.root, disclosed),
-            sources=bind_sources(frozen.root, draft.design, frozen.mode, frozen),
+            sources=bind_sources(frozen.root, design, frozen.mode, frozen),
         )
-        notes += tries.notes(described.tries, disclosed, draft.design)
-        digest = manifest.write(frozen.root, draft.design, described)
-        return Registration(digest, (*draft.warnings, *notes))
+        notes += tries.notes(described.tries, disclosed, design)
+        digest = manifest.write(frozen.root, design, described)
+        return Registration(digest, (*draft.warnings, *notes, *settled))
+
+
+def settle_after(frozen: Frozen, draft: Design, history: History) -> tuple[Design, list[str]]:
+    """Settle a draft in the light of all that the study has tried and answered so far."""
+    read: dict[Design, set[str]] = defaultdict(set)
+    for trial in history.answered:
+        read[frozen.designs[trial.source]].add(trial.case)
+    disclosed = [each.tries for each in frozen.manifests]
+    disclosed.append(tries.disclose(frozen.root, disclosed[-1]))
+    known: set[tries.Try] = set()
+    for design, made in zip((*frozen.designs, draft), disclosed, strict=True):
+        read[design].update(tries.tried_cases(set(made) - known))
+        known.update(made)
+    # A replication has read nothing itself, but keeps what its original had seen.
+    read[frozen.designs[0]].update(*frozen.designs[0].settled.seen.values())
+    past = Past(
+        read={design: cases for design, cases in read.items() if cases},
+        before=frozen.design,
+        started=history.started,
+        pinned=_pinned(frozen, draft, history),
+        passed_level=history.passed_level,
+    )
+    return settle(draft, past)
 
 
 def propose(
@@ -244,10 +273,6 @@ def _refusal(old: Design, new: Design, trial: Trial) -> RefusedError:
     )
 
 
-def playing_code(design: Design) -> list[str]:
-    return fingerprint(design.inputs, lambda role, _: role in ("check", "scripted_model"))
-
-
 def waivable(frozen: Frozen) -> list[str]:
     """Each control, as PROVIDER/CASE."""
     controls = frozen.design.config.control_cases
@@ -294,21 +319,3 @@ def _changed_checks(frozen: Frozen, new: Design, started: Collection[str]) -> li
     cases = sorted(seen & old.cases.keys() & new.cases.keys())
     names = dict.fromkeys(old.check_names + new.check_names)
     return [n for n in names if check_meaning(old, n, cases) != check_meaning(new, n, cases)]
-
-
-def check_meaning(design: Design, name: str, cases: Sequence[str]) -> object:
-    """Equal for two designs only if their check `name` grades these cases' answers alike."""
-    cells = [design.cases[case].cells for case in cases]
-    for check in design.config.checks:
-        if check.name == name:
-            return check.meaning(cells)
-    if name not in design.code_checks:
-        return name in design.check_names
-
-    def unrelated(role: str, other: str) -> bool:
-        return role in _NOT_FOR_GRADING or (role == "check" and other != name)
-
-    # A function may read any column, any helper and any data file.
-    listed = tuple(design.config.files)
-    data = {file: design.inputs.digest(file) for file in design.inputs if file.startswith(listed)}
-    return fingerprint(design.inputs, unrelated), cells, data

@@ -261,4 +261,4 @@ def all_measures(config: Config, check_names: Iterable[str]) -> dict[str, Measur
 
 
 def compares_arms(config: Config, hypothesis: Hypothesis) -> bool:
-    return bool(hypothesis.compare) and hypothesis.compare[0] in config.arms
+    return bool(hypothesis.compare) and hypothesis.compared[0] in config.arms

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from harness import shipped
 from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
-from harness.errors import InputError
+from harness.errors import InputError, VerificationError
 from harness.settings import Settings, load, nearest, parse_toml
 from harness.study.checks.form import SCHEMA_CHECK, SIZE_CHECK
 from harness.study.checks.table import BUILT_IN
@@ -23,8 +23,10 @@ from harness.study.config import FILE, Config, Hop
 from harness.study.grade import Grade
 from harness.study.grid import Case, Key, Trial, build_grid
 from harness.study.hooks import Answer
+from harness.study.hypotheses import Hypothesis
 from harness.study.inputs import Inputs
 from harness.study.providers import AnswerMode, ClientFiles, ClientRules, Provider
+from harness.study.settled import SETTLED, SHARED_FAMILY, Settled
 from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import Rendered, Template
@@ -121,6 +123,10 @@ class Kind(Settings, frozen=True):
         return None
 
     def planned_hops(self) -> tuple[Hop, ...]:
+        return ()
+
+    def sent_columns(self) -> tuple[str, ...]:
+        """Name the columns that it puts to the model by way of a placeholder of its own."""
         return ()
 
     def most_turns(self) -> int:
@@ -286,6 +292,23 @@ class Design:
         return resolved
 
     @cached_property
+    def settled(self) -> Settled:
+        try:
+            return load(Settled, self.resolved.get(SETTLED, {}), RESOLVED, SETTLED)
+        except InputError as error:
+            raise VerificationError(str(error)) from None
+
+    def family_of(self, hypothesis: Hypothesis) -> str | None:
+        """Return the family that a hypothesis names, or else the one that it was given."""
+        if hypothesis.needs_a_family and hypothesis.phase in self.settled.shared_family:
+            return SHARED_FAMILY
+        return hypothesis.family
+
+    def seen(self, hypothesis: str) -> frozenset[str]:
+        """Return the cases that are left out of a hypothesis's confirmatory verdict."""
+        return frozenset(self.settled.seen.get(hypothesis, ()))
+
+    @cached_property
     def cases(self) -> dict[str, Case]:
         return self.files.parsed(CASES, _parse_cases)
 
@@ -347,6 +370,22 @@ class Design:
         system, prompt = self.config.templates(arm)
         default = "".join(kind.default_prompt for kind in self.kinds)
         return self.template(system), self.template(prompt) if prompt else Template(default)
+
+    def columns_asked_in(self, arm: str | None) -> list[str]:
+        """Name the columns of the cases that an arm's prompts read."""
+        names = [name for template in self.templates(arm) for name in template.names]
+        names += (name for kind in self.kinds for name in kind.sent_columns())
+        return [name for name in dict.fromkeys(names) if name in self._columns]
+
+    @cached_property
+    def asked_columns(self) -> list[str]:
+        """The columns of the cases that any arm's prompts read."""
+        arms: list[str | None] = [*self.config.arms] or [None]
+        return list(dict.fromkeys(name for arm in arms for name in self.columns_asked_in(arm)))
+
+    @cached_property
+    def _columns(self) -> set[str]:
+        return {name for case in self.cases.values() for name in case.cells}
 
     def wording(self, trial: Trial) -> list[Template]:
         """A trial's system prompt and prompt, with their placeholders still open."""

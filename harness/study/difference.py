@@ -15,6 +15,7 @@ from harness.files import same_but_for_line_endings
 from harness.settings import brief
 from harness.study.config import FILE
 from harness.study.design import CASES, RESOLVED, Design
+from harness.study.settled import SETTLED
 
 # These say what a study is for, or how a client is reached. No prompt or grade depends on them.
 _INCIDENTAL = (
@@ -94,7 +95,11 @@ def _derived(first: Design, second: Design) -> Iterator[Difference]:
     for case in first.cases | second.cases:
         if first.cases.get(case) != second.cases.get(case):
             yield Difference(f"the case {case}")
-    resolved = ({k: v for k, v in d.resolved.items() if v} for d in (first, second))
+    # What was settled bears on verdicts alone, and on no prompt or grade.
+    resolved = (
+        {key: value for key, value in design.resolved.items() if value and key != SETTLED}
+        for design in (first, second)
+    )
     for key, *_ in _unequal("", *resolved):
         yield Difference(f"{RESOLVED}: {key}")
     for path in sorted((first.files.keys() | second.files.keys()) - {RESOLVED, CASES}):

@@ -14,7 +14,9 @@ Rule = Literal["mean", "any", "majority", "all"]
 Side = Literal["two-sided", "less", "greater"]
 Test = Literal["fisher", "mcnemar", "permutation", "bound", "observed"]
 Unit = Literal["case", "trial"]
-Objection = Literal["by-trial", "unbounded", "stopped-early"]
+Objection = Literal["by-trial", "unbounded", "stopped-early", "seen"]
+Compared = str | tuple[str, ...]
+"""One side of a comparison: an arm, a provider, or several arms that are averaged."""
 
 THRESHOLD_TESTS = ("bound", "observed")
 OBJECTIONS: dict[Objection, str] = {
@@ -23,8 +25,18 @@ OBJECTIONS: dict[Objection, str] = {
     "unbounded": "a limit on average tokens, time or cost cannot be tested reliably, because a "
     "rare large value can be missed",
     "stopped-early": "the phase stopped early, and this test needs trials that were skipped",
+    "seen": "every one of its cases had been tried or answered before it was last changed",
 }
 """Why a test cannot be confirmatory, whatever its label."""
+
+
+def members(side: Compared) -> tuple[str, ...]:
+    return (side,) if isinstance(side, str) else side
+
+
+def side_name(side: Compared) -> str:
+    """Name a side. No arm has a plus sign in its own name."""
+    return "+".join(members(side))
 
 
 class Measure(Settings, frozen=True):
@@ -67,8 +79,8 @@ class Hypothesis(Settings, frozen=True):
     test: Test
     claim: str = ""
     label: Literal["confirmatory", "exploratory"] = "exploratory"
-    compare: tuple[str, ...] = ()
-    """Two arms or two providers. `side` says how the first stands to the second."""
+    compare: tuple[Compared, ...] = ()
+    """Two sides, of arms or of providers. `side` says how the first stands to the second."""
     side: Side = "two-sided"
     alpha: Annotated[float, Meta(ge=0.000001, le=0.25)] = 0.05
     unit: Unit = "case"
@@ -94,8 +106,8 @@ class Hypothesis(Settings, frozen=True):
     """Whether a value is compared as the first side's over the second's, and not less it."""
 
     def __post_init__(self) -> None:
-        if self.compare and not len(self.compare) == len(set(self.compare)) == 2:
-            raise ValueError("compare takes two different arms or providers")
+        if self.compare:
+            self._check_sides()
         if self.ratio:
             self._check_ratio()
         elif self.expect and len(self.expect) != (len(self.compare) or 1):
@@ -112,6 +124,17 @@ class Hypothesis(Settings, frozen=True):
             raise ValueError(f'the {self.test} test needs compare = ["FIRST", "SECOND"]')
         elif self.at_most is not None or self.at_least is not None:
             raise ValueError("at_most and at_least go with the tests bound and observed only")
+
+    def _check_sides(self) -> None:
+        if len(self.compare) != 2 or len(set(self.compared)) != len(self.compared):
+            raise ValueError(
+                'compare takes two different arms or providers, as in ["a", "b"], or two lists of '
+                'arms that share none, as in [["a", "b"], ["c", "d"]]'
+            )
+        if () in self.compare:
+            raise ValueError("a side of compare is empty; name an arm")
+        if self.averages_arms and self.unit != "case":
+            raise ValueError("the arms of a side are averaged within each case; leave unit out")
 
     def _check_ratio(self) -> None:
         if not self.compare:
@@ -134,6 +157,29 @@ class Hypothesis(Settings, frozen=True):
             raise ValueError('at_most goes with side = "less", and at_least with "greater"')
         if self.family and not self.has_p_value:
             raise ValueError(f"the {self.test} test has no p-value to correct; leave family out")
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """Every arm or provider on either side."""
+        return tuple(name for side in self.compare for name in members(side))
+
+    @property
+    def side_names(self) -> tuple[str, ...]:
+        return tuple(map(side_name, self.compare))
+
+    @property
+    def averages_arms(self) -> bool:
+        return len(self.compared) > 2
+
+    def arms_with(self, arm: str | None) -> tuple[str, ...]:
+        """Return the arms that are averaged together with this one, or none if it stands alone."""
+        averaged = (side for side in self.compare if not isinstance(side, str))
+        return next((side for side in averaged if arm in side), ())
+
+    @property
+    def needs_a_family(self) -> bool:
+        """Whether it is one of those that share a family if their phase has several."""
+        return self.label == "confirmatory" and self.has_p_value and not self.family
 
     @property
     def has_p_value(self) -> bool:

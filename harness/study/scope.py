@@ -9,7 +9,7 @@ from harness.study.config import all_measures, compares_arms, review_names
 from harness.study.design import Design
 from harness.study.draws import sampled, spot_checked, unit_of
 from harness.study.grid import Trial
-from harness.study.hypotheses import Hypothesis, Measure
+from harness.study.hypotheses import Hypothesis, Measure, side_name
 
 Counting = Literal["case", "trial", "cluster"]
 """What a figure's n counts."""
@@ -22,6 +22,13 @@ class Party:
     provider: str | None
     model: str | None
     arm: str | None
+    """For a side of several arms, their names with plus signs between them."""
+
+
+def party_of(hypothesis: Hypothesis, provider: str, model: str | None, arm: str | None) -> Party:
+    """Return the side that a cell's trials belong to."""
+    name = side_name(hypothesis.arms_with(arm)) or arm
+    return Party(None if hypothesis.pool else provider, model, name)
 
 
 def in_scope(
@@ -39,12 +46,13 @@ def contests(
     if not hypothesis.compare:
         yield from zip(parties)
         return
+    first, second = hypothesis.side_names
     firsts, seconds = [], defaultdict(list)
     for p in parties:
         side, shared = (p.arm, (p.provider, p.model)) if between_arms else (p.provider, p.arm)
-        if side == hypothesis.compare[0]:
+        if side == first:
             firsts.append((p, shared))
-        elif side == hypothesis.compare[1]:
+        elif side == second:
             seconds[shared].append(p)
     yield from ((a, b) for a, shared in firsts for b in seconds[shared])
 
@@ -99,10 +107,16 @@ def planned_tests(
     ]
 
     def family(test: PlannedTest) -> object:
-        return test.hypothesis.phase, test.hypothesis.family, test.hypothesis.label, test.provider
+        h = test.hypothesis
+        return h.phase, design.family_of(h), h.label, test.provider
 
     sizes = Counter(map(family, tests))
-    return [replace(t, family_size=sizes[family(t)]) if t.hypothesis.family else t for t in tests]
+    return [
+        replace(test, family_size=sizes[family(test)])
+        if design.family_of(test.hypothesis)
+        else test
+        for test in tests
+    ]
 
 
 class _Grid:
@@ -122,7 +136,8 @@ class _Grid:
     def extents(self, h: Hypothesis, measure: Measure) -> list[Extent]:
         reviewed = measure.name in self._reviewed
         scope = h.phase, h.blocks, h.providers, h.arms, h.compare, h.label, h.pool, h.unit
-        key = scope, h.test == "fisher", measure.tags, measure.k, reviewed
+        seen = self._design.seen(h.name)
+        key = scope, h.test == "fisher", measure.tags, measure.k, reviewed, seen
         if key not in self._known:
             parties = self._parties(h, set(measure.tags), reviewed)
             found = contests(h, compares_arms(self._design.config, h), parties)
@@ -133,12 +148,14 @@ class _Grid:
 
     def _parties(self, h: Hypothesis, tags: set[str], reviewed: bool) -> dict[Party, list[Trial]]:
         cases, found = self._design.cases, defaultdict[Party, list[Trial]](list)
+        seen = self._design.seen(h.name)
         for (phase, block, provider, arm), trials in self._cells.items():
             if in_scope(h, phase, block, provider, arm):
-                found[Party(None if h.pool else provider, None, arm)] += (
+                found[party_of(h, provider, None, arm)] += (
                     t
                     for t in trials
                     if not (t.added and h.label == "confirmatory")
+                    and t.case not in seen
                     and (not tags or (t.case in cases and cases[t.case].tags & tags))
                     and (not reviewed or t in self._drawn)
                 )
@@ -146,7 +163,7 @@ class _Grid:
 
     def _extent(self, h: Hypothesis, measure: Measure, sides: dict[Party, list[Trial]]) -> Extent:
         design, (a, b) = self._design, (next(iter(sides)), next(reversed(sides)))
-        places = [{(t.case, h.pool and t.provider, t.repeat) for t in sides[s]} for s in (a, b)]
+        places = [_places(h, sides[side]) for side in (a, b)]
         shared = places[0] & places[1]
         counts = Counter(place[:2] for place in shared)
         cases = frozenset(case for (case, _), count in counts.items() if count >= (measure.k or 1))
@@ -160,7 +177,8 @@ class _Grid:
             labelled = len(
                 {unit_of(design, c) for c in cases if (h.phase, c) in self._spot_checked}
             )
-        if not shared and h.test == "fisher" and not (h.pool or clustered or measure.k):
+        averaged = h.pool or h.averages_arms or clustered or measure.k
+        if not shared and h.test == "fisher" and not averaged:
             n = min(len(each if unit == "trial" else {p[0] for p in each}) for each in places)
         return Extent(
             provider=a.provider if a.provider == b.provider else None,
@@ -174,3 +192,10 @@ class _Grid:
             cases_differ=not shared,
             spot_checked=labelled,
         )
+
+
+def _places(hypothesis: Hypothesis, trials: list[Trial]) -> set[tuple[str, str | None, int]]:
+    """Return each case and repeat, and in a pool each provider, that all of a side's arms take."""
+    arms = len(hypothesis.arms_with(trials[0].arm))
+    places = Counter((t.case, t.provider if hypothesis.pool else None, t.repeat) for t in trials)
+    return {place for place, count in places.items() if count >= arms}

@@ -38,7 +38,7 @@ def vet_analysis(design: Design) -> list[str]:
     _vet_spot_check(design)
     tests = planned_tests(design, design.grid.values())
     for test in tests:
-        _vet_planned(design, test)
+        vet_planned(design, test)
     return [f"{FILE}: {doubt}" for doubt in dict.fromkeys(_doubts(design, tests))]
 
 
@@ -97,10 +97,12 @@ def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
     check_known(f"{key}.blocks", hypothesis.blocks, config.blocks)
     check_known(f"{key}.arms", hypothesis.arms, config.arms)
     check_known(f"{key}.providers", hypothesis.providers, config.all_providers)
-    check_known(f"{key}.compare", hypothesis.compare, [*config.arms, *config.all_providers])
+    check_known(f"{key}.compare", hypothesis.compared, [*config.arms, *config.all_providers])
     if not hypothesis.compare:
         return
     factor = "arms" if compares_arms(config, hypothesis) else "providers"
+    if hypothesis.averages_arms and factor == "providers":
+        raise ValueError(f"{key}.compare: a side may be several arms, but only one provider")
     if hypothesis.pool and factor == "providers":
         raise ValueError(
             f"{key}.pool: it averages over the providers, so it cannot compare two of them"
@@ -114,7 +116,7 @@ def _vet_scope(key: str, hypothesis: Hypothesis, config: Config) -> None:
         for part in blocks or [phase]
         for name in getattr(phase, factor) or getattr(part, factor) or getattr(config, factor)
     ]
-    check_known(f"{key}.compare, of the {factor} in its phase and blocks", hypothesis.compare, run)
+    check_known(f"{key}.compare, of the {factor} in its phase and blocks", hypothesis.compared, run)
 
 
 def _blocks(hypothesis: Hypothesis, config: Config) -> Iterable[str]:
@@ -186,7 +188,7 @@ def _vet_rules(design: Design, rules: Rules) -> None:
 
 def _vet_pairwise_test(key: str, h: Hypothesis, arms: tuple[str, ...], config: Config) -> None:
     pair = f"{arms[0]} against {arms[1]}"
-    if h.compare and {*h.compare} != {*arms}:
+    if h.compare and {*h.compared} != {*arms}:
         raise ValueError(
             f'{key}.compare: the review judges only {pair}; write compare = ["{arms[0]}", '
             f'"{arms[1]}"], or use another measure'
@@ -276,7 +278,8 @@ def _vet_spot_check(design: Design) -> None:
         raise ValueError(f"review.audit: no phase has more than {rubric.audit} {noun}; lower it")
 
 
-def _vet_planned(design: Design, test: PlannedTest) -> None:
+def vet_planned(design: Design, test: PlannedTest) -> None:
+    """Raise ValueError, with the key, if a test has fewer cases than its method needs."""
     hypothesis = test.hypothesis
     key = f"hypotheses[{design.config.hypotheses.index(hypothesis) + 1}]"
     if hypothesis.sequential and test.n < LEAST_SEQUENTIAL:

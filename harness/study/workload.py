@@ -72,8 +72,8 @@ def check_workload(
     Without `figures`, it is only that of finding out which calls are due.
     """
     config, parts = design.config, check_measures(design)
-    families = {each.family for each in config.hypotheses if each.sequential}
-    tested = (h for h in config.hypotheses if figures or (h.family and h.family in families))
+    families = {design.family_of(each) for each in config.hypotheses if each.sequential} - {None}
+    tested = (h for h in config.hypotheses if figures or design.family_of(h) in families)
     readers = sum(parts[each.measure] for each in tested)
     readers += sum(parts.values()) if figures else 0
     if figures and config.rules:

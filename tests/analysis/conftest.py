@@ -35,8 +35,10 @@ class Played(Dictated):
         return open_frozen(self.root)
 
     def amended(self):
-        started = {self.frozen.trials[each.provider, each.trial].phase for each in self.made}
-        amend(self.frozen, "for a test", History(started, {}))
+        trials = self.frozen.trials
+        started = {trials[each.provider, each.trial].phase for each in self.made}
+        answered = [trials[each.provider, each.trial] for each in self.made if each.counts]
+        self.notes = amend(self.frozen, "for a test", History(started, {}, answered=answered)).notes
         del self.frozen
         return self
 

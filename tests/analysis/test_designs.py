@@ -165,6 +165,7 @@ def test_a_mean_of_shares_has_the_narrower_interval(played):
 
 def test_power_knows_of_pairing_and_repeats(played):
     expect = {"test": "permutation", "side": "greater", "expect": [0.75, 0.6], "blocks": ["once"]}
+    expect["label"] = "exploratory"  # so that they share no family
     tables = '[blocks]\nonce.without_tags = ["x"]\nthrice = { tags = ["x"], repeats = 3 }\n'
     tables += hypothesis("unknown", **expect)
     tables += "".join(hypothesis(str(c), **expect, correlation=c) for c in (0.3, 0.5))

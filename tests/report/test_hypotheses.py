@@ -11,10 +11,10 @@ from studies import CLAUDE
 def test_each_test_gives_its_verdict(dictated):
     tables = [
         hypothesis("paired"),
-        hypothesis("reversed", compare=["b", "a"]),
-        hypothesis("wrong way", side="less"),
-        hypothesis("unpaired", test="fisher"),
-        hypothesis("flipped", test="permutation", side="greater"),
+        hypothesis("reversed", compare=["b", "a"], family="1"),
+        hypothesis("wrong way", side="less", family="2"),
+        hypothesis("unpaired", test="fisher", family="3"),
+        hypothesis("flipped", test="permutation", side="greater", family="4"),
         hypothesis("holm 1", family="f"),
         hypothesis("holm 2", family="f"),
         hypothesis("no worse", test="bound", at_least=-0.1),
@@ -109,7 +109,7 @@ def test_plan_gives_power_and_the_least_n(dictated):
         hypothesis("rare", **rare, expect=[0]),
         hypothesis("one-sided", **rare, side="less"),
         hypothesis("paired"),
-        hypothesis("unpaired", test="fisher", expect=[0.8, 0.2]),
+        hypothesis("unpaired", test="fisher", expect=[0.8, 0.2], family="its own"),
     ]
     dictated.design([TIE] * 10, tables="".join(tables))
     plan = dictated("plan", "--json").json["power"]

@@ -44,6 +44,9 @@ class Chain(Kind, frozen=True):
     def planned_hops(self) -> tuple[Hop, ...]:
         return self.hops
 
+    def sent_columns(self) -> tuple[str, ...]:
+        return (column_name(self.source),)
+
     def check_settings(self, config: Config, kinds: Sequence[Kind]) -> None:
         named = {hop.provider for hop in self.hops if hop.provider}
         check_known("chain.hops", sorted(named), config.all_providers)

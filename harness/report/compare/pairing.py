@@ -20,7 +20,6 @@ from harness.record.additions import REGRADE
 from harness.record.attempt import Attempt
 from harness.record.upgrades import outdated_checks, was_sent_unfilled
 from harness.report.report import Report
-from harness.study.amend import check_meaning, playing_code
 from harness.study.checks.check import Check
 from harness.study.checks.form import SCHEMA_CHECK, SIZE_CHECK
 from harness.study.cpu import within_cpu_time
@@ -30,6 +29,7 @@ from harness.study.frozen import Frozen
 from harness.study.grade import Grade
 from harness.study.grid import Key, Trial
 from harness.study.hooks import Answer
+from harness.study.meaning import check_meaning, playing_code
 from harness.study.rubric import Rubric
 
 _MOST_NAMED = 10

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
@@ -21,7 +21,10 @@ from harness.report.wording.numbers import (
     percent,
     times,
 )
-from harness.study.hypotheses import OBJECTIONS, THRESHOLD_TESTS
+from harness.study.hypotheses import OBJECTIONS, THRESHOLD_TESTS, Compared, members
+from harness.study.providers import BUILT_IN
+from harness.study.rubric import PREFERRED
+from harness.study.settled import SHARED_FAMILY
 
 if TYPE_CHECKING:
     from harness.analysis.hypotheses import Result, TestedHypothesis
@@ -60,9 +63,49 @@ def effect(hypothesis: TestedHypothesis, value: float | None) -> str:
     return gap(value, hypothesis.kind) if hypothesis.compare else amount(value, hypothesis.kind)
 
 
+def heading(hypothesis: TestedHypothesis) -> str:
+    """Give the claim that its verdict is about, in the author's words if those can be tested."""
+    if hypothesis.claim and not hypothesis.judged_by:
+        return hypothesis.claim
+    return claim(hypothesis)
+
+
 def claim(hypothesis: TestedHypothesis, form: str = "{}") -> str:
-    """What is tested, from the settings alone. `form` can set each name apart from the words."""
-    measure, *names = map(form.format, (hypothesis.measure, *hypothesis.compare))
+    """Say what is tested. `form` can set each name apart from the words.
+
+    A model reviewer that nobody has checked may be biased, so a test of its verdicts shows only
+    what that reviewer thinks.
+    """
+    names = [_side(side, form) for side in hypothesis.compare]
+    if not hypothesis.judged_by:
+        return _tested(hypothesis, form.format(hypothesis.measure), names)
+    judges = _joined([_judge(name) for name in hypothesis.judged_by])
+    if hypothesis.measure != PREFERRED or hypothesis.test in THRESHOLD_TESTS:
+        tested = _tested(hypothesis, form.format(hypothesis.measure), names)
+        return f"{judges} judged that {tested}"
+    first, second = names
+    if hypothesis.side == "two-sided":
+        return f"{judges} preferred one of {first} and {second} to the other"
+    if hypothesis.side == "less":
+        first, second = second, first
+    return f"{judges} preferred {first} to {second}"
+
+
+def _judge(provider: str) -> str:
+    return BUILT_IN[provider].client.capitalize() if provider in BUILT_IN else provider
+
+
+def _side(side: Compared, form: str) -> str:
+    names = [form.format(name) for name in members(side)]
+    return f"the average of {_joined(names)}" if len(names) > 1 else names[0]
+
+
+def _joined(names: Sequence[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _tested(hypothesis: TestedHypothesis, measure: str, names: Sequence[str]) -> str:
     if hypothesis.test not in THRESHOLD_TESTS:
         how = {"less": "is lower for {} than for {}", "greater": "is higher for {} than for {}"}
         return f"{measure} " + how.get(hypothesis.side, "differs between {} and {}").format(*names)
@@ -95,10 +138,13 @@ def method(hypothesis: TestedHypothesis) -> str:
         parts.append("counting each case once")
     if hypothesis.pool:
         parts.append("averaged over the providers")
+    others = f"any other tests in the family {hypothesis.family}"
+    if hypothesis.family == SHARED_FAMILY:
+        others = "the other confirmatory tests"
     if hypothesis.family and hypothesis.sequential:
-        parts.append(f"sharing alpha equally with the other tests in {hypothesis.family}")
+        parts.append(f"sharing alpha equally with {others}")
     elif hypothesis.family:
-        parts.append(f"corrected by Holm's method for the other tests in {hypothesis.family}")
+        parts.append(f"corrected by Holm's method for {others}")
     blocks = ", ".join(hypothesis.blocks)
     return f"{', '.join(parts)}; phase {hypothesis.phase}{blocks and f', block {blocks}'}."
 
@@ -111,11 +157,19 @@ def assumptions(hypothesis: TestedHypothesis) -> list[str]:
         said.append(
             f"It has {verdicts} verdicts, so the chance that at least one is falsely supported is "
             f"up to {percent(min(1, verdicts * hypothesis.alpha), 0)}."
-            + " With pool = true, the providers would share one verdict."
-            * (providers > 1)
         )
-    if hypothesis.model_labelled and hypothesis.provisional and hypothesis.procedure != "audit":
-        said.append("It assumes that the model reviewers are right. No audit has checked them.")
+        if providers > 1:
+            said.append("With pool = true, the providers would share one verdict.")
+    if judges := hypothesis.judged_by:
+        said.append(
+            f"This tests only the judgement of {_joined(judges)}, which may be biased. No audit by "
+            "people has checked it."
+        )
+        if hypothesis.claim:
+            said.append(
+                f"The author's claim, \u201c{hypothesis.claim.removesuffix('.')}\u201d, follows "
+                "only if that judgement is right."
+            )
     return said
 
 
@@ -127,17 +181,17 @@ def verdict(hypothesis: TestedHypothesis, result: Result) -> str:
     said = []
     if supported and hypothesis.side == "two-sided" and hypothesis.test not in THRESHOLD_TESTS:
         no_effect = 1 if hypothesis.ratio else 0
-        first, second = hypothesis.compare
+        first, second = hypothesis.side_names
         said.append(f"higher for {second if (result.estimate or 0) < no_effect else first}")
     if (path := result.path) and (last := path.looks[-1]).cases < path.planned:
         of_all = f"{last.cases:,} of {plural(path.planned, result.sides[0].unit)}"
-        said.append(
-            f"stopped early after {of_all}" + ", as support had become unlikely" * (not supported)
-        )
+        said.append(f"stopped early after {of_all}")
+        if not supported:
+            said.append("as support had become unlikely")
     text += f": {', '.join(said)}" if said else ""
     if supported and result.cases_differ:
         text += ", but on different cases"
-    if supported and any(side.lost for side in result.sides) and not result.robust_to_losses:
+    if supported and result.turns_on_losses:
         text += ", but lost trials could change that"
     return f"Interim: {text[0].lower()}{text[1:]}" if result.pending else text
 
@@ -160,7 +214,24 @@ def explanation(hypothesis: TestedHypothesis, result: Result, noun: str) -> list
         said += _about_the_pairs(hypothesis, result)
         said += ([sentence] for sentence in _about_the_design(hypothesis, result))
         said += _about_the_gaps(hypothesis, result, noun)
+    said += ([sentence] for sentence in _about_the_seen(hypothesis, result))
     return said
+
+
+def _about_the_seen(hypothesis: TestedHypothesis, result: Result) -> Iterator[str]:
+    if not (seen := result.seen):
+        return
+    cases = plural(seen.cases, "seen case")
+    if result.objection != "seen":
+        yield f"This leaves out {cases}, tried or answered before the hypothesis was last changed."
+    if seen.estimate is not None and result.verdict != "pending":
+        figure = effect(hypothesis, seen.estimate)
+        if seen.low is not None:
+            figure += f" ({effect(hypothesis, seen.low)} to {effect(hypothesis, seen.high)})"
+        yield (
+            f"On the {cases} alone, the estimate is {figure}. That confirms nothing, as it may "
+            "flatter a choice that was made on them."
+        )
 
 
 def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterator[str]:
@@ -172,6 +243,9 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
         yield Count(waiting, value="to come") if own else waiting
         yield " still to be run or reviewed."
         return
+    if result.objection == "seen":
+        yield "It has no unseen case to be tested on."
+        return
     if result.verdict == "untestable":
         yield "It has too few counted trials, or none of the kind that its test needs."
         return
@@ -180,10 +254,10 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
     for n, side in enumerate(result.paired or result.sides):
         # Where each unit is one trial, "4/5" can lead to the four.
         which = {"value": "yes" if side.events and not side.by_trial else "counted"}
-        which["count"] = plural(side.n, side.unit) * (side.unit == "cluster")
+        which["count"] = plural(side.n, side.unit) if side.unit == "cluster" else ""
         if hypothesis.compare:
-            which |= {"side": hypothesis.compare[n], "pair": "used"}
-            yield from (" against " * n, Name(hypothesis.compare[n]), " ")
+            which |= {"side": hypothesis.side_names[n], "pair": "used"}
+            yield from (" against " if n else "", Name(hypothesis.side_names[n]), " ")
         yield f"{amount(side.estimate, kind)} ("
         yield Count(basis(side), **which)
         yield ")"
@@ -218,13 +292,13 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
 
         def count(text: str, size: int, way: str) -> Count:
             """The comparison itself says how many cases it shows."""
-            return Count(text, size, pair=way, count=plural(size, noun) * (unit != "case"))
+            return Count(text, size, pair=way, count="" if unit == "case" else plural(size, noun))
 
         yield [
             "Of ",
             count(plural(pairs.n, noun), pairs.n, "paired"),
             ", ",
-            Name(hypothesis.compare[0]),
+            Name(hypothesis.side_names[0]),
             " is ",
             count(f"higher in {pairs.wins:,}", pairs.wins, "higher"),
             ", ",
@@ -240,7 +314,7 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
         trials = sum(whole.counted - used.counted for whole, used in sides)
         if zero_pairs:
             why = f": {plural(zero_pairs, 'pair')} with a value of 0, which gives no ratio"
-            if trials > 2 * zero_pairs:
+            if trials > sum(len(members(side)) for side in hypothesis.compare) * zero_pairs:
                 why += ", and the rest with no result on the other side"
             yield ["This leaves out ", Count(plural(trials, "trial"), pair="left out"), f"{why}."]
         elif units or trials:
@@ -250,9 +324,9 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
         yield [
             "The totals are ",
             f"{number(totals.first)} for ",
-            Name(hypothesis.compare[0]),
+            Name(hypothesis.side_names[0]),
             f" and {number(totals.second)} for ",
-            Name(hypothesis.compare[1]),
+            Name(hypothesis.side_names[1]),
             f", a ratio of {times(totals.first / totals.second)}.",
         ]
     if result.p_by_trial is not None:
