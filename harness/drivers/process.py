@@ -5,6 +5,7 @@ Its whole group ends with its scope, or with the harness if that is killed.
 
 import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from harness.guard import guarded
 from harness.record.status import Reason, Status
 from harness.study.providers import Limits
 
+INTERRUPT_SECONDS = 10.0
 TERM_SECONDS = 1.0
 _REAP_SECONDS = 0.05
 _CHUNK = 1 << 16
@@ -121,6 +123,12 @@ class Child:
         self._hung_up = not data
         return data
 
+    async def interrupt(self) -> None:
+        """Ask it to stop, as Ctrl-C would, and give it time for its last words."""
+        self._process.send_signal(signal.SIGINT)
+        with anyio.move_on_after(INTERRUPT_SECONDS):
+            await self._until(lambda: self.exit_code is not None)
+
     async def end(self) -> None:
         """TERM, then KILL, then reap. Cancellation does not interrupt it."""
         if self._ended:
@@ -187,17 +195,27 @@ class Output:
 
 
 async def follow(
-    child: Child, stdin: bytes, observe: Observer, limits: Limits, *, last: bool, pause: float = 0.1
+    child: Child,
+    stdin: bytes,
+    observe: Observer,
+    limits: Limits,
+    *,
+    last: bool,
+    pause: float = 0.1,
+    interrupt: bool = False,
 ) -> Output:
     """Send `stdin`, closing it if `last`, and watch. Only a process awaiting a prompt is left.
 
     An exit is seen at once. Output is looked at every `pause` seconds, less often in a long turn.
+    With `interrupt`, a process that must be ended is first asked to stop.
     """
     output = Output()
     child.send(stdin, last=last)
     output.stays = await _watch(child, observe, limits, output, pause)
     output.exit_code = child.exit_code
     if not output.stays:
+        if interrupt and not output.forced:
+            await child.interrupt()
         await child.end()
         observe(_read(child, limits, output))
         output.fault = output.fault or _excess(limits, output)

@@ -157,6 +157,8 @@ class Launcher:
                 own_tools=frozenset(cli.allowlist.agent.tools),
                 servers=frozenset(workspace.servers),
                 max_turns=workspace.max_turns,
+                skills=workspace.skills,
+                early_stop=workspace.early_stop,
             )
 
     def add_file(self, name: str, data: bytes) -> None:
@@ -235,9 +237,20 @@ def of_agent(verdict: TurnVerdict, workspace: Workspace, private: Mapping[str, s
         reasons.append(Reason(Status.WORKSPACE_FULL, "the workspace grew past its limit"))
     if any(reason.status in AGENT_LIMITS for reason in reasons):  # it broke off because of that
         reasons = [reason for reason in reasons if reason.status is not Status.INCOMPLETE_STREAM]
+    if _has_shown_enough(workspace, activity, reasons):
+        cut_short = (Status.OUT_OF_TURNS, Status.INCOMPLETE_STREAM)
+        reasons = [reason for reason in reasons if reason.status not in cut_short]
+        verdict = verdict.flagged({Flag.ENDED_EARLY})
     mask = workspace.masker(private)
     text = None if reasons else mask(verdict.text or "")
     return replace(verdict, reasons=tuple(reasons), text=text, activity=activity.masked(mask))
+
+
+def _has_shown_enough(workspace: Workspace, activity: Activity, reasons: list[Reason]) -> bool:
+    if workspace.early_stop is None:
+        return False
+    is_out_of_turns = any(reason.status is Status.OUT_OF_TURNS for reason in reasons)
+    return is_out_of_turns or activity.has_loaded(workspace.early_stop)
 
 
 def _unexplained(verdict: TurnVerdict, output: Output) -> bool:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from harness.conversation import ToolResult
+from harness.drivers.skills import Skill, skills_among
 from harness.errors import RefusedError
 
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/opt/homebrew")
@@ -52,6 +53,9 @@ class Workspace:
     servers: Mapping[str, Path] = field(default_factory=dict)
     """For each MCP server, the script for sh that starts it."""
     guidance: Mapping[str, Guidance] = field(default_factory=dict)
+    early_stop: frozenset[str] | None = None
+    """For a trial that asks only which skills load: the agent is ended, with no fault, once all of
+    these have loaded or its turns are used up."""
     is_full: Callable[[], bool] = lambda: False
     run: Callable[[str, float], Awaitable[ToolResult]] | None = None
     """For a rehearsal with no CLI: runs a command in a sandbox, within so many seconds."""
@@ -73,8 +77,8 @@ class Workspace:
         return [*system_folders(), *self.toolchains.values()]
 
     @property
-    def skills(self) -> list[str]:
-        return sorted(set(filter(None, map(skill_name, self.guidance))))
+    def skills(self) -> tuple[Skill, ...]:
+        return skills_among({path: each.text for path, each in self.guidance.items()})
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """A relative entry in PATH would let the agent choose programs that the CLI itself runs."""
@@ -106,10 +110,6 @@ class Workspace:
         names[re.sub(r"[^a-zA-Z0-9]", "-", str(self.folder))] = "-workspace"
         pattern = re.compile("|".join(map(_as_whole_path, sorted(names, key=len, reverse=True))))
         return lambda text: pattern.sub(lambda found: names[found[0]], text)
-
-
-def skill_name(path: str) -> str | None:
-    return path.split("/")[-2] if path.endswith("/SKILL.md") else None
 
 
 def _as_whole_path(path: str) -> str:

@@ -61,6 +61,10 @@ class Flag(StrEnum):
     GRADED_LATER = "graded-later"
     """It made no call: it grades the answer that the attempt before it was given."""
     IMITATES_DELIMITER = "imitates-delimiter"
+    NO_SUCH_TOOL = "no-such-tool"
+    """An agent called a tool that it does not have. The CLI refused, and the agent went on."""
+    ENDED_EARLY = "ended-early"
+    """The harness ended an agent that had shown all that its trial asks."""
 
 
 @dataclass(frozen=True)

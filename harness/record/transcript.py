@@ -9,14 +9,35 @@ from harness.conversation import ToolCall, ToolResult, ToolSpec
 from harness.record.status import Reason, Status, Usage
 
 
-class LoggedCall(Struct, frozen=True):
-    """One use of a tool, with what the model was told in return."""
+class Command(Struct, frozen=True):
+    """A shell command that an agent ran, in one form for every client."""
+
+    line: str
+    exit_code: int | None
+    """None if it was still running when the agent ended, or if the client does not say."""
+    output: str = ""
+    """The end of what it printed, which the model may not have been shown."""
+    folder: str | None = None
+    """Where it started, if the client says."""
+
+
+class LoggedCall(Struct, frozen=True, omit_defaults=True):
+    """One use of a tool, with what the model was told in return.
+
+    The keys after `is_error` are an agent's, and are left out of the file when they are empty.
+    """
 
     turn: int
     name: str
     arguments: Json
     result: str
     is_error: bool
+    refused: bool = False
+    """The client turned the call down, and ran nothing."""
+    commands: tuple[Command, ...] = ()
+    """The shell commands that this call really started."""
+    skills: tuple[str, ...] = ()
+    """The skills whose text first reached the model by this call."""
 
     @classmethod
     def of(cls, turn: int, call: ToolCall, result: ToolResult) -> "LoggedCall":
@@ -67,7 +88,7 @@ class Transcript(Struct, frozen=True, kw_only=True):
     written: dict[str, str] | UnsetType = UNSET
     state: Any = UNSET
     skills: dict[str, bool] | UnsetType = UNSET
-    """For each skill that an agent was offered, whether it was used."""
+    """For each skill that an agent was offered, whether its text reached the model."""
 
     @property
     def calls(self) -> list[LoggedCall]:

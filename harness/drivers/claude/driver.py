@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.canonical import Json
 from harness.drivers.claude import agent
+from harness.drivers.claude.agent_stream import ClaudeAgentReader
 from harness.drivers.claude.stream import ClaudeReader
 from harness.drivers.environment import is_network_variable, private_folder, working_folder
 from harness.drivers.executable import Inspector, Stamp, cause, stamp
@@ -128,7 +129,7 @@ class ClaudeDriver(CliDriver):
     async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
         async with AsyncExitStack() as scope:
             if workspace := request.workspace:
-                cli, folder = cli.as_agent(agent.ClaudeAgentReader), workspace.scratch
+                cli, folder = cli.as_agent(ClaudeAgentReader), workspace.scratch
                 env = agent.private_home(workspace, self.env, self._login_folder)
                 values = agent.placeholders(workspace, self.private_folders())
             else:
@@ -199,7 +200,9 @@ class _Session:
 
         if request.dialogue:  # no exit will tell of the turn's end, so look often
             return await follow(child, line, observe, request.limits, last=False, pause=0.01)
-        return await follow(child, line, observe, request.limits, last=True)
+        # Only when it is interrupted does it tell the tokens of the replies so far.
+        is_agent = request.workspace is not None
+        return await follow(child, line, observe, request.limits, last=True, interrupt=is_agent)
 
     async def finish(self) -> tuple[Reason, ...]:
         """Judge the last turn again, with what followed it and the exit code."""

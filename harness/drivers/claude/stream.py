@@ -106,7 +106,7 @@ class ClaudeReader(StreamReader):
         content = message.get("content")
         if not self.started:
             self.broken("a message before the opening event")
-        if event.get("parent_tool_use_id") is not None and "sub-agent" not in self.tools:
+        if self._is_sub_agent(event) and "sub-agent" not in self.tools:
             self.ungranted("sub-agent")
         if event["type"] == "assistant":
             self._assistant(event, message)
@@ -114,6 +114,9 @@ class ClaudeReader(StreamReader):
             self._added_turn(event, joined_text(content))
         for block in map(as_object, as_list(content)):
             self._block(event, message, block)
+
+    def _is_sub_agent(self, event: Json) -> bool:
+        return event.get("parent_tool_use_id") is not None
 
     def _is_tool_results(self, content: object) -> bool:
         types = [as_text(as_object(block).get("type")) for block in as_list(content)]
@@ -237,7 +240,7 @@ class ClaudeReader(StreamReader):
             "offered": tuple(self.offered),
             "model": scrub(self.model) or None,
             "accounting_models": tuple(sorted(map(scrub, as_object(result.get("modelUsage"))))),
-            "usage": _usage(result),
+            "usage": usage_of(result),
             "plan_used_percent": _used_percent(self.limit),
         }
 
@@ -303,7 +306,8 @@ def _family(model: str) -> str:
     return re.sub(r"-\d{8}$", "", model.removesuffix("[1m]"))
 
 
-def _usage(result: Json) -> Usage:
+def usage_of(result: Json) -> Usage:
+    """Return the tokens that a result or a message states."""
     usage = as_object(result.get("usage"))
     fresh, written, cached = (
         as_count(usage.get(f"{prefix}input_tokens"))

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from harness.canonical import Json, compact, sha256
 from harness.drivers.codex import agent
+from harness.drivers.codex.agent_stream import CodexAgentReader
 from harness.drivers.codex.home import CallHome, UserHome
 from harness.drivers.codex.stream import CodexReader
 from harness.drivers.environment import working_folder
@@ -110,7 +111,7 @@ class CodexDriver(CliDriver):
     async def converse(self, cli: CheckedCli, request: Request) -> AsyncIterator[Session]:
         keyring = "keyring" in cli.account.conditions
         if request.workspace:
-            cli = cli.as_agent(agent.CodexAgentReader)
+            cli = cli.as_agent(CodexAgentReader)
         with self._home.call_home(keyring=keyring) as home:
             async with launching(cli, request, home.folder, home.env) as launcher:
                 if request.vendor_prompt:

@@ -25,9 +25,10 @@ from harness.drivers.rehearsal.loopback import Loopback
 from harness.drivers.rehearsal.markers import marker, skill
 from harness.drivers.rehearsal.wire import Completion, ModelRequest, Step
 from harness.drivers.session import Account, CheckedCli
+from harness.drivers.skills import Skill, skill_name
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.subscription import CliDriver
-from harness.drivers.workspace import Workspace, make_parts, scratch_folder, skill_name
+from harness.drivers.workspace import Workspace, make_parts, scratch_folder
 from harness.study.providers import ClientFiles, Limits
 
 NEXT_STEP = (
@@ -119,14 +120,17 @@ class Canaries(ExitStack):
     def workspace(self, real: Workspace, skill_folders: Sequence[str]) -> Workspace:
         """With the real one's instruction files, each ending in its own name, and its skills.
 
-        Further skills lie above it, where a CLI must not look.
+        A skill that would be listed only later, or only for a user, is listed at once here. Further
+        skills lie above it, where a CLI must not look.
         """
         folder = self._own.folder
         files = {".git/HEAD": b"ref: refs/heads/main\n", ".git/objects/.keep": b""}
         files[".git/refs/.keep"] = b""
         for path, (text, _) in real.guidance.items():
-            whole = _FRONT_MATTER.sub(b"", text) + f"\n\n{_end_of(path)}\n".encode()
-            files[path] = text if skill_name(path) else whole
+            if name := skill_name(path):
+                files[path] = Skill(name, text.decode(errors="replace")).always_listed().encode()
+            else:
+                files[path] = _FRONT_MATTER.sub(b"", text) + f"\n\n{_end_of(path)}\n".encode()
         for number, skills in enumerate(skill_folders):
             name = f"planted-above-{number}"
             files[f"../../{skills}/{name}/SKILL.md"] = skill(name).encode()
@@ -209,9 +213,9 @@ def _arrivals(workspace: Workspace, first: ModelRequest) -> tuple[tuple[str, ...
     wanted: dict[str, list[str]] = {}
     for path, (text, by_arm) in workspace.guidance.items():
         if name := skill_name(path):
-            titled = re.findall(r"(?m)^name: *[\"']?([\w.-]+)", text.decode(errors="replace"))
-            names = "|".join(map(re.escape, (name, *titled[:1])))
-            arrived = bool(re.search(rf"(?m)^- ({names})(:|$)", told))
+            title = Skill(name, text.decode(errors="replace")).title
+            names = f"{re.escape(name)}|{re.escape(title)}"
+            arrived = bool(re.search(rf"(?m)^- ({names})(:| \(|$)", told))
         else:
             arrived = _end_of(path) in told
         label = f"the skill {name}" if name else path

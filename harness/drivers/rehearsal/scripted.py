@@ -1,5 +1,6 @@
 """A scripted model in the harness's own process: no CLI and no socket."""
 
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,7 +20,7 @@ from harness.conversation import (
     ToolResult,
     UsageLimit,
 )
-from harness.drivers.activity import Activity
+from harness.drivers.activity import Activity, Execution
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
 from harness.drivers.rehearsal.script import checked
 from harness.drivers.rehearsal.wire import cause_of, seen
@@ -27,7 +28,7 @@ from harness.drivers.session import of_agent
 from harness.drivers.streams.scrub import scrub
 from harness.drivers.workspace import Workspace
 from harness.record.receipt import ClientFacts
-from harness.record.status import Reason, Status
+from harness.record.status import Flag, Reason, Status
 
 MODEL = "scripted"
 
@@ -107,17 +108,19 @@ class _Session:
 
 
 class _AgentSession(_Session):
-    """Its one tool is the shell."""
+    """Its one tool is the shell. As a CLI would, it refuses a call to any other, and goes on."""
 
     async def send(self, prompt: str) -> Turn:
         workspace = self._request.workspace
         assert workspace
         self._granted = [SHELL]
         self._messages.append(Message("user", prompt))
-        activity = Activity()
+        activity = Activity(workspace.skills)
         reply = await self._work(workspace, activity)
         names = tuple(action.call.name for action in activity.actions.values())
         verdict = TurnVerdict(tools=names, model=MODEL, activity=activity)
+        if any(action.refused for action in activity.actions.values()):
+            verdict = verdict.flagged({Flag.NO_SUCH_TOOL})
         if not isinstance(reply, str) or reply.strip():
             verdict = self._ended(reply, verdict)
         return Turn(of_agent(verdict, workspace, {}))
@@ -128,13 +131,27 @@ class _AgentSession(_Session):
         deadline = time.monotonic() + seconds
         for activity.turns in range(1, workspace.max_turns + 1):
             reply = await anyio.to_thread.run_sync(self._reply)
-            if not (isinstance(reply, ToolCall) and reply.name == SHELL):
+            if not isinstance(reply, ToolCall):
                 return reply
-            activity.called(id_ := str(activity.turns), reply)
-            command, left = str(reply.arguments.get("command")), deadline - time.monotonic()
-            result = await workspace.run(command, left)
-            if time.monotonic() >= deadline:
-                return Reason(Status.TIMEOUT, f"no completion within {seconds:g} seconds")
-            activity.answered(id_, result)
+            action = activity.called(id_ := str(activity.turns), reply)
+            if reply.name == SHELL:
+                action.commands.append(command := Execution(str(reply.arguments.get("command"))))
+                result = await workspace.run(command.line, deadline - time.monotonic())
+                if time.monotonic() >= deadline:
+                    return Reason(Status.TIMEOUT, f"no completion within {seconds:g} seconds")
+                command.end(*_exit_and_output(result), time.time())
+            else:
+                result = ToolResult(f"No such tool available: {reply.name}", is_error=True)
+                action.refuse()
+            activity.answered(id_, result, time.time())
+            if activity.has_loaded(workspace.early_stop):
+                return ""
             self._messages.append(Message("tool", result.text, reply))
         return Reason(Status.OUT_OF_TURNS, f"not done after {workspace.max_turns} turns")
+
+
+def _exit_and_output(result: ToolResult) -> tuple[int | None, str]:
+    if not result.is_error:
+        return 0, result.text
+    stated = re.match(r"Exit code (\d+)\n?", result.text)
+    return (int(stated[1]), result.text[stated.end() :]) if stated else (None, result.text)

@@ -57,6 +57,10 @@ Topic = Literal[
     "preview",
     "bad-arguments",
     "no-sandbox",
+    "no-such-tool",
+    "refused",
+    "interrupted",
+    "denial",
 ]
 
 

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from harness.canonical import Json
@@ -98,6 +99,14 @@ def as_count(value: object) -> int | None:
 
 def as_amount(value: object) -> float | None:
     return value if type(value) is float and 0 <= value < _LARGEST else as_count(value)
+
+
+def as_time(value: object) -> float | None:
+    """Return an ISO 8601 time in Unix seconds."""
+    try:
+        return datetime.fromisoformat(as_text(value)).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def joined_text(content: object) -> str:

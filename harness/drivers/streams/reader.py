@@ -10,6 +10,7 @@ from harness.canonical import Json
 from harness.conversation import TOOL_SERVER, ToolCall, ToolResult
 from harness.drivers.failure import Failure, stated_retry
 from harness.drivers.protocol import TurnVerdict
+from harness.drivers.skills import Skill
 from harness.drivers.streams.allowlist import Allowlist, Cause, Fault
 from harness.drivers.streams.lines import Line, as_list, as_object, as_text, values_at
 from harness.drivers.streams.scrub import scrub
@@ -32,6 +33,9 @@ class Expected:
     servers: frozenset[str] = frozenset()
     max_turns: int = 0
     """These three are an agent's: the CLI's own tools, the arm's MCP servers, and its limit."""
+    skills: tuple[Skill, ...] = ()
+    early_stop: frozenset[str] | None = None
+    """These two are as in the agent's `Workspace`."""
 
     def grants(self, tool: str) -> bool:
         """Whether an agent may call it."""
@@ -56,6 +60,8 @@ class StreamReader(ABC):
 
     record_signs: tuple[bytes, ...] = ()
     """A session file's record of a call holds one of these, even if its type is new."""
+    follows_every_line = False
+    """Any line may call for an end, so a watch cannot pass over those that show no call."""
 
     def __init__(self, allowlist: Allowlist, expected: Expected) -> None:
         self.allowlist = allowlist

@@ -13,6 +13,7 @@ from harness.drivers.streams.reader import Expected, StreamReader
 from harness.record.status import Reason, Status
 
 _URGENT = frozenset({"start", "call", "tool-use", "progress", "denial"})
+_ANY_SIGN = re.compile(rb"\S")
 
 
 def recognise(
@@ -93,9 +94,12 @@ class Watch:
         self._reader, self._halted = reader(allowlist, expected), halted
         kinds = (*allowlist.events.items(), *allowlist.items.items())
         names = [name for name, kind in kinds if kind in _URGENT]
-        self._stdout = _Sieve(_signs((*names, *sorted(allowlist.ending_types))))
         calls = tuple(name for name, kind in allowlist.rollout.items() if kind in _URGENT)
-        self._rollout = _Sieve(_signs(calls, reader.record_signs))
+        if reader.follows_every_line:
+            self._stdout, self._rollout = _Sieve(_ANY_SIGN), _Sieve(_ANY_SIGN)
+        else:
+            self._stdout = _Sieve(_signs((*names, *sorted(allowlist.ending_types))))
+            self._rollout = _Sieve(_signs(calls, reader.record_signs))
 
     def feed(self, chunk: bytes) -> None:
         for line in self._stdout.sift(chunk):

@@ -1,9 +1,7 @@
 """One agent's attempt: a private copy of the task, the call, and what is kept of it."""
 
 import asyncio
-import json
 import os
-import re
 import shlex
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -24,7 +22,7 @@ from harness.kinds.agent.sandbox import Sandbox
 from harness.kinds.agent.toolchains import find_toolchains
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
 from harness.record.attempt import CHANGES
-from harness.record.transcript import Exchange, LoggedCall, Transcript
+from harness.record.transcript import Exchange, Transcript
 from harness.run.call import CallResult
 from harness.run.local import Local, Play, Samples
 from harness.settings import parse_toml
@@ -37,7 +35,6 @@ from harness.study.worker import off_loop
 DEFAULT_LIMITS = {"timeout_seconds": 1800, "max_stdout_bytes": 64 << 20}
 """In place of those for a single reply, where the study sets none."""
 WATCH_SECONDS = 3
-_UNANSWERED = ToolResult("(The agent was ended before this call returned.)", is_error=True)
 
 
 @asynccontextmanager
@@ -150,15 +147,13 @@ class Attempt(Play):
         changes = await anyio.to_thread.run_sync(diff.changes, design, trial, folder, litter)
         verdict = returned.turns[0].verdict
         activity = verdict.activity or Activity()
-        calls = (
-            LoggedCall.of(action.turn, action.call, action.result or _UNANSWERED)
-            for action in activity.actions.values()
-        )
+        calls = (action.logged() for action in activity.actions.values())
+        offered = sorted(skill.name for skill in self._workspace.skills)
         transcript = Transcript(
             system=self._system,
             turns=(Exchange(self._prompt, verdict.text, verdict.usage, tuple(calls)),),
             outcome=changes.outcome,
-            skills={name: _used(name, activity) for name in self._workspace.skills},
+            skills={name: name in activity.skills for name in offered},
         )
         return replace(
             returned,
@@ -167,10 +162,3 @@ class Attempt(Play):
             files={CHANGES: changes.diff},
             turn_count=activity.turns,
         )
-
-
-def _used(skill: str, activity: Activity) -> bool:
-    """The client loaded it, or a call named its file, which is how some clients use a skill."""
-    file = re.compile(rf"(?<![\w.-]){re.escape(skill)}/SKILL\.md")
-    calls = (json.dumps(a.call.arguments, ensure_ascii=False) for a in activity.actions.values())
-    return skill in activity.skills or any(map(file.search, calls))

@@ -124,7 +124,7 @@ def test_an_arm_s_skill_server_and_system_text_reach_an_agent_whose_work_is_kept
         good=[*own[provider], hidden_from_the_stream, usual, "I have mended it."],
         idle=[""] * 3,
         loops=[shell(MEND), *[shell("sleep 0.3")] * 20],
-        strays=[ToolCall("WebSearch", {"query": "add"})],
+        strays=[ToolCall("WebSearch", {"query": "add"}), shell(MEND)],
         stumbles=[shell(MEND), HttpError(500)],
         spent=[shell(MEND), *[UsageLimit()] * 9],
     )
@@ -141,7 +141,7 @@ def test_an_arm_s_skill_server_and_system_text_reach_an_agent_whose_work_is_kept
         "good": ("accepted", True),
         "idle": ("accepted", False),
         "loops": ("out-of-turns", False),
-        "strays": ("tool-use", False),
+        "strays": ("accepted", True),
         "stumbles": ("accepted", True),
         "spent": ("usage-limit", None),
     }
@@ -152,6 +152,7 @@ def test_an_arm_s_skill_server_and_system_text_reach_an_agent_whose_work_is_kept
     assert good["inputs"].keys() >= {"servers", "vendor_prompt", "workspace"}
     assert good["client"]["preflight"]["model"] == good["model"]
     assert found["loops"]["turns"] >= 6 and found["loops"]["usage"]["output_tokens"] >= 50
+    assert found["strays"]["flags"] == ["no-such-tool"]
     assert "retry-notice" in found["stumbles"]["flags"]
     assert transcript(study, good)["skills"] == {"sums": True}
     assert transcript(study, found["stumbles"])["skills"] == {"sums": False}
