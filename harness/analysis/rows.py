@@ -10,6 +10,7 @@ from harness.record.attempt import Attempt, result_of
 from harness.record.record import Record
 from harness.record.status import FAILS
 from harness.study.design import Design
+from harness.study.grade import grades_from_json, marks
 from harness.study.grid import Key, Trial
 
 PENDING, NOT_NEEDED = "pending", "not_needed"
@@ -136,7 +137,7 @@ class _Models:
 def regrades(record: Record) -> dict[str, dict[str, float | None]]:
     """By an attempt's path, its grades in the latest regrade."""
     return {
-        path: {name: grade["passed"] for name, grade in grades.items()}
+        path: marks(grades_from_json(grades))
         for added in record.additions.get("regrade", [])[-1:]
         for path, grades in added.content["checks"].items()
     }

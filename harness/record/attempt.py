@@ -169,7 +169,7 @@ def from_receipt(root: str, receipt: Receipt, digest: str) -> Attempt:
         receipt.inputs_sha256,
         _shared(receipt.model),
         _shared(receipt.client.version),
-        {name: grade["passed"] for name, grade in receipt.checks.items()},
+        marks(receipt.grades),
         receipt.outcome,
         receipt.flags,
         receipt.turns,

@@ -12,7 +12,6 @@ from harness.canonical import sha256
 from harness.errors import RefusedError
 from harness.files import make_top_folder, publish, seal, sync, sync_folder
 from harness.record.attempt import (
-    ANSWER,
     ATTEMPTS,
     RECEIPT,
     STARTED,
@@ -22,6 +21,7 @@ from harness.record.attempt import (
 )
 from harness.record.receipt import Receipt, Started
 from harness.record.record import try_lock
+from harness.record.status import COUNTS
 
 
 class TakenError(RefusedError):
@@ -80,7 +80,7 @@ class Claim:
         self._digests[name] = sha256(data)
 
     def finish(self, receipt: Receipt) -> Attempt:
-        if ANSWER in self._digests and UNGRADED in self._digests:
+        if receipt.status in COUNTS and UNGRADED in self._digests:
             del self._digests[UNGRADED]
             os.unlink(f"{self._folder}/{UNGRADED}")  # no receipt or ledger has listed it yet
         receipt = replace(receipt, files=self._digests)

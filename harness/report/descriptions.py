@@ -7,6 +7,7 @@ from harness.study.checks.check import Check
 from harness.study.checks.form import SCHEMA_CHECK
 from harness.study.design import Design
 from harness.study.rubric import FACTS_KEPT, REVIEW_PASS, Rubric
+from harness.study.work_checks import grader_of_work
 
 # A pattern, and no parser: the page must come out the same under every version of Python.
 _DOCSTRING = re.compile(
@@ -27,10 +28,13 @@ def descriptions(report: Report) -> dict[str, str]:
 
 def _of_design(design: Design, kinds: dict[str, str]) -> dict[str, str]:
     found = {SCHEMA_CHECK: "The answer is JSON that fits the schema."}
-    found |= {
-        check.name: _built_in(check) if check.is_built_in else kinds.get(check.kind, "")
-        for check in design.config.checks
-    }
+    for check in design.config.checks:
+        if check.is_built_in:
+            found[check.name] = _built_in(check)
+        elif kind := grader_of_work(design, check):
+            found[check.name] = kind.describe(check)
+        else:
+            found[check.name] = kinds.get(check.kind, "")
     if design.code_checks:
         for _, source in sorted(design.code.modules.items()):
             text = source.decode(errors="replace").replace("\r\n", "\n")

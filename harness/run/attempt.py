@@ -90,10 +90,10 @@ class Attempter:
                 raise WithdrawnError("the call is no longer wanted")
             with self._claim(self._started(work, prepared, earlier), earlier) as claim:
                 receipt, text, files = await self._converse(claim, prepared, order)
-                if receipt.status in FAILS:
+                if receipt.status in FAILS and not self._grader.reads_work(work):
                     receipt = receipt.with_grades(self._grader.failures(work, receipt.status))
-                elif text is not None:
-                    answer = Ungraded(text, receipt)
+                elif receipt.status in FAILS or text is not None:
+                    answer = Ungraded(text or "", receipt)
                     receipt = await self._grade(claim, work, answer, files, on_saved)
                 made = self._seal(claim, receipt)
         self._bind(made, source, prepared.forecasts)
@@ -179,18 +179,21 @@ class Attempter:
         on_saved: Callable[[Receipt], None],
     ) -> Receipt:
         """The answer was paid for, so it is on disk before any check that could hang or fail."""
-        if not (graded := self._grader.at_once(work, answer.text, files)):
+        has_answer = answer.receipt.status not in FAILS
+        graded = self._grader.at_once(work, answer.text, files) if has_answer else None
+        if not graded:
             claim.keep(UNGRADED, pretty(to_builtins(answer)))
             on_saved(answer.receipt)
             try:
-                graded = await self._grader.patiently(work, answer.text, files)
+                graded = await self._grader.patiently(work, answer, files)
             except Exception as error:
                 return _lost(answer.receipt, Reason(Status.HARNESS_ERROR, _cause(error)))
             except BaseException:
                 self._seal(claim, _lost(answer.receipt, _STOPPED))
                 raise
-        claim.keep(ANSWER, graded.answer)
-        return _accepted(answer, graded)
+        if graded.answer:
+            claim.keep(ANSWER, graded.answer)
+        return _graded(answer, graded)
 
     async def _grade_later(
         self, work: Work, saved: Ungraded, earlier: list[Attempt]
@@ -198,7 +201,7 @@ class Attempter:
         """Make an attempt with no call, which repeats the facts of the last and adds the grades."""
         files = earlier[-1].products()
         try:
-            graded = await self._grader.patiently(work, saved.text, files)
+            graded = await self._grader.patiently(work, saved, files)
         except Exception as error:
             step = '. Mend the check, and run `harness amend --why "..."`'
             raise UnsendableError(
@@ -206,7 +209,7 @@ class Attempter:
                 f"{_cause(error)}{'' if isinstance(error, GraderError) else step}"
             ) from None
         receipt = replace(
-            _flagged(_accepted(saved, graded), Flag.GRADED_LATER),
+            _flagged(_graded(saved, graded), Flag.GRADED_LATER),
             format=shipped.FORMAT,
             manifest_sha256=self._frozen.sha256,
             attempt=attempt_name(len(earlier) + 1),
@@ -215,7 +218,8 @@ class Attempter:
         with self._claim(started, earlier) as claim:
             for name, data in files.items():
                 claim.keep(name, data)
-            claim.keep(ANSWER, graded.answer)
+            if graded.answer:
+                claim.keep(ANSWER, graded.answer)
             made = self._seal(claim, receipt)
         preflight = receipt.client.preflight
         forecast = preflight.model if preflight else None
@@ -268,10 +272,12 @@ def _receipt(started: Started, returned: CallResult) -> tuple[Receipt, str | Non
     return receipt, verdict.text
 
 
-def _accepted(answer: Ungraded, graded: Graded) -> Receipt:
-    words = count_words(answer.text)
-    receipt = replace(answer.receipt, status=Status.ACCEPTED, reasons=(), words=words)
-    receipt = receipt.with_grades(graded.grades)
+def _graded(answer: Ungraded, graded: Graded) -> Receipt:
+    """An attempt that failed keeps its status. Any other is accepted, now that it has grades."""
+    receipt = answer.receipt.with_grades(graded.grades)
+    if receipt.status not in FAILS:
+        words = count_words(answer.text)
+        receipt = replace(receipt, status=Status.ACCEPTED, reasons=(), words=words)
     amended = any(BY_AMENDED in grade.details for grade in graded.grades.values())
     return _flagged(receipt, Flag.AMENDED_CHECK) if amended else receipt
 

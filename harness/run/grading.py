@@ -19,6 +19,8 @@ import anyio
 from harness.canonical import Json, pretty
 from harness.errors import GraderError
 from harness.record.attempt import CHANGES, TRANSCRIPT
+from harness.record.receipt import Ungraded
+from harness.record.status import FAILS
 from harness.run.call import SideCall, Work
 from harness.study.checks.check import run_built_in
 from harness.study.checks.form import (
@@ -36,6 +38,7 @@ from harness.study.frozen import Frozen
 from harness.study.grade import Grade, Grades
 from harness.study.grid import Case, Trial
 from harness.study.hooks import Answer
+from harness.study.work_checks import RunJob, grader_of_work, work_checks
 from harness.study.worker import Workers, off_loop
 
 BY_AMENDED = "by_amended_check"
@@ -45,14 +48,12 @@ _WAIT_FOR_TURN_SECONDS = 0.3
 
 Products = Mapping[str, bytes]
 """An attempt's transcript and diff, by file name, if it has them."""
-RunJob = Callable[..., Any]
-"""`Worker.run`, or what stands in for it."""
 
 
 class Graded(NamedTuple):
     grades: Grades
-    answer: bytes
-    """`answer.json`."""
+    answer: bytes | None
+    """`answer.json`, unless the attempt failed without an answer."""
 
 
 @dataclass
@@ -70,6 +71,8 @@ class _Subject:
 
     def grade(self, name: str, design: Design, case: Case, run: RunJob) -> Grade:
         check = next((each for each in design.config.checks if each.name == name), None)
+        if check and (grader := grader_of_work(design, check)):
+            return grader.grade_work(check, self.source, self.trial, self.answer(case), run)
         needs_value = check is None or (check.reads_json and check.applies(case.cells))
         if needs_value and not self.fits_schema:
             return _UNREADABLE
@@ -140,6 +143,22 @@ class Grader:
                     await off_loop(kind.check_grader, source, work)
                     self._tried.add((source.number, work.arm))
 
+    def reads_work(self, work: Work) -> bool:
+        """Say whether some check has a grade to give even if there is no answer."""
+        return isinstance(work, Trial) and bool(work_checks(self._basis(work)[0]))
+
+    def without_answer(
+        self, work: Work, why: str, files: Products, run: RunJob, known: Grades | None = None
+    ) -> Graded:
+        """Fail every check of the answer, and grade the work as it stood when the trial ended."""
+        grades, known = self.failures(work, why), known or {}
+        if isinstance(work, Trial):
+            design, case = self._basis(work)
+            subject = _Subject(work, self._frozen.source(work), "", b"", files, fits_schema=False)
+            for name in (check.name for check in work_checks(design)):
+                grades[name] = known.get(name) or self._check(subject, name, design, case, run)
+        return Graded(grades, None)
+
     def failures(self, work: Work, why: str) -> Grades:
         """Fail every check that applies, for a trial that counts with no usable answer."""
         if isinstance(work, SideCall):
@@ -164,7 +183,7 @@ class Grader:
         except Exception:
             return None
 
-    async def patiently(self, work: Work, text: str, files: Products) -> Graded:
+    async def patiently(self, work: Work, saved: Ungraded, files: Products) -> Graded:
         """Quick checks take turns in one worker, since starting another costs more than they do."""
         async with AsyncExitStack() as stack:
             seen = None
@@ -175,7 +194,9 @@ class Grader:
                     self._turns_taken += 1
                     break
             worker = stack.enter_context(self._workers.lent())
-            return await off_loop(self.grade, work, text, files, worker.run)
+            if (status := saved.receipt.status) in FAILS:
+                return await off_loop(self.without_answer, work, status, files, worker.run)
+            return await off_loop(self.grade, work, saved.text, files, worker.run)
 
     def grade(
         self, work: Work, text: str, files: Products, run: RunJob, known: Grades | None = None
@@ -194,7 +215,8 @@ class Grader:
         if config.max_answer_bytes:
             size = grades[SIZE_CHECK] = size_grade(text, config.max_answer_bytes)
             if not size.passed:
-                return Graded(self.failures(work, size.detail or "") | grades, pretty(stored))
+                failed = self.without_answer(work, size.detail or "", files, run, known)
+                return Graded(failed.grades | grades, pretty(stored))
         if schema is not None:
             fit = run("the check schema", None, run_schema_check, schema, text, config.allow_fence)
             grades[SCHEMA_CHECK], stored["value"] = fit

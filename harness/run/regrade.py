@@ -109,12 +109,13 @@ def _graded_again(
         grader, run = Grader(frozen, workers, amended=amended), workers.new().run
         for trial, attempt in _counted(record):
             known = kept(frozen.source(trial), trial, attempt)
-            if not (answer := attempt.answer()):
-                yield attempt, grader.failures(trial, attempt.status) | known
-                continue
-            given = trial, answer["text"], attempt.products()
+            answer, files = attempt.answer(), attempt.products()
             try:
-                graded = grader.at_once(*given, known) or grader.grade(*given, run, known)
+                if answer:
+                    given = trial, answer["text"], files
+                    graded = grader.at_once(*given, known) or grader.grade(*given, run, known)
+                else:
+                    graded = grader.without_answer(trial, attempt.status, files, run, known)
             except StudyCodeError as error:
                 raise StudyCodeError(f"{error}, on {attempt.path}; nothing was recorded") from None
-            yield attempt, graded.grades
+            yield attempt, graded.grades | known

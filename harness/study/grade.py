@@ -7,6 +7,7 @@ from harness.canonical import Json
 
 Mark = bool | float | None
 """A pass, a failure, a score from 0 to 1, or None where the check does not apply."""
+_CANNOT_TELL = "cannot_tell"
 
 
 class Grade(NamedTuple):
@@ -21,6 +22,11 @@ class Grade(NamedTuple):
         return cls(passed, {"detail": detail})
 
     @classmethod
+    def cannot_tell(cls, why: str) -> "Grade":
+        """Make the grade of a check that applies, but that the record does not settle."""
+        return cls(None, {"detail": why, _CANNOT_TELL: True})
+
+    @classmethod
     def from_json(cls, stored: Json) -> "Grade":
         details = dict(stored)
         return cls(details.pop("passed"), details)
@@ -33,6 +39,10 @@ class Grade(NamedTuple):
         """The few words for people, if it has them. A check in `study.py` may give any value."""
         detail = self.details.get("detail")
         return None if detail is None else str(detail)
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.passed is None and _CANNOT_TELL in self.details
 
     def with_details(self, **more: object) -> "Grade":
         return Grade(self.passed, {**self.details, **more})
@@ -51,4 +61,5 @@ def grades_as_json(grades: Mapping[str, Grade]) -> dict[str, Json]:
 
 
 def marks(grades: Mapping[str, Grade]) -> dict[str, Mark]:
-    return {name: grade.passed for name, grade in grades.items()}
+    """A check that could not tell has no mark, so that figures count it as unknown."""
+    return {name: grade.passed for name, grade in grades.items() if not grade.is_unknown}

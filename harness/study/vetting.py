@@ -24,6 +24,7 @@ from harness.study.schema import read_schema, vet_schema
 from harness.study.tables import excerpt, header_hint
 from harness.study.template import Template
 from harness.study.vetting_analysis import case_tags, vet_analysis
+from harness.study.work_checks import grader_of_work
 from harness.study.worker import Worker
 
 _CASES_AT_ONCE = 100  # so that the time limit on a job is none on the size of a table
@@ -150,6 +151,8 @@ def _vet_checks(design: Design, worker: Worker) -> Iterator[str]:
     columns = sorted({column for case in design.cases.values() for column in case.cells})
     for check in design.config.checks:
         key = f"checks: {check.name}"
+        if grader_of_work(design, check):
+            continue
         if check.reads_json and not design.config.schema:
             raise ValueError(f"{key}: it reads a JSON answer, so the study needs a schema")
         if not check.is_built_in:

@@ -15,6 +15,7 @@ from msgspec import Meta
 
 from harness.canonical import compact, sha256
 from harness.settings import Count
+from harness.study.checks.check import Check
 from harness.study.config import Arm, Config
 from harness.study.design import Design, Drafting, Gathered, Kind, Rows
 from harness.study.grade import Grade
@@ -25,6 +26,8 @@ from harness.study.inputs import Inputs, is_inside
 if TYPE_CHECKING:
     from harness.report.section import Section
     from harness.run.local import Local, Play, Samples
+    from harness.study.work_checks import RunJob
+    from harness.study.worker import Worker
 
 TESTS_CHECK = "tests"
 TEST_FILES = (
@@ -36,6 +39,7 @@ TEST_FILES = (
 class Agent(Kind, frozen=True):
     table: ClassVar = "agent"
     arm_keys: ClassVar = ("overlay", "remove", "servers")
+    check_kinds: ClassVar = ("changed", "added", "command", "skill")
     default_prompt: ClassVar = "{{ instruction }}"
     confines: ClassVar = True
     vendor_prompt: ClassVar = True
@@ -95,6 +99,15 @@ class Agent(Kind, frozen=True):
                 raise ValueError(
                     f'arms.{arm}.servers: {name!r} is not a plain name, such as "code_index"'
                 )
+        if any(check.kind in self.check_kinds for check in config.checks):
+            from harness.kinds.agent.conduct.vetting import vet_keys
+
+            vet_keys(config.checks)
+
+    def vet(self, design: Design, worker: "Worker") -> None:
+        from harness.kinds.agent.conduct.vetting import vet_against_design
+
+        vet_against_design(design)
 
     def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
         from harness.kinds.agent.freezing import task_rows
@@ -153,10 +166,27 @@ class Agent(Kind, frozen=True):
         return (TESTS_CHECK,) if self.test else ()
 
     def check_grader(self, design: Design, trial: Trial) -> None:
+        from harness.kinds.agent.conduct.command import check_runnable
         from harness.kinds.agent.grading import check_grader
 
         if self.test:
             check_grader(self, design, trial)
+        for check in design.config.checks:
+            if check.kind == "command":
+                check_runnable(check, self, design, trial)
+
+    def grade_work(
+        self, check: Check, design: Design, trial: Trial, answer: Answer, run: "RunJob"
+    ) -> Grade:
+        from harness.kinds.agent.conduct.grading import grade_conduct
+        from harness.kinds.agent.conduct.work import Work
+
+        return grade_conduct(check, Work(self, design, trial, answer, run))
+
+    def describe(self, check: Check) -> str:
+        from harness.kinds.agent.conduct.grading import describe
+
+        return describe(check)
 
     def grade(self, name: str, design: Design, trial: Trial, answer: Answer) -> Grade:
         from harness.kinds.agent.grading import grade_tests

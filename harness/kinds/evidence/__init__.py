@@ -6,7 +6,7 @@ specialist may accept or reject the answer.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -15,6 +15,7 @@ from msgspec import Meta
 from harness.canonical import sha256
 from harness.errors import InputError
 from harness.settings import Count
+from harness.study.config import Config
 from harness.study.design import Design, Drafting, Gathered, Kind
 from harness.study.grade import Grade
 from harness.study.grid import Case, Trial, folder_name
@@ -66,6 +67,14 @@ class Evidence(Kind, frozen=True):
         from harness.kinds.evidence.section import EvidenceSection
 
         return EvidenceSection
+
+    def check_settings(self, config: Config, kinds: Sequence[Kind]) -> None:
+        for number, check in enumerate(config.checks, 1):
+            try:
+                if check.kind in self.check_kinds:
+                    check.refuse_keys_but("case_sensitive", "tolerance")  # which it ignores
+            except ValueError as error:
+                raise ValueError(f"checks[{number}]: {error}") from None
 
     def gather(self, drafting: Drafting, cases: Mapping[str, Case]) -> Gathered:
         if not (self.declared or any(PACKAGE in case.cells for case in cases.values())):

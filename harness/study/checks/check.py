@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from harness.errors import InputError
 from harness.settings import Finite, Settings
@@ -17,6 +17,10 @@ from harness.study.grade import Grade
 from harness.study.hooks import Answer
 
 _FIRST_VERSION_WITH_LISTS = 2
+_KEYS_OF_BUILT_IN = (
+    *("column", "value", "field", "case_sensitive", "tolerance"),
+    *("expected_pattern", "answer_pattern", "numbered_from"),
+)
 
 
 class Check(Settings, frozen=True):
@@ -31,13 +35,30 @@ class Check(Settings, frozen=True):
     answer_pattern: str | None = None
     numbered_from: Literal[0, 1] | None = None
     """For `choice`: the number that stands for option A, where the expected value is a number."""
+    # The rest are for the checks of an agent's conduct.
+    want: bool | None = None
+    paths: tuple[str, ...] = ()
+    when_changed: tuple[str, ...] = ()
+    after_last_edit: bool = False
+
+    @property
+    def given_keys(self) -> list[str]:
+        """The optional keys that are set to something other than their defaults."""
+        optional = (field for field in structs.fields(self) if not field.required)
+        return [field.name for field in optional if getattr(self, field.name) != field.default]
+
+    def refuse_keys_but(self, *allowed: str) -> None:
+        for key in self.given_keys:
+            if key not in allowed:
+                raise ValueError(f"the {self.kind} check takes no {key}")
 
     def vet_keys(self) -> None:
-        given = (self.column is not None) + (self.value is not None)
-        if self.is_built_in and given != 1:
+        """Vet a built-in check. Any other is vetted by its kind of trial."""
+        if not self.is_built_in:
+            return
+        self.refuse_keys_but(*_KEYS_OF_BUILT_IN)
+        if (self.column is None) == (self.value is None):
             raise ValueError(f"a {self.kind} check takes either a column or a value")
-        if not self.is_built_in and (given or self.field):
-            raise ValueError(f"the {self.kind} check takes no column, value or field")
         if self.numbered_from is not None and self.kind != "choice":
             raise ValueError("only a choice check takes numbered_from")
         if self.kind == "math" and self.tolerance:
@@ -47,8 +68,6 @@ class Check(Settings, frozen=True):
             "answer_pattern": self.answer_pattern,
         }
         for key, pattern in patterns.items():
-            if pattern is not None and not self.is_built_in:
-                raise ValueError(f"the {self.kind} check takes no {key}")
             if pattern is not None and not compiled(pattern, f"{key}: ").groups:
                 raise ValueError(f"{key}: put the part to keep in brackets, as in 'Answer: (.+)'")
 
@@ -64,6 +83,7 @@ class Check(Settings, frozen=True):
 
     @property
     def reads_json(self) -> bool:
+        """Whether a check of the answer needs that answer to fit a schema."""
         return bool(self.field) or not self.is_built_in
 
     @property
@@ -100,7 +120,7 @@ class Check(Settings, frozen=True):
 
     def applies(self, cells: Mapping[str, str]) -> bool:
         if not self.is_built_in:
-            return True
+            return self.column is None or bool(self.expected(cells))
         cell = self.expected(cells)
         return bool(cell) and (self.entry.takes_empty_list or self.listed(cell) != [])
 

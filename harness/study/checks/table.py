@@ -44,7 +44,7 @@ class BuiltIn:
     """A library that is slow to load, and keeps its time limit only in a worker's main thread."""
 
 
-def _vet_pattern(expected: str) -> None:
+def vet_pattern(expected: str) -> None:
     compiled(expected)
     if "\b" in expected:
         raise ValueError(rf"{quoted(expected)} holds a backspace; write \b as \\b there")
@@ -101,7 +101,7 @@ BUILT_IN = {
         "The answer matches the pattern in {}.",
         comparisons.regex,
         changed_in=1,
-        vet=_vet_pattern,
+        vet=vet_pattern,
         may_be_list=lambda cell: not re.fullmatch(r"\[[^,\"']+\]", cell),  # [123] is a set
         runs_pattern=True,
     ),
