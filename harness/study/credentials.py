@@ -40,6 +40,13 @@ class Secret(NamedTuple):
         """Return whether its own shape shows what it is, rather than the words beside it."""
         return self.sort in (Sort.PRIVATE_KEY, Sort.SIGNED_TOKEN, Sort.VENDOR_KEY)
 
+    @property
+    def could_be_made_up(self) -> bool:
+        """Return whether a test's author could have made it, with no service to issue it."""
+        if self.sort is Sort.URL_PASSWORD:
+            return not (_looks_random(self.text) and re.search(rb"[^%][^%]\d", self.text))
+        return self.sort in (Sort.PRIVATE_KEY, Sort.SIGNED_TOKEN, Sort.PASSWORD)
+
 
 _ENVIRONMENTS = (".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars")
 _KEY_STORES = (
@@ -67,7 +74,8 @@ _SETTING = re.compile(
 )
 _EXPRESSION = re.compile(rb"^[$<{%/.^~!*&\[(]|^v?\d+\.\d|://|\$[{(]|\{\{|\.\.\.|^[\w.]+[(\[]")
 """A variable, a path, a version or a call."""
-_PLACEHOLDER = re.compile(rb"example|sample|your|change|dummy|fake|test|xxxx|12345|abc123")
+_PLACEHOLDER = re.compile(rb"example|sample|your|change|demo|dummy|fake|test|xxxx|12345|abc123")
+_STANDS_FOR_PASSWORD = re.compile(r"^(pass|password|pwd|secret)$|^[$<{%*]", re.IGNORECASE)
 _SHORTEST_TOKEN = 16
 _WORTH_SCANNING = re.compile(
     rb"(?<![\w+/=-])(?![a-z_/=-]+(?![\w+/=-]))[\w+/=-]{16}|:[^\s:/@]+@|\0|(?i:password|passwd)"
@@ -129,6 +137,8 @@ def _by_scanner(path: str, data: bytes) -> Iterator[Secret]:
         elif rule.startswith("jwt"):
             sort = Sort.SIGNED_TOKEN
         elif rule == "generic-credential-uri":
+            if _STANDS_FOR_PASSWORD.search(finding.secret):
+                continue
             sort = Sort.URL_PASSWORD
         else:
             sort = Sort.VENDOR_KEY if finding.confidence == "high" else Sort.LIKELY_KEY

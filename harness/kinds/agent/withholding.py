@@ -25,7 +25,6 @@ from harness.study.credentials import (
 )
 
 _FOR_TESTS = re.compile(r"(^|[/._-])(tests?|testing|fixtures?|dummy|fake|mocks?)($|[/._-])", re.I)
-_ANYONE_CAN_MAKE = (Sort.PRIVATE_KEY, Sort.SIGNED_TOKEN)
 _VENDOR_PREFIX = re.compile(rb"(?:[a-z]{2,6}\d{0,2}[_-]){1,3}|AKIA|AIza|eyJ")
 _NOT_SECRET = re.compile(rb"-----[A-Z ]+-----|\\[nr]")
 _AS_STAND_IN = bytes.maketrans(
@@ -61,7 +60,7 @@ class Withholder:
         """`named` is the study's `files`."""
         self._root, self._agent, self._named = root, agent, frozenset(named)
         self._withheld: dict[_Withheld, None] = {}
-        self._dummies: set[str] = set()
+        self._dummy_files: set[str] = set()
 
     def task(self, task: Task) -> Task:
         folders = [
@@ -82,6 +81,7 @@ class Withholder:
     def _clear(self, folders: Sequence[_Folder]) -> list[Tree]:
         trees = [self._without_ignored(folder) for folder in folders]
         stand_ins: dict[bytes, Secret] = {}
+        dummies: set[bytes] = set()
         for folder, tree in zip(folders, trees, strict=True):
             for path, (mode, data) in list(tree.items()):
                 if mode == LINK or self._is_named(folder, path):
@@ -90,7 +90,8 @@ class Withholder:
                 if not secrets and not is_named_as_secret(path):
                     continue
                 if self._is_for_tests(folder, path, secrets, trees):
-                    secrets = self._beyond_dummies(path, secrets)
+                    dummies.update(self._dummies_in(path, secrets))
+                    secrets = [secret for secret in secrets if secret.text not in dummies]
                     why = _why_no_stand_in(data, secrets)
                 else:
                     why = _why_left_out(path, data, secrets) or _why_no_stand_in(data, secrets)
@@ -98,6 +99,8 @@ class Withholder:
                     del tree[path]
                     self._note(folder, path, f"left out, as {why}")
                 stand_ins |= {_as_written(secret): secret for secret in secrets}
+        # A test's dummy is often in the manual too.
+        stand_ins = {text: each for text, each in stand_ins.items() if each.text not in dummies}
         for folder, tree in zip(folders, trees, strict=True):
             self._replace(folder, tree, stand_ins)
         return trees
@@ -117,9 +120,9 @@ class Withholder:
                 f"kept out of the record, which is meant to be published:{_listed(lines)}\n"
                 "To freeze a file as it is, list it under [agent] in keep = [...]"
             )
-        if self._dummies:
+        if self._dummy_files:
             yield (
-                f"taken for tests' dummy keys, and frozen:{_listed(sorted(self._dummies))}\n"
+                f"taken for tests' dummy keys, and frozen:{_listed(sorted(self._dummy_files))}\n"
                 "If one is real, list it under [agent] in remove = [...]"
             )
 
@@ -164,14 +167,14 @@ class Withholder:
             if other != path and not PurePosixPath(other).name.endswith("ignore")
         )
 
-    def _beyond_dummies(self, path: str, secrets: Sequence[Secret]) -> list[Secret]:
-        """Return those of a test file's secrets that could open something real."""
-        dummies = list(_ANYONE_CAN_MAKE)
-        if not is_environment_file(path):
-            dummies.append(Sort.PASSWORD)
-        if is_named_as_secret(path) or any(each.sort in _ANYONE_CAN_MAKE for each in secrets):
-            self._dummies.add(path)
-        return [secret for secret in secrets if secret.sort not in dummies]
+    def _dummies_in(self, path: str, secrets: Sequence[Secret]) -> Iterator[bytes]:
+        """Yield the secrets of a test's file that stay. Its `.env` may open a real database."""
+        made_up = [secret for secret in secrets if secret.could_be_made_up]
+        if is_named_as_secret(path) or any(secret.is_certain for secret in made_up):
+            self._dummy_files.add(path)
+        for secret in made_up:
+            if secret.is_certain or not is_environment_file(path):
+                yield secret.text
 
     def _replace(self, folder: _Folder, tree: Tree, secrets: Mapping[bytes, Secret]) -> None:
         for text in sorted(secrets, key=len, reverse=True):

@@ -88,7 +88,8 @@ def test_ordinary_files_are_frozen_exactly(study):
         "go.sum": f"example.org/token v1.2.3 h1:{letters(43)}=\n",
         "ci.yml": "password: ${{ secrets.PYPI_2 }}\nurl: postgres://app:app@localhost/app\n",
         "README.md": f"export ANTHROPIC_API_KEY=sk-ant-api03-{'x' * 60}\n",
-        "tests/test_login.py": 'login(password="s3cr3t-pass")\n',
+        "tests/test_login.py": 'login(password="s3cr3t-pass")\nget("http://a:b%20c@url.com")\n',
+        "docs/proxies.rst": "https://user:pass@10.10.1.10:3128\n",
     }
     for name, text in ordinary.items():
         study.write(f"tasks/add/workspace/{name}", text)
