@@ -12,7 +12,7 @@ from harness.errors import HarnessError
 from harness.plurals import plural
 from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
-from harness.report.ledger import verify_ledger
+from harness.report.ledger import is_another_releases, verify_ledger
 from harness.reviewing.reviewers import review_calls
 from harness.run import regrade
 from harness.run.agenda import Agenda, Standing
@@ -46,6 +46,8 @@ class Progress:
     changed_since_freeze: list[str]
     undisclosed_tries: int
     ledger: str
+    page_unchecked: bool
+    """The ledger is current, but says that another release wrote it. Its page may say anything."""
     next: list[str]
 
 
@@ -71,6 +73,7 @@ def status(root: Path) -> Progress | NotStarted:
         steps = [_AMEND]
     if undisclosed := undisclosed_calls(frozen):
         steps.append(f"{_AMEND}  # to disclose {plural(undisclosed, 'call')} of `harness try`")
+    page_unchecked = bool(ledger_is_current) and is_another_releases(record)
     if ledger_is_current:
         steps.append("harness --check-report")
     elif +attempts and not running:
@@ -85,6 +88,7 @@ def status(root: Path) -> Progress | NotStarted:
         changed_since_freeze=drift,
         undisclosed_tries=undisclosed,
         ledger={None: "none", True: "current", False: "out of date"}[ledger_is_current],
+        page_unchecked=page_unchecked,
         next=steps,
     )
 

@@ -23,6 +23,11 @@ _NOT_REBUILT = (
     "The page was not rebuilt: the summary says that another release wrote it, so what it says "
     "has not been checked."
 )
+_READ_INSTEAD = "Read this one instead, which was just made from the record:"
+_UNCHECKED = (
+    "lists every attempt, but its page claims another release and is unchecked. "
+    "`harness --check-report` makes the true page"
+)
 _LEDGER = "The report"
 
 
@@ -183,9 +188,11 @@ def _report(study: Path, supersede: bool, as_json: bool) -> None:
     if as_json:
         return print_json(reported.as_json())
     print_summary(reported.report)
-    say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
-    if not reported.page_rebuilt:
+    if reported.page_rebuilt:
+        say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
+    else:
         say(f"{_NOT_REBUILT} --supersede keeps it in the history, and writes a new one.")
+        say(f"{_READ_INSTEAD} {reported.page}")
     return _print_digests(reported)
 
 
@@ -220,7 +227,7 @@ def _print_checked(reported: "Reported", page: Path | None) -> None:
     else:
         say(f"The ledger and its summary are what the record gives. {_NOT_REBUILT}")
         if not page:
-            say("To read a page made from the record itself, add: --page FILE")
+            say(f"{_READ_INSTEAD} {reported.page}")
     if reported.summary["analysis_version"] == 1:
         for line in uncorrected(reported.report.corrections):
             say(line)
@@ -250,7 +257,7 @@ def _status(study: Path, as_json: bool) -> None:
         say(f"Manifest  {found.manifest_sha256}{amended}")
         say(f"Trials    {tally(found.trials)}")
         say(f"Attempts  {tally(found.attempts)}")
-        say(f"Ledger    {found.ledger}")
+        say(f"Ledger    {_UNCHECKED if found.page_unchecked else found.ledger}")
         if found.changed_since_freeze:
             say(f"Changed   {', '.join(found.changed_since_freeze)} (no call until amended)")
     for step in found.next:

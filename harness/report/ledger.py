@@ -1,9 +1,11 @@
 """Writing the ledger, and checking one against the record."""
 
 import math
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import ValidationError, convert
@@ -50,10 +52,22 @@ class Reported:
         is_todays = self.report.summary.analysis_version == shipped.ANALYSIS
         return self.report if is_todays else Report(self.report.analysis.record)
 
+    @cached_property
+    def page(self) -> Path:
+        """Return the page to read. If the stored one is unchecked, make the true one elsewhere."""
+        from harness.report.page import render_page
+
+        if self.page_rebuilt:
+            return self.report.analysis.frozen.root / LEDGER / PAGE
+        path = Path(tempfile.mkdtemp(prefix="harness-page-"), PAGE)
+        path.write_bytes(render_page(self.report))
+        return path
+
     def as_json(self) -> Json:
         return self.summary | {
             "ledger_sha256": self.ledger_sha256,
             "page_rebuilt": self.page_rebuilt,
+            **({} if self.page_rebuilt else {"true_page": str(self.page)}),
             "corrections": list(map(vars, self.report.corrections)),
         }
 
@@ -99,6 +113,13 @@ def verify_ledger(record: Record) -> bool | None:
     """Whether the ledger is up to date, or None if there is none. Raises if it is damaged."""
     found = _Ledger(record)
     return found.is_current and len(found.files) == 3 if found.files else None
+
+
+def is_another_releases(record: Record) -> bool:
+    """Return whether the summary says that another release wrote the ledger and its page."""
+    summary = ledger.check_derived(ledger.read_ledger(record.frozen.root), LEDGER) or {}
+    writer = summary.get("written_by")
+    return not isinstance(writer, dict) or writer.get("source_sha256") != shipped.source_sha256()
 
 
 def verified_report(record: Record) -> tuple["Report", str | None]:

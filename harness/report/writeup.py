@@ -6,13 +6,16 @@ from functools import partial
 
 from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
 
 from harness.analysis.figures import Interval
 from harness.canonical import Json
 from harness.errors import InputError
 from harness.report import wording
+from harness.report.markdown import without_tags
 from harness.settings import nearest
 
+_MARKDOWN = (".md", ".markdown", ".qmd", ".rmd")
 _FACTORS = ("phase", "block", "added", "provider", "model", "arm")
 
 
@@ -21,7 +24,7 @@ def fill(source: str, name: str, summary: Json, texts: Mapping[str, Callable[[],
     environment = ImmutableSandboxedEnvironment(
         undefined=StrictUndefined,
         autoescape=name.lower().endswith((".html", ".htm")),
-        finalize=_printable,
+        finalize=_in_markdown if name.lower().endswith(_MARKDOWN) else _printable,
         keep_trailing_newline=True,
         trim_blocks=True,
         # `{#` marks an anchor in Markdown and an argument in LaTeX.
@@ -54,6 +57,13 @@ def _printable(value: object) -> object:
     if value is None:
         raise ValueError("the summary has no figure here; test for none, or use a filter")
     return value
+
+
+def _in_markdown(value: object) -> object:
+    """A study's own words stay text, unless the write-up marks them with the filter `safe`."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return without_tags(value)
+    return _printable(value)
 
 
 def _find(entries: list[Json], part: str, name: str, /, **wanted: object) -> Json:

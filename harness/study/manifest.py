@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -153,12 +154,11 @@ def write(root: Path, design: Design, manifest: Manifest) -> str:
     """Make the manifest and its new files appear together, and give the manifest's digest."""
     data = seal(to_builtins(manifest))
     own = _own_files(manifest, design.number)
-    files = {name: design.files[path] for name, path in own.items()} | {NAME: data}
-    if not design.number:
-        files |= GIT_FILES
+    others = {NAME: data} if design.number else {NAME: data, **GIT_FILES}
+    files = chain(((name, design.files[path]) for name, path in own.items()), others.items())
     target, scratch = root / folder_of(design.number), root / temporary_name()
     try:
-        for name, content in files.items():
+        for name, content in files:
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             write_synced(scratch / name, content)
         for folder, _, _ in os.walk(scratch):

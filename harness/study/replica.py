@@ -28,6 +28,7 @@ from harness.study.store import FROZEN, Files
 from harness.study.tries import logged_attempts
 
 _RESERVED = (FROZEN, "attempts", "ledger")
+_MOST_REPEATED_BYTES, _MOST_NAMES = 256 << 20, 500_000
 
 
 def replicate(source: Frozen, folder: Path, ledger_sha256: str | None) -> Registration:
@@ -60,15 +61,28 @@ def _design(source: Frozen, folder: Path) -> Design:
     for path in files:
         if not path.startswith((INPUTS, "derived/")):
             raise RefusedError(f"the source lists {path!r}, which no freeze writes")
-    own = {path: files[path] for path in files if not is_client_data(path.removeprefix(INPUTS))}
-    own |= {INPUTS + name: data for name, data in shipped.client_data().items()}
-    executable = [path for path, entry in files.entries.items() if entry.executable]
-    return Design(Files.in_memory(own, executable), folder / FROZEN, 0, source.registry)
+    _check_size(files)
+    own = files.only(path for path in files if not is_client_data(path.removeprefix(INPUTS)))
+    profiles = {INPUTS + name: data for name, data in shipped.client_data().items()}
+    return Design(own.with_files(profiles), folder / FROZEN, 0, source.registry)
+
+
+def _check_size(files: Files) -> None:
+    """A content is stored once, so a small study could list it often enough to fill the disk."""
+    entries = files.entries.values()
+    distinct = {entry.sha256: entry.size for entry in entries}
+    repeated = sum(entry.size for entry in entries) - sum(distinct.values())
+    names = sum(entry.path.count("/") + 1 for entry in entries)
+    if repeated > _MOST_REPEATED_BYTES or names > _MOST_NAMES:
+        raise RefusedError(
+            f"the source is past the limit: it lists more than {_MOST_REPEATED_BYTES >> 20} MiB of "
+            f"copies of its own files, or paths with more than {_MOST_NAMES:,} names in all"
+        )
 
 
 def _write_working_copies(design: Design, root: Path) -> None:
     """The inputs come first, since a kind's folders may hold links."""
-    copies = {name: design.inputs[name] for name in design.inputs if not is_client_data(name)}
+    copies = design.inputs.only(name for name in design.inputs if not is_client_data(name))
     folders = [name for kind in design.kinds for name in kind.folders(design.config)]
     for name in (*copies, *folders):
         parts = name.casefold().split("/")

@@ -64,9 +64,12 @@ class Files(Mapping[str, bytes]):
         }
         return Files(chosen, self._store)
 
+    def only(self, paths: Iterable[str]) -> "Files":
+        return Files({path: self.entries[path] for path in paths}, self._store)
+
     def with_files(self, files: Mapping[str, bytes]) -> "Files":
         """These, beside or in place of its own."""
-        entries = {**self.entries, **Files.in_memory(files).entries}
+        entries = dict(sorted({**self.entries, **Files.in_memory(files).entries}.items()))
 
         def fetch(entry: Entry) -> bytes:
             if entry.path in files:

@@ -4,8 +4,10 @@ import errno
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from record.shelf import Shelf
@@ -228,7 +230,10 @@ def test_a_forged_page_is_not_vouched_for_and_has_another_digest(reported, tmp_p
     said = reported("--check-report").out
     assert "page are what the record gives" not in said
     assert "The page was not rebuilt" in said
-    assert "--page FILE" in said
+    made = Path(re.search(r"just made from the record: (.*)", said)[1])
+    assert made.read_bytes() == true_page and not made.is_relative_to(reported.root)
+    assert Path(reported("--check-report", "--json").json["true_page"]).read_bytes() == true_page
+    assert "Ledger    current" not in reported().out and reported("--json").json["page_unchecked"]
     assert published not in said
     assert reported("--check-report", "--json").json["page_rebuilt"] is False
     assert (
@@ -243,6 +248,7 @@ def test_a_forged_page_is_not_vouched_for_and_has_another_digest(reported, tmp_p
     reported("--check-report", "--page", reported / "ledger/true.html", expect=2)
     assert reported("--report", "--supersede", "--json").json["page_rebuilt"] is True
     assert (reported / "ledger/report.html").read_bytes() == true_page
+    assert "Ledger    current" in reported().out
 
 
 @pytest.mark.slow

@@ -14,16 +14,18 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.canonical import compact, sha256
 from harness.errors import InputError, VerificationError
-from harness.files import read_plain, write_all
+from harness.files import MAX_FILE_BYTES, read_plain, write_all
 from harness.study.inputs import is_inside
 
 PLAIN, RUNNABLE, LINK = "100644", "100755", "120000"  # as Git writes them
-MOST_ARCHIVE_BYTES = 1 << 30
+MOST_CONTENTS, MOST_ARCHIVE_BYTES = 250_000, 1 << 30
+_PIECE_BYTES = 1 << 20
 FULL_FILES, FULL_BYTES = 200_000, 2 << 30
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
@@ -181,8 +183,11 @@ class Archive:
         if (name := sha256(data)) not in self._contents:
             self._contents[name], self._first_paths[name] = data, path
             self._size += len(data)
-            if self._size > MOST_ARCHIVE_BYTES:
-                raise InputError("the tasks hold more than 1 GiB of different files; remove some")
+            if self._size > MOST_ARCHIVE_BYTES or len(self._contents) > MOST_CONTENTS:
+                raise InputError(
+                    f"the tasks hold more than {MOST_CONTENTS:,} different files, or more than "
+                    "1 GiB of them; remove some"
+                )
         return name
 
     def tree(self, name: str) -> Tree:
@@ -218,19 +223,49 @@ class Archive:
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Archive":
-        import tarfile
-
-        import zstandard
-
         archive = cls()
-        try:
-            stream = zstandard.ZstdDecompressor().stream_reader(packed)
-            with tarfile.open(fileobj=stream, mode="r|") as tar:
-                for member in tar:
-                    if member.offset_data + member.size > 2 * MOST_ARCHIVE_BYTES:
-                        raise tarfile.TarError("it is too large")
-                    if member.isfile() and (file := tar.extractfile(member)):
-                        archive._keep("", file.read())
-        except (tarfile.TarError, zstandard.ZstdError) as error:
-            raise VerificationError(f"the frozen tasks cannot be unpacked: {error}") from None
+        for _, pieces in members(packed):
+            archive._keep("", b"".join(pieces))
         return archive
+
+
+def members(packed: bytes) -> Iterator[tuple[int, Iterator[bytes]]]:
+    """Yield the size of each of an archive's contents, and its bytes in pieces.
+
+    The headers are read one by one, since `tarfile` would load an extended header of any size.
+    """
+    import tarfile
+
+    import zstandard
+
+    stream = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+
+    def read(size: int) -> Iterator[bytes]:
+        for start in range(0, size, _PIECE_BYTES):
+            wanted = min(size - start, _PIECE_BYTES)
+            try:
+                piece = stream.read(wanted)
+            except zstandard.ZstdError as error:
+                raise _cannot_unpack(str(error)) from None
+            if len(piece) < wanted:
+                raise _cannot_unpack("it is cut short")
+            yield piece
+
+    count = total = 0
+    while any(header := b"".join(read(tarfile.BLOCKSIZE))):
+        try:
+            member = tarfile.TarInfo.frombuf(header, "ascii", "replace")
+        except tarfile.TarError as error:
+            raise _cannot_unpack(str(error)) from None
+        if member.type != tarfile.REGTYPE or not 0 <= member.size <= MAX_FILE_BYTES:
+            raise _cannot_unpack(f"it holds what is no file of up to {MAX_FILE_BYTES >> 20} MiB")
+        count, total = count + 1, total + member.size
+        if count > MOST_CONTENTS or total > MOST_ARCHIVE_BYTES:
+            raise _cannot_unpack(f"it holds more than {MOST_CONTENTS:,} files or 1 GiB")
+        yield member.size, (pieces := read(member.size))
+        for _ in chain(pieces, read(-member.size % tarfile.BLOCKSIZE)):
+            pass  # The caller need not read a content, but the stream must get past it.
+
+
+def _cannot_unpack(why: str) -> VerificationError:
+    return VerificationError(f"the frozen tasks cannot be unpacked: {why}")
