@@ -12,7 +12,7 @@ from harness.plurals import first_few, plural
 from harness.settings import nearest
 from harness.study import manifest, tries
 from harness.study.commits import bind_sources, match_commit
-from harness.study.config import FILE, is_pilot
+from harness.study.config import FILE
 from harness.study.design import Design
 from harness.study.difference import differences
 from harness.study.draft import drafted
@@ -32,6 +32,7 @@ _NOT_SENT = (
     "hypotheses",
     "rules",
     "review",
+    "ablate.measures",
     "ladder",
     "balance",
     "cluster",
@@ -249,7 +250,7 @@ def _vet_started_phases(
 
 
 def _vet_held_out(frozen: Frozen, new: Design, started: Collection[str]) -> None:
-    pilots = set(filter(is_pilot, started))
+    pilots = set(filter(frozen.design.config.spares_held_out, started))
     piloted = dict.fromkeys((t.case, t.phase) for t in frozen.trials.values() if t.phase in pilots)
     for name, phase in piloted:
         if (case := new.cases.get(name)) and HELD_OUT in case.tags:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from harness.settings import Count, Settings, Share, check_known
+from harness.study.ablate import VARIANT_ARMS, Ablate
 from harness.study.checks.check import Check
 from harness.study.hypotheses import (
     Hypothesis,
@@ -37,6 +38,11 @@ class Arm(Settings, frozen=True):
     servers: dict[str, str] = {}
     """For each MCP server that an agent is given, the command that starts it."""
     vendor_prompt: bool | None = None
+    phases: tuple[str, ...] | None = None
+    """The only phases that run it, so that adding it to a study changes no other phase."""
+
+    def runs_in(self, phase: str) -> bool:
+        return self.phases is None or phase in self.phases
 
 
 class Block(Settings, frozen=True):
@@ -145,6 +151,7 @@ class Config(Settings, frozen=True):
     measures: tuple[Measure, ...] = ()
     hypotheses: tuple[Hypothesis, ...] = ()
     rules: Rules | None = None
+    ablate: Ablate | None = None
     review: Rubric | None = None
     ladder: Ladder | None = None
     balance: Balance | None = None
@@ -170,6 +177,7 @@ class Config(Settings, frozen=True):
 
     def _check_references(self) -> None:
         providers = self.all_providers
+        arms = [*self.arms, *(VARIANT_ARMS if self.ablate else ())]
         check_known("providers", self.providers, providers)
         parts = [(f"blocks.{name}", block) for name, block in self.blocks.items()]
         for name, phase in self.phases.items():
@@ -177,7 +185,9 @@ class Config(Settings, frozen=True):
             parts.append((f"phases.{name}", phase))
         for key, part in parts:
             check_known(f"{key}.providers", part.providers, providers)
-            check_known(f"{key}.arms", part.arms, self.arms)
+            check_known(f"{key}.arms", part.arms, arms)
+        for name, arm in self.arms.items():
+            check_known(f"arms.{name}.phases", arm.phases, self.phases)
         if self.ladder:
             check_known("ladder.phases", self.ladder.phases, self.phases)
             if isinstance(self.ladder.at_least, dict):
@@ -216,6 +226,29 @@ class Config(Settings, frozen=True):
     @property
     def control_cases(self) -> tuple[str, ...]:
         return tuple(map(str, self.controls))
+
+    def arms_in(self, phase: str, block: Block) -> list[str | None]:
+        """Name the arms that a block runs in a phase. With none, it runs the study's own."""
+        named = self.phases[phase].arms or block.arms or self.arms
+        return [name for name in named if self.arms[name].runs_in(phase)] or [None]
+
+    @property
+    def every_arm(self) -> list[str | None]:
+        """The declared arms, and None if some phase runs the study's own prompts."""
+        blocks = self.blocks.values() or [Block()]
+        run = (arm for name in self.phases for each in blocks for arm in self.arms_in(name, each))
+        if any(arm.phases is not None for arm in self.arms.values()) and None in run:
+            return [None, *self.arms]
+        return [*self.arms] or [None]
+
+    def authored_arm(self, arm: str | None) -> str | None:
+        """Name an arm as the study's code knows it: `half` and `mirror` are the ablated arm."""
+        return self.ablate.arm if self.ablate and arm in VARIANT_ARMS else arm
+
+    def spares_held_out(self, phase: str) -> bool:
+        """A pilot and an ablation are for choosing, so they leave the cases that will confirm."""
+        ablates = self.ablate is not None and self.ablate.phase == phase
+        return ablates or is_pilot(phase)
 
     def templates(self, arm: str | None) -> tuple[str | None, str | None]:
         """The files that hold an arm's system prompt and prompt."""

@@ -16,6 +16,7 @@ from harness.canonical import Json, compact, sha256
 from harness.conversation import SCHEMA_REQUEST
 from harness.errors import InputError, VerificationError
 from harness.settings import Settings, load, nearest, parse_toml
+from harness.study.ablate import HALF
 from harness.study.checks.form import SCHEMA_CHECK, SIZE_CHECK
 from harness.study.checks.table import BUILT_IN
 from harness.study.code import StudyCode
@@ -25,12 +26,23 @@ from harness.study.grid import Case, Key, Trial, build_grid
 from harness.study.hooks import Answer
 from harness.study.hypotheses import Hypothesis
 from harness.study.inputs import Inputs
+from harness.study.overlay import Overlay
 from harness.study.providers import AnswerMode, ClientFiles, ClientRules, Provider
 from harness.study.settled import SETTLED, SHARED_FAMILY, Settled
 from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import Rendered, Template
 from harness.study.text import decode_frozen
+from harness.study.variants import (
+    ABLATION,
+    Ablation,
+    Part,
+    absent_parts,
+    cut,
+    is_variant,
+    read_ablation,
+    with_variant_arms,
+)
 
 if TYPE_CHECKING:
     from harness.study.worker import Worker
@@ -160,6 +172,10 @@ class Kind(Settings, frozen=True):
     def write_out(self, design: "Design", root: Path) -> None:
         """Write its `folders`, as frozen, into a new study's folder."""
 
+    def overlay(self, design: "Design", arm: str) -> Overlay | None:
+        """Return the files that an arm adds to a workspace, which an ablation may split."""
+        return None
+
     def placeholders(self, design: "Design", trial: Trial, previous: str | None) -> dict[str, str]:
         return {}
 
@@ -210,6 +226,7 @@ class Registry:
         config = load(Config, keys, FILE, more=(kind.table for kind in self.kinds))
         try:
             self._check(config, kinds)
+            config = with_variant_arms(config)
         except ValueError as error:
             raise InputError(f"{FILE}: {error}") from None
         checks = (replace(c, column=c.column and column_name(c.column)) for c in config.checks)
@@ -390,7 +407,31 @@ class Design:
     def wording(self, trial: Trial) -> list[Template]:
         """A trial's system prompt and prompt, with their placeholders still open."""
         values = self.values(trial)
-        return [template.given(values) for template in self.templates(trial.arm)]
+        wording = [template.given(values) for template in self.templates(trial.arm)]
+        if parts := self.absent_parts(trial):
+            for index, file in enumerate(self.config.templates(trial.arm)):
+                if file and file in self.ablation.files:
+                    data = cut(self.inputs[file], file, parts)
+                    wording[index] = Template(decode_frozen(data, file, self.config.encoding))
+        return wording
+
+    @cached_property
+    def ablation(self) -> Ablation:
+        """The parts that the freeze found. Only a study with `[ablate]` has them."""
+        if not (self.config.ablate and ABLATION in self.files):
+            raise VerificationError(f"the frozen study lacks {ABLATION}")
+        return read_ablation(self.files[ABLATION], self.config, self.config.ablate.phase)
+
+    @cached_property
+    def ablated_overlay(self) -> Overlay | None:
+        """The whole files of the arm that is ablated, if it adds any to a workspace."""
+        return next(filter(None, (kind.overlay(self, HALF) for kind in self.kinds)), None)
+
+    def absent_parts(self, trial: Trial) -> list[Part]:
+        """Return the parts that a trial is not given, which are none outside an ablation."""
+        if not is_variant(self.config, trial):
+            return []
+        return absent_parts(self.ablation, self.config, trial)
 
     def keeps_vendor_prompt(self, arm: str | None) -> bool:
         own = self.config.arms[arm].vendor_prompt if arm else None

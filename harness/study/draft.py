@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from harness.canonical import pretty
 from harness.errors import InputError
+from harness.study.ablating import derive_ablation
 from harness.study.cases import draw_sample, draw_shots, leave_out, table_rows
 from harness.study.code import CODE_FILE, Hooks, StudyCode
 from harness.study.config import FILE, Config
@@ -34,6 +35,7 @@ from harness.study.store import Files
 from harness.study.tables import column_name
 from harness.study.template import SHOTS, Template
 from harness.study.tries import disclose, tried_cases
+from harness.study.variants import ABLATION
 from harness.study.vetting import vet
 from harness.study.worker import Worker
 
@@ -122,12 +124,25 @@ def drafted(
         executable = {path for each in gathered for path in each.executable}
         number = before.number + 1 if before else 0
         design = Design(Files.in_memory(files, executable), folder, number, registry)
-        if rendered := renderer.render(design, shots):
-            files[PROMPTS] = pretty(rendered)
-            design = Design(Files.in_memory(files, executable), folder, number, registry)
+        if worked_out := _worked_out(design, renderer, shots):
+            design = Design(
+                Files.in_memory(files | worked_out, executable), folder, number, registry
+            )
         refuse_private(design, inputs.files, before)
         warnings += vet(design, worker)
         yield Draft(design, "scripted_model" in roles, inputs.files, tuple(dict.fromkeys(warnings)))
+
+
+def _worked_out(
+    design: Design, renderer: Renderer, shots: Sequence[Mapping[str, str]]
+) -> dict[str, bytes]:
+    """Return the derived files that need the grid: what templates write, and an ablation."""
+    files = {}
+    if rendered := renderer.render(design, shots):
+        files[PROMPTS] = pretty(rendered)
+    if design.config.ablate:
+        files[ABLATION] = derive_ablation(design, design.config.ablate)
+    return files
 
 
 def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
@@ -139,10 +154,10 @@ def copy_files(files: Mapping[str, bytes], folder: Path) -> None:
 def _read_texts(inputs: Inputs, config: Config, kinds: Sequence[Kind]) -> dict[str, str]:
     """Read the prompts and the schema, and give the text of each prompt by its file."""
     sources = {}
-    arms: list[str | None] = [*config.arms] or [None]
-    for arm in arms:
+    for arm in config.every_arm:
         system, prompt = config.templates(arm)
-        where = f"{FILE}: arms.{arm}" if arm else FILE
+        authored = config.authored_arm(arm)
+        where = f"{FILE}: arms.{authored}" if authored else FILE
         if not prompt and not any(kind.default_prompt for kind in kinds):
             raise InputError(f'{where}: no prompt is named; add prompt = "prompt.md"')
         for file in filter(None, (system, prompt)):
@@ -218,10 +233,9 @@ def _read_shots(
     """
     if not (table := config.shots):
         return [], cases
-    arms: list[str | None] = [*config.arms] or [None]
     shown = [
         {name for file in files for name in names[file]}
-        for files in (list(filter(None, config.templates(arm))) for arm in arms)
+        for files in (list(filter(None, config.templates(arm))) for arm in config.every_arm)
         if any(is_jinja(file) and SHOTS in names[file] for file in files)
     ]
     if not shown:

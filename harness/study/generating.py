@@ -21,7 +21,8 @@ def generated(
     config: "Config", code: StudyCode, roles: Mapping[str, list[str]], worker: Worker
 ) -> tuple[list[Cells], ByPhaseAndArm]:
     """The cases that study code makes, and the variables with any that it adds."""
-    arms = [(name, arm.variables) for name, arm in config.arms.items()] or [("", {})]
+    authored = {arm or "": config.authored_arm(arm) or "" for arm in config.every_arm}
+    arms = [(name, config.arms[name].variables if name else {}) for name in authored.values()]
     declared = {
         name: {arm: _as_cells({**config.variables, **phase.variables, **own}) for arm, own in arms}
         for name, phase in config.phases.items()
@@ -42,7 +43,12 @@ def generated(
             return first
 
         none: list[Cells] = []
-        return repeatably("cases", _cases, none), repeatably("variables", _variables, declared)
+        cases = repeatably("cases", _cases, none)
+        made = repeatably("variables", _variables, declared)
+    return cases, {
+        phase: {arm: by_arm[name] for arm, name in authored.items()}
+        for phase, by_arm in made.items()
+    }
 
 
 def _cases(hooks: Hooks, before: list[Cells]) -> list[Cells]:

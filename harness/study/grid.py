@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harness.canonical import sha256
 from harness.errors import InputError
-from harness.study.config import FILE, MAIN, Block, Config, Phase, is_pilot
+from harness.study.config import FILE, MAIN, Block, Config, Phase
 
 _LONGEST_NAME = 80  # leaves room for the rest of a trial's name within a disk's 255 bytes
 HELD_OUT = "held-out"
@@ -158,7 +158,7 @@ def _parts(config: Config, cases: Mapping[str, Case]) -> Iterator[_Part]:
         )
     for phase_name, phase in config.phases.items():
         in_phase = _choose(list(cases.values()), phase)
-        if is_pilot(phase_name):
+        if config.spares_held_out(phase_name):
             in_phase = [case for case in in_phase if HELD_OUT not in case.tags]
         names: Iterable[str | None] = config.blocks if phase.blocks is None else phase.blocks
         for block_name in names if config.blocks else [None]:
@@ -168,7 +168,7 @@ def _parts(config: Config, cases: Mapping[str, Case]) -> Iterator[_Part]:
                 block_name,
                 _choose(in_phase, block),
                 phase.providers or block.providers or config.providers,
-                [*(phase.arms or block.arms or config.arms)] or [None],
+                config.arms_in(phase_name, block),
                 phase.repeats or block.repeats or config.repeats,
             )
 

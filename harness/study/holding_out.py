@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 
 from harness.errors import InputError
 from harness.plurals import plural
-from harness.study.config import FILE, Config, is_pilot
+from harness.study.config import FILE, Config
 from harness.study.draws import cluster_of
 from harness.study.grid import HELD_OUT, Case, draw
 
@@ -70,7 +70,7 @@ def _tagged(cases: Mapping[str, Case]) -> set[str]:
 
 
 def _named_by_pilots(config: Config) -> set[str]:
-    pilots = (phase for name, phase in config.phases.items() if is_pilot(name))
+    pilots = (phase for name, phase in config.phases.items() if config.spares_held_out(name))
     return {str(case) for phase in pilots for case in phase.cases or ()}
 
 

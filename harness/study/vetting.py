@@ -10,11 +10,13 @@ from harness.canonical import sha256
 from harness.errors import InputError
 from harness.plurals import plural
 from harness.settings import check_known, nearest
+from harness.study.ablating import vet_ablation
 from harness.study.checks.check import Check, wanted_by_case
 from harness.study.code import CODE_FILE, Hooks, StudyCodeError, run_check
 from harness.study.config import (
     FILE,
     Block,
+    Config,
     is_pilot,
 )
 from harness.study.design import Design
@@ -23,6 +25,7 @@ from harness.study.hooks import Answer
 from harness.study.schema import read_schema, vet_schema
 from harness.study.tables import excerpt, header_hint
 from harness.study.template import Template
+from harness.study.variants import is_variant
 from harness.study.vetting_analysis import case_tags, vet_analysis
 from harness.study.work_checks import grader_of_work
 from harness.study.worker import Worker
@@ -49,6 +52,7 @@ def vet(design: Design, worker: Worker) -> list[str]:
             *warnings,
             *_unused_sample(design),
             *_try_code_checks(design, worker),
+            *vet_ablation(design),
             *vet_analysis(design),
         ]
     except ValueError as error:
@@ -65,6 +69,7 @@ def _vet_selections(design: Design) -> None:
         check_known(f"{key}.without_tags", part.without_tags, tags)
         if () in (part.providers, part.arms):
             raise ValueError(f"{key}: an empty list selects nothing; name some, or leave it out")
+    _vet_arms_in_phases(config)
     used = {f"phases.{t.phase}" for t in design.grid.values()}
     used |= {f"blocks.{t.block}" for t in design.grid.values()}
     for key in sorted(parts.keys() - used):
@@ -73,10 +78,23 @@ def _vet_selections(design: Design) -> None:
         raise ValueError("phases: the study has no trials")
     for name, phase in config.phases.items():
         for case in map(str, phase.cases or ()):
-            if is_pilot(name) and HELD_OUT in cases[case].tags:
+            if config.spares_held_out(name) and HELD_OUT in cases[case].tags:
+                what = "a pilot" if is_pilot(name) else "an ablation"
                 raise ValueError(
-                    f"phases.{name}: the case {case} is tagged {HELD_OUT}, so a pilot may not use "
+                    f"phases.{name}: the case {case} is tagged {HELD_OUT}, so {what} may not use "
                     "it; take it out of this phase"
+                )
+
+
+def _vet_arms_in_phases(config: Config) -> None:
+    for name, phase in config.phases.items():
+        blocks = config.blocks if phase.blocks is None else phase.blocks
+        named = phase.arms or [arm for block in blocks for arm in config.blocks[block].arms or ()]
+        for arm in named:
+            if not config.arms[arm].runs_in(name):
+                raise ValueError(
+                    f"phases.{name}: it names the arm {arm}, which runs only in other phases; "
+                    "name other arms here"
                 )
 
 
@@ -84,6 +102,8 @@ def _unused_sample(design: Design) -> Iterator[str]:
     if not (size := design.config.sample):
         return
     drawn = design.cases.keys() - {*design.config.control_cases}
+    if design.config.ablate:  # the phase that confirms it is added later
+        drawn -= {name for name, case in design.cases.items() if HELD_OUT in case.tags}
     if (taken := drawn & {trial.case for trial in design.grid.values()}) != drawn:
         yield (
             f"{FILE}: sample draws {size:,} cases from the whole table, and the phases and blocks "
@@ -221,7 +241,7 @@ def vet_messages(design: Design) -> None:
     rules = {name: design.client(name).message_rule(p, design.inputs) for name, p in providers}
     for trial in design.distinct_trials:
         _vet_placeholders(design, trial)
-    for trial in (t for t in design.grid.values() if t.repeat == 1):
+    for trial in (t for t in design.grid.values() if t.repeat == 1 or is_variant(design.config, t)):
         message, called = design.message(trial), design.called(trial)
         if not design.client(called).is_agent:
             for kind in (kind for kind in design.kinds if kind.confines):
@@ -304,6 +324,8 @@ def _vet_balance(design: Design) -> None:
         return
     lengths: dict[tuple[str, str, int | None], dict[str | None, int]] = {}
     for trial in design.distinct_trials:
+        if is_variant(design.config, trial):
+            continue
         if balance.arms is None or trial.arm in balance.arms:
             length = sum(map(len, design.message(trial)))
             lengths.setdefault((trial.phase, trial.case, trial.hop), {})[trial.arm] = length

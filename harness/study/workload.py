@@ -60,6 +60,9 @@ def _check_readers(design: Design, measures: Mapping[str, Measure]) -> None:
             )
     if config.rules:
         check_known("rules.checks", config.rules.checks, design.check_names)
+    for name in config.ablate.measures if config.ablate else ():
+        if name not in measures:
+            raise ValueError(f"ablate.measures: there is no measure {name!r}")
     if config.ladder and config.ladder.measure not in measures:
         raise ValueError(f"ladder.measure: there is no measure {config.ladder.measure!r}")
 
@@ -78,6 +81,8 @@ def check_workload(
     readers += sum(parts.values()) if figures else 0
     if figures and config.rules:
         readers += len(config.rules.chosen(design.check_names))
+    if figures and config.ablate:
+        readers += len(config.ablate.measures) * len(design.ablation.parts)
     readers += len(config.ladder.phases) if config.ladder else 0
     readers += len(config.review.reviewers) if config.review else 0
     allowed = _FREE_READINGS + _READINGS_PER_TRIAL * len(trials) + _READINGS_PER_ATTEMPT * attempts
