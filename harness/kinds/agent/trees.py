@@ -42,6 +42,11 @@ class File(NamedTuple):
 Tree = dict[str, File]
 
 
+def is_in_lfs(file: File) -> bool:
+    """Say whether a file is only Git LFS's pointer to its content."""
+    return file.data.startswith(b"version https://git-lfs.github.com/spec/")
+
+
 def parents(path: str) -> Iterator[str]:
     """Innermost first."""
     while path := path.rpartition("/")[0]:
