@@ -124,7 +124,7 @@ def _print_text(written: "Written", as_json: bool) -> None:
 
 
 def regrade(study: StudyOption = HERE, as_json: JsonOption = False) -> None:
-    """Grade the stored answers again after a check was amended. It makes no call."""
+    """Grade the stored answers again, with the latest checks. It makes no call."""
     from harness.api.registry import held_record
     from harness.run import regrade
 

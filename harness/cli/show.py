@@ -144,7 +144,11 @@ def _in_words(grade: "Grade") -> str:
 
 
 def _finding(kind: str, note: object) -> Iterator[str]:
-    """As the evidence check gives them. A check in study.py may list anything."""
+    """As the evidence check and an agent's tests give them. Study code may list anything."""
+    if isinstance(note, dict) and note.keys() == {"test", "message"}:
+        yield f"{kind} {note['test']}:"
+        yield from (f"  | {line}" for line in str(note["message"]).splitlines())
+        return
     if not isinstance(note, dict) or not {"code", "message"} <= note.keys():
         yield f"{kind}: {note}"
         return

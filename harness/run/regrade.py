@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from harness import shipped
+from harness.canonical import Json
+from harness.errors import GraderError
 from harness.record.additions import REGRADE, add
 from harness.record.attempt import Attempt
 from harness.record.record import Record
@@ -11,7 +13,7 @@ from harness.record.upgrades import outdated_checks
 from harness.run.options import Options
 from harness.study.code import StudyCodeError
 from harness.study.design import Design
-from harness.study.grade import Grades, grades_as_json, marks
+from harness.study.grade import Grades, grades_as_json, grades_from_json, marks
 from harness.study.grid import Trial
 
 
@@ -27,7 +29,10 @@ class Regraded:
 
 
 def regrade(record: Record) -> Regraded:
-    """Finish the attempts whose grading failed, then grade every answer with the latest checks."""
+    """Finish the attempts whose grading failed, then grade every answer with the latest checks.
+
+    An agent's hidden tests are run again.
+    """
     from harness.run.engine import attempt_each
 
     frozen, waiting = record.frozen, ungraded(record)
@@ -35,12 +40,12 @@ def regrade(record: Record) -> Regraded:
     if waiting:
         attempt_each(record, waiting, Options())
     grades, changed = {}, 0
-    for attempt, new in _graded_again(record, _slow_grades, amended=True):
+    for attempt, new in _graded_again(record, lambda *_: {}, amended=True):
         grades[attempt.path] = grades_as_json(new)
         if marks(new) != attempt.checks:
             changed += 1
     earlier = record.additions.get(REGRADE, [])
-    is_new = grades != earlier[-1].content["checks"] if earlier else changed
+    is_new = _differ(frozen.design, grades, earlier[-1].content["checks"]) if earlier else changed
     path = add(frozen, REGRADE, {"checks": grades}).path if is_new or is_due(record) else None
     return Regraded(len(grades), changed, path, len(waiting))
 
@@ -91,10 +96,11 @@ def _counted(record: Record) -> Iterator[tuple[Trial, Attempt]]:
         yield from ((trial, attempt) for attempt in record.attempts(key) if attempt.counts)
 
 
-def _slow_grades(source: Design, trial: Trial, attempt: Attempt) -> Grades:
-    """A kind's slow checks cannot be amended, so they are not made again."""
-    slow = {name for kind in source.kinds if kind.grades_slowly for name in kind.own_checks()}
-    return {name: grade for name, grade in attempt.grades().items() if name in slow}
+def _differ(design: Design, new: Json, old: Json) -> bool:
+    """Compare two regrades. Where checks run commands, only the marks count, as output varies."""
+    if new.keys() != old.keys() or not any(kind.grades_slowly for kind in design.kinds):
+        return new != old
+    return any(marks(grades_from_json(new[p])) != marks(grades_from_json(old[p])) for p in new)
 
 
 def _graded_again(
@@ -116,6 +122,6 @@ def _graded_again(
                     graded = grader.at_once(*given, known) or grader.grade(*given, run, known)
                 else:
                     graded = grader.without_answer(trial, attempt.status, files, run, known)
-            except StudyCodeError as error:
-                raise StudyCodeError(f"{error}, on {attempt.path}; nothing was recorded") from None
+            except (StudyCodeError, GraderError) as error:
+                raise type(error)(f"{error}, on {attempt.path}; nothing was recorded") from None
             yield attempt, graded.grades | known
