@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult
 from harness.drivers.activity import Activity
+from harness.drivers.masking import Label
 from harness.record.receipt import ClientFacts
 from harness.record.status import Flag, Reason, Status, Usage, deciding
 from harness.study.providers import AnswerMode, Limits
@@ -40,6 +41,8 @@ class TurnVerdict:
     login_lost: bool = False
     activity: Activity | None = None
     """What an agent did, as far as it got."""
+    private: Mapping[str, Label] = field(default_factory=dict, compare=False, repr=False)
+    """The texts that must not be recorded, with what is to take the place of each."""
 
     @property
     def status(self) -> Status:

@@ -13,6 +13,7 @@ from harness.conversation import Toolbox, ToolCall, ToolResult, ToolSpec
 from harness.drivers.activity import Activity
 from harness.drivers.environment import reaching_loopback, working_folder
 from harness.drivers.executable import cause
+from harness.drivers.masking import EMAIL, SANDBOX_TOKENS, Label, Mask, conversation_ids
 from harness.drivers.process import Child, Output, spawn
 from harness.drivers.profile import Condition, Launch, Profile
 from harness.drivers.protocol import Request, Turn, TurnVerdict
@@ -209,23 +210,28 @@ class Launcher:
         if email and email.casefold() in (verdict.text or "").casefold():
             flags.add(Flag.ACCOUNT_EMAIL)
         verdict = verdict.rejected(*faults).flagged(flags)
+        private = {email: EMAIL} if email else {}
         if workspace := self.request.workspace:
-            verdict = of_agent(verdict, workspace, self._private_texts())
+            private |= self._local_paths() | conversation_ids(stdout) | SANDBOX_TOKENS
+            verdict = of_agent(verdict, workspace, private)
+        elif private:
+            verdict = replace(verdict, private=private)
         return Turn(verdict, output.exit_code, stdout, stderr, rollout)
 
-    def _private_texts(self) -> dict[str, str]:
+    def _local_paths(self) -> dict[str, Label]:
         program = self.cli.release.executable.resolve()
         installed = [p.parent for p in program.parents if p.name == "node_modules"] or [program]
         paths = [*self.env["PATH"].split(":"), *filter(os.path.isabs, self.env.values())]
         return {
-            **dict.fromkeys((path for path in paths if ":" not in path), "<path>"),
-            **dict.fromkeys((str(installed[-1]), str(self.folder)), "<cli>"),
-            self.cli.account.email or "": "<e-mail>",
+            **dict.fromkeys((path for path in paths if ":" not in path), Label.of_path("path")),
+            **dict.fromkeys((str(installed[-1]), str(self.folder)), Label.of_path("cli")),
         }
 
 
-def of_agent(verdict: TurnVerdict, workspace: Workspace, private: Mapping[str, str]) -> TurnVerdict:
-    """With no local path in it, and with the limits that an agent passed held against it.
+def of_agent(
+    verdict: TurnVerdict, workspace: Workspace, private: Mapping[str, Label]
+) -> TurnVerdict:
+    """With nothing private in it, and with the limits that an agent passed held against it.
 
     Time is not, if the service may have used it up: by giving no reply, or by causing a retry.
     """
@@ -241,9 +247,11 @@ def of_agent(verdict: TurnVerdict, workspace: Workspace, private: Mapping[str, s
         cut_short = (Status.OUT_OF_TURNS, Status.INCOMPLETE_STREAM)
         reasons = [reason for reason in reasons if reason.status not in cut_short]
         verdict = verdict.flagged({Flag.ENDED_EARLY})
-    mask = workspace.masker(private)
+    private = workspace.private_texts(private)
+    mask = Mask(private, workspace.is_public).log
     text = None if reasons else mask(verdict.text or "")
-    return replace(verdict, reasons=tuple(reasons), text=text, activity=activity.masked(mask))
+    activity = activity.masked(mask)
+    return replace(verdict, reasons=tuple(reasons), text=text, activity=activity, private=private)
 
 
 def _has_shown_enough(workspace: Workspace, activity: Activity, reasons: list[Reason]) -> bool:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from harness.conversation import ToolResult
+from harness.drivers.masking import Label, own_identity
 from harness.drivers.skills import Skill, skills_among
 from harness.errors import RefusedError
 
@@ -56,6 +57,8 @@ class Workspace:
     early_stop: frozenset[str] | None = None
     """For a trial that asks only which skills load: the agent is ended, with no fault, once all of
     these have loaded or its turns are used up."""
+    is_public: Callable[[str], bool] = lambda _: False
+    """Whether the frozen task has a word, which therefore needs no masking."""
     is_full: Callable[[], bool] = lambda: False
     run: Callable[[str, float], Awaitable[ToolResult]] | None = None
     """For a rehearsal with no CLI: runs a command in a sandbox, within so many seconds."""
@@ -96,26 +99,20 @@ class Workspace:
                         "Move that out of the folder."
                     )
 
-    def masker(self, more: Mapping[str, str]) -> Callable[[str], str]:
-        """Puts a name in place of each local path, and of each text in `more`."""
+    def private_texts(self, more: Mapping[str, Label]) -> dict[str, Label]:
+        """Return all that its agent's work must be masked for: local paths, names, and `more`."""
         known = (*system_folders(), self.scratch, *self.toolchains.values())
-        names = {
-            text: name
-            for text, name in more.items()
-            if len(text) > 1 and not any(map(Path(text).is_relative_to, known))
+        labels = {
+            text: label
+            for text, label in {**more, **own_identity()}.items()
+            if not any(map(Path(text).is_relative_to, known))
         }
-        names |= dict.fromkeys(map(str, self.hidden), "<hidden>")
-        names |= {str(path): f"<{name}>" for name, path in self.toolchains.items()}
-        names |= {str(self.scratch): "<scratch>", str(self.folder): "<workspace>"}
-        names[re.sub(r"[^a-zA-Z0-9]", "-", str(self.folder))] = "-workspace"
-        pattern = re.compile("|".join(map(_as_whole_path, sorted(names, key=len, reverse=True))))
-        return lambda text: pattern.sub(lambda found: names[found[0]], text)
-
-
-def _as_whole_path(path: str) -> str:
-    """A short one, such as /root, is also a part of other paths. Output may have escapes in it."""
-    start = r"(?:(?<![\w.-])|(?<=\\[nt]))" if path.count("/") == 1 else ""
-    return rf"{start}{re.escape(path)}(?![\w-])"
+        names = dict.fromkeys(self.hidden, "hidden")
+        names |= {path: name for name, path in self.toolchains.items()}
+        names |= {self.scratch: "scratch", self.folder: "workspace"}
+        labels |= {str(path): Label.of_path(name) for path, name in names.items()}
+        labels[re.sub(r"[^a-zA-Z0-9]", "-", str(self.folder))] = Label("-workspace", "-workspace")
+        return labels
 
 
 def system_folders() -> list[Path]:

@@ -15,6 +15,7 @@ from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.report import wording
 from harness.report.amended import amended_hypotheses
+from harness.report.markdown import as_text
 from harness.report.period import period
 from harness.report.report import Report
 from harness.report.summary import ManifestFacts
@@ -63,9 +64,9 @@ def registration(frozen: Frozen) -> str:
             f"Every run of this design has the design SHA-256 {summary.design_sha256}.",
         ],
     }
-    blocks = [f"# Registration of {_line(summary.name)}"]
+    blocks = [f"# Registration of {as_text(_line(summary.name))}"]
     for title, sentences in sections.items():
-        if lines := [f"- {_line(each)}" for each in sentences if each]:
+        if lines := [f"- {as_text(_line(each))}" for each in sentences if each]:
             blocks += f"## {title}", "\n".join(lines)
     return "\n\n".join(blocks)
 

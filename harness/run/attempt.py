@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 
 from harness import shipped
 from harness.canonical import compact, pretty, sha256
+from harness.drivers.masking import EMAIL, Mask
 from harness.drivers.streams.scrub import scrub
 from harness.errors import GraderError, InputError, RefusedError, UnsendableError
 from harness.record.attempt import ANSWER, TRANSCRIPT, UNGRADED, Attempt, attempt_name
@@ -158,7 +159,8 @@ class Attempter:
         except BaseException:
             self._seal(claim, _receipt(claim.started, CallResult(reasons=[_STOPPED]))[0])
             raise
-        files = {TRANSCRIPT: returned.transcript.as_bytes()} if returned.transcript else {}
+        mask = _address_mask(returned, source)
+        files = {TRANSCRIPT: mask(returned.transcript.as_bytes())} if returned.transcript else {}
         files |= returned.files
         for name, data in files.items():
             claim.keep(name, data)
@@ -168,6 +170,8 @@ class Attempter:
         if isinstance(work, Trial):
             for kind in source.kinds:
                 receipt = _flagged(receipt, *kind.flags(source, work, order.previous_text))
+        if text is not None:
+            text = mask(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
         return receipt, text, files
 
     async def _grade(
@@ -238,6 +242,21 @@ class Attempter:
         for name, model in (models | {receipt.answered_by: receipt.model}).items():
             if model and attempt.counts:
                 self._bindings.note(name, source, model, forecasts.get(name), attempt.path)
+
+
+def _address_mask(returned: CallResult, design: Design) -> Callable[[bytes], bytes]:
+    """A CLI tells the model the account's address, which is masked unless the study has it too."""
+
+    def is_frozen(address: str) -> bool:
+        return any(address.lower().encode() in data.lower() for data in design.files.values())
+
+    private = {
+        text: label
+        for turn in (*returned.turns, *returned.judge_turns)
+        for text, label in turn.verdict.private.items()
+        if label == EMAIL
+    }
+    return Mask(private, is_frozen).file if private else lambda data: data
 
 
 def _receipt(started: Started, returned: CallResult) -> tuple[Receipt, str | None]:

@@ -1,11 +1,14 @@
 """The registration text and the methods paragraph."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 from unittest import mock
 
 import pytest
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 from report.dictated import hypothesis
 from report.runs import always_right, failing, sweep
 
@@ -105,3 +108,21 @@ def test_a_dialogue_is_told_with_its_judge_and_its_settings():
 def test_there_is_nothing_to_tell_before_the_freeze(study):
     for command in ("registration", "methods"):
         assert "`harness freeze`" in study(command, expect=2).err
+
+
+MARKED_UP = [
+    '<img src=x onerror="alert(1)"> Is a < b &amp; <!-- c',
+    "# [here](javascript:alert(1)) ![seen](https://a.invalid/b) <https://a.invalid>",
+    "> *one* __two__ `three` ~~four~~ snake_case back\\<b>slash",
+]
+
+
+@pytest.mark.parametrize("question", MARKED_UP)
+def test_the_study_s_own_words_stay_text_in_markdown(study, question):
+    study.configure(f"question = {json.dumps(question)}").stage()("--report")
+    markdown = MarkdownIt().enable("strikethrough")
+    assert f"<li>{escapeHtml(question)}</li>" in markdown.render(study("registration").out)
+    study.write("paper.md", "We ask: {{ question }}\n\n{{ registration() }}")
+    written = markdown.render(study("render", study / "paper.md").out)
+    assert "<img" not in written and "<a " not in written and "<b>" not in written
+    assert f"<li>{escapeHtml(question)}</li>" in written

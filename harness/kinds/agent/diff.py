@@ -13,7 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.drivers.masking import NO_MASK, Mask
 from harness.kinds.agent import git
+from harness.kinds.agent.masking import masked
 from harness.kinds.agent.tasks import starting_files
 from harness.kinds.agent.trees import (
     FULL_BYTES,
@@ -48,15 +50,19 @@ class Changes(NamedTuple):
     """Why the diff holds no change, if a limit was passed. The trial then fails."""
 
 
-def changes(design: Design, trial: Trial, folder: Path, litter: Collection[str] = ()) -> Changes:
+def changes(
+    design: Design, trial: Trial, folder: Path, litter: Collection[str] = (), mask: Mask = NO_MASK
+) -> Changes:
     """Call it once the agent's last process has ended.
 
     `litter` names the placeholders that a sandbox leaves, which are passed over if new and empty.
     """
-    return changes_from(starting_files(design, trial), folder, litter)
+    return changes_from(starting_files(design, trial), folder, litter, mask)
 
 
-def changes_from(before: Tree, folder: Path, litter: Collection[str] = ()) -> Changes:
+def changes_from(
+    before: Tree, folder: Path, litter: Collection[str] = (), mask: Mask = NO_MASK
+) -> Changes:
     if is_full(folder):
         limit = f"{FULL_FILES:,} files or {FULL_BYTES >> 30} GiB"
         return _not_kept(WORKSPACE_FULL, f"the workspace holds more than {limit}")
@@ -79,11 +85,11 @@ def changes_from(before: Tree, folder: Path, litter: Collection[str] = ()) -> Ch
             after[path] = read_file(folder, path, found[path])
         except (OSError, ValueError) as error:
             notes.append(f"# Left out: {path!r}: {getattr(error, 'strerror', error)}\n")
-    if len(diff := between(before, after)) > MOST_DIFF_BYTES:
+    if len(diff := between(before, masked(before, after, mask))) > MOST_DIFF_BYTES:
         return _not_kept(DIFF_TOO_LARGE, f"the diff is larger than {MOST_DIFF_BYTES >> 20} MiB")
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"# Left out: {len(notes) - _MOST_NOTES:,} more\n"]
-    return Changes("".join(notes).encode() + diff)
+    return Changes(mask.log("".join(notes)).encode() + diff)
 
 
 def _not_kept(outcome: str, why: str) -> Changes:

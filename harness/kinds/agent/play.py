@@ -15,9 +15,11 @@ from msgspec import structs
 
 from harness.conversation import ToolResult
 from harness.drivers.activity import Activity
+from harness.drivers.masking import Mask
 from harness.drivers.protocol import Request, Session
 from harness.drivers.workspace import Guidance, Workspace, scratch_folder
 from harness.kinds.agent import Agent, diff, tasks
+from harness.kinds.agent.masking import in_trial
 from harness.kinds.agent.sandbox import Sandbox
 from harness.kinds.agent.toolchains import find_toolchains
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
@@ -71,6 +73,7 @@ async def workspace_for(
             bare,
             servers=_servers(design, trial, scratch / "servers"),
             guidance=dict(_guidance(design, trial, bare.folder)),
+            is_public=in_trial(design, trial),
             run=partial(_run_confined, Sandbox(root, tools), bare.folder),
         )
 
@@ -144,8 +147,9 @@ class Attempt(Play):
     async def conclude(self, returned: CallResult) -> CallResult:
         design, trial, folder = self._design, self._trial, self._workspace.folder
         litter = _litter(design, trial)
-        changes = await anyio.to_thread.run_sync(diff.changes, design, trial, folder, litter)
         verdict = returned.turns[0].verdict
+        mask = Mask(self._workspace.private_texts(verdict.private), self._workspace.is_public)
+        changes = await anyio.to_thread.run_sync(diff.changes, design, trial, folder, litter, mask)
         activity = verdict.activity or Activity()
         calls = (action.logged() for action in activity.actions.values())
         offered = sorted(skill.name for skill in self._workspace.skills)

@@ -6,6 +6,7 @@ from pathlib import Path
 import anyio
 import pytest
 
+from harness.drivers.masking import EMAIL, Label, Mask
 from harness.drivers.workspace import Workspace, scratch_folder
 from harness.errors import RefusedError
 
@@ -25,8 +26,10 @@ WORKSPACE = Workspace(
     ],
 )
 def test_local_paths_give_way_to_names(said, kept):
-    more = {"ada@example.invalid": "<e-mail>", "/usr/bin": "<path>", "/": "<path>", "": "<path>"}
-    assert WORKSPACE.masker(more)(said) == kept
+    more = {"ada@example.invalid": EMAIL} | dict.fromkeys(
+        ("/usr/bin", "/", ""), Label.of_path("path")
+    )
+    assert Mask(WORKSPACE.private_texts(more)).log(said) == kept
 
 
 def test_no_program_is_looked_for_in_the_workspace():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.drivers.workspace import skill_name
+from harness.drivers.skills import skill_name
 from harness.kinds.agent.conduct.grading import is_wanted
 from harness.kinds.agent.conduct.patterns import vet_patterns
 from harness.kinds.agent.conduct.table import STATEMENTS
