@@ -3,11 +3,13 @@
 import io
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+import tempfile
+from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.kinds.agent.trees import File, Tree
+from harness.kinds.agent.trees import File, Tree, write_tree
 
 BRANCH = "main"
 DATE = 946_684_800  # the start of the year 2000
@@ -49,6 +51,15 @@ def init(folder: Path, unlisted: Iterable[str] = ()) -> None:
     (info := folder / ".git/info").mkdir()
     (info / "attributes").write_text(_AS_THEY_ARE)
     (info / "exclude").write_text("".join(f"{pattern}\n" for pattern in unlisted))
+
+
+@contextmanager
+def scratch_repository(files: Mapping[str, File], unlisted: Iterable[str] = ()) -> Iterator[Path]:
+    """Give a folder with these files and an empty repository, which lasts as long as the block."""
+    with tempfile.TemporaryDirectory(prefix="harness-") as scratch:
+        write_tree(files, folder := Path(scratch))
+        init(folder, unlisted)
+        yield folder
 
 
 def commit(folder: Path, *trees: Mapping[str, File]) -> None:
