@@ -18,6 +18,7 @@ from typing import IO
 
 import anyio
 
+from harness.clock import awake
 from harness.guard import guarded
 from harness.record.status import Reason, Status
 from harness.study.providers import Limits
@@ -193,6 +194,12 @@ class Output:
     stays: bool = False
     """It awaits the next prompt."""
 
+    def extend(self, later: "Output") -> None:
+        """Add the output of a process that went on with this one's work, and take its ending."""
+        self.stdout += later.stdout
+        self.stderr += later.stderr
+        self.exit_code, self.fault, self.forced = later.exit_code, later.fault, later.forced
+
 
 async def follow(
     child: Child,
@@ -226,7 +233,7 @@ async def _watch(
     child: Child, observe: Observer, limits: Limits, output: Output, pause: float
 ) -> bool:
     """Whether the process is to stay."""
-    now = began = anyio.current_time()
+    now = began = awake()
     deadline, grace = began + limits.timeout_seconds, math.inf
     while True:
         pause = max(pause, min((now - began) / 10, _LONGEST_PAUSE))
@@ -239,7 +246,7 @@ async def _watch(
             return False
         if progress is Progress.AWAITS_PROMPT:
             return True
-        now = anyio.current_time()
+        now = awake()
         if progress is Progress.SHOULD_EXIT or child.exit_code is not None:
             grace = min(grace, now + GRACE_SECONDS)
         if now >= min(grace, deadline):

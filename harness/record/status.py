@@ -61,6 +61,8 @@ class Flag(StrEnum):
     GRADED_LATER = "graded-later"
     """It made no call: it grades the answer that the attempt before it was given."""
     IMITATES_DELIMITER = "imitates-delimiter"
+    PAUSED = "paused"
+    """The harness was stopped or asleep during the call. That time is left out of the call's."""
     NO_SUCH_TOOL = "no-such-tool"
     """An agent called a tool that it does not have. The CLI refused, and the agent went on."""
     ENDED_EARLY = "ended-early"

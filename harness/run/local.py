@@ -1,6 +1,5 @@
 """Making calls from this process: from frozen inputs to a conversation. It touches no record."""
 
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
@@ -11,11 +10,13 @@ from typing import Protocol, runtime_checkable
 
 import anyio
 
+from harness import clock
 from harness.canonical import compact, sha256
 from harness.conversation import Reply, Seen
 from harness.drivers.pool import Drivers
 from harness.drivers.protocol import Driver, Request, Session
 from harness.errors import InputError, RefusedError
+from harness.record.status import Flag
 from harness.run.call import CallResult, Order, Prepared, SideCall, providers_of
 from harness.study.design import Design, with_schema
 from harness.study.frozen import Frozen
@@ -144,9 +145,12 @@ class Local(ExitStack):
 
 
 async def _converse(driver: Driver, play: Play, request: Request, prompt: str) -> CallResult:
-    began = time.monotonic()
+    began, pauses = clock.awake(), clock.pauses()
     async with driver.open(request) as session:
         returned = await play.converse(session, prompt)
         reasons = [*returned.reasons, *await session.finish()]
-    elapsed_ms = round((time.monotonic() - began) * 1000)
+    elapsed_ms = round((clock.awake() - began) * 1000)
+    if clock.pauses() != pauses:
+        turns = [replace(t, verdict=t.verdict.flagged({Flag.PAUSED})) for t in returned.turns]
+        returned = replace(returned, turns=turns)
     return await play.conclude(replace(returned, reasons=reasons, elapsed_ms=elapsed_ms))

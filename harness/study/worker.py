@@ -14,12 +14,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from harness.clock import awake
 from harness.guard import Guard
 from harness.study import worker_program
 from harness.study.code import CODE_FILE, Hooks, StudyCode, StudyCodeError
@@ -189,7 +189,7 @@ class _Process(ExitStack):
     ) -> Any:
         self.busy, left = True, seconds
         while True:
-            began = time.monotonic()
+            began = awake()
             try:
                 self._line.sendall(pickle.dumps(order))
                 if not self._speaks_by(began + left):
@@ -202,7 +202,7 @@ class _Process(ExitStack):
                 raise StudyCodeError(f"{what} ended the process in which it ran") from None
             if kind != "asks":
                 break
-            left -= time.monotonic() - began
+            left -= awake() - began
             order = answer(value) if answer else None
         self.busy = False
         if kind == "raised":
@@ -211,9 +211,9 @@ class _Process(ExitStack):
 
     def _speaks_by(self, deadline: float) -> bool:
         while True:
-            speaks = bool(self._selector.select(min(_LOOK_SECONDS, deadline - time.monotonic())))
+            speaks = bool(self._selector.select(min(_LOOK_SECONDS, deadline - awake())))
             self._show_printed()
-            if speaks or time.monotonic() >= deadline:
+            if speaks or awake() >= deadline:
                 return speaks
             if self.popen.poll() is not None:  # a child of its own may still hold the line
                 raise EOFError

@@ -23,6 +23,7 @@ from harness.drivers.streams.scrub import scrub
 from harness.record.status import Flag, Status
 
 _LOADED_SKILL = re.compile(r"\A<skill>\s*<name>.*?</name>\s*<path>.*?([^/]+)/SKILL\.md</path>")
+_OF_A_FAILED_REQUEST = (Status.PROVIDER_ERROR, Status.USAGE_LIMIT, Status.NO_ANSWER)
 FREE_WAITS = 360
 """Each wait is a request, so a model that polls without a pause must still run out of turns."""
 
@@ -72,6 +73,8 @@ class AgentRollout(Rollout):
     def _read(self, kind: str, payload: Json) -> None:
         super()._read(kind, payload)
         match kind:
+            case "context":  # a resumed thread has not ended after all
+                self.ended, self.error_codes = False, []
             case "message" if payload.get("role") == "assistant":
                 self._replied()
             case "message":
@@ -143,6 +146,18 @@ class CodexAgentReader(CodexReader):
     def must_end(self) -> bool:
         enough = self.rollout.activity.has_loaded(self.expected.early_stop)
         return super().must_end or self.rollout.out_of_turns or enough
+
+    def take(self, number: int, event: Json | None) -> None:
+        """A thread that the harness resumed after a failed request is read as one stream."""
+        opens = event and self.allowlist.events.get(as_text(event.get("type"))) == "start"
+        if opens and self.ending and self.failed:
+            for status in _OF_A_FAILED_REQUEST:
+                self.faults.pop(status, None)
+            self.flags -= {Flag.OUTAGE, Flag.UNSERVED}
+            self.flags.add(Flag.RETRY_NOTICE)
+            self.ending, self.resets_at = None, None
+            self.started = self.failed = self.login_lost = False
+        super().take(number, event)
 
     def retried(self, *, after_text: bool) -> None:
         self.flags.add(Flag.RETRY_NOTICE)

@@ -7,25 +7,32 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from dataclasses import replace
 from pathlib import Path
 
+import anyio
 from msgspec import structs
 
 from harness.canonical import Json, compact, sha256
+from harness.clock import awake
+from harness.drivers.activity import Activity
 from harness.drivers.codex import agent
 from harness.drivers.codex.agent_stream import CodexAgentReader
 from harness.drivers.codex.home import CallHome, UserHome
 from harness.drivers.codex.stream import CodexReader
 from harness.drivers.environment import working_folder
 from harness.drivers.executable import Inspector, cause, program_files
-from harness.drivers.process import Progress, follow
-from harness.drivers.protocol import Request, Session, Turn
+from harness.drivers.process import Output, Progress, follow
+from harness.drivers.protocol import Request, Session, Turn, TurnVerdict
 from harness.drivers.session import Account, CheckedCli, Launcher, Release, failed, launching, since
 from harness.drivers.streams.recognise import Watch
 from harness.drivers.subscription import CliDriver
 from harness.errors import RefusedError
 from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status, Usage
+from harness.study.providers import Limits
 
 MODELS_PAGE = "/backend-api/codex/models"
+GO_ON = "A request failed for a passing cause. Go on with the task."
+"""Codex resumes a thread only with a new message."""
+RETRY_SECONDS = (1.0, 4.0, 15.0)
 _PAUSE = 0.05  # each turn of a loop of hidden tool calls is a request that the user pays for
 _THREAD = re.compile(rb'"thread_id": ?"([\w-]+)"')
 
@@ -164,11 +171,15 @@ class _SessionFile:
 class _Turn:
     """Watches the stream and the session file together."""
 
-    def __init__(self, watch: Watch, rollout: _SessionFile) -> None:
-        self._watch, self._rollout = watch, rollout
-        self._head = b""
-        self.thread: str | None = None
+    def __init__(self, rollout: _SessionFile) -> None:
+        self._rollout = rollout
         self.records = bytearray()
+
+    def begin(self, watch: Watch) -> None:
+        """Start on a new process, whose watch must know the turns that an earlier one used."""
+        self._watch, self._head = watch, b""
+        self.thread: str | None = None
+        watch.feed_rollout(bytes(self.records))
 
     @property
     def strayed(self) -> bool:
@@ -204,18 +215,47 @@ class _Session:
         if self._begun and not self.rollout.thread:
             return failed(Status.HARNESS_ERROR, "Codex named no thread that could be resumed")
         self._begun = True
-        seen = _Turn(launcher.watch(), self.rollout)
-        async with AsyncExitStack() as scope:
-            child = await launcher.start(scope, self.rollout.thread)
-            if isinstance(child, Turn):
-                return child
-            limits = launcher.request.limits
-            output = await follow(
-                child, prompt.encode(), seen.observe, limits, last=True, pause=_PAUSE
-            )
-        turn = launcher.judge(output, bytes(seen.records) or None)
+        seen, output = _Turn(self.rollout), Output()
+        limits = launcher.request.limits
+        deadline = awake() + limits.timeout_seconds
+        failures = done = 0
+        while True:
+            if unsent := await self._run(prompt, seen, limits, output):
+                return unsent
+            turn = launcher.judge(output, bytes(seen.records) or None)
+            activity = turn.verdict.activity or Activity()
+            failures = failures + 1 if len(activity.actions) == done else 1
+            done = len(activity.actions)
+            if failures > len(RETRY_SECONDS) or not self._may_resume(turn.verdict):
+                break
+            await anyio.sleep(RETRY_SECONDS[failures - 1])
+            prompt = GO_ON
+            limits = structs.replace(limits, timeout_seconds=max(1, round(deadline - awake())))
         verdict = turn.verdict.rejected(*self._faults(seen), usage=self._share(turn.verdict.usage))
         return replace(turn, verdict=verdict)
+
+    async def _run(self, prompt: str, seen: _Turn, limits: Limits, output: Output) -> Turn | None:
+        """Run one process, and add to `output`. Return a turn only if it would not start."""
+        seen.begin(self._launcher.watch())
+        async with AsyncExitStack() as scope:
+            child = await self._launcher.start(scope, self.rollout.thread)
+            if isinstance(child, Turn):
+                return child
+            more = await follow(
+                child, prompt.encode(), seen.observe, limits, last=True, pause=_PAUSE
+            )
+        output.extend(more)
+        return None
+
+    def _may_resume(self, verdict: TurnVerdict) -> bool:
+        """Whether an agent was stopped only by a passing failure that Codex never retries."""
+        says = self._launcher.cli.allowlist.says
+        passing = [
+            reason.status is Status.PROVIDER_ERROR and says("not-retried", reason.detail)
+            for reason in verdict.reasons
+        ]
+        is_agent = self._launcher.request.workspace is not None
+        return is_agent and bool(self.rollout.thread and passing) and all(passing)
 
     async def finish(self) -> tuple[Reason, ...]:
         return ()

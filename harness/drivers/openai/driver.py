@@ -10,6 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 import anyio
 import anyio.to_thread
 
+from harness import clock
 from harness.canonical import Json, strict_loads
 from harness.conversation import MAX_REQUESTS_PER_TURN, Toolbox, ToolCall, ToolResult
 from harness.drivers.failure import Failure
@@ -159,7 +160,7 @@ class _Session:
         self._messages.append({"role": "user", "content": prompt})
         self._connection.bytes_left = self._limits.max_stdout_bytes
         progress = _Progress()
-        with anyio.move_on_after(self._limits.timeout_seconds) as deadline:
+        with clock.move_on_after(self._limits.timeout_seconds) as deadline:
             await self._converse(progress)
         if deadline.cancelled_caught:
             detail = f"no answer within {self._limits.timeout_seconds:g} s"

@@ -10,6 +10,7 @@ import anyio.from_thread
 import anyio.to_thread
 
 from harness.canonical import compact
+from harness.clock import awake
 from harness.conversation import (
     MAX_REQUESTS_PER_TURN,
     SHELL,
@@ -128,7 +129,7 @@ class _AgentSession(_Session):
     async def _work(self, workspace: Workspace, activity: Activity) -> Reply | Reason:
         assert workspace.run
         seconds = self._request.limits.timeout_seconds
-        deadline = time.monotonic() + seconds
+        deadline = awake() + seconds
         for activity.turns in range(1, workspace.max_turns + 1):
             reply = await anyio.to_thread.run_sync(self._reply)
             if not isinstance(reply, ToolCall):
@@ -136,8 +137,8 @@ class _AgentSession(_Session):
             action = activity.called(id_ := str(activity.turns), reply)
             if reply.name == SHELL:
                 action.commands.append(command := Execution(str(reply.arguments.get("command"))))
-                result = await workspace.run(command.line, deadline - time.monotonic())
-                if time.monotonic() >= deadline:
+                result = await workspace.run(command.line, deadline - awake())
+                if awake() >= deadline:
                     return Reason(Status.TIMEOUT, f"no completion within {seconds:g} seconds")
                 command.end(*_exit_and_output(result), time.time())
             else:

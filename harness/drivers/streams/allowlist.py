@@ -61,6 +61,7 @@ Topic = Literal[
     "refused",
     "interrupted",
     "denial",
+    "not-retried",
 ]
 
 

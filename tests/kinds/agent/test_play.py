@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-import anyio
 import pytest
 from drivers.agents.audits import need_sandboxes
 
 from harness import ToolCall, UsageLimit
+from harness.clock import awake
 from harness.drivers.rehearsal.wire import Completion, HttpError
 
 from lab import Lab
@@ -183,7 +183,7 @@ def test_time_counts_against_an_agent_unless_the_service_never_replied(
     tmp_path, temporary, provider, monkeypatch
 ):
     study = one_arm(tmp_path, ["slow", "unserved"], f'providers = ["{provider}"]').freeze()
-    stuck, now = set(), anyio.current_time
+    stuck, now = set(), awake
 
     def clock():
         """An hour passes as soon as either is stuck."""
@@ -196,7 +196,7 @@ def test_time_counts_against_an_agent_unless_the_service_never_replied(
         stuck.add("the service")
         return Completion([], end="hang")
 
-    monkeypatch.setattr(anyio, "current_time", clock)
+    monkeypatch.setattr("harness.drivers.process.awake", clock)
     with study.live(model):
         study.env["TMPDIR"] = str(temporary)
         study.sweep(expect=1)
@@ -205,6 +205,7 @@ def test_time_counts_against_an_agent_unless_the_service_never_replied(
         {"status": "out-of-time", "detail": "no completion within 1800 seconds"}
     ]
     assert slow["checks"] == {"tests": {"passed": False, "detail": "out-of-time"}}
+    assert (slow["usage"]["input_tokens"], slow["usage"]["output_tokens"]) == (100, 10)
     assert (unserved["status"], unserved["checks"]) == ("timeout", {})
     assert "sleep 99" in json.dumps(log(study, slow))
     changed = (folder_of(study, slow) / "changes.diff").read_text()
