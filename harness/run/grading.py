@@ -12,12 +12,12 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import anyio
 
 from harness.canonical import Json, pretty
-from harness.errors import GraderError
+from harness.errors import GraderError, InputError
 from harness.record.attempt import CHANGES, TRANSCRIPT
 from harness.record.receipt import Ungraded
 from harness.record.status import FAILS
@@ -48,6 +48,14 @@ _WAIT_FOR_TURN_SECONDS = 0.3
 
 Products = Mapping[str, bytes]
 """An attempt's transcript and diff, by file name, if it has them."""
+
+
+@runtime_checkable
+class NeedsTools(Protocol):
+    """A kind of trial whose results depend on programs that are installed on this machine."""
+
+    def check_tools(self, source: Design, latest: Design, trial: Trial) -> None:
+        """Raise InputError if a trial's programs are not those that `latest` was made with."""
 
 
 class Graded(NamedTuple):
@@ -138,10 +146,17 @@ class Grader:
             self._loaded.add(design.number)
         source = self._frozen.source(work)
         for kind in (kind for kind in source.kinds if kind.grades_slowly):
+            await off_loop(self._check_tools, work)
             async with self._trying:
                 if (source.number, work.arm) not in self._tried:
                     await off_loop(kind.check_grader, source, work)
                     self._tried.add((source.number, work.arm))
+
+    def _check_tools(self, trial: Trial) -> None:
+        source = self._frozen.source(trial)
+        for kind in source.kinds:
+            if isinstance(kind, NeedsTools):
+                kind.check_tools(source, self._frozen.design, trial)
 
     def reads_work(self, work: Work) -> bool:
         """Say whether some check has a grade to give even if there is no answer."""
@@ -223,6 +238,11 @@ class Grader:
         data = pretty(stored)
         fits = schema is None or bool(grades[SCHEMA_CHECK].passed)
         subject = _Subject(work, source, text, data, files, fits)
+        if any(kind.grades_slowly for kind in design.kinds):
+            try:
+                self._check_tools(work)  # they may have changed during the call
+            except InputError as error:
+                raise GraderError(str(error)) from None
         for kind in design.kinds:
             for name in kind.own_checks():
                 grades[name] = known.get(name) or kind.grade(

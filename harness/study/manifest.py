@@ -31,6 +31,8 @@ from harness.study.lineage import BoundSource, Original
 from harness.study.store import FROZEN, Entry, Files, FrozenStore, place
 from harness.study.tries import Try
 
+TOOLCHAINS = "derived/toolchains.json"
+"""The fingerprints of what was installed on the machine that made the manifest."""
 AMENDMENTS = "amendments"
 NAME = "manifest.json"
 
@@ -111,11 +113,12 @@ def _below_frozen(number: int) -> str:
 
 
 def design_digest(files: Files) -> str:
-    """Of what is asked and how it is judged: all but the launch profiles and allowlists."""
+    """Of what is asked and how it is judged: all but profiles, allowlists and toolchains."""
     listed = [
         [path, entry.sha256, entry.executable]
         for path, entry in sorted(files.entries.items())
         if not (path.startswith(INPUTS) and shipped.is_client_data(path.removeprefix(INPUTS)))
+        and path != TOOLCHAINS
     ]
     return sha256(compact(listed))
 

@@ -2,10 +2,11 @@
 
 import typer
 
-from harness.cli.tasks import check, from_git
+from harness.cli.tasks import check, from_git, setup
 
 app = typer.Typer(
     no_args_is_help=True, help="Make and check the coding tasks that an agent study runs."
 )
 app.command()(from_git.from_git)
+app.command()(setup.setup)
 app.command()(check.check)

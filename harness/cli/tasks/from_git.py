@@ -32,6 +32,7 @@ def from_git(
     """Make a task of each recent commit that changed both code and tests."""
     from harness.api.registry import REGISTRY
     from harness.kinds.agent import history, starter
+    from harness.kinds.agent.starter import commands
 
     head = history.find_commit(repository, revision)
     if not (study / "study.toml").exists():
@@ -41,7 +42,8 @@ def from_git(
             if notes
             else ("is empty: put the notes or skills to try in it")
         )
-        warn(f"Wrote study.toml; check its test command. The folder arms/with {held}.")
+        warn(f"Wrote study.toml. The folder arms/with {held}.")
+        warn(commands.advice(agent_settings(study)))
     made = list(
         history.make_tasks(
             repository, head, study, agent_settings(study), count, max_lines, REGISTRY.client_files
@@ -54,8 +56,8 @@ def from_git(
     elif made:
         print_table(("Task", "Lines changed"), ((task.id, task.lines) for task in made))
         say(
-            f"\nMade {plural(len(made), 'task')}. Run `harness tasks check`, then edit each "
-            "instruction.md."
+            f"\nMade {plural(len(made), 'task')}. Run `harness tasks setup` and "
+            "`harness tasks check`, then edit each instruction.md."
         )
     else:
         say(f"No further commit changed both tests and up to {max_lines:,} lines of code.")

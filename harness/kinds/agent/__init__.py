@@ -34,6 +34,7 @@ TEST_FILES = (
     *("test", "tests", "__tests__", "testdata", "conftest.py"),
     *("test_*.py", "*_test.*", "*_spec.rb", "*.test.*", "*.spec.*"),
 )
+_OWN_VARIABLES = ("HOME", "TMPDIR", "HARNESS_WORKSPACE", "HARNESS_INSTALLED")
 
 
 class Agent(Kind, frozen=True):
@@ -61,6 +62,10 @@ class Agent(Kind, frozen=True):
     """Patterns for files that are frozen as they are, although they seem private."""
     toolchains: tuple[str, ...] = ()
     """Names for folders that the agent and the tests may read. Each machine says where they are."""
+    setup: str = ""
+    """Installs the dependencies. Only `harness tasks setup` runs it, unconfined."""
+    env: dict[str, str] = {}
+    """Variables for the agent's commands and for the tests. The CLI itself never gets them."""
 
     def __post_init__(self) -> None:
         if self.test.isspace() or (self.report and not self.test):
@@ -76,6 +81,11 @@ class Agent(Kind, frozen=True):
                     "goes in a variable such as HARNESS_TOOLCHAIN_VENV, which keeps it out of the "
                     "record"
                 )
+        for name, value in self.env.items():
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
+                raise ValueError(f"env: {name!r} cannot be a variable of a shell")
+            if name in _OWN_VARIABLES:
+                raise ValueError(f"env: {name} cannot be set, since each run has its own")
 
     @staticmethod
     def section() -> "type[Section]":
@@ -86,7 +96,8 @@ class Agent(Kind, frozen=True):
     @property
     def how_tested(self) -> tuple[object, ...]:
         """The settings that bear on what a task's tests give."""
-        return self.test, self.report, self.test_timeout_seconds, self.test_files, self.toolchains
+        tools = self.toolchains, self.setup, self.env
+        return self.test, self.report, self.test_timeout_seconds, self.test_files, *tools
 
     def check_settings(self, config: Config, kinds: Sequence[Kind]) -> None:
         for kind in kinds:
@@ -124,8 +135,17 @@ class Agent(Kind, frozen=True):
 
     def drift(self, design: Design, root: Path) -> list[str]:
         from harness.kinds.agent.freezing import changed_folders
+        from harness.kinds.agent.toolchains.pinning import any_has_changed
 
-        return list(changed_folders(self, design, root))
+        changed = list(changed_folders(self, design, root))
+        if any_has_changed(self, design):
+            changed.append("the toolchains")
+        return changed
+
+    def check_tools(self, source: Design, latest: Design, trial: Trial) -> None:
+        from harness.kinds.agent.toolchains.pinning import check_unchanged
+
+        check_unchanged(self, source, latest, trial.case)
 
     def write_out(self, design: Design, root: Path) -> None:
         from harness.kinds.agent.freezing import write_folders

@@ -11,7 +11,7 @@ from msgspec import to_builtins
 
 from harness.errors import InputError
 from harness.kinds.agent import Agent
-from harness.kinds.agent.soundness import Checker, Finding, installed_copy
+from harness.kinds.agent.soundness import Checker, Finding
 from harness.kinds.agent.tasks import (
     ARCHIVE,
     INSTRUCTION,
@@ -33,6 +33,7 @@ from harness.kinds.agent.tasks import (
     task_ids,
 )
 from harness.kinds.agent.testing import Tester
+from harness.kinds.agent.toolchains.pinning import Pins
 from harness.kinds.agent.trees import Archive, Tree, digest, matches, write_tree
 from harness.kinds.agent.withholding import Withholder, same_but_for
 from harness.settings import nearest
@@ -81,8 +82,9 @@ class Gatherer:
         arms = self._config.arms or {"": Arm()}
         overlays = {name: self._overlay(name, arm) for name, arm in arms.items()}
         starts: dict[str, list[str]] = {name: [] for name in arms}
+        pins = Pins(self._agent, self._root, self._clients, self._before)
         for name in cases:
-            task = self._task(name)
+            pins.renew(task := self._task(name))
             for arm, settings in arms.items():
                 start = in_arm(task.workspace, settings, overlays[arm])
                 refuse_escapes(
@@ -106,7 +108,7 @@ class Gatherer:
             self._earlier.withheld | self._withholder.paths_by_place(),
         )
         return Gathered(
-            {ARCHIVE: archive.pack()},
+            {ARCHIVE: archive.pack(), **pins.as_files()},
             {"agent": to_builtins(frozen)},
             left_out=left_out.keys(),
             warnings=[*self._withholder.notes(), *notes, *self._warnings],
@@ -146,12 +148,8 @@ class Gatherer:
         return tree
 
     @cached_property
-    def _tester(self) -> Tester:
-        return Tester.here(self._agent, self._root, self._clients)
-
-    @cached_property
     def _checker(self) -> Checker:
-        return Checker(self._tester)
+        return Checker(Tester.here(self._agent, self._root, self._clients))
 
     def _finding(self, task: Task) -> Finding:
         """An amendment keeps what was found of a task that it leaves as it was."""
@@ -173,8 +171,6 @@ class Gatherer:
             self._warnings.append(
                 "a task has no solution/ folder, so nothing shows that its tests can be passed"
             )
-        if not finding.fault and (copy := installed_copy(task, self._tester.sandbox.toolchains)):
-            self._warnings.append(f"an agent may find the answer in {copy}; uninstall it")
         return finding
 
     def _warn_of_notes(self, name: str, arm: Arm, workspace: Tree) -> None:

@@ -22,8 +22,8 @@ def _tester(agent: Agent, design: Design) -> Tester:
 def check_grader(agent: Agent, design: Design, trial: Trial) -> None:
     """Raise InputError unless the sandbox holds, and the trial could be passed in it."""
     tester = _tester(agent, design)
-    tester.sandbox.prove()
     task = frozen_task(design, trial.case)
+    tester.sandbox_for(task).prove()
     run = tester.run_solution(task, starting_files(design, trial))
     if task.solution:
         why = run.shortfall(required_tests(design, trial.case))

@@ -18,10 +18,13 @@ from harness.drivers.activity import Activity
 from harness.drivers.masking import Mask
 from harness.drivers.protocol import Request, Session
 from harness.drivers.workspace import Guidance, Workspace, scratch_folder
+from harness.errors import InputError
 from harness.kinds.agent import Agent, diff, tasks
 from harness.kinds.agent.masking import in_trial
 from harness.kinds.agent.sandbox import Sandbox
-from harness.kinds.agent.toolchains import find_toolchains
+from harness.kinds.agent.toolchains import Toolchains
+from harness.kinds.agent.toolchains.answers import exposed_answer
+from harness.kinds.agent.toolchains.finding import find_toolchains
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
 from harness.record.attempt import CHANGES
 from harness.record.transcript import Exchange, Transcript
@@ -43,14 +46,17 @@ WATCH_SECONDS = 3
 async def attempt(
     settings: Agent, local: Local, design: Design, trial: Trial
 ) -> AsyncIterator[Play]:
-    async with workspace_for(settings, local.frozen.root, design, trial) as workspace:
-        yield Attempt(workspace, design, trial, _limits(local.frozen.design))
+    root = local.frozen.root
+    tools = await anyio.to_thread.run_sync(_toolchains, settings, root, design, trial)
+    async with workspace_for(settings, root, design, trial, tools) as workspace:
+        yield Attempt(workspace, design, trial, _limits(local.frozen.design), tools)
 
 
 def samples(settings: Agent, root: Path, design: Design, provider: str) -> Samples:
     @asynccontextmanager
     async def request(trial: Trial) -> AsyncIterator[Request]:
-        async with workspace_for(settings, root, design, trial) as workspace:
+        tools = _toolchains(settings, root, design, trial)
+        async with workspace_for(settings, root, design, trial, tools) as workspace:
             system, keeps = design.message(trial).system, design.keeps_vendor_prompt(trial.arm)
             yield Request(system, vendor_prompt=keeps, workspace=workspace)
 
@@ -58,17 +64,25 @@ def samples(settings: Agent, root: Path, design: Design, provider: str) -> Sampl
     return ((arm or "", request(trial)) for arm, trial in by_arm.items())
 
 
+def _toolchains(settings: Agent, root: Path, design: Design, trial: Trial) -> Toolchains:
+    """A freeze leaves out a task whose answer can be read, but this may be another machine."""
+    task = tasks.frozen_task(design, trial.case)
+    tools = find_toolchains(settings, task, root, design.registry.client_files)
+    if exposed := exposed_answer(task, tools):
+        raise InputError(f"in the task {task.id}, {exposed}")
+    return tools
+
+
 @asynccontextmanager
 async def workspace_for(
-    settings: Agent, root: Path, design: Design, trial: Trial
+    settings: Agent, root: Path, design: Design, trial: Trial, tools: Toolchains
 ) -> AsyncIterator[Workspace]:
-    tools = find_toolchains(settings.toolchains, root, design.registry.client_files)
     hidden = (root.resolve(), Path.home().resolve())
     async with scratch_folder(hidden) as scratch:
-        bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.path)
+        bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.unwritable_path)
         unlisted = [f"/{name}" for name in _litter(design, trial)]
         await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)
-        tools.link_into(bare.folder)
+        await anyio.to_thread.run_sync(tools.furnish, bare.folder, bare.home)
         yield replace(
             bare,
             servers=_servers(design, trial, scratch / "servers"),
@@ -121,8 +135,10 @@ async def _run_confined(sandbox: Sandbox, folder: Path, command: str, seconds: f
 
 
 class Attempt(Play):
-    def __init__(self, workspace: Workspace, design: Design, trial: Trial, limits: Limits) -> None:
-        self._full = False
+    def __init__(
+        self, workspace: Workspace, design: Design, trial: Trial, limits: Limits, tools: Toolchains
+    ) -> None:
+        self._full, self._tools = False, tools
         self._workspace = replace(workspace, is_full=lambda: self._full)
         self._design, self._trial, self._limits = design, trial, limits
         self._system = self._prompt = ""
@@ -142,7 +158,10 @@ class Attempt(Play):
     async def _watch_size(self) -> None:
         while not self._full:
             await anyio.sleep(WATCH_SECONDS)
-            self._full = await anyio.to_thread.run_sync(is_full, self._workspace.scratch)
+            self._full = await anyio.to_thread.run_sync(self._has_filled)
+
+    def _has_filled(self) -> bool:
+        return is_full(self._workspace.scratch, self._tools.furnished_size)
 
     async def conclude(self, returned: CallResult) -> CallResult:
         design, trial, folder = self._design, self._trial, self._workspace.folder

@@ -13,8 +13,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,37 +53,33 @@ class Sandbox:
     toolchains: Toolchains
     program: str = "srt" if sys.platform == "darwin" else "bwrap"
 
-    def run(self, command: str, work: Path, seconds: float) -> Ran:
+    def run(self, command: str, work: Path, seconds: float, home: Path | None = None) -> Ran:
         """Run a shell command in `work`. Under `off_loop`, it ends if the task is cancelled.
 
-        Raises InputError if the sandbox does not start, which no exit code would tell.
+        It gets its own copies of the toolchains' packages and caches. Its home goes when it ends,
+        unless it is given one. Raises InputError if the sandbox does not start, which no exit code
+        would tell.
         """
         with scratch() as own, guarded() as guard, tempfile.TemporaryFile(buffering=0) as token:
             os.pwrite(token.fileno(), b"\n", 0)
-            (own / "home").mkdir()
+            (home := home or own / "home").mkdir(exist_ok=True)
             (own / "tmp").mkdir()
-            variables = f"PATH={self.toolchains.path}", f"HOME={own}/home", f"TMPDIR={own}/tmp"
-            inner = [
-                "/usr/bin/env",
-                "-i",
-                *variables,
-                "LANG=C.UTF-8",
-                "/bin/sh",
-                "-c",
-                _TAKE_TOKEN,
-                command,
-            ]
+            self.toolchains.furnish(work, home)
+            variables = {"TMPDIR": f"{own}/tmp", "LANG": "C.UTF-8"}
+            variables |= self.toolchains.environment(work, home)
+            settings = (f"{name}={value}" for name, value in variables.items())
+            inner = ["/usr/bin/env", "-i", *settings, "/bin/sh", "-c", _TAKE_TOKEN, command]
             with subprocess.Popen(
-                self._confined(inner, work, own),
+                self._confined(inner, work, own, home),
                 cwd=work,
-                env={"PATH": os.environ.get("PATH", os.defpath), "HOME": f"{own}/home"},
+                env={"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home)},
                 stdin=token,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 process_group=guard.group,
             ) as process:
                 try:
-                    output, limit = _follow(process, (work, own), seconds)
+                    output, limit = _follow(process, seconds, partial(self._is_full, work, own))
                 finally:
                     guard.kill()
             started = token.tell() > 0
@@ -94,17 +91,20 @@ class Sandbox:
             )
         return Ran(None if limit else process.returncode, text, limit)
 
+    def _is_full(self, *folders: Path) -> bool:
+        return any(is_full(folder, self.toolchains.furnished_size) for folder in folders)
+
     def masked(self, text: str, work: Path) -> str:
         return self.toolchains.masked(text.replace(str(work), "<workspace>"))
 
-    def _confined(self, inner: list[str], work: Path, own: Path) -> list[str]:
+    def _confined(self, inner: list[str], work: Path, own: Path, home: Path) -> list[str]:
         if not (program := shutil.which(self.program)):
             raise InputError(
                 f"a task's tests run only in a sandbox, and {self.program} is not on PATH; "
                 + _NEEDS[self.program]
             )
         readable = list(map(str, self.toolchains.readable))
-        writable = [str(work), f"{own}/home", f"{own}/tmp"]
+        writable = [str(work), str(home), f"{own}/tmp"]
         if self.program == "srt":
             private = Path.home(), self.study, tempfile.gettempdir(), *_PRIVATE_ON_MACOS
             access = {
@@ -154,7 +154,7 @@ class Sandbox:
 
 
 def _follow(
-    process: "subprocess.Popen[bytes]", folders: Iterable[Path], seconds: float
+    process: "subprocess.Popen[bytes]", seconds: float, has_filled: Callable[[], bool]
 ) -> tuple[bytes, str | None]:
     """The end of its output, and the limit that it passed, if any."""
     assert process.stdout
@@ -176,6 +176,6 @@ def _follow(
         if now - began > seconds:
             return output, f"did not end within {seconds:g} seconds"
         if now - measured > _MEASURE_SECONDS:
-            if any(map(is_full, folders)):
+            if has_filled():
                 return output, "filled their workspace"
             measured = time.monotonic()

@@ -6,15 +6,15 @@ The runs are slow, so what they found is kept in the user's cache until the task
 import logging
 import os
 from collections.abc import Iterator
-from functools import cached_property
 
 from msgspec import Struct, convert, to_builtins
 
 from harness.drivers.executable import Cache
 from harness.kinds.agent.tasks import Task
 from harness.kinds.agent.testing import Tester, TestRun
-from harness.kinds.agent.toolchains import Toolchains
-from harness.kinds.agent.trees import digest
+from harness.kinds.agent.toolchains.answers import exposed_answer
+from harness.kinds.agent.toolchains.fingerprints import fingerprint
+from harness.kinds.agent.trees import Tree, digest, overlaid
 
 RUNS = 2
 
@@ -43,17 +43,12 @@ class Checker:
     def __init__(self, tester: Tester, runs: int = RUNS) -> None:
         self._tester, self._runs = tester, runs
         self._cache = Cache(os.environ)
-        self._has_spoken = False
-
-    @cached_property
-    def _proved(self) -> Tester:
-        self._tester.sandbox.prove()
-        return self._tester
+        self._has_spoken = self._is_proved = False
 
     def _key(self, task: Task) -> object:
         trees = list(map(digest, (task.workspace, task.tests, task.solution)))
-        folders = list(map(str, self._tester.sandbox.toolchains.readable))
-        return "task", trees, self._tester.agent.how_tested, folders
+        toolchains = fingerprint(self._tester.sandbox_for(task).toolchains)
+        return "task", trees, self._tester.agent.how_tested, toolchains
 
     def recall(self, task: Task) -> Finding:
         if kept := self._cache.get(self._key(task)):
@@ -64,22 +59,21 @@ class Checker:
         return self.check(task)
 
     def check(self, task: Task) -> Finding:
-        tester = self._proved
-        before = list(self._repeated(tester, task._replace(solution={})))
-        after = list(self._repeated(tester, task)) if task.solution else []
-        finding = _finding(before, after)
-        copy = installed_copy(task, tester.sandbox.toolchains)
-        if finding.fault and not finding.flaky and copy:
-            fault = (
-                f"{finding.fault}. Its tests may import {copy}, in place of the workspace's code"
-            )
-            finding = Finding(fault, output=finding.output)
-        self._cache.put(self._key(task), to_builtins(finding))
+        sandbox = self._tester.sandbox_for(task)
+        if exposed := exposed_answer(task, sandbox.toolchains):
+            return Finding(exposed)
+        if not self._is_proved:
+            sandbox.prove()
+            self._is_proved = True
+        key, solved = self._key(task), overlaid(task.workspace, task.solution)
+        before = list(self._repeated(task, task.workspace))
+        finding = _finding(before, list(self._repeated(task, solved)) if task.solution else [])
+        self._cache.put(key, to_builtins(finding))
         return finding
 
-    def _repeated(self, tester: Tester, task: Task) -> Iterator[TestRun]:
+    def _repeated(self, task: Task, result: Tree) -> Iterator[TestRun]:
         for _ in range(self._runs):
-            yield (run := tester.run_solution(task, task.workspace))
+            yield (run := self._tester.run(task, task.workspace, result))
             if run.ran.limit:  # once is slow enough
                 return
 
@@ -107,18 +101,4 @@ def _varying(runs: list[TestRun]) -> str | None:
         return f"{', '.join(names[:3])}{more} passed in only some runs"
     if len({run.shortfall(run.passing) is None for run in runs}) > 1:
         return "it passed in only some runs"
-    return None
-
-
-def installed_copy(task: Task, toolchains: Toolchains) -> str | None:
-    """Where a toolchain has the Python code that the solution changes, or points to a checkout."""
-    modules = {path.removeprefix("src/") for path in task.solution if path.endswith(".py")}
-    packages = {module.partition("/")[0].removesuffix(".py").lower() for module in modules}
-    for name, folder in toolchains.folders.items():
-        for site in folder.glob("lib/python*/site-packages"):
-            for module in sorted(module for module in modules if (site / module).exists()):
-                return f"the copy of {module} that is installed in the toolchain {name}"
-            for link in sorted(site.glob("*.pth")):
-                if any(package in link.name.lower() for package in packages):
-                    return f"your own checkout, to which {link.name} in the toolchain {name} leads"
     return None

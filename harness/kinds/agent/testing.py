@@ -15,7 +15,7 @@ from harness.kinds.agent.reports import fits, read_reports
 from harness.kinds.agent.reports.result import MISSING, PASSED, WORST_FIRST, Report
 from harness.kinds.agent.sandbox import Ran, Sandbox
 from harness.kinds.agent.tasks import Task
-from harness.kinds.agent.toolchains import find_toolchains
+from harness.kinds.agent.toolchains.finding import find_toolchains
 from harness.kinds.agent.trees import Tree, matches, overlaid, write_tree
 from harness.study.providers import ClientFiles
 
@@ -57,26 +57,30 @@ class TestRun(NamedTuple):
 @dataclass(frozen=True)
 class Tester:
     agent: Agent
-    sandbox: Sandbox
+    root: Path
+    clients: ClientFiles
 
     @classmethod
     def here(cls, agent: Agent, root: Path, clients: ClientFiles) -> "Tester":
         """For the study at `root`, with this machine's toolchains."""
-        return cls(agent, Sandbox(root.resolve(), find_toolchains(agent.toolchains, root, clients)))
+        return cls(agent, root.resolve(), clients)
+
+    def sandbox_for(self, task: Task) -> Sandbox:
+        """Give it the whole task, since the solution's lock files choose the dependencies."""
+        return Sandbox(self.root, find_toolchains(self.agent, task, self.root, self.clients))
 
     def run(self, task: Task, start: Tree, result: Tree) -> TestRun:
         """Test the files that were made from `start`, in a folder that nothing else has had."""
-        report = self.agent.report
+        report, sandbox = self.agent.report, self.sandbox_for(task)
         files = overlaid(self._without_edits_to_tests(task, start, result), task.tests)
         files = {path: file for path, file in files.items() if not fits(path, report or "")}
         with scratch() as folder:
             write_tree(files, folder)
-            self.sandbox.toolchains.link_into(folder)
-            ran = self.sandbox.run(self.agent.test, folder, self.agent.test_timeout_seconds)
+            ran = sandbox.run(self.agent.test, folder, self.agent.test_timeout_seconds)
             if report is None:
                 return TestRun(ran, None)
             found = _endings(read_reports(folder, report)).items()
-            return TestRun(ran, {self.sandbox.masked(name, folder): got for name, got in found})
+            return TestRun(ran, {sandbox.masked(name, folder): got for name, got in found})
 
     def run_solution(self, task: Task, start: Tree) -> TestRun:
         return self.run(task, start, overlaid(start, task.solution))

@@ -139,10 +139,15 @@ def write_tree(tree: Mapping[str, File], folder: Path) -> None:
             os.symlink(data, os.fsencode(f"{folder}/{path}"))
 
 
-def is_full(folder: Path) -> bool:
-    """Whether a workspace is past its limits. It may be asked while the agent is at work."""
+class Size(NamedTuple):
+    files: int = 0
+    bytes: int = 0
+
+
+def _growing_sizes(*folders: Path) -> Iterator[Size]:
+    """Yield the total after each entry. One that goes while it is being counted is passed over."""
     count = size = 0
-    waiting = [str(folder)]
+    waiting = list(map(str, folders))
     while waiting:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:
             for entry in entries:
@@ -151,9 +156,21 @@ def is_full(folder: Path) -> bool:
                     waiting.append(entry.path)
                 else:
                     size += entry.stat(follow_symlinks=False).st_size
-                if count > FULL_FILES or size > FULL_BYTES:
-                    return True
-    return False
+                yield Size(count, size)
+
+
+def size_of(*folders: Path) -> Size:
+    return max(_growing_sizes(*folders), default=Size())
+
+
+def is_full(folder: Path, given: Size | None = None) -> bool:
+    """Say whether a workspace is past its limits. It may be asked while the agent is at work.
+
+    What it was `given`, such as installed packages, does not count.
+    """
+    files, size = given or Size()
+    sizes = _growing_sizes(folder)
+    return any(each.files > FULL_FILES + files or each.bytes > FULL_BYTES + size for each in sizes)
 
 
 def _listing(tree: Mapping[str, File]) -> bytes:

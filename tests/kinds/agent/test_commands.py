@@ -46,19 +46,16 @@ def test_an_exit_code_that_varies_is_flaky():
     assert not _finding([fails, fails], [passes, passes]).fault
 
 
-@pytest.mark.parametrize(
-    ("name", "named"), [("calc.py", "the copy of calc.py"), ("_calc.pth", "your own checkout")]
-)
-def test_tests_that_import_the_users_own_copy_are_caught(study, tmp_path, name, named):
+def test_a_task_is_left_out_while_a_toolchain_holds_the_project_itself(study, tmp_path):
     (site := tmp_path / "kit/lib/python3.11/site-packages").mkdir(parents=True)
-    (checkout := tmp_path / "checkout").mkdir()
-    (checkout / "calc.py").write_text(FIXED)
-    (site / name).write_text(FIXED if name == "calc.py" else str(checkout))
-    first = f"import site, sys\ndel sys.path[0]\nsite.addsitedir({str(site)!r})\n"
-    study.write("tasks/add/tests/run_tests.py", first + RUN_TESTS)
+    (site / "calc.py").write_text("from operator import add\n")
     study.edit("study.toml", "[agent]", '[agent]\ntoolchains = ["kit"]')
     study.env["HARNESS_TOOLCHAIN_KIT"] = str(tmp_path / "kit")
-    assert f"Its tests may import {named}" in study("tasks", "check", expect=1).out
+    said = "could read the answer in <kit>/lib/python3.11/site-packages/calc.py"
+    assert said in study("tasks", "check", expect=1).out
+    assert said in study("freeze", expect=2).err
+    (site / "calc.py").unlink()
+    study("freeze")
 
 
 def test_an_amendment_needs_no_working_copy_and_runs_no_test_again(study):
@@ -103,7 +100,8 @@ def test_tasks_from_a_repository(tmp_path):
         "solution/calc.py": FIXED,
     }
     assert study("tasks", "from-git", repository.root, "--json").json == {"tasks": []}
-    study.edit("study.toml", "-m pytest", "-m tests.run").edit("study.toml", '["venv"]', "[]")
+    study.edit("study.toml", "-m pytest", "-m tests.run")
+    study.env["HARNESS_TOOLCHAIN_VENV"] = "/usr/local"
     assert study("plan", "--json").json["trials"] == 8
     assert (
         "no commit 'x'" in study("tasks", "from-git", repository.root, "--from", "x", expect=2).err

@@ -29,8 +29,9 @@ def scripted(study, command=MEND, more=""):
 
 @pytest.fixture
 def runner(study, tmp_path):
-    """The script that starts the tests. Being in a toolchain, it can change after a freeze."""
-    (script := tmp_path / "kit/bin/runner").parent.mkdir(parents=True)
+    """The script that starts the tests. In a toolchain's cache, it can break unnoticed."""
+    (script := tmp_path / "kit/.cache/runner").parent.mkdir(parents=True)
+    (tmp_path / "kit/bin").symlink_to(".cache")
     script.write_text("exec python3 run_tests.py\n")
     script.chmod(0o755)
     study.edit("study.toml", 'test = "python3 run_tests.py', 'toolchains = ["kit"]\ntest = "runner')

@@ -10,9 +10,11 @@ import pytest
 
 from harness.api.registry import REGISTRY
 from harness.errors import InputError
-from harness.kinds.agent import sandbox, trees
+from harness.kinds.agent import Agent, sandbox, trees
 from harness.kinds.agent.sandbox import Sandbox
-from harness.kinds.agent.toolchains import Toolchains, find_toolchains
+from harness.kinds.agent.tasks import Task
+from harness.kinds.agent.toolchains import Toolchains
+from harness.kinds.agent.toolchains.finding import find_toolchains
 
 from studies import wait_for
 
@@ -73,9 +75,9 @@ def test_a_toolchain_is_on_the_path_read_only_and_unnamed(study, tmp_path, work,
     tool.chmod(0o755)
     monkeypatch.setenv("SECRET", "hush")
     monkeypatch.setenv("HARNESS_TOOLCHAIN_KIT", str(tmp_path / "kit"))
-    ran = Sandbox(study.root, find_toolchains(["kit"], study.root, REGISTRY.client_files)).run(
-        "tool", work, 60
-    )
+    agent, task = Agent(toolchains=("kit",)), Task("none", {}, {}, {})
+    tools = find_toolchains(agent, task, study.root, REGISTRY.client_files)
+    ran = Sandbox(study.root, tools).run("tool", work, 60)
     assert ran == (1, "<kit>/bin/tool <workspace> \n", None)
     assert os.listdir(tool.parent) == ["tool"]
 

@@ -29,7 +29,7 @@ def succeeds(check: Check, work: Work) -> Evidence:
     if work.changes is None:
         return NO_DIFF
     try:
-        ran = _run(check, work.agent, work.design, work.start, work.result)
+        ran = _run(check, work.agent, work.design, work.trial, work.result)
         if _lacks(ran):
             check_runnable(check, work.agent, work.design, work.trial)
     except InputError as error:
@@ -41,10 +41,10 @@ def succeeds(check: Check, work: Work) -> Evidence:
 
 def check_runnable(check: Check, agent: Agent, design: Design, trial: Trial) -> None:
     """Raise InputError if the command needs a program that this machine's sandbox lacks."""
-    _sandbox(agent, design).prove()
+    _sandbox(agent, design, trial).prove()
     start = starting_files(design, trial)
     solved = overlaid(start, frozen_task(design, trial.case).solution)
-    if missing := _lacks(_run(check, agent, design, start, solved)):
+    if missing := _lacks(_run(check, agent, design, trial, solved)):
         raise InputError(
             f"the check {check.name} cannot be run, because the tests' sandbox has no {missing}. "
             "Install it among the project's dependencies, or in a toolchain"
@@ -57,17 +57,17 @@ def _lacks(ran: Ran) -> str | None:
     return found[1] if found else None
 
 
-def _sandbox(agent: Agent, design: Design) -> Sandbox:
-    return Tester.here(agent, design.root, design.registry.client_files).sandbox
+def _sandbox(agent: Agent, design: Design, trial: Trial) -> Sandbox:
+    tester = Tester.here(agent, design.root, design.registry.client_files)
+    return tester.sandbox_for(frozen_task(design, trial.case))
 
 
-def _run(check: Check, agent: Agent, design: Design, start: Tree, result: Tree) -> Ran:
-    sandbox = _sandbox(agent, design)
+def _run(check: Check, agent: Agent, design: Design, trial: Trial, result: Tree) -> Ran:
+    sandbox, start = _sandbox(agent, design, trial), starting_files(design, trial)
     with scratch() as folder:
         write_tree(result, folder)
         git.init(folder, [*sorted(CACHES), *INSTALLED])
         git.commit(folder, start)
         git.git(folder, "read-tree", git.BRANCH)
         git.git(folder, "add", "--intent-to-add", "--ignore-removal", ".")
-        sandbox.toolchains.link_into(folder)
         return sandbox.run(str(check.value), folder, agent.test_timeout_seconds)
