@@ -1,16 +1,15 @@
 """Every stream recorded from five CLI releases gets the status that the table gives it."""
 
 import json
+import lzma
+from pathlib import Path
 
 import pytest
 from drivers.streams.formats import recognise, turns
 
 from harness.drivers.streams.reader import Expected
 
-from releases import SHARED
-
-CLIENTS = SHARED / "clients"
-pytestmark = pytest.mark.skipif(not CLIENTS.is_dir(), reason="the full recordings are absent")
+CORPUS = Path(__file__).parent / "recorded/corpus.json.xz"
 
 # NAME@VERSION overrides NAME. Some accepted streams hide a fault that only the launch, the session
 # file or the schema check can catch. The text of turns added by Claude was removed from these
@@ -66,48 +65,41 @@ STATUSES = {
 }
 
 
-def recordings(client):
-    streams = CLIENTS / client / "streams"
-    if client == "claude":
-        rows = json.loads((streams / "index.json").read_bytes())["streams"]
-        return [(streams / row["file"], row) for row in rows]
-    return [
-        (index.with_name(f"{row['scenario']}.jsonl"), row)
-        for index in streams.glob("*/index.json")
-        for row in json.loads(index.read_bytes())
-    ]
+@pytest.fixture(scope="module")
+def corpus():
+    return json.loads(lzma.decompress(CORPUS.read_bytes()))
 
 
 def expected_by(row):
-    has_tools = any(arg.startswith(("--mcp-config", "mcp_servers.")) for arg in row["argv"])
-    granted = frozenset({"read_file", "send_reply"} if has_tools else ())
-    return Expected(formatter="--json-schema" in row["argv"], granted=granted, server="trial")
+    granted = frozenset({"read_file", "send_reply"} if row["tools"] else ())
+    return Expected(formatter=row["formatter"], granted=granted, server="trial")
 
 
 @pytest.mark.parametrize("client", STATUSES)
-def test_every_recording(client, allowlists):
+def test_every_recording(client, corpus, allowlists):
     table = {name: status for status, names in STATUSES[client].items() for name in names.split()}
     wanted, found = {}, {}
-    for file, row in recordings(client):
-        name = f"{file.stem}@{file.parent.name}"
+    for row in corpus[client]:
+        case, stdout = row["case"], row["stdout"].encode()
+        name = f"{case}@{row['version']}"
         verdict = recognise(
-            file.read_bytes(), allowlists[client], expected_by(row), exit_code=row["exit_code"]
+            stdout, allowlists[client], expected_by(row), exit_code=row["exit_code"]
         )
-        wanted[name], found[name] = table.get(name) or table[file.stem], verdict.status
+        wanted[name], found[name] = table.get(name) or table[case], verdict.status
         assert verdict.unknown_fields == (), name
         assert all(reason.status != "unrecognised-event" for reason in verdict.reasons), name
         assert (verdict.text is not None) == (verdict.status == "accepted"), name
-        assert verdict.login_lost == file.stem.endswith(("http_401", "not_logged_in")), name
+        assert verdict.login_lost == case.endswith(("http_401", "not_logged_in")), name
         assert "/scratch" not in repr(verdict.reasons), name
     assert found == wanted
-    assert len(found) == len(list((CLIENTS / client / "streams").glob("*/*.jsonl")))
+    assert {name.partition("@")[0] for name in table} == {row["case"] for row in corpus[client]}
 
 
-def test_each_turn_of_a_dialogue_is_accepted(claude):
-    dialogues = [each for each in recordings("claude") if each[0].stem == "mcp_three_turns"]
+def test_each_turn_of_a_dialogue_is_accepted(corpus, claude):
     statuses = [
         recognise(turn, claude, expected_by(row)).status
-        for file, row in dialogues
-        for turn in turns(file.read_bytes(), claude)
+        for row in corpus["claude"]
+        if row["case"] == "mcp_three_turns"
+        for turn in turns(row["stdout"].encode(), claude)
     ]
     assert statuses == ["accepted"] * 6
