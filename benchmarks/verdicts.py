@@ -267,6 +267,8 @@ def savings(runs: int) -> Iterator[tuple[str, float, Tally, Tally]]:
 
 
 def main(runs: int = 500, designs: int = 24) -> int:
+    import several_arms
+
     failed = False
     print("| Design | Analysis 1 | Now | Assumes |\n|---|---|---|---|")
     for design in known_faults():
@@ -286,6 +288,11 @@ def main(runs: int = 500, designs: int = 24) -> int:
         saved = 1 - stopping.calls / fixed.calls
         print(f"| {name} | {fixed.share:.1%} | {stopping.share:.1%} | {saved:.1%} |", flush=True)
         failed |= saved < wanted
+    print("\n| Design of several arms | Runs with a false verdict |\n|---|---|")
+    for name, guarded, supported in several_arms.false_verdicts(2 * runs):
+        tally = Tally(2 * runs, supported)
+        print(f"| {name} | {tally.share:.1%} |", flush=True)
+        failed |= guarded and not tally.holds
     return int(failed or over > 0)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.analysis.versions import check_proportion
+from harness.api.confirming import after_a_pilot
 from harness.api.registry import open_frozen
 from harness.errors import HarnessError
 from harness.plurals import plural
@@ -49,6 +50,8 @@ class Progress:
     page_unchecked: bool
     """The ledger is current, but says that another release wrote it. Its page may say anything."""
     next: list[str]
+    suggestion: str | None
+    """Once a pilot has ended: how to choose an arm and confirm it."""
 
 
 def status(root: Path) -> Progress | NotStarted:
@@ -90,6 +93,7 @@ def status(root: Path) -> Progress | NotStarted:
         ledger={None: "none", True: "current", False: "out of date"}[ledger_is_current],
         page_unchecked=page_unchecked,
         next=steps,
+        suggestion=None if drift else after_a_pilot(record),
     )
 
 

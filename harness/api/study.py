@@ -241,15 +241,20 @@ class Study:
         return overview.report(self.folder, supersede).as_json()
 
     def check_report(
-        self, *, ledger_sha256: str | None = None, require: Sequence[str] = ()
+        self,
+        *,
+        ledger_sha256: str | None = None,
+        require: Sequence[str] = (),
+        allow_rehearsal: bool = False,
     ) -> Json:
         """Rebuild the ledger and compare, and give its summary.
 
         Its `page_rebuilt` is false if another release wrote the page, which is then unchecked.
-        Raises NotSupportedError unless each hypothesis in `require` is supported.
+        Raises NotSupportedError unless each hypothesis in `require` is supported. A rehearsal
+        meets no requirement without `allow_rehearsal`.
         """
         reported = check_report(open_record(self.folder), ledger_sha256)
-        insist(requirements(reported, _names(require)))
+        insist(requirements(reported, _names(require), allow_rehearsal))
         return reported.as_json()
 
     def compare(self, *later: "Study | Place", page: Place | None = None) -> Json:

@@ -12,6 +12,7 @@ from harness.errors import InputError, VerificationError
 from harness.plurals import plural
 
 if TYPE_CHECKING:
+    from harness.canonical import Json
     from harness.report.ledger import Reported
 
 
@@ -89,6 +90,14 @@ def root(
             value="NAME",
         ),
     ] = None,
+    allow_rehearsal: Annotated[
+        bool,
+        _option(
+            "With --require: let a rehearsal's scripted answers meet it.",
+            _LEDGER,
+            "--allow-rehearsal",
+        ),
+    ] = False,
     manifest_sha256: flags.Manifest = None,
     keep_raw: flags.KeepRaw = None,
     study: StudyOption = HERE,
@@ -113,6 +122,7 @@ def root(
     _check_company("--report", report, {"--supersede": supersede or None})
     checking = {"--ledger-sha256": ledger_sha256, "--page": page, "--require": require or None}
     _check_company("--check-report", check_report, checking)
+    _check_company("--require", bool(require), {"--allow-rehearsal": allow_rehearsal or None})
     if command:
         context.default_map = _handed_down(context.command, {"study": study, "as_json": as_json})
     elif version:
@@ -122,13 +132,14 @@ def root(
     elif one:
         _attempt(study, trial, attempt, run, manifest_sha256, keep_raw, as_json)
     else:
-        _check_digest(study, manifest_sha256)
+        since = _check_digest(study, manifest_sha256, as_json)
         if report:
-            _report(study, supersede, as_json)
+            _report(study, supersede, since, as_json)
         elif check_report:
-            _check_report(study, ledger_sha256, page, require or [], as_json)
+            required = require or [], allow_rehearsal
+            _check_report(study, ledger_sha256, page, *required, since, as_json)
         else:
-            _status(study, as_json)
+            _status(study, since, as_json)
 
 
 def _check_company(flag: str, is_given: bool, others: Mapping[str, object]) -> None:
@@ -142,12 +153,31 @@ def _handed_down(command: object, defaults: dict[str, object]) -> dict[str, obje
     return defaults | {name: _handed_down(each, defaults) for name, each in below.items()}
 
 
-def _check_digest(study: Path, digest: str | None) -> None:
-    """Lets a reader tie a record to a digest that was published before it."""
+def _check_digest(study: Path, digest: str | None, as_json: bool) -> "Json":
+    """Tie a record to a digest that was published before it, and say what has been amended since.
+
+    Return the keys that this adds to a command's JSON.
+    """
     from harness.api.registry import open_frozen
 
-    if digest is not None and digest.strip().lower() not in open_frozen(study).digests:
+    if digest is None:
+        return {}
+    frozen, digest = open_frozen(study), digest.strip().lower()
+    if digest not in frozen.digests:
         raise VerificationError("frozen/manifest.json: no manifest here has that digest")
+    if digest == frozen.sha256:
+        return {}
+    from harness.report.amended import amended_hypotheses
+
+    number = frozen.digests.index(digest)
+    changes = amended_hypotheses(frozen, since=number)
+    if not as_json:
+        later = plural(len(frozen.amendments) - number, "amendment")
+        effect = "The hypotheses are no longer the same" if changes else "No hypothesis changed"
+        say(f"That digest is this study's, and {later} came after it. {effect}.")
+        for each in changes:
+            say("\n  ".join([each.title, *each.lines]))
+    return {"amended_hypotheses": [vars(each) for each in changes]}
 
 
 def _attempt(
@@ -166,7 +196,7 @@ def _attempt(
     from harness.study.frozen import find_trial
 
     if not run:
-        _check_digest(study, manifest_sha256)
+        _check_digest(study, manifest_sha256, as_json)
         record = Record(open_frozen(study))
         attempt = find_attempt(record, find_trial(record.frozen.trials, **wanted).key, name)
     elif wanted["provider"] and wanted["case"] and name:
@@ -180,13 +210,13 @@ def _attempt(
     raise typer.Exit(attempt.status != "accepted")
 
 
-def _report(study: Path, supersede: bool, as_json: bool) -> None:
+def _report(study: Path, supersede: bool, since: "Json", as_json: bool) -> None:
     from harness.api.overview import report
     from harness.cli.figures import print_summary
 
     reported = report(study, supersede)
     if as_json:
-        return print_json(reported.as_json())
+        return print_json(reported.as_json() | since)
     print_summary(reported.report)
     if reported.page_rebuilt:
         say(f"{'Wrote' if reported.written else 'No change to'} {study / 'ledger/report.html'}")
@@ -197,7 +227,13 @@ def _report(study: Path, supersede: bool, as_json: bool) -> None:
 
 
 def _check_report(
-    study: Path, ledger_sha256: str | None, page: Path | None, names: list[str], as_json: bool
+    study: Path,
+    ledger_sha256: str | None,
+    page: Path | None,
+    names: list[str],
+    allow_rehearsal: bool,
+    since: "Json",
+    as_json: bool,
 ) -> None:
     from harness.api.registry import open_record
     from harness.report.ledger import check_report
@@ -205,11 +241,12 @@ def _check_report(
     from harness.report.requirement import insist, requirements
 
     reported = check_report(open_record(study), ledger_sha256)
-    required = requirements(reported, names)
+    required = requirements(reported, names, allow_rehearsal)
     if page:
         write_page(study, page, render_page(reported.report))
     if as_json:
-        print_json(reported.as_json() | ({"required": [*map(vars, required)]} if names else {}))
+        met = {"required": [*map(vars, required)]} if names else {}
+        print_json(reported.as_json() | met | since)
     else:
         _print_checked(reported, page)
         for each in required:
@@ -241,12 +278,12 @@ def _print_digests(reported: "Reported") -> None:
     say(f"The digest to publish, which covers results, summary and page: {reported.ledger_sha256}")
 
 
-def _status(study: Path, as_json: bool) -> None:
+def _status(study: Path, since: "Json", as_json: bool) -> None:
     from harness.api.status import NotStarted, status
 
     found = status(study)
     if as_json:
-        return print_json(vars(found))
+        return print_json(vars(found) | since)
     if found.mode == "rehearsal":
         say(REHEARSAL)
     if isinstance(found, NotStarted):
@@ -262,4 +299,6 @@ def _status(study: Path, as_json: bool) -> None:
             say(f"Changed   {', '.join(found.changed_since_freeze)} (no call until amended)")
     for step in found.next:
         say(f"Next      {step}")
+    if not isinstance(found, NotStarted) and found.suggestion:
+        say(f"\n{found.suggestion}")
     return None

@@ -87,6 +87,7 @@ def _warn_of_pilots(due: Sequence["Work"]) -> None:
 
 def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_json: bool) -> int:
     """Sweep with a display, say how it ended, and give the exit code."""
+    from harness.api.confirming import after_a_pilot
     from harness.cli.display import display
     from harness.run.pilots import pilot_rates
     from harness.run.start import due_work, run_sweep
@@ -103,6 +104,8 @@ def run_work(record: "Record", work: Sequence["Work"], options: "Options", as_js
     else:
         _print_rates(rates)
         print_ending(result)
+        if rates and (suggestion := after_a_pilot(record)):
+            say(f"\n{suggestion}")
     return result.exit_code
 
 
@@ -113,7 +116,9 @@ def _print_rates(rates: Sequence["PassRate"]) -> None:
         return f"{rate.passed:,} of {rate.graded:,} ({rate.mean:.0%})"
 
     if rates:
-        shown = ["phase", "provider", "check", *["arm"] * any(each.arm for each in rates)]
+        shown = ["phase", "provider", "check"]
+        if any(each.arm for each in rates):
+            shown.append("arm")
         rows = ([*(getattr(each, name) for name in shown), passed(each)] for each in rates)
         print_table([*shown, "passed so far"], rows)
         say()

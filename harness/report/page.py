@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.report import axes, listing, wording
+from harness.report.amended import amended_hypotheses
 from harness.report.contrasts import contrast_name
 from harness.report.descriptions import descriptions
 from harness.report.flows import flows
@@ -42,6 +43,7 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
         sections={each.name: each.render(public) for each in sections},
         standings=Counter(map(standing, listing.whole_rows(report))),
         flows=flows(summary),
+        amended=amended_hypotheses(report.analysis.frozen),
         listed=len(listed["trials"]),
         listing=listing,
         excerpts=chosen,

@@ -27,8 +27,10 @@ class Requirement:
     """Each verdict, with its labels."""
 
 
-def requirements(reported: Reported, names: Sequence[str]) -> list[Requirement]:
-    """By today's analysis, since an earlier one could call a result supported that is not."""
+def requirements(
+    reported: Reported, names: Sequence[str], allow_rehearsal: bool = False
+) -> list[Requirement]:
+    """Judge by today's analysis, since an earlier one could support what it should not."""
     if not names:
         return []
     summary, found = reported.corrected.summary, []
@@ -40,8 +42,15 @@ def requirements(reported: Reported, names: Sequence[str]) -> list[Requirement]:
         if name not in known:
             raise InputError(f"--require: there is no hypothesis {name!r}; {nearest(name, known)}")
         cause = _objection(known[name])
-        scripted = " by a rehearsal's scripted answers" * (summary.mode == "rehearsal")
-        headline = f"{name} is required, and " + (cause or f"is supported{scripted}") + "."
+        standing = cause or "is supported"
+        if summary.mode == "rehearsal" and not cause:
+            standing = "is supported by a rehearsal's scripted answers"
+            if not allow_rehearsal:
+                cause = standing = (
+                    "is supported only by a rehearsal's scripted answers. To accept that, as when "
+                    "testing a job, add --allow-rehearsal"
+                )
+        headline = f"{name} is required, and {standing}."
         found.append(Requirement(name, not cause, headline, [*_results(known[name])]))
     return found
 
@@ -55,14 +64,18 @@ def _objection(versions: list["TestedHypothesis"]) -> str | None:
     if any(result.pending or result.verdict == "pending" for result in results):
         return "has trials that are still to be run or reviewed"
     if failed := sum(result.verdict != "supported" for result in results):
-        return "is not supported" + f" in {failed} of its {len(results)} results" * bool(
-            results[1:]
-        )
+        if len(results) == 1:
+            return "is not supported"
+        return f"is not supported in {failed} of its {len(results)} results"
+    if any(result.turns_on_losses for result in results):
+        return "has lost trials that could change its verdict"
     return None
 
 
 def _results(versions: list["TestedHypothesis"]) -> Iterator[str]:
     for each in versions:
+        if each.judged_by:
+            yield f"{each.name} is tested as: {wording.claim(each)}"
         for result in each.results:
             labels = [
                 "confirmatory" if result.confirmatory else "exploratory",

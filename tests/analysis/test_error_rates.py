@@ -31,3 +31,11 @@ def test_nor_in_random_designs():
 def test_early_stopping_saves_calls():
     for _, wanted, fixed, stopping in simulation["savings"](60):
         assert 1 - stopping.calls / fixed.calls > wanted - 0.08  # about two standard errors
+
+
+def test_choosing_on_a_pilot_and_then_confirming_holds_its_level(tmp_path):
+    several_arms = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/several_arms.py"))
+    found = list(several_arms["choosing"](tmp_path, 100, several_arms["VARIANTS"][:4]))
+    (unguarded,) = (supported for _, guarded, supported in found if not guarded)
+    for supported in (supported for _, guarded, supported in found if guarded):
+        assert simulation["Tally"](100, supported).holds and supported < unguarded

@@ -42,7 +42,27 @@ def study(finished, tmp_path):
 
 
 def require(study, *names, expect):
-    return study("--check-report", *(f"--require={name}" for name in names), expect=expect)
+    required = (f"--require={name}" for name in names)
+    return study("--check-report", "--allow-rehearsal", *required, expect=expect)
+
+
+def test_a_rehearsal_meets_no_requirement_unless_that_is_allowed(study):
+    error = study("--check-report", "--require", "one", expect=5).err
+    assert "only by a rehearsal's scripted answers" in error and "--allow-rehearsal" in error
+    assert "goes with --require" in study("--check-report", "--allow-rehearsal", expect=2).err
+    with pytest.raises(api.NotSupportedError, match="rehearsal"):
+        api.Study(study.root).check_report(require="one")
+
+
+@pytest.mark.parametrize(("lost", "code"), [(1, 0), (3, 5)])
+def test_a_verdict_that_lost_trials_could_change_is_not_enough(dictated, lost, code):
+    dictated.design([YES] * 2 + [["LIMIT"]] * lost, "limits.max_attempts = 1", threshold("H"))
+    dictated.stage()
+    for number in range(2 + lost):
+        dictated.run(case=f"c{number}", expect=None)
+    assert dictated.summary()["trials"]["lost"] == lost
+    ran = require(dictated, "H", expect=code)
+    assert ("has lost trials that could change its verdict" in ran.err) == bool(code)
 
 
 def test_every_result_must_be_supported(study):
@@ -53,7 +73,8 @@ def test_every_result_must_be_supported(study):
     assert f"both, {CODEX}: Not supported" in ran.out
     found = study("--check-report", "--require", "both", "--json", expect=5).json
     assert [(each["name"], each["met"]) for each in found["required"]] == [("both", False)]
-    assert api.Study(study.root).check_report(require="one")["mode"] == "rehearsal"
+    checked = api.Study(study.root).check_report(require="one", allow_rehearsal=True)
+    assert checked["mode"] == "rehearsal"
     with pytest.raises(api.NotSupportedError, match="1 of its 2"):
         api.Study(study.root).check_report(require=["one", "both"])
 
