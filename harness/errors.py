@@ -1,5 +1,7 @@
 """Every failure that a user is meant to read. Each names the place, the cause and the next step."""
 
+import shlex
+
 
 class HarnessError(Exception):
     """Base class. The command line prints the message and exits with `exit_code`."""
@@ -37,3 +39,9 @@ class NotSupportedError(HarnessError):
     """The record verifies, but a hypothesis that was required is not supported."""
 
     exit_code = 5
+
+
+def how_to_install(requirement: str) -> str:
+    """Return the next step for an optional library that is missing."""
+    quoted = shlex.quote(requirement)
+    return f"run `pip install {quoted}` or, under pipx, `pipx inject trial-harness {quoted}`"

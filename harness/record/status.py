@@ -63,6 +63,8 @@ class Flag(StrEnum):
     IMITATES_DELIMITER = "imitates-delimiter"
     PAUSED = "paused"
     """The harness was stopped or asleep during the call. That time is left out of the call's."""
+    TWO_CHOICES = "two-choices"
+    """The answer to a multiple-choice question states more than one letter."""
     NO_SUCH_TOOL = "no-such-tool"
     """An agent called a tool that it does not have. The CLI refused, and the agent went on."""
     ENDED_EARLY = "ended-early"

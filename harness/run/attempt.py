@@ -35,6 +35,7 @@ from harness.run.call import (
 )
 from harness.run.grading import BY_AMENDED, Graded, Grader, Products
 from harness.study.checks.comparisons import count_words
+from harness.study.checks.table import CHOICES_STATED
 from harness.study.code import StudyCodeError
 from harness.study.design import Design
 from harness.study.grid import Trial
@@ -42,6 +43,7 @@ from harness.study.manifest import utc_now
 
 _ROOM_BYTES = 1024 * 1024
 _STOPPED = Reason(Status.INTERRUPTED, "the harness was stopped")
+_FLAGS_BY_DETAIL = {BY_AMENDED: Flag.AMENDED_CHECK, CHOICES_STATED: Flag.TWO_CHOICES}
 _ABOUT_A_TRIAL = ("case", "arm", "repeat", "hop", "phase", "block")
 
 
@@ -297,8 +299,9 @@ def _graded(answer: Ungraded, graded: Graded) -> Receipt:
     if receipt.status not in FAILS:
         words = count_words(answer.text)
         receipt = replace(receipt, status=Status.ACCEPTED, reasons=(), words=words)
-    amended = any(BY_AMENDED in grade.details for grade in graded.grades.values())
-    return _flagged(receipt, Flag.AMENDED_CHECK) if amended else receipt
+    details = {key for grade in graded.grades.values() for key in grade.details}
+    flags = [flag for key, flag in _FLAGS_BY_DETAIL.items() if key in details]
+    return _flagged(receipt, *flags) if flags else receipt
 
 
 def _lost(receipt: Receipt, reason: Reason) -> Receipt:

@@ -18,7 +18,7 @@ from typing import Any
 
 import anyio
 
-from harness.errors import HarnessError, RefusedError, UnsendableError
+from harness.errors import HarnessError, RefusedError, UnsendableError, how_to_install
 from harness.record.status import Reason, Status
 from harness.run.call import CallResult, Order, Prepared, providers_of
 from harness.run.local import Local
@@ -188,7 +188,8 @@ async def connect(address: str, frozen: Frozen, jobs: int) -> AsyncIterator[Clus
     try:
         from distributed import Client
     except ImportError:
-        raise RefusedError('--scheduler needs the dask extra: pip install ".[dask]"') from None
+        step = how_to_install("dask[distributed]")
+        raise RefusedError(f"--scheduler needs Dask; {step}") from None
     open_client: Any = Client
     try:
         client = await open_client(address, asynchronous=True, set_as_default=False, timeout=10)

@@ -4,6 +4,7 @@ Both draws are made at the freeze, by the study's seed. The shots come first, so
 sample keeps the shots and the cases of a smaller one.
 """
 
+import json
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
@@ -15,7 +16,8 @@ from harness.study.config import FILE, Config, Shots
 from harness.study.design import Rows
 from harness.study.grid import HELD_OUT, Case, draw
 from harness.study.inputs import Inputs
-from harness.study.tables import read_table
+from harness.study.tables import Row, read_table
+from harness.study.tables.totals import total_rows
 
 Cells = Mapping[str, str]
 _NOT_THE_QUESTION = {"id", "tags"}
@@ -39,7 +41,24 @@ def table_rows(
         as_text=partial(inputs.decode, encoding=encoding),
     )
     warnings += found.warnings
+    for index in total_rows(found.rows):
+        row = found.rows[index]
+        if isinstance(table, Config) and not inputs.is_as_frozen(file):
+            _refuse_total(table, row, row.cells.get("id", str(index + 1)).strip())
+        elif isinstance(table, Shots):
+            warnings.append(f"{row.place}: this looks like a total, and may be drawn as a shot.")
     return [(row.place, row.cells) for row in found.rows]
+
+
+def _refuse_total(config: Config, row: Row, name: str) -> None:
+    """A total would be paid for, and counted, as if it were one more case."""
+    if name in map(str, config.without_cases):
+        return
+    listing = f", or leave it out with without_cases = [{json.dumps(name)}]" if name else ""
+    raise InputError(
+        f"{row.place}: this looks like a total, and not a case. Remove it{listing}. If it is a "
+        "case, give it an id that says so, in a column named id"
+    )
 
 
 def leave_out(config: Config, cases: Mapping[str, Case]) -> dict[str, Case]:

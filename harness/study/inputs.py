@@ -43,6 +43,10 @@ class Inputs:
             self.files[name] = data
         return self.files[name]
 
+    def is_as_frozen(self, name: str) -> bool:
+        """Return whether an earlier manifest holds a file that has been read, just as it is."""
+        return self.files[name] == self._frozen.get(name)
+
     def has(self, name: str) -> bool:
         return name in self._frozen or os.path.lexists(self.root / name)
 
@@ -95,7 +99,7 @@ class Inputs:
         If an earlier manifest holds the same file and nothing names another encoding, it is read as
         it was then.
         """
-        if self.files[name] == self._frozen.get(name) and encoding in (None, UTF_8):
+        if self.is_as_frozen(name) and encoding in (None, UTF_8):
             return decode_frozen(data, name, encoding)
         return decode(data, name, encoding)
 

@@ -170,12 +170,24 @@ def test_a_half_run_study_of_format_2_goes_on_with_the_reading_that_it_had(
     if has_working_copies:
         for name in ("study.toml", "prompt.md", "cases.csv"):
             shutil.copy(study / "frozen/inputs" / name, study.root)
-    assert study.amend().sweep("--json").json["attempts"] == {"accepted": 6}
+    before = study("--check-report", "--json").json["measures"][0]["cells"]
+    assert {cell["arm"]: cell["estimate"] for cell in before} == {"old": 1, "new": 1}
+    amended = study("amend", "--why", "a newer harness")
+    assert "3 grades changed" in amended.err
+    study.digest = amended.out.strip()
+    assert study.sweep("--json").json["attempts"] == {"accepted": 6}
     assert all(name.endswith("attempt-01") for name in study.attempts())
     assert "Which “café” charges £0?" in study("plan", "--prompt", "cr%C3%A8me+new").out
     summary = study("--report", "--supersede", "--json").json
     assert summary["question"] == "Does care help at the café?"
-    assert summary["hypotheses"][0]["results"][0]["confirmatory"] is True
+    # The old arm says "...the coefficient (h). I cannot choose", which once passed for H.
+    assert study.read("receipt", trial="q1+old")["checks"]["correct"]["passed"] is True
+    assert "chooses no single letter" in study("show", f"{CLAUDE}/q1+old").out
+    after = summary["measures"][0]["cells"]
+    assert {cell["arm"]: cell["estimate"] for cell in after} == {"old": 0, "new": 1}
+    (result,) = summary["hypotheses"][0]["results"]
+    assert (result["confirmatory"], result["verdict"]) == (True, "supported")
+    assert result["p"] == pytest.approx(1 / 64)
 
 
 @pytest.mark.slow

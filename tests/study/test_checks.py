@@ -147,7 +147,7 @@ def test_a_choice_with_patterns_is_graded_in_a_sweep(study):
     study.write("cases.csv", "id,country,expected\ncanada,Canada,key=B\nperu,Peru,key=A\n")
     study.edit("study.toml", '"contains"', '"choice"\nexpected_pattern = "key=(.)"')
     study.script('return "A tempting one is Toronto, but the answer is **B**."').stage().sweep()
-    assert study.read("receipt")["checks"]["correct"] == {"passed": True}
+    assert study.read("receipt")["checks"]["correct"] == {"passed": True, "rule": "stated answer"}
     assert (
         study.read("receipt", trial="peru")["checks"]["correct"]["detail"] == "chooses B, not 'A'"
     )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.study.checks.check import Check
-from harness.study.checks.choices import chosen_letter
+from harness.study.checks.choices import read_choice
 from harness.study.hooks import Answer
 
 OPTIONS = "A) Iron\nB) Salt\nC) Neon\nD) Tin\n"
@@ -38,6 +38,15 @@ FORMS = [
     OPTIONS + "\nThe answer is @.",
     OPTIONS + "\n**@**",
 ]
+FORMS += [
+    *("Neon (@)", "Neon (@) is the noble gas.", "The gas that never reacts is neon (@)."),
+    *("That would be option @.", "The noble gas is:\n\n@) Neon", "I cannot be sure. Probably @."),
+    *("(@) Neon, since (G) is a metal.", "Option @ fits, as neon is inert."),
+]
+
+
+def chosen_letter(text):
+    return read_choice(text).letter
 
 
 @pytest.mark.parametrize("letter", "ABI")
@@ -71,12 +80,54 @@ def test_a_small_or_wide_letter_is_read(text):
         *("The answer is not B.", "B is wrong.", "I don't think the answer is B.", "Not B"),
         *("A is correct. B is correct.", "It has vitamin C.", "Use C++.", "None of them", "2"),
         *("A. Iron or B. Salt", "The answers are B and D.", "A\nB", "It could be A, B, C or D."),
+        "That depends on the coefficient (h). I cannot choose.",
+        "That depends on the coefficient (H).",
+        "We need the enthalpy (H) of the reaction, which is not given.",
+        "The force acts over a distance (d).",
+        "(a) The work is 5 J. (b) The speed is",
+        "a) The work is 5 J and b) the speed is 2 m/s.",
+        "(A) Iron is a metal. (B) Salt dissolves in water",
+        "Neon is inert. If we look at (A)",
+        "Let's start with option A.",
+        "Option A says that iron is inert, but",
+        "Let's check each option:\n(A) Iron is a metal",
+        "(A) Iron is a metal, which",
+        "Option B is tempting. I cannot decide.",
         OPTIONS,
         "Let's go through the answers:\n" + OPTIONS,
     ],
 )
 def test_an_answer_that_chooses_no_single_letter_has_none(text):
     assert chosen_letter(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "rule", "stated"),
+    [
+        ("B", "letter alone", None),
+        (r"It is inert. \boxed{B}", "box", None),
+        ("The answer is B.", "stated answer", None),
+        ("I would pick B.", "preference", None),
+        ("B) Neon", "label", None),
+        ("Probably B", "only mention", None),
+        ("No idea.", "none", None),
+        ("The answer is A. Wait, it is B.", "second thought", ["A", "B"]),
+        ("Answer: A\nAnswer: B", "stated answer", ["A", "B"]),
+        ("The answer is A or B.", "stated answer", ["A", "B"]),
+        (r"The answer is A. \boxed{B}", "box", ["A", "B"]),
+    ],
+)
+def test_a_grade_names_its_rule_and_any_second_choice(text, rule, stated):
+    details = Check("c", "choice", value="B").grade(Answer(text, {})).details
+    assert (details["rule"], details.get("choices_stated")) == (rule, stated)
+
+
+def test_the_report_counts_the_answers_that_state_two_choices(study):
+    study.configure(tables='[[checks]]\nname = "letter"\nkind = "choice"\nvalue = "B"')
+    study.script('return "Answer: A\\nAnswer: B" if "Canada" in seen.prompt else "B"')
+    study.stage().sweep()
+    said = "2 answers state more than one choice"
+    assert said in study("--report").out and said in (study / "ledger/report.html").read_text()
 
 
 def test_a_long_answer_is_read_at_both_ends():

@@ -55,6 +55,6 @@ def test_a_missing_extra_is_refused_before_any_call(study, monkeypatch):
     study.write("cases.csv", "id,country,expected\ncanada,1+1,2\n")
     study.edit("study.toml", '"contains"', '"math"').stage()
     monkeypatch.setitem(sys.modules, "math_verify", None)
-    assert "pip install 'trial-harness[math]'" in study("plan", expect=2).err
-    assert "pip install 'trial-harness[math]'" in study.run(expect=3).err
+    assert "pip install 'math-verify>=0.9,<0.10'" in study("plan", expect=2).err
+    assert "pip install 'math-verify>=0.9,<0.10'" in study.run(expect=3).err
     assert study.attempts() == []

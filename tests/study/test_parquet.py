@@ -1,5 +1,6 @@
 import io
-from datetime import date
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import pyarrow as arrow
 import pytest
@@ -39,6 +40,26 @@ def test_cells_are_those_of_the_same_table_in_json():
     assert table.warnings == ("t.parquet, column 'image': left out, as it is not text.",)
 
 
+@pytest.mark.parametrize(
+    ("value", "kind", "shown"),
+    [
+        (timedelta(seconds=90), arrow.duration("us"), "0 days 00:01:30"),
+        (timedelta(days=2, seconds=0.5), arrow.duration("ms"), "2 days 00:00:00.500000"),
+        (-1, arrow.duration("ns"), "-1 days +23:59:59.999999999"),
+        (Decimal("0.00000010"), arrow.decimal128(12, 8), "0.00000010"),
+        (datetime(2031, 3, 2, 10), arrow.timestamp("ns"), "2031-03-02 10:00:00"),
+        ([0.1, None], arrow.list_(arrow.float32()), "[0.1,null]"),
+        ({"p": [0.1]}, arrow.struct({"p": arrow.list_(arrow.float32())}), '{"p":[0.1]}'),
+        ([("k", 0.1)], arrow.map_(arrow.string(), arrow.float32()), '{"k":0.1}'),
+        ([timedelta(seconds=90)], arrow.list_(arrow.duration("s")), '["0 days 00:01:30"]'),
+        ([Decimal("0.0000001")], arrow.list_(arrow.decimal128(9, 7)), '["0.0000001"]'),
+    ],
+)
+def test_a_value_is_read_as_people_write_it(value, kind, shown):
+    table = read_table(saved({"a": arrow.array([value, None], kind)}), "t.parquet")
+    assert [row.cells["a"] for row in table.rows] == [shown, ""]
+
+
 REFUSED = {
     "cut.parquet": (saved({"a": [1]})[:-5], "cannot be read as Parquet"),
     "text.parquet": (b"a,b\n1,2\n", "cannot be read as Parquet"),
@@ -66,5 +87,5 @@ def test_a_value_that_is_stored_once_counts_for_every_row(monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(parquet, "pyarrow", None)
-    with pytest.raises(InputError, match=r"pip install 'trial-harness\[parquet\]'"):
+    with pytest.raises(InputError, match="pip install pyarrow"):
         read_table(saved({"a": [1]}), "t.parquet")

@@ -126,7 +126,6 @@ def test_a_guess_comes_with_a_warning(file):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("a,b,c,d\nTotal,1,2,3", "row 3: read as a row"),
         ("a,b,c,d\n\n,Source:,me,", "row 4: read as a row"),
         (",,,kg\na,b,c,d", "row 2: 'question' is empty"),
         ("a,b,c", "row 2: fewer cells"),

@@ -15,8 +15,9 @@ from harness.canonical import Json, strict_loads
 from harness.conversation import MAX_REQUESTS_PER_TURN, Toolbox, ToolCall, ToolResult
 from harness.drivers.failure import Failure
 from harness.drivers.openai.reply import ApiReply, failed, read_reply, reported
+from harness.drivers.openai.truncation import cut_prompt
 from harness.drivers.protocol import Readiness, Request, Session, Turn, TurnVerdict
-from harness.errors import RefusedError
+from harness.errors import RefusedError, how_to_install
 from harness.record.receipt import ClientFacts
 from harness.record.status import Reason, Status, Usage
 from harness.study.providers import Provider
@@ -34,10 +35,8 @@ class ApiDriver:
         try:
             import openai
         except ImportError:
-            raise RefusedError(
-                "an openai-api provider needs the openai package; "
-                "install it with: pip install 'trial-harness[openai]'"
-            ) from None
+            step = how_to_install("openai")
+            raise RefusedError(f"an openai-api provider needs the openai package; {step}") from None
         await self._connect().close()
         facts = ClientFacts(
             name=self._provider.client,
@@ -197,7 +196,11 @@ class _Session:
                 return reported(Failure("outage", served or self._connection.answering), str(error))
             return failed(Status.PROVIDER_ERROR, str(error))
         progress.bodies.append(response.body)
-        return read_reply(response, self._granted, served=served)
+        reply = read_reply(response, self._granted, served=served)
+        usage, model = reply.verdict.usage, reply.verdict.model
+        if cut := cut_prompt(self._messages, usage):  # Whatever it answered is not its fault.
+            return failed(Status.PROVIDER_ERROR, cut, usage=usage, model=model)
+        return reply
 
 
 def _run(toolbox: Toolbox, sent: Json, progress: _Progress) -> str:

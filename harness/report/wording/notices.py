@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from harness.formats import FIRST_CHECKS_THAT_REGRADE
+from harness.record.status import Flag
 from harness.study.amend import regraded_notice, unfilled_notice
 
 if TYPE_CHECKING:
@@ -38,7 +39,16 @@ def notices(summary: Summary) -> list[str]:
         "The check of what each CLI really sends was turned off (preflight = false).": unaudited,
     }
     applying = [text for text, applies in said.items() if applies]
-    return [*applying, *_upgrades(summary), *failed_ladder(summary)]
+    return [*applying, *_two_choices(summary), *_upgrades(summary), *failed_ladder(summary)]
+
+
+def _two_choices(summary: Summary) -> Iterator[str]:
+    if count := sum(made.flags.get(Flag.TWO_CHOICES, 0) for made in summary.calls.values()):
+        answers = "1 answer states" if count == 1 else f"{count:,} answers state"
+        yield (
+            f"{answers} more than one choice. The last one stands, and two that are given "
+            f"together fail. These attempts are flagged {Flag.TWO_CHOICES}."
+        )
 
 
 def _upgrades(summary: Summary) -> Iterator[str]:

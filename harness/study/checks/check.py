@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from harness.errors import InputError
+from harness.errors import InputError, how_to_install
 from harness.settings import Finite, Settings
 from harness.study.checks.comparisons import Compared
 from harness.study.checks.table import BUILT_IN, BuiltIn
@@ -102,10 +102,8 @@ class Check(Settings, frozen=True):
         """Raise InputError if a library that it needs is not installed."""
         package = self.entry.package if self.is_built_in else None
         if package and not importlib.util.find_spec(package.module):
-            raise InputError(
-                f"the check {self.name} needs the {package.name} package; install it with: "
-                "pip install 'trial-harness[math]'"
-            )
+            step = how_to_install(package.name + package.versions)
+            raise InputError(f"the check {self.name} needs the {package.name} package; {step}")
 
     def expected(self, cells: Mapping[str, str]) -> str:
         """Return the cell or the value, as it was written."""

@@ -3,11 +3,17 @@
 An answer may discuss every option, so its letters are weighed by how they are introduced. A stated
 answer ("Answer: B") outranks a preference ("I would pick B"), then a label that opens the answer
 ("B) Paris"), then a mention. Two letters of equal standing are no choice.
+
+The last two are weak signs: a label may head the first part of a worked answer, and a mention may
+be a symbol, or the option that a reply was looking at when it broke off. So they count only where
+nothing speaks against them.
 """
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import NamedTuple
 
 from harness.study.checks.markup import last_box, without_fonts
@@ -69,7 +75,7 @@ _DISMISSED = re.compile(
     re.IGNORECASE,
 )
 _POINTED_AT = re.compile(
-    rf"(?:^|[\n.!?(\[:]|\b(?:{_OPTION}|is|so|hence|thus|therefore|think|definitely|probably)){_LEAD}",
+    rf"(?:^|[\n.!?:]|\b(?:{_OPTION}|is|so|hence|thus|therefore|think|definitely|probably)){_LEAD}",
     re.IGNORECASE,
 )
 _LINE_START = re.compile(rf"(?:^|\n)[ \t>#-]*(?:{_OPTION} )?[(\[]?\Z", re.IGNORECASE)
@@ -82,6 +88,45 @@ _AND = re.compile(
 _CONCLUDED = re.compile(rf"\b(?:so|hence|thus|therefore)\b{_LEAD}", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"\)?(?:\.|\s*\Z)")
 _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|correction|on (?:reflection|second))\b", re.I)
+_GIVES_UP = re.compile(
+    r"(?:\bcannot|n['\u2019]t|\bunable to|\bnot able to|\bimpossible to|\bno way to) (?:be )?"
+    r"(?:choose|pick|decide|answer|tell|determined?|select|know)\b|\bnot enough information"
+    r"|\bnone of (?:them|these|the)\b",
+    re.IGNORECASE,
+)
+_EXAMINED = re.compile(
+    r"\b(?:look(?:ing)? at|consider(?:ing)?|check(?:ing)?|examin\w+|evaluat\w+|analy[sz]\w+"
+    r"|test(?:ing)?|try(?:ing)?|take|(?:start|begin)\w* with|go(?:ing)? through|depends on|if"
+    r"|whether|suppose|assum\w+|first|for|about|regarding|in|each|part|step|equation|figure)"
+    r"\b(?:[ ,]+\w+){0,2}[\s:.,(\[\-]*\Z",
+    re.IGNORECASE,
+)
+_BREAKS_OFF = re.compile(
+    r"(?:[,:;=(]|\s(?:the|an|is|are|was|of|to|and|or|but|so|which|that|because|with|we|it))\s*\Z"
+)
+_NEXT_PART = r"(?<=\s){} (?!(?:is|are|was|would|has|does|can|and|or)\b)\w"
+_SHORT_PHRASE = re.compile(r"\W*(?!the\b)(?:[^\s.]+ ){1,3}\(", re.IGNORECASE)
+
+
+class Rule(StrEnum):
+    """The way in which an answer was found to choose. A grade names it."""
+
+    BOX = "box"
+    SECOND_THOUGHT = "second thought"
+    STATEMENT = "stated answer"
+    ALONE = "letter alone"
+    PREFERENCE = "preference"
+    LABEL = "label"
+    MENTION = "only mention"
+    NONE = "none"
+
+
+class Choice(NamedTuple):
+    letter: str | None
+    """In capitals, or None unless the answer chooses exactly one."""
+    rule: Rule
+    stated: tuple[str, ...] = ()
+    """Each letter that it gives as its answer, in order. More than one may be a hedge."""
 
 
 class _Mention(NamedTuple):
@@ -99,43 +144,102 @@ def only_letter(text: str) -> str | None:
     return alone[1].upper() if alone else None
 
 
-def chosen_letter(text: str) -> str | None:
-    """In capitals, or None unless the answer chooses exactly one."""
+@functools.lru_cache(maxsize=1)  # A grade asks for the letter, and then for the rule.
+def read_choice(text: str) -> Choice:
     if len(text) > 2 * _EACH_END:
         text = f"{text[:_EACH_END].rpartition(' ')[0]}\n...\n{text[-_EACH_END:].partition(' ')[2]}"
-    if boxed := last_box(text):
-        text = f"Answer: {boxed}" if _mentions(_plain(boxed)) else text
-    text = _plain(text)
+    boxed, text = _plain(last_box(text) or ""), _plain(text)
     if letter := only_letter(text):
-        return letter
-    mentions = [
+        return Choice(letter, Rule.BOX if boxed else Rule.ALONE)
+    mentions = _upheld(text)
+    stated = _letters_stated(mentions)
+    if _mentions(boxed):
+        in_box = _upheld(f"Answer: {boxed}")
+        letter = _decide(f"Answer: {boxed}", in_box)[0]
+        return Choice(letter, Rule.BOX, tuple(dict.fromkeys(stated + _letters_stated(in_box))))
+    letter, rule = _decide(text, mentions)
+    if rule is Rule.SECOND_THOUGHT and letter:
+        stated = tuple(dict.fromkeys((*stated, letter)))
+    return Choice(letter, rule, stated)
+
+
+def _upheld(text: str) -> list[_Mention]:
+    """Return the mentions of letters that the answer does not reject."""
+    return [
         each
         for each in _mentions(text)
         if not (_DENIED.search(each.before) or _DISMISSED.match(each.after))
     ]
-    best = next(filter(None, _ranked(text, mentions)), [])
-    letters = {each.letter for each in best}
-    return letters.pop() if len(letters) == 1 and not any(each.hedged for each in best) else None
 
 
-def _ranked(text: str, mentions: list[_Mention]) -> Iterator[list[_Mention]]:
-    """The mentions that could be the choice, from the surest kind to the least."""
+def _letters_stated(mentions: list[_Mention]) -> tuple[str, ...]:
+    """In "the answer is A or B", both letters are stated."""
+    letters, goes_on = [], False
+    for each in mentions:
+        if is_stated := _is_stated(each) or (goes_on and each.hedged):
+            letters.append(each.letter)
+        goes_on = is_stated and each.hedged
+    return tuple(dict.fromkeys(letters))
+
+
+def _decide(text: str, mentions: list[_Mention]) -> tuple[str | None, Rule]:
+    for rule, best in _ranked(text, mentions):
+        if best:
+            is_single = len({each.letter for each in best}) == 1
+            is_hedged = any(each.hedged for each in best)
+            return (best[0].letter if is_single and not is_hedged else None), rule
+    return None, Rule.NONE
+
+
+def _ranked(text: str, mentions: list[_Mention]) -> Iterator[tuple[Rule, list[_Mention]]]:
+    """Yield the mentions that could be the choice, from the surest kind to the least."""
     stated = list(filter(_is_stated, mentions))[-1:]
     preferred = list(filter(_is_preferred, mentions))
     doubt = max((each.start() for each in _SECOND_THOUGHT.finditer(text)), default=len(text))
-    yield [each for each in stated if each.start > doubt]
-    yield [each for each in preferred if each.start > doubt]
-    yield stated
+    yield Rule.SECOND_THOUGHT, [each for each in stated if each.start > doubt]
+    yield Rule.SECOND_THOUGHT, [each for each in preferred if each.start > doubt]
+    yield Rule.STATEMENT, stated
     labels = [m for m in mentions if _LINE_START.search(m.before) and _LABEL_END.match(m.after)]
     lines = text.strip().splitlines()
     bare = {only_letter(line) for line in lines} - {None}
     if len(bare) == 1 and (only_letter(lines[0]) or only_letter(lines[-1])):
-        yield [each for each in labels if each.letter in bare]
-    yield preferred
+        yield Rule.ALONE, [each for each in labels if each.letter in bare]
+    yield Rule.PREFERENCE, preferred
+    if not mentions or _GIVES_UP.search(text, mentions[0].start):
+        return
+    if labels and _opens_a_list(text, labels[0]):
+        return
     if labels and (len(labels) > 1 or labels[0] is mentions[0]):
-        yield labels
-    if any(_POINTED_AT.search(each.before) for each in mentions):
-        yield mentions
+        yield Rule.LABEL, labels
+    if any(_is_pointed_at(text, each) for each in mentions):
+        yield Rule.MENTION, mentions
+
+
+def _opens_a_list(text: str, label: _Mention) -> bool:
+    """Return whether a label heads the first of several parts or options, as "(a)" does."""
+    if label.letter != "A":
+        return False
+    is_small = text[label.start].islower()
+    opening = "(" if label.before.endswith("(") else ""
+    second = re.escape(f"{opening}{'b' if is_small else 'B'}{label.after[:1]}")
+    if label.after[:1] in (")", ".") and re.search(_NEXT_PART.format(second), text[label.start :]):
+        return True
+    return bool(_BREAKS_OFF.search(text) or _EXAMINED.search(label.before))
+
+
+def _is_pointed_at(text: str, mention: _Mention) -> bool:
+    """Return whether a letter that is only mentioned is offered as the answer."""
+    if _EXAMINED.search(mention.before) or _BREAKS_OFF.search(text):
+        return False
+    if _POINTED_AT.search(mention.before):
+        return True
+    if not mention.before.endswith(("(", "[")) or _GIVES_UP.search(text):
+        return False
+    # A letter in brackets after a noun is the option in "neon (B)", but often a symbol.
+    if _SHORT_PHRASE.fullmatch(text, 0, mention.start):
+        return True
+    is_capital = text[mention.start].isupper()
+    return is_capital and bool(_SENTENCE_END.match(mention.after.removeprefix("]")))
 
 
 def _is_stated(mention: _Mention) -> bool:

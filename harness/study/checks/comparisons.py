@@ -89,9 +89,9 @@ def number(answer: Compared) -> str | None:
 
 
 def choice(answer: Compared) -> str | None:
-    from harness.study.checks.choices import chosen_letter, only_letter
+    from harness.study.checks.choices import only_letter, read_choice
 
-    if not (letter := chosen_letter(answer.text)):
+    if not (letter := read_choice(answer.text).letter):
         return "chooses no single letter"
     if letter not in map(only_letter, answer.wanted):
         return f"chooses {letter}, not {answer.named}"

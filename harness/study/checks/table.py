@@ -10,6 +10,7 @@ from harness.study.checks import comparisons
 from harness.study.checks.comparisons import Compared
 from harness.study.checks.values import compiled, quoted
 
+CHOICES_STATED = "choices_stated"
 _ONE_LETTER = re.compile(r"[(\[]?[A-Za-z][)\]]?\.?")
 
 
@@ -18,6 +19,7 @@ class Package(NamedTuple):
 
     name: str
     module: str
+    versions: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,17 @@ def _maths_version(_: Compared) -> Json:
     return {"math_verify": maths.VERSION}
 
 
+def _how_chosen(answer: Compared) -> Json:
+    """Name the rule that decided, and the letters of an answer that states more than one."""
+    from harness.study.checks.choices import read_choice
+
+    choice = read_choice(answer.text)
+    facts: Json = {"rule": choice.rule.value}
+    if len(choice.stated) > 1:
+        facts[CHOICES_STATED] = list(choice.stated)
+    return facts
+
+
 BUILT_IN = {
     "contains": BuiltIn(
         "The answer contains {}.", comparisons.contains, changed_in=1, seeks_answer=True
@@ -120,13 +133,14 @@ BUILT_IN = {
         may_be_list=lambda cell: cell.startswith('["'),  # [1, 2] is an interval
         facts=_maths_version,
         seeks_answer=True,
-        package=Package("math-verify", "math_verify"),
+        package=Package("math-verify", "math_verify", ">=0.9,<0.10"),
     ),
     "choice": BuiltIn(
         "The letter that the answer chooses is {}.",
         comparisons.choice,
         changed_in=3,
         vet=_vet_letter,
+        facts=_how_chosen,
         seeks_answer=True,
     ),
     "max_words": BuiltIn(

@@ -2,10 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
-from harness.errors import InputError
+import numpy
+
+from harness.errors import InputError, how_to_install
 from harness.study.tables.table import (
     MAX_BYTES,
     Row,
@@ -26,15 +31,14 @@ except ImportError:
     pyarrow = None
 
 _MOST_ROWS_AT_ONCE = 1024
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_WHOLE_SECOND = re.compile(r"\.0+(?!\d)")
 _UNPACKED = f"{MAX_BYTES >> 20} MiB when unpacked"
 
 
 def read_parquet(data: bytes, file: str, expect: frozenset[str]) -> Table:
     if pyarrow is None:
-        raise InputError(
-            f"{file}: Parquet needs the pyarrow package. Install it with: "
-            "pip install 'trial-harness[parquet]'"
-        )
+        raise InputError(f"{file}: Parquet needs the pyarrow package; {how_to_install('pyarrow')}")
     try:
         return _read(pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)), file, expect)
     except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
@@ -95,25 +99,55 @@ def _holds_bytes(kind: Any) -> bool:
 
 
 def _cells(column: Any) -> list[str]:
-    if column.type.num_fields:
-        values = column.to_pylist(maps_as_pydicts="strict")
+    kind = column.type
+    if pyarrow.types.is_dictionary(kind):
+        return _cells(column.dictionary_decode())
+    if kind.num_fields:
+        values = (_plain(value, kind) for value in column.to_pylist(maps_as_pydicts="strict"))
         return ["" if value is None else _as_json(value) for value in values]
+    if pyarrow.types.is_duration(kind):
+        counts, each = column.cast(pyarrow.int64()).to_pylist(), _NANOSECONDS[kind.unit]
+        return ["" if count is None else _duration(count * each) for count in counts]
+    if pyarrow.types.is_decimal(kind):
+        return ["" if value is None else f"{value:f}" for value in column.to_pylist()]
     # Arrow spells a number in its shortest form, even one that is stored in 32 bits.
     texts = column.cast(pyarrow.large_string()).to_pylist()
-    missing = (None, "nan") if pyarrow.types.is_floating(column.type) else (None,)
+    if pyarrow.types.is_timestamp(kind) or pyarrow.types.is_time(kind):
+        texts = [text and _WHOLE_SECOND.sub("", text) for text in texts]
+    missing = (None, "nan") if pyarrow.types.is_floating(kind) else (None,)
     return ["" if text in missing else text for text in texts]
 
 
 def _as_json(value: object) -> str:
-    return json.dumps(_finite(value), ensure_ascii=False, separators=(",", ":"), default=str)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
-def _finite(value: object) -> object:
-    """pandas writes a missing number as NaN, which JSON lacks."""
+def _plain(value: Any, kind: Any) -> object:
+    """Return a part of a list, struct or map as JSON can hold it. `kind` is its type in Arrow."""
     if isinstance(value, list):
-        return list(map(_finite, value))
+        return [_plain(item, kind.value_type) for item in value]
     if isinstance(value, dict):
-        return {str(key): _finite(item) for key, item in value.items()}
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
+        is_map = pyarrow.types.is_map(kind)
+        return {
+            str(key): _plain(item, kind.item_type if is_map else kind.field(key).type)
+            for key, item in value.items()
+        }
+    if isinstance(value, float):
+        if not math.isfinite(value):  # pandas writes a missing number as NaN, which JSON lacks.
+            return None if math.isnan(value) else str(value)
+        return float(str(numpy.dtype(f"float{kind.bit_width}").type(value)))
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, timedelta):
+        return _duration(value // timedelta(microseconds=1) * _NANOSECONDS["us"])
     return value
+
+
+def _duration(nanoseconds: int) -> str:
+    """Spell it as pandas does, as in `0 days 00:01:30`."""
+    seconds, fraction = divmod(nanoseconds, _NANOSECONDS["s"])
+    days, seconds = divmod(seconds, 86_400)
+    sign = "+" if days < 0 else ""
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    decimals = f".{fraction:09}".removesuffix("000") if fraction else ""
+    return f"{days} days {sign}{clock}{decimals}"

@@ -21,7 +21,6 @@ NO_HEADER = (
     'If the file has no header row, name its columns, as in columns = ["question", "answer"].'
 )
 _PADDED = "a cell starts or ends with a space, which is kept."
-_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
@@ -162,7 +161,7 @@ def tabulate(records: Sequence[RawRow], file: str, expect: frozenset[str]) -> Ta
         *warning([header.place] * numbered, "the unnamed column of row numbers is left out."),
         *warning([r.place for r in short], "fewer cells than the header; the rest are empty."),
         *warning(_padded(rows), _PADDED),
-        *warning(_notes(body), "read as a row of data. If it is a note or a total, remove it."),
+        *warning(_notes(body), "read as a row of data. If it is a note, remove it."),
     ]
     return Table(tuple(named), tuple(rows), tuple(warnings))
 
@@ -231,9 +230,7 @@ def _padded(rows: list[Row]) -> list[str]:
 
 
 def _notes(body: Sequence[RawRow]) -> list[str]:
-    """The last rows, if they are a total, or are emptier than the others and set apart."""
-    if _TOTAL.fullmatch(body[-1].cells[0].strip()):
-        return [body[-1].place]
+    """Return the last rows, if they are emptier than the others and set apart."""
     start = len(body) - 1
     while start and body[start].number == body[start - 1].number + 1:
         start -= 1

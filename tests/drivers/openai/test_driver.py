@@ -7,6 +7,7 @@ from harness.conversation import MAX_REQUESTS_PER_TURN, ToolCall, ToolResult, To
 from harness.drivers.openai.driver import ApiDriver
 from harness.drivers.protocol import Request
 from harness.drivers.rehearsal import loopback
+from harness.drivers.rehearsal.wire import json_response
 from harness.errors import RefusedError
 from harness.study.providers import Limits, Provider
 
@@ -117,3 +118,22 @@ def test_a_real_local_model():
         assert turn.verdict.status == "accepted"
         assert turn.verdict.model
         assert turn.verdict.usage.output_tokens
+
+
+@pytest.mark.parametrize(
+    ("usage", "content", "status"),
+    [
+        ({"prompt_tokens": 2048}, "No idea.", "provider-error"),
+        ({"prompt_tokens": 4096}, "", "provider-error"),
+        ({"prompt_tokens": 3000}, "No idea.", "provider-error"),
+        ({"prompt_tokens": 4400}, "Yes.", "accepted"),
+        ({"prompt_tokens": 0}, "Yes.", "accepted"),
+        ({"prompt_tokens": 300, "prompt_tokens_details": {"cached_tokens": 5000}}, "Y", "accepted"),
+    ],
+)
+def test_a_prompt_that_the_server_cut_is_not_held_against_the_model(usage, content, status):
+    body = {"choices": [{"finish_reason": "stop", "message": {"content": content}}], "usage": usage}
+    with Loopback(lambda _: json_response(200, body)) as service:
+        _, (turn,) = talk(service.api_url, prompts=["Is it in the text? " * 900])
+    assert turn.verdict.status == status
+    assert all("cut the prompt" in reason.detail for reason in turn.verdict.reasons)
