@@ -55,6 +55,7 @@ SUMMARY_KEYS_ADDED = {
         "tries",
     },
     3: {
+        "review.phases.rubric.criteria",
         "hypotheses.judged_by",
         "hypotheses.ratio",
         "hypotheses.results.seen",

@@ -21,7 +21,7 @@ class Method:
         return Climb(record).levels()
 
     def review_measures(self, rubric: Rubric) -> list[str]:
-        return [*rubric.measure_names, *rubric.scales]
+        return [*rubric.measure_names, *rubric.scores]
 
     def shares(self, values: Sequence[float], confidence: float) -> "Estimate":
         """A mean of values from 0 to 1."""

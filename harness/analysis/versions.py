@@ -167,7 +167,7 @@ class Analysis:
         asked, design = self._asked(phase), self.frozen.design
         latest = dict(self._defined(design))
         for name in asked:
-            score = name in self.reviews.rubrics[phase].scales
+            score = name in self.reviews.rubrics[phase].scores
             kept = Definition(
                 Measure(name), review=True, score=score, cluster=design.config.cluster_column
             )

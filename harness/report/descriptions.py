@@ -6,7 +6,7 @@ from harness.report.report import Report
 from harness.study.checks.check import Check
 from harness.study.checks.form import SCHEMA_CHECK
 from harness.study.design import Design
-from harness.study.rubric import FACTS_KEPT, REVIEW_PASS, Rubric
+from harness.study.rubric import CRITERIA_MET, FACTS_KEPT, REVIEW_PASS, SHARE_MET, Rubric
 from harness.study.work_checks import grader_of_work
 
 # A pattern, and no parser: the page must come out the same under every version of Python.
@@ -57,6 +57,9 @@ def _questions(rubric: Rubric) -> dict[str, str]:
     needs += [f"no to {name}" for name in rubric.fail_if]
     found = {item.name: item.question for item in rubric.items}
     found |= {name: item.question for name, item in rubric.scales.items()}
+    if rubric.criteria:
+        found[CRITERIA_MET] = "The answer meets every criterion of its case."
+        found[SHARE_MET] = "The share of its case's criteria that the answer meets."
     return found | {
         FACTS_KEPT: "Every fact of the case is kept.",
         REVIEW_PASS: f"A pass needs {', '.join(needs)}.",

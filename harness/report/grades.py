@@ -11,7 +11,7 @@ from harness.report.report import Report
 from harness.report.summary import Measured
 from harness.report.wording import grade_word, number
 from harness.study.grid import Key
-from harness.study.rubric import FACTS_KEPT, PREFERRED, REVIEW_PASS
+from harness.study.rubric import PREFERRED, REVIEW_PASS
 
 Tone = Literal["good", "bad", "warn", "note", ""]
 Value = float | str
@@ -57,7 +57,7 @@ class Labels:
         for rubric in self._report.analysis.reviews.rubrics.values():
             if rubric.compare and measure.check == PREFERRED:
                 return passes
-            if measure.check in (REVIEW_PASS, FACTS_KEPT, *rubric.pass_if, *rubric.fail_if):
+            if measure.check in (*rubric.wanted, *rubric.fail_if):
                 return passes != (measure.check in rubric.fail_if)
         for each in self._report.summary.hypotheses:
             one_bar = (each.at_least is None) != (each.at_most is None)

@@ -305,6 +305,8 @@ class _Study:
                 )
             return
         asked = ["whether each listed fact was kept"] if rubric.facts else []
+        if rubric.criteria:
+            asked.append("whether each of the case's criteria was met")
         for item in rubric.items:
             scale = (
                 f", from 0 to {len(item.scale) - 1}, met at {item.at_least}" if item.scale else ""

@@ -110,6 +110,7 @@ class RecordedRubric(Struct, frozen=True):
     instructions: str
     show: tuple[str, ...]
     facts: str | None
+    criteria: str | None
     items: tuple[RecordedItem, ...]
     pass_if: tuple[str, ...]
     fail_if: tuple[str, ...]

@@ -182,6 +182,10 @@ class Packet:
             return [_WHICH_IS_BETTER]
         mask = self.plan.mask
         found = [Question(fact_name(n), mask(f), FACT_STATES) for n, f in enumerate(self.facts, 1)]
+        for name, criterion in self.rubric.criteria_of(self.cells).items():
+            found.append(
+                Question(name, f"Is this true of it? {mask(criterion)}", {YES: "", NO: ""})
+            )
         for item in self.rubric.items:
             scale = {str(score): mask(label) for score, label in enumerate(item.scale)}
             found.append(Question(item.name, mask(item.question), scale or {YES: "", NO: ""}))
@@ -222,6 +226,7 @@ def packets(record: Record, plan: PhaseReview) -> list[Packet]:
         answers.sort(key=lambda each: _secret(plan, "order", each.result.receipt_sha256 or ""))
         reviewers = tuple(name for name, keys in shares.items() if trials[0].key in keys)
         packet = Packet(plan, tuple(answers), plan.cells(record.frozen, trials[0]), reviewers)
-        if packet.facts or not rubric.facts:  # a case may have been dropped before the rubric
+        has_facts = packet.facts or not rubric.facts  # a case may be older than the rubric
+        if has_facts and rubric.judges(packet.cells):
             found.append(packet)
     return sorted(found, key=lambda packet: packet.id)

@@ -22,7 +22,7 @@ from harness.reviewing.asking import Asking, recorded
 from harness.reviewing.packets import Packet, PhaseReview, is_identical, packets, plans
 from harness.settings import Settings
 from harness.study.grid import Key, Trial
-from harness.study.rubric import FIRST, KEPT, PREFERRED, SECOND, TIE, fact_name
+from harness.study.rubric import FIRST, KEPT, PREFERRED, SECOND, TIE, YES, fact_name
 
 REVIEW = "review"
 VERDICT, ADJUDICATION = "verdict", "adjudication"
@@ -203,7 +203,7 @@ class Outcome:
     def measures(self, verdict: Verdict) -> dict[str, bool]:
         if self.packet.rubric.compare:
             return {PREFERRED: verdict.answers[PREFERRED] == (FIRST, SECOND)[self.side]}
-        return self.packet.rubric.measures(verdict.answers, len(self.packet.facts))
+        return self.packet.rubric.measures(verdict.answers, self.packet.cells)
 
     def winner(self, verdict: Verdict) -> str | None:
         """Of a pair: the arm that this verdict prefers, if any."""
@@ -223,13 +223,9 @@ class Outcome:
 
     def means(self, verdicts: Sequence[Verdict], names: Iterable[str]) -> dict[str, float]:
         """Of these measures over these readers. With no reader, each is midway."""
-        scales = self.packet.rubric.scales.items()
+        rubric, cells = self.packet.rubric, self.packet.cells
         each: list[Mapping[str, float]] = [
-            {
-                **self.measures(v),
-                **{name: item.score(v.answers[item.name]) for name, item in scales},
-            }
-            for v in verdicts
+            {**self.measures(v), **rubric.scored(v.answers, cells)} for v in verdicts
         ]
         return {name: sum(m[name] for m in each) / len(each) if each else 0.5 for name in names}
 
@@ -250,11 +246,14 @@ class Outcome:
         return [{verdict.answers[fact_name(n)] for verdict in self.deciding} for n in numbers]
 
     def differ(self, verdicts: list[Verdict]) -> bool:
-        """On any measure, or on whether any one fact was kept."""
+        """Say whether they differ on any measure, any one fact or any one criterion."""
         if self.packet.rubric.compare:
             return len({verdict.answers[PREFERRED] for verdict in verdicts}) > 1
-        facts = [question.name for question in self.packet.questions if question.is_fact]
-        each = [(self.measures(v), [v.answers[fact] == KEPT for fact in facts]) for v in verdicts]
+        parts = [question.name for question in self.packet.questions if question.is_fact]
+        parts += self.packet.rubric.criteria_of(self.packet.cells)
+        each = [
+            (self.measures(v), [v.answers[part] in (KEPT, YES) for part in parts]) for v in verdicts
+        ]
         return any(other != each[0] for other in each)
 
     @cached_property
@@ -330,7 +329,7 @@ def observations(record: Record, plan: PhaseReview, found: Sequence[Outcome]) ->
             models = [verdict for verdict in outcome.readings if not verdict.reader.is_person]
             spans |= {name: (v, v) for name, v in outcome.means(models, seen).items()}
         elif outcome.deciding and not plan.spot_check:
-            scores = outcome.means(outcome.deciding, plan.rubric.scales)
+            scores = outcome.means(outcome.deciding, plan.rubric.scores)
             spans |= {**outcome.bounds, **{name: (v, v) for name, v in scores.items()}}
         for name, span in spans.items():
             seen[name][outcome.trial.key] = span
@@ -356,7 +355,7 @@ def _unread(record: Record, plan: PhaseReview, groups: list[tuple[Trial, ...]]) 
         tied = (trial.key for pair in groups if is_identical(record, pair) for trial in pair)
         return {PREFERRED: seen | dict.fromkeys(tied, (False, False))}
     items = {name: name for name in rubric.measure_names}
-    items |= {name: item.name for name, item in rubric.scales.items()}
+    items |= rubric.scores
     return {
         name: {
             key: (item in rubric.fail_if,) * 2 if its == "failed" else AWAITING

@@ -281,7 +281,7 @@ def _check_names(table: str, names: Iterable[str]) -> None:
 
 
 def review_names(config: Config) -> tuple[str, ...]:
-    return (*config.review.measure_names, *config.review.scales) if config.review else ()
+    return (*config.review.measure_names, *config.review.scores) if config.review else ()
 
 
 def all_measures(config: Config, check_names: Iterable[str]) -> dict[str, Measure]:

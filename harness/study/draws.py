@@ -25,6 +25,14 @@ def _draw(design: Design, *what: str) -> str:
     return sha256("\n".join((str(design.config.seed), *what)))
 
 
+def _reviewable(design: Design, trials: Iterable[Trial]) -> Iterable[Trial]:
+    rubric = design.config.review
+    if not (rubric and rubric.criteria):
+        return trials
+    cases = {name for name, case in design.cases.items() if rubric.judges(case.cells)}
+    return [trial for trial in trials if trial.case in cases]
+
+
 def sampled(design: Design, trials: Iterable[Trial], share: float) -> list[Trial]:
     """The trials to review. A larger share holds a smaller one.
 
@@ -35,7 +43,7 @@ def sampled(design: Design, trials: Iterable[Trial], share: float) -> list[Trial
     whole_cases, rubric = design.versions.analysis > 1, design.config.review
     strata: dict[object, dict[tuple[str, ...], list[Trial]]]
     strata = defaultdict(lambda: defaultdict(list))
-    for t in trials:
+    for t in _reviewable(design, trials):
         strata[t.phase, t.block, t.provider, t.source][
             (t.case,) if whole_cases else t.at_hop(1)
         ].append(t)
@@ -70,6 +78,7 @@ def spot_checked(design: Design, trials: Iterable[Trial]) -> set[tuple[str, str]
     if not (rubric and rubric.audit):
         return set()
     phases: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    trials = _reviewable(design, trials)
     for phase, case in {(t.phase, t.case) for t in trials if not (t.added or t.case in controls)}:
         phases[phase][unit_of(design, case)].append(case)
     return {

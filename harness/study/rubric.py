@@ -11,6 +11,9 @@ from harness.settings import Count, Settings, Share, check_known
 from harness.study.tables import column_name
 
 REVIEW_PASS, FACTS_KEPT = "review_pass", "facts_kept"
+CRITERIA_MET, SHARE_MET = "criteria_met", "criteria_met.score"
+MOST_CRITERIA = 50
+"""Of one case."""
 PREFERRED = "preferred"
 """The one question that is asked of a pair, and the measure of the pairs that an arm won."""
 FIRST, SECOND, TIE = "first", "second", "tie"
@@ -63,6 +66,8 @@ class Rubric(Settings, frozen=True):
     """The case's columns that a reviewer reads beside the answer."""
     facts: str | None = None
     """The column with a case's facts, one to a line."""
+    criteria: str | None = None
+    """The column with what a case's answer should do, one statement to a line."""
     items: tuple[Item, ...] = ()
     pass_if: tuple[str, ...] = ()
     fail_if: tuple[str, ...] = ()
@@ -78,8 +83,10 @@ class Rubric(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.compare:
             self._check_pairwise()
-        elif not (self.facts or self.items):
-            raise ValueError("there is nothing to judge; add facts, [[review.items]] or compare")
+        elif not (self.facts or self.criteria or self.items):
+            raise ValueError(
+                "there is nothing to judge; add facts, criteria, [[review.items]] or compare"
+            )
         self._check_items()
         if isinstance(self.sample, dict):
             check_known("sample", self.sample, self.reviewers)
@@ -96,6 +103,9 @@ class Rubric(Settings, frozen=True):
         for name, count in Counter(self._parts).items():
             if count > 1:
                 raise ValueError(f"two items are named {name!r}; rename one")
+        for item in self.items:
+            if self.criteria and re.fullmatch(r"criterion_\d+", item.name):
+                raise ValueError(f"the name {item.name!r} is taken; give the item another")
         check_known("pass_if", self.pass_if, self._parts)
         check_known("fail_if", self.fail_if, self._parts)
         for name in sorted({*self.pass_if} & {*self.fail_if}):
@@ -104,7 +114,7 @@ class Rubric(Settings, frozen=True):
     def _check_pairwise(self) -> None:
         if not len(self.compare) == len(set(self.compare)) == 2:
             raise ValueError('compare takes two different arms, such as ["new", "old"]')
-        for key in ("facts", "items", "pass_if", "fail_if"):
+        for key in ("facts", "criteria", "items", "pass_if", "fail_if"):
             if getattr(self, key):
                 raise ValueError(
                     f"compare asks only which of two answers is better, so it cannot go with "
@@ -115,7 +125,9 @@ class Rubric(Settings, frozen=True):
     def _parts(self) -> list[str]:
         if self.compare:
             return [PREFERRED]
-        return [*([FACTS_KEPT] if self.facts else []), *(item.name for item in self.items)]
+        by_column = {FACTS_KEPT: self.facts, CRITERIA_MET: self.criteria}
+        named = [name for name, column in by_column.items() if column]
+        return [*named, *(item.name for item in self.items)]
 
     @property
     def measure_names(self) -> list[str]:
@@ -126,6 +138,18 @@ class Rubric(Settings, frozen=True):
         """The items that have a scale, by the name of the measure that gives their mean score."""
         return {f"{item.name}.score": item for item in self.items if item.scale}
 
+    @property
+    def scores(self) -> dict[str, str]:
+        """The measures that are scores, each with the yes-or-no measure that it goes with."""
+        found = {name: item.name for name, item in self.scales.items()}
+        return {SHARE_MET: CRITERIA_MET, **found} if self.criteria else found
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The measures for which yes is good news."""
+        own = (CRITERIA_MET,) if self.criteria and CRITERIA_MET not in self.fail_if else ()
+        return REVIEW_PASS, FACTS_KEPT, *own, *self.pass_if
+
     def share(self, reviewer: str | None) -> float:
         """Of a model reviewer, or with None the share that is open to review at all."""
         if isinstance(self.sample, dict):
@@ -134,18 +158,41 @@ class Rubric(Settings, frozen=True):
         return self.sample
 
     def facts_of(self, cells: Mapping[str, str]) -> list[str]:
-        text = cells.get(column_name(self.facts), "") if self.facts else ""
-        return [line.strip() for line in text.splitlines() if line.strip()]
+        return _lines(cells, self.facts)
 
-    def measures(self, answers: Mapping[str, str], facts: int) -> dict[str, bool]:
+    def criteria_of(self, cells: Mapping[str, str]) -> dict[str, str]:
+        """Return a case's criteria, by the names of the questions that they become."""
+        lines = _lines(cells, self.criteria)
+        return {f"criterion_{number}": line for number, line in enumerate(lines, 1)}
+
+    def judges(self, cells: Mapping[str, str]) -> bool:
+        """Say whether a case is reviewed at all. One that lacks the study's criteria is not."""
+        return not self.criteria or bool(self.criteria_of(cells))
+
+    def scored(self, answers: Mapping[str, str], cells: Mapping[str, str]) -> dict[str, float]:
+        """Return the scores that one reader's answers come to, by measure name."""
+        found = {name: item.score(answers[item.name]) for name, item in self.scales.items()}
+        if criteria := self.criteria_of(cells):
+            found[SHARE_MET] = sum(answers[name] == YES for name in criteria) / len(criteria)
+        return found
+
+    def measures(self, answers: Mapping[str, str], cells: Mapping[str, str]) -> dict[str, bool]:
         """What one reader's answers come to, by measure name."""
         found = {item.name: item.is_yes(answers[item.name]) for item in self.items}
         if self.facts:
-            found[FACTS_KEPT] = all(answers[fact_name(n)] == KEPT for n in range(1, facts + 1))
+            numbers = range(1, len(self.facts_of(cells)) + 1)
+            found[FACTS_KEPT] = all(answers[fact_name(n)] == KEPT for n in numbers)
+        if self.criteria:
+            found[CRITERIA_MET] = all(answers[name] == YES for name in self.criteria_of(cells))
         if self.pass_if or self.fail_if:
             met = all(found[name] for name in self.pass_if)
             found[REVIEW_PASS] = met and not any(found[name] for name in self.fail_if)
         return found
+
+
+def _lines(cells: Mapping[str, str], column: str | None) -> list[str]:
+    text = cells.get(column_name(column), "") if column else ""
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def fact_name(number: int) -> str:

@@ -8,7 +8,7 @@ from harness.study.config import FILE, Config, all_measures, compares_arms, revi
 from harness.study.design import Design
 from harness.study.draws import cluster_of, paired, spot_checked
 from harness.study.hypotheses import OBJECTIONS, Hypothesis, Measure
-from harness.study.rubric import LEAST_SPOT_CHECKED, PREFERRED
+from harness.study.rubric import LEAST_SPOT_CHECKED, MOST_CRITERIA, PREFERRED, Rubric
 from harness.study.rules import Rules
 from harness.study.scope import PlannedTest, in_scope, planned_tests, reviewed_measures
 from harness.study.tables import column_name
@@ -234,6 +234,9 @@ def _vet_rubric(design: Design) -> None:
         check_known("review.facts", [column_name(rubric.facts)], columns)
         for case in (case for case in cases.values() if not rubric.facts_of(case.cells)):
             raise ValueError(f"review.facts: case {case.id} has none; give it one to a line")
+    if rubric.criteria:
+        check_known("review.criteria", [column_name(rubric.criteria)], columns)
+        _vet_criteria(design, rubric)
     if rubric.hops == "all" and not design.hops:
         raise ValueError("review.hops: only a [chain] has hops; remove the key")
     if rubric.hide and not design.converses:
@@ -242,6 +245,15 @@ def _vet_rubric(design: Design) -> None:
         raise ValueError(f"review: {name!r} is also the name of a check; rename one")
     for item in (item for item in rubric.items if item.check):
         check_known(f"review.items: {item.name}: check", [item.check or ""], checks)
+
+
+def _vet_criteria(design: Design, rubric: Rubric) -> None:
+    counts = {name: len(rubric.criteria_of(case.cells)) for name, case in design.cases.items()}
+    if not any(counts.values()):
+        raise ValueError("review.criteria: no case has any; give a case one to a line")
+    for name, count in counts.items():
+        if count > MOST_CRITERIA:
+            raise ValueError(f"review.criteria: case {name} has more than {MOST_CRITERIA}")
 
 
 def _vet_sequential(key: str, hypothesis: Hypothesis, design: Design) -> None:

@@ -4,8 +4,8 @@ import io
 import os
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import InputError

@@ -14,7 +14,7 @@ from harness.report.compare.pairing import Paired, Pairing, Run
 from harness.report.period import Period, period
 from harness.study.config import is_pilot
 from harness.study.manifest import Mode
-from harness.study.rubric import FACTS_KEPT, REVIEW_PASS, Rubric
+from harness.study.rubric import Rubric
 
 Verdict = Literal["worse", "better", "lower", "higher", "unclear", "untestable"]
 """`lower` and `higher` are for a measure, such as a length, that has no good end."""
@@ -119,7 +119,7 @@ def _better(defined: Definition, rubric: Rubric | None) -> Direction | None:
         passing = all(_better(part, rubric) == "higher" for part in defined.parts) or None
     elif defined.review and rubric:
         item = (measure.graded_by or "").removesuffix(".score")
-        if item in (REVIEW_PASS, FACTS_KEPT, *rubric.pass_if, *rubric.fail_if):
+        if item in (*rubric.wanted, *rubric.fail_if):
             passing = item not in rubric.fail_if
     elif measure.graded_by:
         passing = True
