@@ -1,21 +1,21 @@
 """Agent trials in the report: the use of skills, and each trial's tests and changes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.kinds.agent import TESTS_CHECK, Agent
 from harness.kinds.agent.tasks import frozen_tasks
-from harness.record.attempt import Attempt
+from harness.record.attempt import CHANGES, Attempt
+from harness.record.changes import read_changes
 from harness.report.section import Line, Section, Shown, last_attempt, render
+from harness.reviewing.diffs import ON_THE_REPORT, diff_html, diff_style
 from harness.study.grade import Grade
 
-_MOST_DIFF_LINES, _MOST_TESTS, _LONGEST_LINE, _LONGEST_RESULT = 400, 100, 500, 4000
-_TONES = {"+": "added", "-": "removed", "@": "place"}
+_MOST_TESTS, _LONGEST_RESULT = 100, 4000
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,6 @@ class AgentFigures:
     cells: list[AgentCell]
     left_out: dict[str, str]
     """The tasks that were found unsound before any call, each with the reason."""
-
-
-class ChangedFile(NamedTuple):
-    name: str
-    lines: list[tuple[str, str]]
-    """Each after its tone."""
 
 
 class AgentSection(Section):
@@ -92,7 +86,13 @@ class AgentSection(Section):
 
     def render(self, public: bool) -> str:
         tested = any(TESTS_CHECK in design.check_names for design in self.record.frozen.designs)
-        return render("harness.kinds.agent", "agent.html", a=self.figures, tested=tested)
+        return render(
+            "harness.kinds.agent",
+            "agent.html",
+            a=self.figures,
+            tested=tested,
+            diff_style=diff_style(),
+        )
 
 
 def _skills(result: Attempt | None) -> list[tuple[str, bool]]:
@@ -115,37 +115,15 @@ def _cell(cell: Cell, rows: list[TrialRow]) -> AgentCell:
 
 def _work(result: Attempt) -> Json:
     grade = result.grades().get(TESTS_CHECK, Grade(None)).details
-    lines, tests = (result.changes() or "").split("\n"), grade.get("tests", {}).items()
+    changes, tests = read_changes(result.changes() or ""), grade.get("tests", {}).items()
     return {
-        "path": result.path,
         "tested": TESTS_CHECK in result.checks,
         "grade": grade,
         "unmet": [(name, ending) for name, ending in tests if ending != "passed"],
         "met": [(name, "") for name, ending in tests if ending == "passed"],
         "most_tests": _MOST_TESTS,
-        "notes": [line.removeprefix("# ") for line in lines if line.startswith("# ")],
-        "files": list(changed_files(lines[:_MOST_DIFF_LINES])),
-        "cut": len(lines) > _MOST_DIFF_LINES,
+        "changes": diff_html(changes, ON_THE_REPORT, f"{result.path}/{CHANGES}"),
     }
-
-
-def changed_files(lines: Iterable[str]) -> Iterator[ChangedFile]:
-    """A diff for reading, without the lines that only `git apply` needs."""
-    file, part = None, ""
-    for line in filter(None, lines):
-        if line.startswith("diff --git "):
-            if file:
-                yield file
-            both = line.removeprefix("diff --git ")  # the same name twice, as nothing is renamed
-            file, part = ChangedFile(both[: len(both) // 2].strip('"')[2:], []), "head"
-        elif file and (part == "hunks" or line.startswith("@@")):
-            file.lines.append((_TONES.get(line[0], ""), line[:_LONGEST_LINE]))
-            part = "hunks"
-        elif file and part == "head" and not line.startswith(("index ", "--- ", "+++ ")):
-            part = "binary" if line == "GIT binary patch" else part
-            file.lines.append(("place", "a binary file" if part == "binary" else line))
-    if file:
-        yield file
 
 
 def _cut(text: str) -> str:

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from harness.kinds.agent.diff import between
-from harness.kinds.agent.section import changed_files
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File
+from harness.record.changes import read_changes
 
 from browser import chromium, opened
 from studies import CLAUDE, CODEX, Study, cli_environ
@@ -74,7 +74,7 @@ def test_the_script_runs_its_commands_through_both_clis(example):
 def test_a_diff_is_shown_without_what_only_git_needs():
     before = {"a b": File(PLAIN, b"-- x\n"), "run": File(PLAIN, b"")}
     after = {"a b": File(PLAIN, b"++ y\n"), "bin": File(PLAIN, b"\0"), "run": File(RUNNABLE, b"")}
-    assert dict(changed_files(between(before, after).decode().split("\n"))) == {
+    assert dict(read_changes(between(before, after).decode()).files) == {
         "a b": [("place", "@@ -1 +1 @@"), ("removed", "--- x"), ("added", "+++ y")],
         "bin": [("place", "new file mode 100644"), ("place", "a binary file")],
         "run": [("place", "old mode 100644"), ("place", "new mode 100755")],
