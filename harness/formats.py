@@ -56,6 +56,7 @@ SUMMARY_KEYS_ADDED = {
     },
     3: {
         "review.phases.rubric.criteria",
+        "ablation",
         "hypotheses.judged_by",
         "hypotheses.ratio",
         "hypotheses.results.seen",

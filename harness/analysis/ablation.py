@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from harness.analysis import statistics
+from harness.analysis.figures import Interval
 from harness.analysis.measures import Definition, Sample, matched
 from harness.analysis.ratios import typical_ratio
 from harness.analysis.rows import TrialRow
@@ -28,7 +29,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class PartEffect:
+class PartEffect(Interval):
     """What one part does to one measure, with a random half of the other parts present.
 
     The estimate is the figure with the part less that without it or, for a value, over it.
@@ -39,8 +40,6 @@ class PartEffect:
     provider: str
     phase: str
     estimate: float | None
-    low: float | None
-    high: float | None
     p: float | None
     p_adjusted: float | None
     verdict: Finding

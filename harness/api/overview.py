@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness import shipped
+from harness.analysis.ablation_power import AblationPlan, ablation_plan
 from harness.analysis.ladder import Climb
 from harness.analysis.power import Power, power_plan
 from harness.analysis.stopping import Stopping
@@ -60,6 +61,7 @@ class Counts:
     judge: str | None
     review_calls: dict[str, int]
     power: list[Power]
+    ablation: AblationPlan | None
     warnings: list[str]
 
 
@@ -79,6 +81,10 @@ class Plan:
         so_far = Analysis(record, reviews(record)) if record and design.config.hypotheses else None
         return power_plan(design, self.trials.values(), so_far)
 
+    @cached_property
+    def ablation(self) -> AblationPlan | None:
+        return ablation_plan(self.designs[-1], self.trials.values())
+
     def counts(self) -> Counts:
         config, trials = self.designs[-1].config, self.trials.values()
         cells: dict[tuple[str, str | None], list[Trial]] = {}
@@ -97,6 +103,7 @@ class Plan:
                 for phase in (config.phases if config.review else ())
             },
             power=self.power,
+            ablation=self.ablation,
             warnings=list(self.warnings),
         )
 

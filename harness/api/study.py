@@ -27,6 +27,7 @@ from harness.study.grid import Trial
 if TYPE_CHECKING:  # a program that only sweeps does without these
     from harness.api.review import Imported, Sheet
     from harness.api.tries import TriedAnswer
+    from harness.api.trim import Trimmed
 
 Place = str | os.PathLike[str]
 
@@ -169,6 +170,17 @@ class Study:
 
         _warn(replicate(self.folder, Path(folder), manifest_sha256).notes)
         return Study(folder)
+
+    def trim(self, out: Place, *, keep: Sequence[str] = ()) -> "Trimmed":
+        """Write an ablation's files to `out`, without the parts that showed no benefit.
+
+        The result's `lines` go at the end of `study.toml`, to confirm that on held-out cases.
+        """
+        from harness.api.trim import trim
+
+        trimmed = trim(self.folder, Path(out), _names(keep))
+        _warn(trimmed.notes)
+        return trimmed
 
     def review_run(
         self,

@@ -16,6 +16,7 @@ from harness.cli.root import root
 from harness.cli.show import show
 from harness.cli.sweep import sweep
 from harness.cli.tries import try_
+from harness.cli.trim import trim
 from harness.errors import InputError
 
 _OPTIONS = {"run": "--run", "report": "--report", "check-report": "--check-report"}
@@ -34,7 +35,7 @@ app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=
 app.callback(invoke_without_command=True)(root)
 
 _PANELS = {
-    "Design": (demo, init, plan, rehearse, try_, freeze, registration, amend, replicate),
+    "Design": (demo, init, plan, rehearse, try_, freeze, registration, amend, trim, replicate),
     "Run": (sweep,),
     "Read": (show, compare, export, methods, render, publish, regrade),
     "Clients": (doctor, recognise, controls),

@@ -71,6 +71,7 @@ def plan(
 
     from harness.api.overview import planned
     from harness.cli.figures import print_power
+    from harness.cli.parts import print_parts
 
     with planned(study) as found:
         if not as_json:
@@ -86,6 +87,8 @@ def plan(
             print_json(asdict(found.counts()))
         else:
             _print_counts(found.counts())
+            if found.ablation:
+                print_parts(found.ablation)
             print_power(found.power)
 
 

@@ -8,6 +8,7 @@ from harness.analysis.hypotheses import TestedHypothesis
 from harness.analysis.power import MOST_UNITS, Power
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
+from harness.cli.parts import print_effects
 from harness.report import wording
 from harness.report.report import Report
 from harness.report.section import Line
@@ -38,6 +39,7 @@ def print_summary(report: Report) -> None:
     for section in (each for each in report.sections if each.figures):
         for title, lines in section.tables().items():
             _print_lines(title, lines, summary)
+    print_effects(summary.ablation)
     for hypothesis in summary.hypotheses:
         _print_hypothesis(hypothesis, summary, report.noun)
     if summary.ladder:

@@ -13,25 +13,34 @@ def publish(
     out: Annotated[Path, typer.Argument(help="The page to write. It must be a new file.")],
     excerpt: Annotated[
         list[str] | None,
-        typer.Option(metavar="PROVIDER/TRIAL", help="Show this trial too; may be repeated."),
+        typer.Option(
+            metavar="PROVIDER/TRIAL",
+            help="Show this trial too, or this file that an ablation splits; may be repeated.",
+        ),
     ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Write a page with the figures, and only those prompts and answers that you name."""
     from harness.api.registry import open_record
+    from harness.report.ablation import showable
     from harness.report.page import excerpt_warnings, render_page, write_page
     from harness.report.report import Report
     from harness.settings import nearest
 
     record = open_record(study)
     keys = {"/".join(key): key for key in record.frozen.trials}
-    for name in excerpt or []:
-        if name not in keys:
-            raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {nearest(name, keys)}")
-    chosen = [keys[name] for name in excerpt or []]
-    report = Report(record)
-    write_page(study, out, render_page(report, public=True, excerpts=chosen))
+    report, names = Report(record), excerpt or []
+    ablated = showable(report.analysis)
+    for name in names:
+        if name not in keys and name not in ablated:
+            hint = nearest(name, [*ablated, *keys])
+            raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {hint}")
+    chosen = [keys[name] for name in names if name in keys]
+    files = [name for name in names if name in ablated]
+    write_page(study, out, render_page(report, public=True, excerpts=chosen, files=files))
+    if ablated and not files:
+        warn(f"The page has no text of the parts. To show it, add --excerpt {ablated[0]}")
     for warning in excerpt_warnings(report, chosen):
         warn(warning)
     if as_json:

@@ -19,6 +19,7 @@ from harness.canonical import Json, sha256
 from harness.record.attempt import Attempt
 from harness.record.status import Status
 from harness.record.upgrades import UNFILLED, was_sent_unfilled
+from harness.report.ablation import parts_given
 from harness.report.contrasts import contrasts
 from harness.report.descriptions import descriptions
 from harness.report.grades import NOT_LOST, Label, Labels, failed_checks, standing
@@ -64,7 +65,7 @@ def has_outcomes(report: Report) -> bool:
 
 def list_chosen(report: Report, keys: Sequence[Key]) -> list[Entry]:
     """A chain's hop is shown alone, since its author chose no other."""
-    reader = _Reader(report, Labels(report, set(keys)))
+    reader = _Reader(report, Labels(report, set(keys)), public=True)
     rows = (report.analysis.rows[key] for key in dict.fromkeys(keys))
     return [reader.entry(row._replace(earlier=()), alone=bool(row.trial.hop)) for row in rows]
 
@@ -117,7 +118,8 @@ def _cases_with_room(rows: list[TrialRow]) -> Iterator[list[TrialRow]]:
 
 
 class _Reader:
-    def __init__(self, report: Report, grades: Labels) -> None:
+    def __init__(self, report: Report, grades: Labels, public: bool = False) -> None:
+        self._public = public
         self._record, self._regrades = report.analysis.record, report.analysis.regrades
         self._sections, self._grades = report.sections, grades
         self._described = descriptions(report)
@@ -133,6 +135,8 @@ class _Reader:
         # What a kind shows may be long, and a reader should not have to pass it to learn why.
         got = [*why, *shown.answer] if shown.answer else [("Answer", _readable(answer)), *why]
         got += self._regraded(attempt) if attempt else ()
+        parts = parts_given(self._record.frozen.source(row.trial), row.trial, not self._public)
+        asked = (*parts, *shown.asked, *prompts, *self._expected(row))
         return Entry(
             row=row,
             title=self._title(row, prompts),
@@ -140,7 +144,7 @@ class _Reader:
             grade=self._grades.ending(row, shown.ending) if shown.ending else overall,
             grades=sorted(self._grades.each(row), key=lambda grade: grade.tone != "bad"),
             gist=_short(answer["text"] if shown.gist is None else shown.gist),
-            asked=[each for each in (*shown.asked, *prompts, *self._expected(row)) if each[1]],
+            asked=[each for each in asked if each[1]],
             got=[each for each in got if each[1]],
             attempts=self._attempts(row),
             shown=shown,

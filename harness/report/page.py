@@ -4,12 +4,13 @@ import base64
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.resources import files
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.report import axes, listing, wording
+from harness.report.ablation import render_parts
 from harness.report.amended import amended_hypotheses
 from harness.report.contrasts import contrast_name
 from harness.report.descriptions import descriptions
@@ -23,13 +24,22 @@ from harness.study.inputs import check_outside_record
 _COMPARISON = ("view.js", "differences.js", "answers.js", "comparison.js")
 
 
-def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key] = ()) -> bytes:
-    """A public page holds no prompt or answer but those of `excerpts`."""
+def render_page(
+    report: Report,
+    *,
+    public: bool = False,
+    excerpts: Sequence[Key] = (),
+    files: Collection[str] = (),
+) -> bytes:
+    """A public page holds no prompt or answer but `excerpts`, and an ablation's `files`."""
     listed = {"trials": []} if public else listing.list_all(report)
     chosen = listing.list_chosen(report, excerpts) if public else []
     script = "".join(map(_asset, ("report.js", *(_COMPARISON if listed["trials"] else ()))))
     sections = [each for each in (*report.sections, report.review) if each.figures]
     summary = report.summary
+    rendered = {each.name: each.render(public) for each in sections}
+    if summary.ablation:
+        rendered["parts"] = render_parts(report, files if public else None)
     page = render(
         "harness.report",
         "report.html",
@@ -40,7 +50,7 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
         converses=report.analysis.frozen.design.converses,
         pairwise=any(rubric.compare for rubric in report.analysis.reviews.rubrics.values()),
         order=_order(report, "comparison" if listed["trials"] else "excerpts" if chosen else None),
-        sections={each.name: each.render(public) for each in sections},
+        sections=rendered,
         standings=Counter(map(standing, listing.whole_rows(report))),
         flows=flows(summary),
         amended=amended_hypotheses(report.analysis.frozen),
@@ -50,7 +60,7 @@ def render_page(report: Report, *, public: bool = False, excerpts: Sequence[Key]
         described=descriptions(report),
         # Without `<`, no text can end the element that holds it.
         data=json.dumps(listed, separators=(",", ":")).replace("<", "\\u003c"),
-        style=_asset("report.css") + _asset("comparison.css"),
+        style=_asset("report.css") + _asset("comparison.css") + _asset("parts.css"),
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         axes=axes,
@@ -76,6 +86,8 @@ def _order(report: Report, answers: str | None) -> list[str]:
     summary, figures = report.summary, []
     if summary.hypotheses:
         figures.append("hypotheses")
+    if summary.ablation:
+        figures.append("parts")
     if listing.has_outcomes(report):
         figures.append("outcomes")
     own = [each.name for each in report.sections if each.figures]

@@ -9,6 +9,7 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from harness import formats
+from harness.analysis.ablation import part_effects
 from harness.analysis.figures import (
     TrialCounts,
     corrected,
@@ -126,6 +127,7 @@ def _summarise(
         cells=_cells(analysis),
         measures=_measures(analysis),
         hypotheses=hypotheses,
+        ablation=part_effects(analysis),
         ladder=analysis.levels,
         regrades=[added.path for added in record.additions.get("regrade", [])],
         provisional=analysis.reviews.provisional,

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from harness.analysis.ablation import PartEffect
 from harness.analysis.figures import (
     Corrected,
     Figure,
@@ -180,6 +181,7 @@ class Summary:
     cells: list[CellOutcomes]
     measures: list[Measured]
     hypotheses: list[TestedHypothesis]
+    ablation: list[PartEffect]
     ladder: list[Level]
     regrades: list[str]
     provisional: bool

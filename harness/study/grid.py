@@ -157,7 +157,7 @@ def _parts(config: Config, cases: Mapping[str, Case]) -> Iterator[_Part]:
             "use fewer"
         )
     for phase_name, phase in config.phases.items():
-        in_phase = _choose(list(cases.values()), phase)
+        in_phase = chosen_by(list(cases.values()), phase)
         if config.spares_held_out(phase_name):
             in_phase = [case for case in in_phase if HELD_OUT not in case.tags]
         names: Iterable[str | None] = config.blocks if phase.blocks is None else phase.blocks
@@ -166,7 +166,7 @@ def _parts(config: Config, cases: Mapping[str, Case]) -> Iterator[_Part]:
             yield _Part(
                 phase_name,
                 block_name,
-                _choose(in_phase, block),
+                chosen_by(in_phase, block),
                 phase.providers or block.providers or config.providers,
                 config.arms_in(phase_name, block),
                 phase.repeats or block.repeats or config.repeats,
@@ -187,7 +187,8 @@ def _trials(part: _Part, most_hops: int, source: int) -> Iterator[Trial]:
             yield Trial(provider, name + suffix, case_id, arm, repeat, hop, phase, block, source)
 
 
-def _choose(cases: list[Case], part: Block | Phase) -> list[Case]:
+def chosen_by(cases: list[Case], part: Block | Phase) -> list[Case]:
+    """Return those of the cases that a block or a phase takes."""
     if part.cases is not None:
         named = set(map(str, part.cases))
         cases = [case for case in cases if case.id in named]

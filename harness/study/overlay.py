@@ -38,6 +38,14 @@ class Overlay:
         paths = (path for path in (*self.files, *self.links) if path.startswith(inside))
         return sorted({path.removeprefix(inside).partition("/")[0] for path in paths})
 
+    def moved(self, folder: str) -> "Overlay":
+        return Overlay(
+            folder,
+            {f"{folder}/{self.inner(path)}": data for path, data in self.files.items()},
+            {f"{folder}/{self.inner(path)}": target for path, target in self.links.items()},
+            {f"{folder}/{self.inner(path)}" for path in self.runnable},
+        )
+
     def without(self, parts: Iterable[Part]) -> "Overlay":
         """A skill goes with all its files, and with every link that leads to it."""
         parts = list(parts)
