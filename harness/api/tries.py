@@ -82,26 +82,38 @@ def run_tries(
 ) -> Tried:
     """Call `count` cases: by default those that the selection names, or else three."""
     with _unfrozen(root, selection, count) as (study, registered, notes):
-        # A sweep has the digest as its user's consent to a bill. A try has none.
-        if not allow_api and (billed := billed_by_api(study, study.trials.values())):
-            raise RefusedError(
-                f"this would call {' and '.join(billed)}, billed by API and not to a subscription. "
-                "To pay for that, add --allow-api"
-            )
-        _check_log_is_apart(root, study.design)
-        record, folder, trials = Record(study), study.attempts_root, list(study.trials.values())
-        folder.mkdir(parents=True)
-        sync_folder(folder.parent)
-        sync_folder(root)
-        try:
-            known = list(registered.every_attempt()) if registered else []
-            result = run_sweep(record, trials, options, observer, known)
-        finally:
-            with suppress(OSError):  # they are empty only if no call was made
-                folder.rmdir()
-                folder.parent.rmdir()
-        answers = [answer for trial in trials for answer in _answers(record, trial)]
-        return Tried(study.mode, answers, result, folder if answers else None, notes)
+        return call_tries(study, registered, notes, options, observer, allow_api)
+
+
+def call_tries(
+    study: Unfrozen,
+    registered: Record | None,
+    notes: tuple[str, ...],
+    options: Options,
+    observer: Observer,
+    allow_api: bool,
+) -> Tried:
+    """Make a try's calls, and log them. `registered` is the study's own record, if it has one."""
+    # A sweep has the digest as its user's consent to a bill. A try has none.
+    if not allow_api and (billed := billed_by_api(study, study.trials.values())):
+        raise RefusedError(
+            f"this would call {' and '.join(billed)}, billed by API and not to a subscription. "
+            "To pay for that, add --allow-api"
+        )
+    _check_log_is_apart(study.root, study.design)
+    record, folder, trials = Record(study), study.attempts_root, list(study.trials.values())
+    folder.mkdir(parents=True)
+    sync_folder(folder.parent)
+    sync_folder(study.root)
+    try:
+        known = list(registered.every_attempt()) if registered else []
+        result = run_sweep(record, trials, options, observer, known)
+    finally:
+        with suppress(OSError):  # they are empty only if no call was made
+            folder.rmdir()
+            folder.parent.rmdir()
+    answers = [answer for trial in trials for answer in _answers(record, trial)]
+    return Tried(study.mode, answers, result, folder if answers else None, notes)
 
 
 def _check_log_is_apart(root: Path, design: Design) -> None:

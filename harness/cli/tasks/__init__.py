@@ -2,7 +2,7 @@
 
 import typer
 
-from harness.cli.tasks import check, from_git, setup
+from harness.cli.tasks import check, draft, from_git, setup
 
 app = typer.Typer(
     no_args_is_help=True, help="Make and check the coding tasks that an agent study runs."
@@ -10,3 +10,4 @@ app = typer.Typer(
 app.command()(from_git.from_git)
 app.command()(setup.setup)
 app.command()(check.check)
+app.command()(draft.draft)

@@ -1,12 +1,17 @@
 """`harness tasks check`: find out which tasks are sound."""
 
-from typing import Annotated
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli.common import HERE, JsonOption, StudyOption, print_json, say, warn
-from harness.cli.tasks.common import study_settings
+from harness.cli.tasks.common import progress, working_tasks
 from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.kinds.agent.soundness.judging import Finding
+    from harness.kinds.agent.tasks import Task
 
 _SHOWN_LINES = 12
 
@@ -14,7 +19,7 @@ _SHOWN_LINES = 12
 def check(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="TASK", help="The tasks to check; by default all."),
+        typer.Argument(metavar="TASK", help="An id, or its start. By default, every task."),
     ] = None,
     runs: Annotated[
         int,
@@ -24,43 +29,58 @@ def check(
             help="How many times to run the tests before and after, to find flaky ones.",
         ),
     ] = 2,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, metavar="N", help="How many at once; by default one a core."),
+    ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Check that each task's tests fail before its solution and pass after it. Exits 1 if not."""
-    from msgspec import to_builtins
+    """Check that each task is fair, fails as it stands, and passes with its solution.
 
-    from harness.api.registry import REGISTRY
-    from harness.kinds.agent.soundness import Checker
-    from harness.kinds.agent.tasks import read_task, task_ids
-    from harness.kinds.agent.testing import Tester
-    from harness.kinds.agent.withholding import Withholder
-    from harness.settings import nearest
+    Exits 1 if any does not.
+    """
+    from harness.kinds.agent.soundness.together import side_by_side, usual_jobs
 
-    config, agent = study_settings(study)
-    if not (known := task_ids(study, agent.tasks)):
-        raise InputError(f"there are no tasks in {agent.tasks}/; try `harness tasks from-git REPO`")
-    for name in (name for name in names or () if name not in known):
-        raise InputError(f"there is no task {name!r}; {nearest(name, known)}")
-    if not agent.test:
+    tasks = working_tasks(study)
+    chosen = tasks.named(names)
+    if not tasks.agent.test:
         raise InputError("study.toml: agent.test: there is none, so the tasks need no checking")
-    checker, findings = Checker(Tester.here(agent, study, REGISTRY.client_files), runs), {}
-    withholder = Withholder(study, agent, config.files)
-    for name in names or known:
-        task = withholder.task(read_task(study, agent.tasks, name, agent.remove))
-        findings[name] = found = checker.check(task)
-        if as_json:
-            continue
-        say(f"{name}: {found.verdict(task)}")
-        for line in found.output.splitlines()[-_SHOWN_LINES:] if names else ():
-            say(f"    {line}")
-    for note in withholder.notes():
+    checker, findings = tasks.checker(runs, afresh=True), {}
+    subjects = ((tasks.read(name), tasks.instruction(name)) for name in chosen)
+    checked = side_by_side(lambda each: checker.check(*each), subjects, jobs or usual_jobs())
+    with closing(checked), progress("Checking", len(chosen)) as advance:
+        for (task, _), found in checked:
+            findings[task.id] = found
+            advance([] if as_json else _lines(task, found, in_full=bool(names)))
+    for note in tasks.withholder.notes():
         warn(f"warning: {note}")
+    for name, found in findings.items():
+        for note in found.notes():
+            warn(f"note: in {name}, {note}")
     sound = sum(not found.fault for found in findings.values())
     if as_json:
-        print_json({"sound": sound, "tasks": to_builtins(findings)})
+        print_json({"sound": sound, "tasks": {n: _as_json(each) for n, each in findings.items()}})
     else:
         say(f"\n{sound:,} of {len(findings):,} tasks are sound. A freeze keeps only those.")
         if sound < len(findings) and not names:
             say("To see a task's output, run `harness tasks check TASK`.")
     raise typer.Exit(int(sound < len(findings)))
+
+
+def _lines(task: "Task", found: "Finding", in_full: bool) -> list[str]:
+    output = found.output.splitlines()[-_SHOWN_LINES:] if in_full else []
+    return [f"{task.id}: {found.verdict(task)}", *(f"    {line}" for line in output)]
+
+
+def _as_json(found: "Finding") -> dict[str, object]:
+    return {
+        "fault": found.fault,
+        "required": found.required.tests,
+        "required_if_present": found.required.if_present,
+        "required_families": found.required.families,
+        "failing": found.failing,
+        "flaky": found.flaky,
+        "output": found.output,
+        "uncounted": found.uncounted,
+    }

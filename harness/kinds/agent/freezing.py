@@ -3,7 +3,9 @@
 A task that is not sound is left out of the grid, but stays in the record, with the reason.
 """
 
+import json
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
@@ -11,8 +13,14 @@ from msgspec import to_builtins
 
 from harness.errors import InputError
 from harness.kinds.agent import Agent
-from harness.kinds.agent.soundness import Checker, Finding
+from harness.kinds.agent.arms import Arms
+from harness.kinds.agent.copies import is_copy
+from harness.kinds.agent.mining.notes import named_by_clients
+from harness.kinds.agent.soundness.checker import Checker
+from harness.kinds.agent.soundness.judging import Finding
+from harness.kinds.agent.soundness.together import side_by_side, usual_jobs
 from harness.kinds.agent.tasks import (
+    ABOUT,
     ARCHIVE,
     INSTRUCTION,
     PARTS,
@@ -35,7 +43,8 @@ from harness.kinds.agent.tasks import (
 from harness.kinds.agent.testing import Tester
 from harness.kinds.agent.toolchains.pinning import Pins
 from harness.kinds.agent.trees import Archive, Tree, digest, matches, write_tree
-from harness.kinds.agent.withholding import Withholder, same_but_for
+from harness.kinds.agent.withholding import Withholder, without_withheld
+from harness.plurals import first_few
 from harness.settings import nearest
 from harness.study.config import FILE, Arm, Config
 from harness.study.design import Design, Drafting, Gathered, Rows
@@ -62,6 +71,8 @@ def task_rows(agent: Agent, inputs: Inputs, config: Config, rows: Rows) -> Rows:
             )
         file = f"{agent.tasks}/{name}/{INSTRUCTION}"
         text = inputs.text(file, f"task {name}", config.encoding)
+        if inputs.has(about := f"{agent.tasks}/{name}/{ABOUT}"):
+            inputs.read(about, f"task {name}")
         made.append((place, {**cells, "instruction": text}))
     return made
 
@@ -74,28 +85,30 @@ class Gatherer:
         self._clients, before = drafting.registry.client_files, drafting.before
         self._before = before if before and before.kind(Agent) else None
         self._earlier = frozen_tasks(self._before) if self._before else FrozenTasks({}, {})
+        self._inputs = drafting.inputs
         self._warnings: list[str] = []
         self._withholder = Withholder(self._root, agent, self._config.files)
 
     def gather(self, cases: Mapping[str, Case]) -> Gathered:
         archive, tasks = Archive(), {}
-        arms = self._config.arms or {"": Arm()}
-        overlays = {name: self._overlay(name, arm) for name, arm in arms.items()}
-        starts: dict[str, list[str]] = {name: [] for name in arms}
+        overlays = {name: self._overlay(name, arm) for name, arm in self._config.arms.items()}
+        arms = Arms.of(self._config, overlays, self._inputs)
+        starts: dict[str, list[str]] = {name: [] for name in arms.settings}
         pins = Pins(self._agent, self._root, self._clients, self._before)
-        for name in cases:
-            pins.renew(task := self._task(name))
-            for arm, settings in arms.items():
-                start = in_arm(task.workspace, settings, overlays[arm])
-                refuse_escapes(
-                    f"{self._agent.tasks}/{name}", start, settings, overlays[arm], self._clients
-                )
-                starts[arm].append(digest(start))
-                self._warn_of_notes(arm, settings, task.workspace)
-            finding = self._finding(task)
-            workspace, tests, solution = (archive.add(getattr(task, part)) for part in PARTS)
-            required = archive.add_list(finding.required)
-            tasks[name] = FrozenTask(workspace, tests, solution, required, finding.fault)
+        checker = Checker(Tester.here(self._agent, self._root, self._clients), arms)
+
+        def find(task: Task) -> Finding:
+            instruction = cases[task.id].cells["instruction"]
+            return self._kept_finding(task, instruction, arms) or checker.check(task, instruction)
+
+        admitted = (self._admitted(self._task(name), arms) for name in cases)
+        with closing(side_by_side(find, admitted, usual_jobs())) as found:
+            for task, finding in found:
+                pins.renew(task)
+                for name, arm in arms.settings.items():
+                    starts[name].append(digest(in_arm(task.workspace, arm, arms.overlays[name])))
+                self._warn_of_finding(task, finding)
+                tasks[task.id] = FrozenTask.of(task, finding.required, finding.fault, archive)
         left_out = {name: task.fault for name, task in tasks.items() if task.fault}
         notes = [f"the task {name} is left out: {why}" for name, why in left_out.items()]
         if len(left_out) == len(tasks):
@@ -104,7 +117,7 @@ class Gatherer:
         self._warn_of_equal_arms(starts)
         frozen = FrozenTasks(
             tasks,
-            {arm: archive.add(tree) for arm, tree in overlays.items()},
+            {arm: archive.add(tree) for arm, tree in arms.overlays.items()},
             self._earlier.withheld | self._withholder.paths_by_place(),
         )
         return Gathered(
@@ -118,21 +131,35 @@ class Gatherer:
         """A task that is frozen stays as it is, unless its working copy or `keep` has changed."""
         agent, before = self._agent, self._before
         was = frozen_task(before, name) if before and name in self._earlier.tasks else None
+        if was and not self._is_tested_alike:
+            was = was._replace(is_of_format_2=False)
         if was and not has_workspace(self._root, agent.tasks, name):
             return was
         task = read_task(self._root, agent.tasks, name, agent.remove)
-        place = f"{agent.tasks}/{name}"
         if was and all(
-            self._stays(f"{place}/{p}", getattr(task, p), getattr(was, p)) for p in PARTS
+            self._stays(f"{agent.tasks}/{name}/{part}", getattr(task, part), getattr(was, part))
+            and not any(matches(path, agent.remove) for path in getattr(was, part))
+            for part in PARTS
         ):
-            return was
+            stayed = task._replace(workspace=was.workspace, tests=was.tests, solution=was.solution)
+            is_same = stayed._replace(is_of_format_2=was.is_of_format_2) == was
+            return was if is_same else stayed
         return self._withholder.task(task)
 
     def _stays(self, place: str, working: Tree, frozen: Tree) -> bool:
         earlier = self._before and self._before.kind(Agent)
         if earlier and earlier.keep != self._agent.keep:
             return working == frozen
-        return same_but_for(self._earlier.withheld.get(place, ()), working, frozen)
+        withheld = self._earlier.withheld.get(place, ())
+        working, frozen = (without_withheld(withheld, tree) for tree in (working, frozen))
+        if not is_copy(self._root / place, working, frozen):
+            return False
+        if absent := sorted(frozen.keys() - working.keys()):
+            self._warnings.append(
+                f"the working copy lacks {', '.join(first_few(absent, 3))}, as a clone or a zip "
+                "file would, so what was frozen stays"
+            )
+        return True
 
     def _overlay(self, name: str, arm: Arm) -> Tree:
         if arm.overlay is None:
@@ -147,37 +174,56 @@ class Gatherer:
             raise InputError(f"{FILE}: arms.{name}.overlay: there are no files in {arm.overlay}/")
         return tree
 
-    @cached_property
-    def _checker(self) -> Checker:
-        return Checker(Tester.here(self._agent, self._root, self._clients))
-
-    def _finding(self, task: Task) -> Finding:
-        """An amendment keeps what was found of a task that it leaves as it was."""
-        if not self._agent.test:
-            if task.tests:
-                raise InputError(
-                    f"{FILE}: agent.test: the task {task.id} has hidden tests, so give the command "
-                    "that runs them"
-                )
-            return Finding()
-        was = self._before and self._before.kind(Agent)
-        same = was and was.how_tested == self._agent.how_tested and task.id in self._earlier.tasks
-        if same and self._before and task == frozen_task(self._before, task.id):
-            return Finding(
-                self._earlier.tasks[task.id].fault, required_tests(self._before, task.id)
+    def _admitted(self, task: Task, arms: Arms) -> Task:
+        """Raise InputError for what no task may have, before any of its tests are run."""
+        if task.tests and not self._agent.test:
+            raise InputError(
+                f"{FILE}: agent.test: the task {task.id} has hidden tests, so give the command "
+                "that runs them"
             )
-        finding = self._checker.recall(task)
-        if not task.solution and not finding.fault:
+        place = f"{self._agent.tasks}/{task.id}"
+        for name, arm in arms.settings.items():
+            start = in_arm(task.workspace, arm, arms.overlays[name])
+            refuse_escapes(place, start, arm, arms.overlays[name], self._clients)
+            self._warn_of_notes(name, arm, task.workspace)
+        return task
+
+    @cached_property
+    def _is_tested_alike(self) -> bool:
+        was = self._before and self._before.kind(Agent)
+        return bool(was and was.how_tested == self._agent.how_tested)
+
+    def _kept_finding(self, task: Task, instruction: str, arms: Arms) -> Finding | None:
+        """An amendment keeps what was found of a task, if it changes nothing that bears on that."""
+        before = self._before
+        if not self._agent.test:
+            return Finding()
+        if not (before and self._is_tested_alike and task.id in self._earlier.tasks):
+            return None
+        if task != frozen_task(before, task.id):
+            return None
+        was_told = before.text(f"{self._agent.tasks}/{task.id}/{INSTRUCTION}")
+        if not task.is_of_format_2 and not (was_told == instruction and arms.are_those_of(before)):
+            return None
+        return Finding(self._earlier.tasks[task.id].fault, required_tests(before, task.id))
+
+    def _warn_of_finding(self, task: Task, finding: Finding) -> None:
+        if self._agent.test and not task.has_solution and not finding.fault:
             self._warnings.append(
                 "a task has no solution/ folder, so nothing shows that its tests can be passed"
             )
-        return finding
+        self._warnings += (f"in the task {task.id}, {note}" for note in finding.notes())
 
     def _warn_of_notes(self, name: str, arm: Arm, workspace: Tree) -> None:
-        keeps = "AGENTS.md" in workspace and not matches("AGENTS.md", arm.remove)
-        if keeps and matches("CLAUDE.md", arm.remove) and not arm.overlay:
+        """An arm that only removes some notes is likely meant to have none."""
+        named = named_by_clients(self._clients)
+        if arm.overlay or not any(matches(each, arm.remove) for each in named):
+            return
+        kept = [p for p in workspace if matches(p, named) and not matches(p, arm.remove)]
+        if kept:
             self._warnings.append(
-                f"the arm {name} keeps AGENTS.md, which Claude Code reads if there is no CLAUDE.md"
+                f"the arm {name} keeps {', '.join(first_few(kept, 5))}, which a CLI may read. "
+                f"To have no notes, it needs remove = {json.dumps(named)}"
             )
 
     def _warn_of_equal_arms(self, starts: Mapping[str, list[str]]) -> None:
@@ -211,9 +257,10 @@ def changed_folders(agent: Agent, design: Design, root: Path) -> Iterator[str]:
     frozen = frozen_tasks(design)
 
     def differs(place: str, tree: Tree, frozen_digest: str) -> bool:
-        if withheld := frozen.withheld.get(place):
-            return not same_but_for(withheld, tree, frozen_tree(design, frozen_digest))
-        return digest(tree) != frozen_digest
+        if digest(tree) == frozen_digest:
+            return False
+        withheld, was = frozen.withheld.get(place, ()), frozen_tree(design, frozen_digest)
+        return not is_copy(root / place, *(without_withheld(withheld, t) for t in (tree, was)))
 
     for name, was in frozen.tasks.items():
         if has_workspace(root, agent.tasks, name):

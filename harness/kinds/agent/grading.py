@@ -14,6 +14,8 @@ from harness.study.grade import Grade
 from harness.study.grid import Trial
 from harness.study.hooks import Answer
 
+_MOST_MESSAGES = 200
+
 
 def _tester(agent: Agent, design: Design) -> Tester:
     return Tester.here(agent, design.root, design.registry.client_files)
@@ -25,7 +27,7 @@ def check_grader(agent: Agent, design: Design, trial: Trial) -> None:
     task = frozen_task(design, trial.case)
     tester.sandbox_for(task).prove()
     run = tester.run_solution(task, starting_files(design, trial))
-    if task.solution:
+    if task.has_solution:
         why = run.shortfall(required_tests(design, trial.case))
     else:
         why = "its tests cannot start" if run.could_not_start else None
@@ -52,4 +54,8 @@ def grade_tests(agent: Agent, design: Design, trial: Trial, answer: Answer) -> G
     except InputError as error:
         raise GraderError(str(error)) from None
     grade = Grade(not why, {"exit_code": run.ran.exit_code, "tests": run.of(required)})
-    return grade.with_details(detail=why, output=run.ran.output) if why else grade
+    if not why:
+        return grade
+    messages = list(run.messages(required).items())[:_MOST_MESSAGES]
+    failures = [{"test": name, "message": message} for name, message in messages]
+    return grade.with_details(detail=why, output=run.ran.output, failures=failures)

@@ -4,6 +4,7 @@ tasks/ID/instruction.md   the prompt, which is frozen like any other input
 tasks/ID/workspace/       optional; what the agent starts with
 tasks/ID/tests/           optional; hidden, and copied over the agent's result
 tasks/ID/solution/        optional; copied over the workspace to prove that it can pass
+tasks/ID/about.toml       optional; the commit that it is from, and the files that are deleted
 tasks/_shared/            optional; a workspace/ and tests/ that lie under every task's own
 """
 
@@ -14,11 +15,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, structs
 
+from harness.canonical import sha256
 from harness.errors import InputError
 from harness.kinds.agent import git
 from harness.kinds.agent.refusals import refusals
+from harness.kinds.agent.required import Required
 from harness.kinds.agent.trees import (
     CACHES,
     INSTALLED,
@@ -30,18 +33,37 @@ from harness.kinds.agent.trees import (
     walk,
     write_tree,
 )
+from harness.settings import Settings, load, parse_toml
 from harness.study.config import Arm
 from harness.study.design import Design
 from harness.study.grid import Trial
-from harness.study.inputs import is_inside
+from harness.study.inputs import is_inside, working_copy
 from harness.study.providers import ClientFiles
+from harness.study.text import decode
 
 ARCHIVE = "derived/tasks.tar.zst"
 INSTRUCTION, WORKSPACE, TESTS, SOLUTION = "instruction.md", "workspace", "tests", "solution"
 PARTS = WORKSPACE, TESTS, SOLUTION
-SHARED = "_shared"
+ABOUT, SHARED = "about.toml", "_shared"
 MOST_FILES, MOST_BYTES = 50_000, 256 << 20
 """In each of a task's folders."""
+
+
+class About(Settings, frozen=True):
+    """A task's `about.toml`."""
+
+    commit: str | None = None
+    """The commit that it was mined from."""
+    instruction_sha256: str | None = None
+    """Of the instruction as the harness last wrote it. Any other has been edited by its owner."""
+    drafted_by: str | None = None
+    """The model that last rewrote the instruction."""
+    deletes: tuple[str, ...] = ()
+    """The files and folders that the solution deletes."""
+    deleted_tests: tuple[str, ...] = ()
+    """Those that are deleted when the hidden tests are added."""
+    obvious: tuple[str, ...] = ()
+    """Names and texts that the hidden tests need, and that an agent should work out for itself."""
 
 
 class Task(NamedTuple):
@@ -50,9 +72,30 @@ class Task(NamedTuple):
     tests: Tree
     solution: Tree
     """Empty if it has none."""
+    deletes: tuple[str, ...] = ()
+    deleted_tests: tuple[str, ...] = ()
+    commit: str | None = None
+    obvious: tuple[str, ...] = ()
+    is_of_format_2: bool = False
+    """It was frozen by an earlier release, and keeps the rules by which that graded it."""
+
+    @property
+    def has_solution(self) -> bool:
+        return bool(self.solution or self.deletes)
+
+    def solved(self, start: Tree) -> Tree:
+        return overlaid(_without(start, self.deletes), self.solution)
+
+    def with_hidden_tests(self, files: Tree) -> Tree:
+        return overlaid(_without(files, self.deleted_tests), self.tests)
 
 
-class FrozenTask(Struct, frozen=True):
+def _without(files: Tree, deleted: Sequence[str]) -> Tree:
+    names = tuple(f"{name.rstrip('/')}/" for name in deleted)
+    return {path: file for path, file in files.items() if not f"{path}/".startswith(names)}
+
+
+class FrozenTask(Struct, frozen=True, omit_defaults=True):
     """In `derived/design.json`: the digests of a task's trees."""
 
     workspace: str
@@ -62,6 +105,23 @@ class FrozenTask(Struct, frozen=True):
     """The list of the tests that must pass, by their names in the JUnit report."""
     fault: str | None
     """Why the study leaves it out, if it does."""
+    also_required: Required | None = None
+    """All that it requires beside that list. A task of format 2 has None."""
+    deletes: tuple[str, ...] = ()
+    deleted_tests: tuple[str, ...] = ()
+    commit: str | None = None
+    obvious: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, task: Task, required: Required, fault: str | None, archive: Archive
+    ) -> "FrozenTask":
+        """Add a task's files to the archive, and describe it."""
+        workspace, tests, solution = (archive.add(getattr(task, part)) for part in PARTS)
+        listed = archive.add_list(required.tests)
+        rest = None if task.is_of_format_2 else structs.replace(required, tests=())
+        about = task.deletes, task.deleted_tests, task.commit, task.obvious
+        return cls(workspace, tests, solution, listed, fault, rest, *about)
 
 
 class FrozenTasks(Struct, frozen=True):
@@ -97,7 +157,20 @@ def read_task(root: Path, tasks: str, name: str, remove: Sequence[str]) -> Task:
         shared = read_tree(root, f"{tasks}/{SHARED}/{part}", remove)
         return overlaid(shared, own) if shared else own
 
-    return Task(name, *map(read, PARTS))
+    about = read_about(root, place)
+    workspace, tests, solution = map(read, PARTS)
+    facts = about.deletes, about.deleted_tests, about.commit, about.obvious
+    return Task(name, workspace, tests, solution, *facts)
+
+
+def read_about(root: Path, place: str) -> About:
+    data = working_copy(root, file := f"{place}/{ABOUT}")
+    return load(About, parse_toml(decode(data or b"", file), file), file)
+
+
+def signature(instruction: str) -> str:
+    """Return a digest of an instruction, which an editor's line endings do not change."""
+    return sha256(instruction.replace("\r\n", "\n").strip().encode())
 
 
 def read_tree(root: Path, name: str, remove: Sequence[str] = ()) -> Tree:
@@ -158,15 +231,19 @@ def _archive(design: Design) -> Archive:
 @functools.lru_cache(maxsize=8)  # an attempt asks for its task several times
 def frozen_task(design: Design, name: str) -> Task:
     task, archive = frozen_tasks(design).tasks[name], _archive(design)
-    return Task(name, *map(archive.tree, (task.workspace, task.tests, task.solution)))
+    workspace, tests, solution = map(archive.tree, (task.workspace, task.tests, task.solution))
+    about = task.deletes, task.deleted_tests, task.commit, task.obvious
+    return Task(name, workspace, tests, solution, *about, is_of_format_2=task.also_required is None)
 
 
 def frozen_tree(design: Design, digest: str) -> Tree:
     return _archive(design).tree(digest)
 
 
-def required_tests(design: Design, name: str) -> tuple[str, ...]:
-    return _archive(design).names(frozen_tasks(design).tasks[name].required)
+def required_tests(design: Design, name: str) -> Required:
+    task = frozen_tasks(design).tasks[name]
+    listed = _archive(design).names(task.required)
+    return structs.replace(task.also_required or Required(), tests=listed)
 
 
 def overlay_of(design: Design, arm: str | None) -> Tree:

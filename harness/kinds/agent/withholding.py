@@ -187,16 +187,10 @@ class Withholder:
                     self._note(folder, path, f"a stand-in replaces {sort.value}")
 
 
-def same_but_for(withheld: Sequence[str], working: Tree, frozen: Tree) -> bool:
-    """Return whether two trees agree outside the files and folders that a freeze withheld."""
-
-    def others(tree: Tree) -> Tree:
-        return {
-            path: file for path, file in tree.items() if skipped.isdisjoint((path, *parents(path)))
-        }
-
+def without_withheld(withheld: Sequence[str], tree: Tree) -> Tree:
+    """Return what a tree holds outside the files and folders that a freeze withheld."""
     skipped = frozenset(withheld)
-    return others(working) == others(frozen)
+    return {path: file for path, file in tree.items() if skipped.isdisjoint((path, *parents(path)))}
 
 
 def _why_left_out(path: str, data: bytes, secrets: Sequence[Secret]) -> str | None:

@@ -6,9 +6,6 @@ import subprocess
 import pytest
 
 from harness.api.registry import open_frozen
-from harness.kinds.agent.sandbox import Ran
-from harness.kinds.agent.soundness import _finding
-from harness.kinds.agent.testing import TestRun
 
 from studies import Study
 from tasks import BROKEN, FIXED, RUN_TESTS, add_task
@@ -22,7 +19,7 @@ def test_a_freeze_keeps_only_tasks_that_fail_before_and_pass_after(study):
     assert study("tasks", "check", expect=1).out.splitlines()[:3] == [
         "add: sound, 1 of 2 tests fail before the solution",
         "done: left out: its solution makes no failing test pass",
-        "wrong: left out: with its solution, no test was reported",
+        "wrong: left out: with its solution, no test was reported: the command wrote no report.xml",
     ]
     assert "    no good" in study("tasks", "check", "wrong", expect=1).out
     study.env["PATH"] = "/nonexistent"  # what the check found is not sought again
@@ -38,12 +35,6 @@ def test_a_flaky_task_is_named_and_left_out(study):
     found = study("tasks", "check", "--json", expect=1).json["tasks"]["add"]
     assert found["flaky"] and found["fault"].startswith("it is flaky: calc::coin")
     assert "No task is left" in study("freeze", expect=2).err
-
-
-def test_an_exit_code_that_varies_is_flaky():
-    passes, fails = (TestRun(Ran(code, ""), None) for code in (0, 1))
-    assert _finding([fails, fails], [passes, fails]).flaky
-    assert not _finding([fails, fails], [passes, passes]).fault
 
 
 def test_a_task_is_left_out_while_a_toolchain_holds_the_project_itself(study, tmp_path):
@@ -86,12 +77,11 @@ def test_tasks_from_a_repository(tmp_path):
     commit("Mend add\n\nIt subtracted.\n\nSigned-off-by: A <a@invalid>", mended)
     commit("Only code", {"more.py": "", "CLAUDE.md": "Notes."})
     commit("Only tests and docs", {"tests/test_more.py": "", "README.md": "Text."})
-    (repository / "more.py").unlink()
-    commit("Only a deletion, which no solution can make", {"tests/test_more.py": "# gone"})
     made = study("tasks", "from-git", repository.root, "--json")
     (name,) = (task["id"] for task in made.json["tasks"])
     assert name.endswith("-mend-add") and ".claude/settings.json" in made.err
     task = study / "tasks" / name
+    (task / "about.toml").unlink()
     assert {str(p.relative_to(task)): p.read_text() for p in task.rglob("*") if p.is_file()} == {
         "instruction.md": "Mend add\n\nIt subtracted.\n",
         "workspace/calc.py": BROKEN,
@@ -99,7 +89,7 @@ def test_tasks_from_a_repository(tmp_path):
         "tests/tests/run.py": RUN_TESTS,
         "solution/calc.py": FIXED,
     }
-    assert study("tasks", "from-git", repository.root, "--json").json == {"tasks": []}
+    assert study("tasks", "from-git", repository.root, "--json").json["tasks"] == []
     study.edit("study.toml", "-m pytest", "-m tests.run")
     study.env["HARNESS_TOOLCHAIN_VENV"] = "/usr/local"
     assert study("plan", "--json").json["trials"] == 8

@@ -66,7 +66,10 @@ def folder(tmp_path):
 def test_build_output_caches_and_placeholders_are_passed_over(folder):
     names = ["build/x", "__pycache__/a.pyc", ".git/HEAD", "node_modules/x/y.js"]
     write_tree({name: File(PLAIN, b"x") for name in names} | {".bashrc": File(PLAIN, b"")}, folder)
-    assert changes_from(BEFORE, folder, litter=[".bashrc"]) == (b"", None)
+    assert changes_from(BEFORE, folder, litter=[".bashrc"]) == (
+        b"# Left out: 'build/': Git ignores it\n",
+        None,
+    )
     (folder / "a.py").write_text("two\n")  # the task has it, so no ignore rule hides it
     assert b"-one\n+two\n" in changes_from(BEFORE, folder).diff
 
@@ -88,7 +91,7 @@ def test_a_link_out_and_a_pipe_are_named_and_left_out(folder):
 
 
 def test_a_huge_diff_is_not_kept(folder):
-    (folder / "data").write_bytes(random.Random(1).randbytes(diff.MOST_DIFF_BYTES))
+    (folder / "a.py").write_bytes(random.Random(1).randbytes(diff.MOST_DIFF_BYTES))
     assert changes_from(BEFORE, folder) == (
         b"# No change is kept: the diff is larger than 2 MiB\n",
         "diff-too-large",
@@ -100,8 +103,7 @@ def test_a_huge_diff_is_not_kept(folder):
     [(diff.MOST_CHANGED_BYTES + 1, "diff-too-large"), (diff.FULL_BYTES, "workspace-full")],
 )
 def test_a_huge_file_is_not_even_read(folder, size, outcome):
-    (folder / "data").touch()
-    os.truncate(folder / "data", size)
+    os.truncate(folder / "a.py", size + 100)
     made = changes_from(BEFORE, folder)
     assert made.outcome == outcome
     assert applied(BEFORE, made.diff) == BEFORE

@@ -110,7 +110,7 @@ def sees(answer):
 
 
 def test_a_huge_diff_fails_with_its_own_outcome(study):
-    scripted(study, f"{MEND}; seq 500000 > numbers").stage().sweep()
+    scripted(study, f"{MEND}; seq 500000 >> calc.py").stage().sweep()
     receipt = study.read("receipt", trial=TRIAL)
     assert receipt["outcome"] == "diff-too-large"
     assert receipt["checks"]["tests"] == {

@@ -100,6 +100,7 @@ def test_ordinary_files_are_frozen_exactly(study):
 def test_a_dummy_key_and_a_token_that_the_tests_expect_do_not_cost_the_task(study):
     body, token = letters(200), f"ghp_{letters(36)}"
     study.write("tasks/add/workspace/tests/data/signing.pem", pem(body))
+    study.write("tasks/add/workspace/calc.py", f"{BROKEN}TOKEN = {token!r}\n")
     study.write("tasks/add/solution/calc.py", f"{FIXED}TOKEN = {token!r}\n")
     needs = (
         "import calc, re\n"
@@ -107,7 +108,6 @@ def test_a_dummy_key_and_a_token_that_the_tests_expect_do_not_cost_the_task(stud
         f"assert calc.TOKEN == {token!r} and re.fullmatch('ghp_[A-Za-z0-9]{{36}}', calc.TOKEN)\n"
     )
     study.write("tasks/add/tests/run_tests.py", needs + RUN_TESTS)
-    study.write("tasks/add/instruction.md", "Mend add, and set TOKEN.\n")
     said = study("freeze").err
     assert "dummy keys, and frozen:\n  tests/data/signing.pem" in said
     assert body.encode() in frozen(study) and token.encode() not in frozen(study)

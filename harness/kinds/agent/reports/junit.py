@@ -62,7 +62,8 @@ def _result(case: Element, suites: tuple[str, ...]) -> Result:
         if child.tag in ("skipped", "todo", "pending"):
             kind = child.get("type", child.tag)
             expected = kind in ("pytest.xfail", "todo")
-            return plain._replace(ending=SKIPPED, message=_message(child), is_expected=expected)
+            reason = _message(child).removeprefix("true")  # which is all that Node says
+            return plain._replace(ending=SKIPPED, message=reason, is_expected=expected)
     if marks & _BROKEN:
         return plain._replace(ending=FAILED)
     if marks & _NOT_RUN:

@@ -4,19 +4,22 @@ Three modules each write a part of its `study.toml`, from the files of the newes
 `commands` says how the project is tested, `arms` what is compared, and `questions` what is asked.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from harness.kinds.agent.git import read_tree
-from harness.kinds.agent.history import admissible
+from harness.kinds.agent.mining.miner import admissible
+from harness.kinds.agent.mining.notes import gather_notes
 from harness.kinds.agent.starter import arms, commands, questions
+from harness.kinds.agent.trees import Tree
 from harness.study.config import FILE
 from harness.study.providers import ClientFiles
 
 
-def start_study(repository: Path, head: str, root: Path, clients: ClientFiles) -> list[str]:
-    """Write a study that compares the repository's notes with none, and name those notes."""
-    files = admissible(read_tree(repository, head), clients)
-    parts = questions.opening(), commands.agent_table(files), arms.tables(), questions.tables()
+def start_study(files: Tree, root: Path, clients: Mapping[str, ClientFiles]) -> list[str]:
+    """Write a study that compares a commit's notes with none. Return what to tell of those."""
+    notes = gather_notes(files, clients)
+    agent = commands.agent_table(admissible(files, ClientFiles.joined(clients.values())))
+    parts = questions.opening(), agent, arms.tables(notes), questions.tables()
     root.mkdir(parents=True, exist_ok=True)
     (root / FILE).write_text("\n".join(parts), "utf-8")
-    return arms.write_notes(files, root)
+    return arms.write_notes(notes, root)

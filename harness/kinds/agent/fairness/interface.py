@@ -1,0 +1,124 @@
+"""The short interface that `from-git` adds to an instruction: what the hidden tests rely on."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.kinds.agent.fairness.change import Placed
+from harness.kinds.agent.fairness.needs import NeededText, Needs
+from harness.kinds.agent.source.lines import is_code, text_of, wording
+from harness.kinds.agent.source.names import Role, Sort
+
+HEADING = "## Interface"
+MOST_LINES = 30
+
+_FROM_PYTHON = re.compile(r"^\s*from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+_FROM_SCRIPT = re.compile(r"""^import (?:type )?(\{[^}]*\}|\w+) from ["'](.+)["']""", re.MULTILINE)
+_CONSTRUCTORS = ("__init__", "constructor")
+_LONGEST_TEXT = 240
+
+
+def interface_lines(needs: Needs, told: str) -> list[str]:
+    """Return a line for each thing that the tests need and `told` does not state exactly."""
+    known = wording(told)
+    lines = list(_definitions(needs))
+    described = wording("\n".join(lines))
+    lines += (f"A new file, `{path}`" for path in needs.files if wording(path) not in described)
+    lines += (f"A property called `{name}`" for name in needs.keys if wording(name) not in known)
+    raised = (name for name in needs.errors if wording(name) not in known + described)
+    lines += (f"An error of the type `{name}`" for name in raised)
+    texts = (text for text in needs.texts if text.shared not in known + described)
+    lines += (f"The text {_quoted(text)}" for text in texts if not _is_at_hand(needs, text))
+    return list(dict.fromkeys(lines))
+
+
+def with_interface(request: str, lines: list[str]) -> str:
+    if not lines:
+        return f"{request}\n"
+    listed = "".join(f"- {line}\n" for line in lines)
+    return f"{request}\n\n{HEADING}\n\nThe tests rely on these, exactly as written:\n\n{listed}"
+
+
+def _definitions(needs: Needs) -> Iterator[str]:
+    modules = _imported_from(needs)
+    for each in _to_describe(needs):
+        name, sort, owner, _, signature = each.definition
+        line = f"`{signature}`"
+        if sort is Sort.PARAMETER:
+            line += f", a parameter of `{owner}`,"
+        elif owner:
+            line += f", a member of `{owner}`,"
+        line += f" in `{each.path}`"
+        others = [m for m in modules[name] if wording(m).strip() not in wording(each.path)]
+        others += (m for m in modules[name] if f"/{m.replace('.', '/')}/" in f"/{each.path}")
+        if others and not owner:
+            line += f", importable from `{others[0]}`"
+        yield line
+
+
+def _to_describe(needs: Needs) -> list[Placed]:
+    """Return the needed names, and how to call what the tests call in a new way."""
+    called = needs.used[Role.BARE] | needs.used[Role.MEMBER]
+    new = needs.change.defined
+    widened = {each.definition.owner for each in new if each.definition.sort is Sort.PARAMETER}
+    keywords = {
+        each.definition.owner for each in needs.names if each.definition.sort is Sort.PARAMETER
+    }
+    functions = []
+    for each in needs.change.functions:
+        callee = each.definition.owner if each.name in _CONSTRUCTORS else each.name
+        is_old = each not in new or each.name in _CONSTRUCTORS
+        is_new_type = any(other.name == callee for other in needs.names)
+        if is_old and callee in called & widened and (callee not in keywords or is_new_type):
+            functions.append(each)
+    whole = [each for each in (*needs.names, *functions) if each.definition.sort is Sort.FUNCTION]
+    kept: dict[tuple[str, str], Placed] = {}
+    for each in (*needs.names, *functions):
+        name, sort, owner, _, _ = each.definition
+        is_in_signature = sort is Sort.PARAMETER and any(
+            owner in (other.name, other.definition.owner) and name in other.definition.signature
+            for other in whole
+        )
+        if not is_in_signature:
+            kept.setdefault((owner, name), each)
+    return sorted(kept.values(), key=lambda each: (each.path, each.definition.line))
+
+
+def _imported_from(needs: Needs) -> dict[str, list[str]]:
+    """Return, by name, the modules from which the hidden tests import it."""
+    modules = defaultdict(list)
+    for edit in needs.change.tests:
+        found = _FROM_PYTHON.findall(edit.new)
+        for names, module in _FROM_SCRIPT.findall(edit.new):
+            if module.startswith("."):
+                module = posixpath.normpath(posixpath.join(posixpath.dirname(edit.path), module))
+            found.append((module, names))
+        for module, names in found:
+            for name in wording(names).split():
+                modules[name].append(module)
+    return modules
+
+
+def _is_at_hand(needs: Needs, text: NeededText) -> bool:
+    """Say whether the agent would come upon a text: as a literal, or in the files to be changed."""
+    workspace = needs.files_at_hand
+    if text.shared not in needs.workspace:
+        return False
+    if any(
+        text.shared in wording(edit.old) for edit in needs.change.solution if is_code(edit.path)
+    ):
+        return True
+    literal = re.compile(f"""["'`]{re.escape(text.written)}["'`]""")
+    return any(literal.search(text_of(file)) for path, file in workspace.items() if is_code(path))
+
+
+def _quoted(text: NeededText) -> str:
+    """Where a value is filled in, only its last name is kept, since the rest is the solution's."""
+    written = re.sub(r"\$?\{[^{}]*?(\w+)(?:![rs]|:[^{}]*|\W*)\}", r"{\1}", text.written)
+    if len(written) > _LONGEST_TEXT:
+        words = map(re.escape, text.shared.split())
+        found = re.search(r"[\W]+?".join(words), written)
+        written = f"... {found[0] if found else text.shared.strip()} ..."
+    fence = "``" if "`" in written else "`"
+    return f"{fence} {written} {fence}" if "`" in written else f"`{written}`"
