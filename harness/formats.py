@@ -58,12 +58,14 @@ SUMMARY_KEYS_ADDED = {
         "review.phases.rubric.criteria",
         "ablation",
         "hypotheses.judged_by",
+        "costs",
         "hypotheses.ratio",
         "hypotheses.results.seen",
         "hypotheses.results.totals",
         "hypotheses.seen_cases",
         "manifests.amendment.regraded",
         "manifests.amendment.sent_unfilled",
+        "rules",
     },
 }
 """By format, the keys that it added to the summary. A path leaves out the places in lists."""

@@ -9,6 +9,7 @@ from harness.analysis.power import MOST_UNITS, Power
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
 from harness.cli.parts import print_effects
+from harness.cli.rules import print_rules
 from harness.report import wording
 from harness.report.report import Report
 from harness.report.section import Line
@@ -42,6 +43,8 @@ def print_summary(report: Report) -> None:
     print_effects(summary.ablation)
     for hypothesis in summary.hypotheses:
         _print_hypothesis(hypothesis, summary, report.noun)
+    print_rules(summary, report.noun)
+    _print_costs(summary, report.noun)
     if summary.ladder:
         states = (f"{each.phase} {each.state.replace('-', ' ')}" for each in summary.ladder)
         say()
@@ -61,6 +64,22 @@ def _print_hypothesis(hypothesis: TestedHypothesis, summary: Summary, noun: str)
         about = hypothesis, result, noun
         for sentence in (wording.finding(*about), *wording.caveats(*about)):
             say(f"    {sentence}")
+
+
+def _print_costs(summary: Summary, noun: str) -> None:
+    if not (quantities := wording.costs.reported(summary.costs)):
+        return
+    lines = []
+    for cell in summary.costs:
+        columns = {"solved": f"{cell.solved:,} of {cell.counted:,}"}
+        for name in quantities:
+            figure = wording.costs.per_solved(cell, name)
+            ends = wording.costs.per_solved_interval(cell, name, noun)
+            if ends != wording.NO_FIGURE:
+                figure += f" ({ends})"
+            columns[wording.costs.NOUNS[name]] = figure
+        lines.append(Line(cell, columns))
+    _print_lines("Cost per solved task (95% interval)", lines, summary)
 
 
 def _labels(entry: Measured | TestedHypothesis) -> str:

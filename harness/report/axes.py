@@ -3,6 +3,7 @@
 import math
 import sys
 
+from harness.analysis.costs import CellCost
 from harness.analysis.hypotheses import TestedHypothesis
 from harness.report.summary import Measured
 
@@ -14,6 +15,13 @@ def of_measure(measure: Measured) -> Axis:
     if not measure.value:
         return 0, 1
     return 0, _round_up(max(cell.high or cell.estimate or 0 for cell in measure.cells))
+
+
+def of_costs(cells: list[CellCost], quantity: str) -> Axis:
+    spent = [(cell.spent[quantity], cell.counted) for cell in cells]
+    means = [each.known_total / counted for each, counted in spent]
+    highs = [each.per_trial.high or 0 for each, _ in spent if each.per_trial]
+    return 0, _round_up(max(means + highs))
 
 
 def position(hypothesis: TestedHypothesis, value: float) -> float:

@@ -25,6 +25,7 @@ from harness.report.descriptions import descriptions
 from harness.report.grades import NOT_LOST, Label, Labels, failed_checks, standing
 from harness.report.groups import groups
 from harness.report.report import Report
+from harness.report.rules import rule_contrasts
 from harness.report.section import Aside, Passage, Shown, last_attempt, place_of
 from harness.report.wording import as_lines, grade_word, plural
 from harness.study.grid import Key
@@ -99,7 +100,7 @@ def list_all(report: Report) -> Json:
         },
         "firstFilters": list(packer.first_filters),
         "notLost": NOT_LOST,
-        "tests": contrasts(report, numbers),
+        "tests": contrasts(report, numbers) | rule_contrasts(report, numbers),
         "groups": groups(report, with_hops),
     }
 

@@ -37,7 +37,13 @@ def methods(report: Report) -> str:
     parts = (
         *(said.freeze(), said.origin(), said.cases(), said.grid(), said.providers(), said.calls()),
         *(said.grading(), said.review(), said.counting(), said.outcome(), said.hypotheses()),
-        *(said.intervals(), said.tries(), said.amendments(), said.amended_hypotheses()),
+        *(
+            said.rules(),
+            said.intervals(),
+            said.tries(),
+            said.amendments(),
+            said.amended_hypotheses(),
+        ),
         said.checking(),
     )
     return _line(" ".join(sentence for part in parts for sentence in part))
@@ -51,6 +57,7 @@ def registration(frozen: Frozen) -> str:
         "Question": [summary.question],
         "Hypotheses": said.hypotheses(),
         "Amended hypotheses": said.amended_hypotheses(),
+        "Rules": said.rules(),
         "Cases and trials": [*said.cases(), *said.grid()],
         "Models": [*said.providers(), *said.calls()],
         "Grading": [*said.grading(), *said.review()],
@@ -380,7 +387,8 @@ class _Study:
 
     def hypotheses(self) -> Iterator[str]:
         if not self._summary.hypotheses:
-            yield "No hypothesis was registered, so every comparison is exploratory."
+            other = " outside the table of rules" if self._summary.rules else ""
+            yield f"No hypothesis was registered, so every comparison{other} is exploratory."
         for each in self._summary.hypotheses:
             yield " ".join(self._hypothesis(each))
 
@@ -420,11 +428,31 @@ class _Study:
             return f"values of {' and '.join(map(wording.number, each.expect))}"
         return f"rates of {' and '.join(map(percent, each.expect))}"
 
+    def rules(self) -> Iterator[str]:
+        for rows in wording.rules.tables(self._summary):
+            first, second = map(_quoted, wording.rules.arms(rows[0]))
+            checks = _listed(_quoted(row.check) for row in rows)
+            table = "A post hoc table" if rows[0].post_hoc else "The table"
+            yield (
+                f"{table} of rules {'compared' if self._past else 'compares'} {first} with "
+                f"{second} on {checks}, in the phase {rows[0].phase}."
+            )
+            if rows[0].post_hoc:
+                yield wording.rules.POST_HOC[rows[0].post_hoc]
+        if self._summary.rules:
+            yield f"Each rule {self._was} given {wording.rules.METHOD}."
+            yield wording.rules.LIMITS
+
     def intervals(self) -> Iterator[str]:
         if self._summary.measures:
             yield (
                 "Each measure has a 95% interval: Clopper\u2013Pearson's for a rate, Gaffke's for "
                 "a mean of scores, repeats or clusters, and Student's for any other mean."
+            )
+        if wording.costs.reported(self._summary.costs):
+            yield (
+                "The cost of a solved task is an arm's total over its passes, with a percentile "
+                "interval from 2,000 seeded draws of the cases."
             )
 
     def tries(self) -> Iterator[str]:

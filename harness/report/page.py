@@ -17,6 +17,7 @@ from harness.report.descriptions import descriptions
 from harness.report.flows import flows
 from harness.report.grades import standing
 from harness.report.report import Report
+from harness.report.rules import rule_name
 from harness.report.section import render
 from harness.study.grid import Key
 from harness.study.inputs import check_outside_record
@@ -60,11 +61,15 @@ def render_page(
         described=descriptions(report),
         # Without `<`, no text can end the element that holds it.
         data=json.dumps(listed, separators=(",", ":")).replace("<", "\\u003c"),
-        style=_asset("report.css") + _asset("comparison.css") + _asset("parts.css"),
+        style=_asset("report.css")
+        + _asset("rules.css")
+        + _asset("comparison.css")
+        + _asset("parts.css"),
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         axes=axes,
         contrast_name=contrast_name,
+        rule_name=rule_name,
         models=wording.models(summary),
     )
     return page.encode("utf-8", "backslashreplace")
@@ -88,13 +93,21 @@ def _order(report: Report, answers: str | None) -> list[str]:
         figures.append("hypotheses")
     if summary.ablation:
         figures.append("parts")
+    if summary.rules:
+        figures.append("rules")
+    if wording.costs.reported(summary.costs) and figures:
+        figures.append("costs")
+    leading = len(figures) or 1
     if listing.has_outcomes(report):
         figures.append("outcomes")
     own = [each.name for each in report.sections if each.figures]
     measures = ["measures"] if summary.measures else []
     figures += [*own, *measures] if figures else [*measures, *own]
+    if wording.costs.reported(summary.costs) and "costs" not in figures:
+        figures.append("costs")
     review = "review" if summary.review else None
-    return [name for name in (*figures[:1], answers, *figures[1:], review, "trials") if name]
+    order = *figures[:leading], answers, *figures[leading:], review, "trials"
+    return [name for name in order if name]
 
 
 def _asset(name: str) -> str:

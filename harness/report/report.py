@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from harness import formats
 from harness.analysis.ablation import part_effects
+from harness.analysis.costs import costs
 from harness.analysis.figures import (
     TrialCounts,
     corrected,
@@ -21,6 +22,7 @@ from harness.analysis.hypotheses import TestedHypothesis, verdicts_on
 from harness.analysis.measures import Definition, Sample, outcome, sample
 from harness.analysis.method import CURRENT
 from harness.analysis.rows import NOT_NEEDED, PENDING, Cell, TrialRow, model_name
+from harness.analysis.rules import RuleRow, table_of_rules
 from harness.analysis.versions import Analysis, check_proportion
 from harness.canonical import Json
 from harness.record.record import Record
@@ -65,7 +67,10 @@ class Report:
         self.corrections = _corrections(analysis, hypotheses)
         """What today's analysis changes, whichever one this report is by."""
         made = self.corrections if method is CURRENT else []
-        self.summary = _summarise(analysis, hypotheses, self.review.figures, version, made)
+        self.rules = table_of_rules(analysis)
+        """Each row of the table of rules, with the trials behind it."""
+        rules = [row for row, _ in self.rules]
+        self.summary = _summarise(analysis, hypotheses, rules, self.review.figures, version, made)
         self.noun = "chain" if any(design.hops for design in record.frozen.designs) else "trial"
         """What its measures count."""
 
@@ -96,6 +101,7 @@ def _corrections(analysis: Analysis, hypotheses: list[TestedHypothesis]) -> list
 def _summarise(
     analysis: Analysis,
     hypotheses: list[TestedHypothesis],
+    rules: list[RuleRow],
     review: Review | None,
     version: int,
     made: list[Correction],
@@ -127,6 +133,8 @@ def _summarise(
         cells=_cells(analysis),
         measures=_measures(analysis),
         hypotheses=hypotheses,
+        rules=rules,
+        costs=costs(analysis),
         ablation=part_effects(analysis),
         ladder=analysis.levels,
         regrades=[added.path for added in record.additions.get("regrade", [])],

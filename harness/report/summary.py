@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from harness.analysis.ablation import PartEffect
+from harness.analysis.costs import CellCost
 from harness.analysis.figures import (
     Corrected,
     Figure,
@@ -18,6 +19,7 @@ from harness.analysis.figures import (
 from harness.analysis.hypotheses import TestedHypothesis
 from harness.analysis.ladder import Level
 from harness.analysis.rows import Cell
+from harness.analysis.rules import RuleRow
 from harness.report.calls import Calls, JudgeCalls, Total
 from harness.report.review import Review
 from harness.study.hypotheses import Quantity, Rule
@@ -181,6 +183,8 @@ class Summary:
     cells: list[CellOutcomes]
     measures: list[Measured]
     hypotheses: list[TestedHypothesis]
+    rules: list[RuleRow]
+    costs: list[CellCost]
     ablation: list[PartEffect]
     ladder: list[Level]
     regrades: list[str]

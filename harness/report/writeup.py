@@ -35,6 +35,8 @@ def fill(source: str, name: str, summary: Json, texts: Mapping[str, Callable[[],
     finders: dict[str, Callable[..., Json]] = {
         "measure": partial(_find, summary["measures"], "cells"),
         "hypothesis": partial(_find, summary["hypotheses"], "results"),
+        "rule": partial(_rule, summary["rules"]),
+        "cost": partial(_only, summary["costs"]),
         "cell": partial(_only, summary["cells"]),
     }
     try:
@@ -66,12 +68,21 @@ def _in_markdown(value: object) -> object:
     return _printable(value)
 
 
+def _named(entries: list[Json], name: str) -> list[Json]:
+    if named := [entry for entry in entries if entry["name"] == name]:
+        return named
+    known = dict.fromkeys(entry["name"] for entry in entries)
+    raise ValueError(f"unknown name {name!r}; {nearest(name, known)}")
+
+
 def _find(entries: list[Json], part: str, name: str, /, **wanted: object) -> Json:
-    named = [entry for entry in entries if entry["name"] == name]
-    if not named:
-        raise ValueError(f"unknown name {name!r}; {nearest(name, (e['name'] for e in entries))}")
+    named = _named(entries, name)
     found = [{"phase": entry.get("phase")} | row for entry in named for row in entry[part]]
     return _only(found, **wanted)
+
+
+def _rule(rows: list[Json], name: str, /, **wanted: object) -> Json:
+    return _only(_named(rows, name), **wanted)
 
 
 def _only(rows: list[Json], /, **wanted: object) -> Json:

@@ -4,8 +4,12 @@ from collections.abc import Iterable
 
 from harness.settings import Settings
 
-LEFT_OUT_BY_DEFAULT = "tests"
-"""An agent's hidden tests say whether it did the task, and not whether it kept a rule."""
+HIDDEN_TESTS = "tests"
+"""The check that says whether an agent did its task, and not whether it kept a rule."""
+ALPHA = 0.05
+LEAST_CASES = 6
+"""With fewer, even a rule that is always kept in one arm and never in the other fails the test."""
+DONE_ANYWAY_ABOVE, IGNORED_BELOW = 0.7, 0.5
 
 
 class Rules(Settings, frozen=True):
@@ -27,4 +31,4 @@ class Rules(Settings, frozen=True):
         """Return the checks that the table has a row for, given all those of the study."""
         if self.checks is not None:
             return self.checks
-        return tuple(name for name in check_names if name != LEFT_OUT_BY_DEFAULT)
+        return tuple(name for name in check_names if name != HIDDEN_TESTS)

@@ -4,7 +4,7 @@ The analysis is imported for its types alone: it loads scipy, which checking a r
 """
 
 from harness.plurals import plural
-from harness.report.wording import groups
+from harness.report.wording import costs, groups, rules
 from harness.report.wording.measures import (
     POST_HOC,
     applicable,
@@ -71,6 +71,7 @@ __all__ = [
     "change",
     "claim",
     "correction",
+    "costs",
     "definition",
     "effect",
     "explanation",
@@ -98,6 +99,7 @@ __all__ = [
     "percent",
     "place",
     "plural",
+    "rules",
     "tally",
     "times",
     "uncorrected",
