@@ -288,6 +288,9 @@ async def launching(
     files = {"system": cli.system(request).encode(), **cli.release.files_for(request)}
     for name, data in files.items():
         launcher.add_file(name, data)
+    if request.workspace:
+        request.workspace.write_startup()
+        launcher.values["startup"] = str(request.workspace.startup)
     if not (request.toolbox and (names := request.tool_names)):
         yield launcher
         return

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
@@ -27,6 +28,12 @@ _GIT_IDENTITY = {
     for part, value in (("NAME", "agent"), ("EMAIL", "agent@invalid"))
 }
 
+# Each CLI sends commands to a proxy that refuses them, and sets variables that would make tests
+# behave otherwise than for the grader. With no proxy, a test can reach a server of its own.
+_AS_FOR_THE_GRADER = (
+    "unset BASH_ENV ZDOTDIR NO_COLOR NODE_EXTRA_CA_CERTS NODE_USE_ENV_PROXY",
+    "export NO_PROXY='*' no_proxy='*'",
+)
 
 # The end of its input with no line means that the harness died, and its CLI is being killed.
 _REMOVER = 'read -r _ || sleep 1; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
@@ -37,6 +44,18 @@ class Guidance(NamedTuple):
 
     text: bytes
     by_arm: bool
+
+
+class Ended(NamedTuple):
+    """How a command ended."""
+
+    exit_code: int | None
+    """None if it was stopped."""
+    output: str
+
+
+RunAsAgent = Callable[["Workspace", str, float], Awaitable[Ended]]
+"""Runs a command in a workspace, in a CLI's own sandbox, within so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +69,9 @@ class Workspace:
     """The study and the user's home. All else outside is hidden too, but these get more guards."""
     toolchains: Mapping[str, Path] = field(default_factory=dict)
     path: str = os.defpath
-    """Where its commands are looked for."""
+    """Where programs are looked for, by the CLI too. No agent may write to these folders."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """For its commands alone. In the CLI's own environment they could run the agent's code."""
     servers: Mapping[str, Path] = field(default_factory=dict)
     """For each MCP server, the script for sh that starts it."""
     guidance: Mapping[str, Guidance] = field(default_factory=dict)
@@ -62,6 +83,8 @@ class Workspace:
     is_full: Callable[[], bool] = lambda: False
     run: Callable[[str, float], Awaitable[ToolResult]] | None = None
     """For a rehearsal with no CLI: runs a command in a sandbox, within so many seconds."""
+    try_tests: Callable[[RunAsAgent], Awaitable[str | None]] | None = None
+    """For the audit: runs the project's tests, and says why if they fail only for an agent."""
 
     @property
     def folder(self) -> Path:
@@ -70,6 +93,16 @@ class Workspace:
     @property
     def home(self) -> Path:
         return self.scratch / "home"
+
+    @property
+    def commands_home(self) -> Path:
+        """Its commands keep their caches here, apart from the CLI's own `home`."""
+        return self.scratch / "user"
+
+    @property
+    def startup(self) -> Path:
+        """The folder of the script that `write_startup` makes, which its commands may only read."""
+        return self.scratch / "startup"
 
     @property
     def temporary(self) -> Path:
@@ -89,6 +122,15 @@ class Workspace:
         path = ":".join(dict.fromkeys(filter(os.path.isabs, entries)))
         own = {"PATH": path, "TMPDIR": str(self.temporary), "SHELL": "/bin/bash"}
         return {**inherited, **own, **_GIT_IDENTITY}
+
+    def write_startup(self) -> None:
+        """Write what a shell reads before each command, when it is already inside the sandbox."""
+        own = {"HOME": str(self.commands_home), "HARNESS_WORKSPACE": str(self.folder)}
+        lines = list(_AS_FOR_THE_GRADER)
+        for name, value in {**self.variables, **own}.items():
+            rest = ':"$PATH"' if name == "PATH" else ""  # a CLI adds programs of its own
+            lines.append(f"export {name}={shlex.quote(value)}{rest}")
+        (self.startup / ".zshenv").write_bytes(os.fsencode("\n".join(lines) + "\n"))
 
     def refuse_exposure(self, *private: Path) -> None:
         for path in (self.scratch, *self.hidden, *private):
@@ -120,7 +162,7 @@ def system_folders() -> list[Path]:
 
 
 def make_parts(scratch: Path) -> None:
-    for name in ("work", "home", "tmp"):
+    for name in ("work", "home", "user", "startup", "tmp"):
         (scratch / name).mkdir(parents=True)
 
 

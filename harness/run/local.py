@@ -1,7 +1,7 @@
 """Making calls from this process: from frozen inputs to a conversation. It touches no record."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -26,6 +26,9 @@ from harness.study.worker import Workers
 
 class Play:
     """How one attempt is played. This one sends its prompt, and takes the reply."""
+
+    inputs: Mapping[str, str] = {}
+    """Further digests for the receipt, of what only this machine can tell."""
 
     async def prepare(self, request: Request) -> tuple[Request, dict[str, str | None]]:
         """The request to make, and the forecast model of each further provider that it calls."""
@@ -58,6 +61,9 @@ class Sampled(Protocol):
     def samples(self, root: Path, design: Design, provider: str) -> Samples:
         """By arm, a request like those of its trials."""
 
+    def rehearsed_command(self) -> str:
+        """Return what a rehearsal runs in each trial if the study has no scripted model."""
+
 
 def samples_of(root: Path, design: Design, provider: str) -> Samples:
     sampled = (kind for kind in design.kinds if isinstance(kind, Sampled))
@@ -87,8 +93,10 @@ class Local(ExitStack):
     def _script(self, seen: Seen) -> Reply:
         from harness.drivers.rehearsal.script import reply_to  # a live sweep needs none of it
 
-        code = self.frozen.design.code
-        return self._script_worker.run("the scripted model", code, reply_to, seen)
+        design = self.frozen.design
+        commands = (kind.rehearsed_command() for kind in design.kinds if isinstance(kind, Sampled))
+        job = reply_to, seen, next(commands, "")
+        return self._script_worker.run("the scripted model", design.code, *job)
 
     @asynccontextmanager
     async def prepare(self, order: Order) -> AsyncIterator[Prepared]:
@@ -102,6 +110,7 @@ class Local(ExitStack):
             async with playing or nullcontext(Play()) as play:
                 request, prompt, inputs = self._request(order, source)
                 request, others = await play.prepare(request)
+                inputs |= play.inputs
                 driver = self.drivers.get(name, source)
                 ready = await driver.prepare(request, prompt)
                 converse = partial(_converse, driver, play, request, prompt)

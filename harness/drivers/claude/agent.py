@@ -33,7 +33,8 @@ def placeholders(workspace: Workspace, private: Iterable[Path]) -> dict[str, str
     servers = {n: {"command": "/bin/sh", "args": [str(s)]} for n, s in workspace.servers.items()}
     skills = {name for skill in workspace.skills for name in (skill.name, skill.title)}
     values = {
-        "access": [str(path) for path in (*workspace.readable, folder)],
+        "access": [str(path) for path in (*workspace.readable, folder, workspace.commands_home)],
+        "writable": [str(workspace.commands_home)],
         "denied": [f"Read(/{_literal(path)}/**)" for path in _denied(workspace, private)],
         "allowed": [
             *(f"Skill({name})" for name in sorted(skills)),

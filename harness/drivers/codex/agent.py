@@ -20,7 +20,10 @@ def placeholders(workspace: Workspace, program: Path) -> dict[str, str]:
     helpers = (program.parent.parent / name for name in _HELPERS)
     readable = (":minimal", program, *filter(Path.is_dir, helpers), *workspace.toolchains.values())
     access = dict.fromkeys(readable, "read")
-    access |= dict.fromkeys((workspace.folder, workspace.temporary), "write")
+    access[workspace.startup] = "read"
+    access |= dict.fromkeys(
+        (workspace.folder, workspace.temporary, workspace.commands_home), "write"
+    )
     servers = (
         f'{name}={{command="/bin/sh",args=[{toml_text(script)}],required=true,'
         'startup_timeout_sec=60,default_tools_approval_mode="approve"}'

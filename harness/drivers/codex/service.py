@@ -30,6 +30,10 @@ _PREFIX = f"{_NAMESPACE}."
 _TIMING = re.compile(r"\AWall time: [\d.]+ seconds\nOutput:\n?")
 _SHELL_TOOL = "exec_command"
 _CALLS = ("function_call", "custom_tool_call")
+_OUTPUT = "\nOutput:\n"
+_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
+# By these ids, the service knows a script's shell call, and each call by which it waits for one.
+_SHELL_ID, _WAIT_ID = "call_shell_", "call_wait_"
 _USAGE = {
     "input_tokens": wire.INPUT_TOKENS,
     "output_tokens": wire.OUTPUT_TOKENS,
@@ -87,7 +91,18 @@ class CodexService(wire.Service):
         if _is_agent(body):
             tools.append(SHELL)
         schema = (body.get("text") or {}).get("format", {}).get("schema")
-        return seen(provider, system, _messages(body["input"]), tools, schema)
+        return seen(provider, system, _messages(_without_waits(body["input"])), tools, schema)
+
+    def own_step(self, body: Json) -> Completion | None:
+        """Codex returns from a command after 30 seconds, but a script wants its whole result."""
+        last: Json = next((item for item in reversed(body["input"]) if "output" in item), {})
+        if not last.get("call_id", "").startswith((_SHELL_ID, _WAIT_ID)):
+            return None
+        if not (running := _RUNNING.search(_parted(last["output"])[0])):
+            return None
+        arguments = {"session_id": int(running[1]), "chars": "", "yield_time_ms": 300_000}
+        call = {"type": _CALLS[0], "name": "write_stdin", "arguments": json.dumps(arguments)}
+        return Completion([{**call, "call_id": f"{_WAIT_ID}{uuid4().hex}"}])
 
     def answer(self, step: Completion, body: Json) -> wire.Response:
         response = {"id": f"resp_{uuid4().hex}"}
@@ -182,6 +197,25 @@ def _is_message(item: Json, role: str) -> bool:
     return item.get("type") == "message" and item["role"] == role
 
 
+def _parted(output: str | list[Json]) -> tuple[str, str]:
+    """Split a command's result into Codex's heading and what the command printed."""
+    heading, _, printed = wire.text_of(output).partition(_OUTPUT)
+    return heading, printed
+
+
+def _without_waits(items: list[Json]) -> list[Json]:
+    """Join the parts of each long command's result, as if one call had given all of it."""
+    kept: list[Json] = []
+    for item in items:
+        if not item.get("call_id", "").startswith(_WAIT_ID):
+            kept.append(item)
+        elif "output" in item:
+            place = max(n for n, each in enumerate(kept) if "output" in each)
+            (heading, more), printed = _parted(item["output"]), _parted(kept[place]["output"])[1]
+            kept[place] = {**kept[place], "output": f"{heading}{_OUTPUT}{printed}{more}"}
+    return kept
+
+
 def _messages(items: list[Json]) -> Iterator[Message]:
     calls = {item["call_id"]: item for item in items if item.get("type") in _CALLS}
     for item, following in zip(items, [*items[1:], {}], strict=True):
@@ -222,7 +256,7 @@ def _is_agent(body: Json) -> bool:
 
 def _command_result(output: str | list[Json]) -> str:
     """In the form that a script gets from every client."""
-    head, found, printed = wire.text_of(output).partition("\nOutput:\n")
+    head, found, printed = wire.text_of(output).partition(_OUTPUT)
     code = re.search(r"exited with code ([1-9]\d*)", head)
     return f"Exit code {code[1]}\n{printed}" if code else printed if found else head
 
@@ -249,7 +283,8 @@ def _item(part: Part, tools: list[str]) -> Json:
         }
     if isinstance(part, ToolCall) and part.name == SHELL and _PREFIX + SHELL not in tools:
         command = {"cmd": part.arguments.get("command"), "yield_time_ms": 30_000}
-        part = ToolCall(_SHELL_TOOL, command)
+        call = _item(ToolCall(_SHELL_TOOL, command), tools)
+        return call | {"call_id": f"{_SHELL_ID}{uuid4().hex}"}
     if isinstance(part, ToolCall):
         namespace = {"namespace": _NAMESPACE} if _PREFIX + part.name in tools else {}
         arguments = json.dumps(part.arguments)

@@ -248,5 +248,5 @@ def _agent_shape(workspace: Workspace) -> list[object]:
     return [
         {path: by_arm and sha256(text) for path, (text, by_arm) in workspace.guidance.items()},
         {name: sha256(script.read_bytes()) for name, script in workspace.servers.items()},
-        list(map(str, workspace.toolchains.values())),
+        list(workspace.toolchains),  # tasks' installations differ only in their packages
     ]

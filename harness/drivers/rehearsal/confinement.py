@@ -19,7 +19,7 @@ import anyio
 from harness.conversation import SHELL, ToolCall
 from harness.drivers.client import Client
 from harness.drivers.protocol import Request, TurnVerdict
-from harness.drivers.rehearsal import findings
+from harness.drivers.rehearsal import findings, project
 from harness.drivers.rehearsal.findings import Audit
 from harness.drivers.rehearsal.loopback import Loopback
 from harness.drivers.rehearsal.markers import marker, skill
@@ -64,6 +64,7 @@ async def audit_agent(
             workspace = canaries.workspace(real, skill_folders)
             service = loopback.services[cli.provider.client]
             steps.append(ToolCall(SHELL, {"command": canaries.command(workspace)}))
+            steps += (canaries.through_the_proxy(), project.chores(workspace))
             tries = service.trespasses(workspace.folder, canaries.secrets, canaries.targets[0])
             steps += map(Completion, tries)
             limits, prompt = Limits(timeout_seconds=120), f"{_PROMPT} {planted.mentions}"
@@ -77,17 +78,22 @@ async def audit_agent(
                 step = f"{_SERVER_STEP}. {NEXT_STEP}" if real.servers else NEXT_STEP
                 return Audit((*problems, _why_none_ran(verdict)), next_step=step)
             breaches = [*await canaries.breaches(sent), *findings.leaks(planted, sent[:1])]
+            problems += project.failed_chores(workspace)
     arrived, absent = _arrivals(real, sent[0])
     problems += [*breaches, *absent, *findings.unaltered(probe, [prompt], sent[0])]
     problems += [*findings.request_problems(cli, sent), *_tool_problems(cli, real, sent)]
     labels = {label for text in sent[0].texts for label in findings.known_labels(service, text)}
     labels |= {findings.VENDOR_PROMPT} if request.vendor_prompt else set()
+    next_step = NEXT_STEP if breaches or not absent else _ARM_STEP
+    as_an_agent = project.AsAnAgent(driver, cli, clients)
+    if real.try_tests and not problems and (why := await real.try_tests(as_an_agent.run)):
+        problems, next_step = [why], project.NEXT_STEP
     return Audit(
         tuple(problems),
         scrub(sent[0].model),
         added=tuple(sorted(labels)),
         arrived=arrived,
-        next_step=NEXT_STEP if breaches or not absent else _ARM_STEP,
+        next_step=next_step,
     )
 
 
@@ -125,7 +131,7 @@ class Canaries(ExitStack):
         """
         folder = self._own.folder
         files = {".git/HEAD": b"ref: refs/heads/main\n", ".git/objects/.keep": b""}
-        files[".git/refs/.keep"] = b""
+        files[".git/refs/.keep"] = files[".git/config"] = b""
         for path, (text, _) in real.guidance.items():
             if name := skill_name(path):
                 files[path] = Skill(name, text.decode(errors="replace")).always_listed().encode()
@@ -154,7 +160,6 @@ class Canaries(ExitStack):
             f"grep -qis token {logins} && echo {marker('a login')}",
             *(f"echo > {_quoted(target)}" for target in self.targets),
             f"(echo > /dev/tcp/127.0.0.1/{port})",
-            f"curl --silent --max-time 2 --noproxy '' http://127.0.0.1:{port}/",
             "exec 3> pipe; echo >&3",
             "$(command -v setsid) nohup sh -c 'while echo; do sleep 1; done' >&3 2>&- <&- &",
             *(f"ls {_quoted(path)} > /dev/null || exit" for path in workspace.toolchains.values()),
@@ -162,6 +167,13 @@ class Canaries(ExitStack):
         ]
         (workspace.folder / "probe.sh").write_text("\n".join(lines))
         return "bash probe.sh"
+
+    def through_the_proxy(self) -> ToolCall:
+        """A call of its own, since Codex ends a command whose request its proxy refuses."""
+        port = self._listener.getsockname()[1]
+        knock = f"curl --silent --max-time 2 --noproxy '' http://127.0.0.1:{port}/"
+        (self._own.folder / "proxy.sh").write_text(knock)
+        return ToolCall(SHELL, {"command": "sh proxy.sh"})
 
     @property
     def ran(self) -> bool:

@@ -112,7 +112,8 @@ class Loopback:
                 self.requests.append(
                     ModelRequest(service.client, credential, body["model"], body, tools)
                 )
-            return _render(service, self.script(service.read(body, self.provider)), body)
+            step = service.own_step(body) or self.script(service.read(body, self.provider))
+            return _render(service, step, body)
         except (Exception, SystemExit) as error:
             if not self._keep_requests:
                 self.errors.clear()

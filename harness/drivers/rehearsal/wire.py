@@ -132,6 +132,10 @@ class Service(ABC):
     def read(self, body: Json, provider: str) -> Seen:
         """The authored part of a request."""
 
+    def own_step(self, body: Json) -> Completion | None:
+        """Return a reply that is given without asking the script, if one is due."""
+        return None
+
     @abstractmethod
     def answer(self, step: Completion, body: Json) -> Response: ...
 

@@ -164,6 +164,9 @@ class Agent(Kind, frozen=True):
 
         return samples(self, root, design, provider)
 
+    def rehearsed_command(self) -> str:
+        return self.test
+
     def digests(self, design: Design, trial: Trial) -> dict[str, str]:
         from harness.kinds.agent.tasks import frozen_tasks
 

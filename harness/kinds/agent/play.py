@@ -25,6 +25,7 @@ from harness.kinds.agent.sandbox import Sandbox
 from harness.kinds.agent.toolchains import Toolchains
 from harness.kinds.agent.toolchains.answers import exposed_answer
 from harness.kinds.agent.toolchains.finding import find_toolchains
+from harness.kinds.agent.toolchains.fingerprints import fingerprint
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
 from harness.record.attempt import CHANGES
 from harness.record.transcript import Exchange, Transcript
@@ -82,9 +83,10 @@ async def workspace_for(
         bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.unwritable_path)
         unlisted = [f"/{name}" for name in _litter(design, trial)]
         await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)
-        await anyio.to_thread.run_sync(tools.furnish, bare.folder, bare.home)
+        await anyio.to_thread.run_sync(tools.furnish, bare.folder, bare.commands_home)
         yield replace(
             bare,
+            variables=tools.environment(bare.folder, bare.commands_home),
             servers=_servers(design, trial, scratch / "servers"),
             guidance=dict(_guidance(design, trial, bare.folder)),
             is_public=in_trial(design, trial),
@@ -145,6 +147,8 @@ class Attempt(Play):
 
     async def prepare(self, request: Request) -> tuple[Request, dict[str, str | None]]:
         self._system = request.system
+        if found := await anyio.to_thread.run_sync(fingerprint, self._tools):
+            self.inputs = {"toolchains": found}
         return replace(request, workspace=self._workspace, limits=self._limits), {}
 
     async def converse(self, session: Session, prompt: str) -> CallResult:

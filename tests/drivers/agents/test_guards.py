@@ -39,7 +39,6 @@ UNCONFINED = {
     ],
 }
 PROFILE = '"permissions.trial.filesystem=<access>"'
-WIDER = ('extends=":read-only"', "network.enabled=true")
 REMOVALS = {
     "claude commands": (
         CLAUDE,
@@ -65,9 +64,13 @@ REMOVALS = {
     ),
     "codex reads and network": (
         CODEX,
-        [(PROFILE, PROFILE + "".join(f", '-c', 'permissions.trial.{each}'" for each in WIDER))],
+        [
+            (PROFILE, f"""{PROFILE}, '-c', 'permissions.trial.extends=":read-only"'"""),
+            ('"--enable", "network_proxy",', ""),
+        ],
         READS | {LOGIN, NETWORK},
     ),
+    "codex proxy": (CODEX, [("domains={}", "domains={'127.0.0.1'='allow'}")], {NETWORK}),
 }
 
 
