@@ -121,6 +121,7 @@ def _work(result: Attempt) -> Json:
         "grade": grade,
         "unmet": [(name, ending) for name, ending in tests if ending != "passed"],
         "met": [(name, "") for name, ending in tests if ending == "passed"],
+        "failures": grade.get("failures", []),
         "most_tests": _MOST_TESTS,
         "changes": diff_html(changes, ON_THE_REPORT, f"{result.path}/{CHANGES}"),
     }
