@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         NotSupportedError,
         RefusedError,
         VerificationError,
+        WorseError,
     )
     from harness.study.hooks import (
         Answer,
@@ -53,6 +54,7 @@ __all__ = [
     "TriedAnswer",
     "UsageLimit",
     "VerificationError",
+    "WorseError",
     "cases",
     "check",
     "counterpart",

@@ -41,6 +41,12 @@ class NotSupportedError(HarnessError):
     exit_code = 5
 
 
+class WorseError(HarnessError):
+    """The records verify, but the latest run did worse than an earlier one."""
+
+    exit_code = 5
+
+
 def how_to_install(requirement: str) -> str:
     """Return the next step for an optional library that is missing."""
     quoted = shlex.quote(requirement)

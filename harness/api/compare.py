@@ -9,11 +9,11 @@ from msgspec import to_builtins
 
 from harness.api.registry import open_record
 from harness.canonical import Json
-from harness.errors import HarnessError, InputError
+from harness.errors import HarnessError, InputError, WorseError
 from harness.report.compare.comparison import Comparison, compare
 from harness.report.compare.page import render_comparison
 from harness.report.compare.pairing import Run, refuse_copies
-from harness.report.compare.words import answers
+from harness.report.compare.words import answers, worse_in_latest
 from harness.report.ledger import verified_report
 from harness.report.page import write_page
 from harness.study.frozen import is_frozen
@@ -23,19 +23,25 @@ MOST_RUNS = 20
 
 
 def compare_runs(folders: Sequence[Path], page: Path | None = None) -> Comparison:
-    """Each later run against the first. `page` is a new file to write the comparison to."""
+    """Compare the runs in the order of their dates, and write `page` as a new file if given."""
     if not 2 <= len(folders) <= MOST_RUNS:
-        raise InputError(f"give 2 to {MOST_RUNS} folders, the run to compare with first")
+        raise InputError(f"give 2 to {MOST_RUNS} folders, each with one run")
     if page:
         for folder in folders:
             check_outside_record(folder, page)
     runs = [_open(folder, name) for folder, name in zip(folders, _names(folders), strict=True)]
     for pair in itertools.combinations(runs, 2):
         refuse_copies(*pair)
-    comparison = compare(runs[0], runs[1:])
+    comparison = compare(runs)
     if page:
         write_page(folders[0], page, render_comparison(comparison))
     return comparison
+
+
+def insist_no_worse(comparison: Comparison) -> None:
+    """Raise WorseError if the latest run did worse than the first, or than the one before."""
+    if found := worse_in_latest(comparison):
+        raise WorseError("\n".join(answer.headline for answer in found))
 
 
 def as_json(comparison: Comparison) -> Json:

@@ -1,5 +1,6 @@
 """Starting a new run of a published study."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from harness.api.registry import open_record
@@ -12,10 +13,13 @@ from harness.study.frozen import is_frozen
 from harness.study.inputs import check_outside_record
 
 
-def replicate(source: Path, folder: Path, manifest_sha256: str | None = None) -> Registration:
+def replicate(
+    source: Path, folder: Path, manifest_sha256: str | None = None, models: Mapping[str, str] = {}
+) -> Registration:
     """Verify `source`, and freeze its latest design afresh in `folder`. No study code runs.
 
-    `manifest_sha256` is a published digest that the source's latest manifest must have.
+    `manifest_sha256` is a published digest that the source's latest manifest must have. `models`
+    has, by provider, a model to ask for in place of the source's.
     """
     if not is_frozen(source):
         raise InputError(f"{source}: there is no frozen/ in it; name a published study's folder")
@@ -27,4 +31,4 @@ def replicate(source: Path, folder: Path, manifest_sha256: str | None = None) ->
             f"{source}: its latest manifest is {record.frozen.sha256}, and not the one given"
         )
     ledger_sha256 = check_report(record).ledger_sha256 if verify_ledger(record) else None
-    return replica.replicate(record.frozen, folder, ledger_sha256)
+    return replica.replicate(record.frozen, folder, ledger_sha256, models)

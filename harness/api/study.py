@@ -164,11 +164,16 @@ class Study:
         _swept(rehearse(self.folder, Path(out), cli, Selection(), Options(), Observer()).sweep)
         return Study(out)
 
-    def replicate(self, folder: Place, *, manifest_sha256: str | None = None) -> "Study":
-        """Freeze a new run of this design in `folder`. Sweeping it will run this study's code."""
+    def replicate(
+        self, folder: Place, *, manifest_sha256: str | None = None, models: Mapping[str, str] = {}
+    ) -> "Study":
+        """Freeze a new run of this design in `folder`. Sweeping it will run this study's code.
+
+        `models` has, by provider, a model to ask for in place of this study's.
+        """
         from harness.api.replicate import replicate
 
-        _warn(replicate(self.folder, Path(folder), manifest_sha256).notes)
+        _warn(replicate(self.folder, Path(folder), manifest_sha256, models).notes)
         return Study(folder)
 
     def trim(self, out: Place, *, keep: Sequence[str] = ()) -> "Trimmed":
@@ -269,12 +274,26 @@ class Study:
         insist(requirements(reported, _names(require), allow_rehearsal))
         return reported.as_json()
 
-    def compare(self, *later: "Study | Place", page: Place | None = None) -> Json:
-        """Compare each later run of this design with this one, as `harness compare --json` does."""
-        from harness.api.compare import as_json, compare_runs
+    def compare(
+        self, *later: "Study | Place", page: Place | None = None, fail_if_worse: bool = False
+    ) -> Json:
+        """Compare this run with others of its design, as `harness compare --json` does.
+
+        With `fail_if_worse`, raises WorseError if the latest run did worse than an earlier one.
+        """
+        from harness.api.compare import as_json, compare_runs, insist_no_worse
 
         folders = [each.folder if isinstance(each, Study) else Path(each) for each in later]
-        return as_json(compare_runs([self.folder, *folders], Path(page) if page else None))
+        comparison = compare_runs([self.folder, *folders], Path(page) if page else None)
+        if fail_if_worse:
+            insist_no_worse(comparison)
+        return as_json(comparison)
+
+    def export_atif(self, out: Place) -> list[Path]:
+        """Write each agent's attempt as an ATIF trajectory in a new folder, and give the files."""
+        from harness.api.trajectories import export_atif
+
+        return export_atif(self.folder, Path(out)).files
 
     def registration(self) -> str:
         """The frozen design in words, as Markdown."""

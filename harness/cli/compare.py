@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.cli.common import REHEARSAL, JsonOption, print_json, print_table, say
+from harness.plurals import first_few
 
 if TYPE_CHECKING:
     from harness.report.compare.comparison import Comparison, MeasureChange
@@ -17,12 +18,19 @@ def compare(
     runs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="RUN", help="Two or more runs' folders. Each is compared with the first."
+            metavar="RUN", help="Two or more runs' folders. They are put in order of date."
         ),
     ],
     page: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the comparison as a new page.")
     ] = None,
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option(
+            "--fail-if-worse",
+            help="Exit 5 if the latest run is worse than the first, or than the one before it.",
+        ),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Compare runs of one design, case by case: has the model got worse?"""
@@ -31,12 +39,19 @@ def compare(
     comparison = compare.compare_runs(runs, page)
     if as_json:
         print_json(compare.as_json(comparison))
-        return
+    else:
+        _print_comparison(comparison, page)
+    if fail_if_worse:
+        compare.insist_no_worse(comparison)
+
+
+def _print_comparison(comparison: "Comparison", page: Path | None) -> None:
     if comparison.mode == "rehearsal":
         say(REHEARSAL)
     _print_runs(comparison)
     _print_verdicts(comparison)
     _print_changes(comparison)
+    _print_series(comparison)
     _print_answers(comparison)
     if page:
         say(f"\nWrote {page}")
@@ -62,7 +77,9 @@ def _print_verdicts(comparison: "Comparison") -> None:
     for run in comparison.runs:
         for each in run.hypotheses:
             for result in each.results:
-                labels = ["exploratory"] * (not result.confirmatory) + wording.labels(each)
+                labels = wording.labels(each)
+                if not result.confirmatory:
+                    labels = ["exploratory", *labels]
                 verdict = wording.verdict(each, result) + "".join(f" [{name}]" for name in labels)
                 place = each.name, wording.who(result) or "between providers"
                 rows.setdefault(place, {})[run.name] = verdict
@@ -80,13 +97,13 @@ def _print_changes(comparison: "Comparison") -> None:
     from harness.report import wording
     from harness.report.compare import words
 
-    for (run, measure), changes in words.tables(comparison, main=True).items():
-        labels = "".join(f" [{label}]" for label in words.labels(changes[0]))
-        say(f"\n{measure}{labels}, from {comparison.runs[0].name} to {run}")
+    for changes in words.tables(comparison, main=True):
+        first = changes[0]
+        labels = "".join(f" [{label}]" for label in words.labels(first))
+        say(f"\n{first.measure}{labels}, from {first.against} to {first.run}")
         for each in changes:
-            who = ", ".join(filter(None, (each.provider, words.place(comparison, each))))
             ends = (wording.amount(side.estimate, each.kind) for side in (each.before, each.after))
-            say(f"  {who}: {words.VERDICTS[each.verdict]}")
+            say(f"  {words.whose(comparison, each)}: {words.VERDICTS[each.verdict]}")
             if each.units:
                 say(
                     f"    {' to '.join(ends)}, a change of {wording.gap(each.estimate, each.kind)} "
@@ -107,8 +124,17 @@ def _named(change: "MeasureChange") -> str:
 
     rose = change.better == "lower"
     names = [unit.name for unit in words.moved(change) if (unit.change > 0) == rose]
-    listed = ", ".join(names[:_MOST_NAMED] + ["..."] * (len(names) > _MOST_NAMED))
+    listed = ", ".join(first_few(names, _MOST_NAMED))
     return f" {'Rose' if rose else 'Fell'}: {listed}" if names else ""
+
+
+def _print_series(comparison: "Comparison") -> None:
+    from harness.report.compare import words
+    from harness.report.compare.series import series
+
+    for each in series(comparison):
+        say(f"\n{each.change.measure}, from run to run, for {words.whose(comparison, each.change)}")
+        say(f"  {words.course(each)}")
 
 
 def _print_answers(comparison: "Comparison") -> None:

@@ -16,6 +16,7 @@ from harness.cli.common import (
     tally,
     warn,
 )
+from harness.errors import InputError
 from harness.plurals import plural
 
 if TYPE_CHECKING:
@@ -172,9 +173,27 @@ def replicate(
         str | None,
         typer.Option(metavar="H", help="Fail unless the source has this published digest."),
     ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PROVIDER=NAME", help="Ask this provider for another model. May be repeated."
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Verify a published study, and freeze its design afresh, to run on your own login."""
     from harness.api.replicate import replicate
 
-    print_registration(replicate(source, folder, manifest_sha256), as_json)
+    print_registration(replicate(source, folder, manifest_sha256, _models(model or [])), as_json)
+
+
+def _models(given: list[str]) -> dict[str, str]:
+    models: dict[str, str] = {}
+    for each in given:
+        provider, equals, name = each.partition("=")
+        if not equals:
+            raise InputError(f"--model: write PROVIDER=NAME, such as claude-subscription={each}")
+        if provider in models:
+            raise InputError(f"--model: {provider} is given twice")
+        models[provider] = name
+    return models

@@ -20,6 +20,7 @@ from harness.cli.common import (
     say,
     warn,
 )
+from harness.errors import InputError
 from harness.plurals import plural
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 class Format(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
+    ATIF = "atif"
 
 
 class By(StrEnum):
@@ -46,8 +48,14 @@ def export(
     ] = By.ATTEMPT,
     form: Annotated[
         Format,
-        typer.Option("--format", help="CSV is safe to open in a spreadsheet; JSONL is exact."),
+        typer.Option(
+            "--format",
+            help="CSV is safe to open in a spreadsheet; JSONL is exact; ATIF is agents' logs.",
+        ),
     ] = Format.CSV,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With --format atif: a new folder to fill.")
+    ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,6 +63,11 @@ def export(
     from harness.api.registry import open_record
     from harness.report.export import attempt_rows, attempt_table, trial_rows, trial_table
 
+    if form is Format.ATIF:
+        _export_logs(study, by, out, as_json)
+        return
+    if out:
+        raise InputError("--out goes with --format atif; send a table to a file with > FILE")
     record = open_record(study)
     rows, table = (trial_rows, trial_table) if by is By.TRIAL else (attempt_rows, attempt_table)
     if record.frozen.mode == "rehearsal":
@@ -72,6 +85,25 @@ def export(
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
     for cells in table(record):
         writer.writerow(plain(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def _export_logs(study: Path, by: By, out: Path | None, as_json: bool) -> None:
+    from harness.api.trajectories import export_atif
+
+    if not out:
+        raise InputError("--format atif needs --out DIR, since it writes a file for each attempt")
+    if by is By.TRIAL:
+        raise InputError("--format atif writes a file for each attempt; leave out --by")
+    done = export_atif(study, out)
+    if done.mode == "rehearsal":
+        warn(REHEARSAL)
+    if as_json:
+        print_json(vars(done) | {"files": list(map(str, done.files))})
+        return
+    count = len(done.files)
+    say(f"Wrote {count:,} {'trajectory' if count == 1 else 'trajectories'} to {out}.")
+    if done.without_log:
+        say(f"{plural(done.without_log, 'attempt')} ended with no log to export.")
 
 
 def registration(study: StudyOption = HERE, as_json: JsonOption = False) -> None:

@@ -145,9 +145,11 @@ class _Study:
     def origin(self) -> Iterator[str]:
         summary = self._summary
         if original := summary.replicates:
+            swaps = [f"the model {new} for {name}" for name, new in original.new_models.items()]
+            changed = f", with {_listed(swaps)}" if swaps else ""
             yield (
                 f"The study replicates a run of {original.name} (manifest SHA-256 "
-                f"{original.manifest_sha256})."
+                f"{original.manifest_sha256}){changed}."
             )
         if earlier := summary.follows:
             digest = earlier.manifest_sha256 and f" (manifest SHA-256 {earlier.manifest_sha256})"

@@ -74,6 +74,8 @@ class Original(Settings, frozen=True):
     design_sha256: str
     ledger_sha256: str | None
     """None if it had no up-to-date report."""
+    new_models: dict[str, str] = {}
+    """By provider, each model that the replication was given in place of the original's."""
 
 
 def _check_text(key: str, text: str) -> None:

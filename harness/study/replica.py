@@ -1,12 +1,13 @@
 """A new, frozen run of another study's latest design.
 
 The design's files are copied as they were frozen, and nothing is worked out again. So the design's
-digest is the same, and none of the study's code runs. The source may be a stranger's.
+digest is the same, unless it is given another model, and none of the study's code runs. The source
+may be a stranger's.
 """
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from harness.study.draft import copy_files
 from harness.study.freeze import Registration
 from harness.study.frozen import Frozen
 from harness.study.lineage import Original
+from harness.study.models import graders, study_file_with
 from harness.study.store import FROZEN, Files
 from harness.study.tries import logged_attempts
 
@@ -31,13 +33,20 @@ _RESERVED = (FROZEN, "attempts", "ledger")
 _MOST_REPEATED_BYTES, _MOST_NAMES = 256 << 20, 500_000
 
 
-def replicate(source: Frozen, folder: Path, ledger_sha256: str | None) -> Registration:
+def replicate(
+    source: Frozen, folder: Path, ledger_sha256: str | None, models: Mapping[str, str]
+) -> Registration:
     """`folder` gets all of it or nothing. It is built apart, so no name can follow a link there."""
     design = _design(source, folder)
-    original = Original(design.config.name, source.sha256, source.design_sha256, ledger_sha256)
+    if models:
+        files = design.files.with_files({INPUTS + FILE: study_file_with(design, models)})
+        design = Design(files, design.folder, 0, source.registry)
+    new_models = {name: str(design.config.all_providers[name].model) for name in models}
+    digests = source.sha256, source.design_sha256, ledger_sha256
+    original = Original(design.config.name, *digests, new_models)
     described = manifest.describe(design, source.mode, source.manifests[0].in_process, None, None)
     described = replace(described, replicates=original, sources=source.manifests[-1].sources)
-    notes = tuple(_notes(source))
+    notes = (*_notes(source), *_notes_on_models(design, new_models))
     is_new, scratch = not folder.exists(), folder / temporary_name()
     scratch.mkdir(parents=True)
     try:
@@ -130,6 +139,16 @@ def _notes(source: Frozen) -> Iterator[str]:
             "those of the installed release instead. To use the source's, read them, copy them in "
             "and amend."
         )
+
+
+def _notes_on_models(design: Design, models: Mapping[str, str]) -> Iterator[str]:
+    for name, model in models.items():
+        yield f"The provider {name} now asks for {model}. `harness compare` will name that change."
+        if name in graders(design):
+            yield (
+                f"{name} also reviews or judges in this study, so {model} will do that too. A "
+                "change in those figures could then come from the grading alone."
+            )
 
 
 def _phases_behind(source: Frozen) -> list[str]:

@@ -71,7 +71,7 @@ def test_a_fall_is_tested_by_case_and_called_worse(runs):
         "not-supported",
     ]
     assert [answer["verdict"] for answer in found["answers"]] == ["worse"]
-    assert [answer["verdict"] for answer in compared(june, january)["answers"]] == ["better"]
+    assert compared(june, january)["answers"] == found["answers"]
     assert found == api.Study(january.root).compare(june.root)
 
 
@@ -111,9 +111,9 @@ def test_the_page_is_offline_keeps_text_as_text_and_fits_a_phone(runs, browser, 
     with opened(browser, tmp_path / "page.html", width=360) as page:
         assert page.title().startswith("Rehearsal")
         assert MARKUP in page.locator("header").text_content()
-        assert page.locator("#answers h3").last.text_content().startswith("Worse")
-        page.locator("#changes summary").last.click()
-        rows = page.locator("#changes .moved").last.locator("tbody tr").all_inner_texts()
+        assert page.locator("#answers h3").first.text_content().startswith("Worse")
+        page.locator("#changes summary").nth(1).click()
+        rows = page.locator("#changes .moved").nth(1).locator("tbody tr").all_inner_texts()
         assert [rows[0].split(), rows[-1].split()] == [["c1", "yes", "no"], ["c0", "no", "yes"]]
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert str(tmp_path.parent) not in (tmp_path / "page.html").read_text()
@@ -137,8 +137,8 @@ def test_the_page_is_offline_keeps_text_as_text_and_fits_a_phone(runs, browser, 
         (
             "study.toml",
             "[[checks]]",
-            f'[provider.{CLAUDE}]\nclient = "claude"\nmodel = "x"\n[[checks]]',
-            f'provider.{CLAUDE}.model is not set in january, and "x" in other',
+            f'[provider.{CLAUDE}]\nclient = "codex"\nmodel = "x"\n[[checks]]',
+            f'provider.{CLAUDE}.client is "claude" in january, and "codex" in other',
         ),
     ],
 )
@@ -225,8 +225,9 @@ def test_a_released_record_is_compared_with_its_replication(tmp_path):
 def test_a_score_falls_to_nothing_when_every_trial_fails(tmp_path):
     first = always_right(tmp_path / "first", 7)
     first.edit("study.py", "asked = ", "@harness.check\ndef half(answer): return 0.5\nasked = ")
+    sweep(first.stage())
     later = sweep(inputs_of(first, tmp_path / "later").stage(), **failing(range(7), TOOL))
-    half = changes(compared(sweep(first.stage()), later))["half"]
+    half = changes(compared(first, later))["half"]
     assert (half["kind"], half["estimate"], half["verdict"]) == ("mean", -0.5, "worse")
     said = " ".join(compare(first, later).out.split())
     assert half["high"] > 0 and said.count("which is why it still includes 0") == 1

@@ -1,17 +1,20 @@
 """Every figure of a comparison. These types are what `harness compare --json` prints."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from harness.analysis.change import Change, Direction, change, decide
 from harness.analysis.figures import TrialCounts
 from harness.analysis.hypotheses import TestedHypothesis
 from harness.analysis.measures import BESIDE_THE_POINT, Definition
+from harness.errors import RefusedError
 from harness.report import wording
 from harness.report.calls import Calls, JudgeCalls
 from harness.report.compare.pairing import Paired, Pairing, Run
-from harness.report.period import Period, period
+from harness.report.period import Period
 from harness.study.config import is_pilot
 from harness.study.manifest import Mode
 from harness.study.rubric import Rubric
@@ -39,9 +42,11 @@ class RunFacts:
 
 @dataclass(frozen=True)
 class MeasureChange(Change):
-    """One measure, for one provider and arm, in a later run against the first."""
+    """One measure, for one provider and arm, in a later run against an earlier one."""
 
     run: str
+    against: str
+    """The first run, or the one just before."""
     measure: str
     kind: str
     phase: str
@@ -57,6 +62,20 @@ class MeasureChange(Change):
 
 
 @dataclass(frozen=True)
+class SettingChange:
+    """A model or an effort that a run asked for, and the earlier one did not. None is a default."""
+
+    run: str
+    against: str
+    provider: str
+    setting: str
+    before: str | None
+    after: str | None
+    grades: bool
+    """Whether that provider reviews or judges."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     mode: Mode
     name: str
@@ -64,29 +83,57 @@ class Comparison:
     noun: str
     """What its measures count: trials, or chains."""
     runs: list[RunFacts]
+    """In the order of their dates."""
     changes: list[MeasureChange]
+    settings: list[SettingChange]
     notes: list[str]
     """What was graded again or left out, and why."""
 
+    def is_step(self, each: MeasureChange) -> bool:
+        """Return whether a change is against some other run than the first."""
+        return each.against != self.runs[0].name
 
-def compare(first: Run, later: Sequence[Run]) -> Comparison:
-    pairings = {run: Pairing(first, run) for run in later}
-    found = [(run, each) for run in later for each in pairings[run].paired if _applies(each)]
+
+def compare(given: Sequence[Run]) -> Comparison:
+    """Compare each run with the earliest, and with the one before it."""
+    first, *later = runs = sorted(given, key=lambda run: run.date)
+    pairings = {(first, run): Pairing(first, run) for run in later}
+    notes = []
+    for step in pairwise(later):
+        try:
+            pairings[step] = Pairing(*step)
+        except RefusedError:  # Each may have only a part of the first run in common with it.
+            notes.append(f"{step[1].name} has no result to pair with one of {step[0].name}.")
+    notes += (note for each in pairings.values() for note in each.notes)
+    if runs != list(given):
+        notes.append(f"The runs are in the order of their dates, so {first.name} comes first.")
+    found = [(two, each) for two in pairings for each in pairings[two].paired if _applies(each)]
     main, seed = _main(first, [each for _, each in found]), first.frozen.design.config.seed
+    # A series is asked two questions: has it drifted from the start, and has it just changed?
+    families: dict[tuple[bool, bool], list[tuple[tuple[Run, Run], Paired]]] = defaultdict(list)
+    for two, each in found:
+        families[_subject(each) in main, two[0] is first].append((two, each))
     changes: list[MeasureChange] = []
-    for is_main in (True, False):
-        family = [(run, each) for run, each in found if (_subject(each) in main) == is_main]
+    for (is_main, _), family in families.items():
         decided = decide([change(each.before, each.after, seed) for _, each in family])
-        changes += (_placed(first, *of, is_main, c) for of, c in zip(family, decided, strict=True))
+        for (two, paired), result in zip(family, decided, strict=True):
+            changes.append(_placed(*two, paired, is_main, result))
+    names = [run.name for run in runs]
+    changes.sort(key=lambda each: (not each.main, names.index(each.run), names.index(each.against)))
     summary = first.report.summary
     return Comparison(
         mode=summary.mode,
         name=summary.name,
         question=summary.question,
         noun=first.report.noun,
-        runs=[_facts(run) for run in (first, *later)],
+        runs=[_facts(run) for run in runs],
         changes=changes,
-        notes=list(dict.fromkeys(note for each in pairings.values() for note in each.notes)),
+        settings=[
+            SettingChange(run.name, earlier.name, *swap)
+            for (earlier, run), pairing in pairings.items()
+            for swap in pairing.swaps
+        ],
+        notes=list(dict.fromkeys(notes)),
     )
 
 
@@ -128,9 +175,9 @@ def _better(defined: Definition, rubric: Rubric | None) -> Direction | None:
     return "higher" if passing == (measure.count == "passed") else "lower"
 
 
-def _placed(first: Run, run: Run, paired: Paired, main: bool, found: Change) -> MeasureChange:
-    defined, reviews = paired.before.defined, (first.analysis.reviews, run.analysis.reviews)
-    better = _better(defined, first.rubric(paired.part.phase))
+def _placed(earlier: Run, run: Run, paired: Paired, main: bool, found: Change) -> MeasureChange:
+    defined, reviews = paired.before.defined, (earlier.analysis.reviews, run.analysis.reviews)
+    better = _better(defined, earlier.rubric(paired.part.phase))
     verdict: Verdict = found.direction or ("untestable" if found.p is None else "unclear")
     if better and found.direction:
         verdict = "better" if found.direction == better else "worse"
@@ -138,6 +185,7 @@ def _placed(first: Run, run: Run, paired: Paired, main: bool, found: Change) -> 
         **vars(found),
         **paired.part._asdict(),
         run=run.name,
+        against=earlier.name,
         measure=defined.measure.name,
         kind=defined.kind,
         main=main,
@@ -154,7 +202,7 @@ def _facts(run: Run) -> RunFacts:
         name=run.name,
         manifest_sha256=summary.manifest_sha256,
         ledger_sha256=run.ledger_sha256,
-        period=period(run.record),
+        period=run.period,
         trials=summary.trials,
         calls=summary.calls,
         side_calls=summary.side_calls,

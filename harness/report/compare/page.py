@@ -4,6 +4,7 @@ from importlib.resources import files
 
 from harness.report.compare import words
 from harness.report.compare.comparison import Comparison, MeasureChange
+from harness.report.compare.series import series
 from harness.report.section import render
 
 MOST_LISTED = 200
@@ -12,7 +13,7 @@ MOST_LISTED = 200
 def render_comparison(comparison: Comparison) -> bytes:
     style = (files("harness.report") / "templates/report.css").read_text("utf-8")
     values = {"c": comparison, "say": words, "most": MOST_LISTED, "reach": _reach, "style": style}
-    page = render("harness.report.compare", "runs.html", **values)
+    page = render("harness.report.compare", "runs.html", courses=series(comparison), **values)
     return page.encode("utf-8", "backslashreplace")
 
 

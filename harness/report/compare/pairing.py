@@ -19,6 +19,7 @@ from harness.plurals import first_few, plural
 from harness.record.additions import REGRADE
 from harness.record.attempt import Attempt
 from harness.record.upgrades import outdated_checks, was_sent_unfilled
+from harness.report.period import Period, period
 from harness.report.report import Report
 from harness.study.checks.check import Check
 from harness.study.checks.form import SCHEMA_CHECK, SIZE_CHECK
@@ -30,6 +31,7 @@ from harness.study.grade import Grade
 from harness.study.grid import Key, Trial
 from harness.study.hooks import Answer
 from harness.study.meaning import check_meaning, playing_code
+from harness.study.models import graders, with_models_of
 from harness.study.rubric import Rubric
 
 _MOST_NAMED = 10
@@ -54,6 +56,17 @@ class Paired(NamedTuple):
     after: Sample
 
 
+class Swap(NamedTuple):
+    """A provider's model or effort, where two runs asked for different ones."""
+
+    provider: str
+    setting: str
+    before: str | None
+    after: str | None
+    grades: bool
+    """Whether that provider also reviews or judges, so that the measure itself may have moved."""
+
+
 class _Grading(NamedTuple):
     """A run's trials, as graded in one way."""
 
@@ -71,6 +84,15 @@ class Run:
         self.name, self.report, self.ledger_sha256 = name, report, ledger_sha256
         self.analysis = report.analysis
         self.record, self.frozen = self.analysis.record, self.analysis.frozen
+
+    @cached_property
+    def period(self) -> Period | None:
+        return period(self.record)
+
+    @property
+    def date(self) -> str:
+        """Return when its first counted call began, or else when it was frozen."""
+        return self.period.first if self.period else self.frozen.manifests[0].created_at
 
     @property
     def designs(self) -> list[Design]:
@@ -196,6 +218,9 @@ class Pairing:
         """The measures that are left out, by phase."""
         self._regraded: dict[str, None] = {}
         self._playing_code, self._meaning = cache(playing_code), cache(check_meaning)
+        self._with_models_of = cache(with_models_of)
+        self._sent: dict[tuple[Design, Design, str], None] = {}
+        """The designs of each pair of trials, with the provider that answered."""
         self.paired = [each for part in first.parts | later.parts for each in self._pair(part)]
         if not any(each.before.counted and each.after.counted for each in self.paired):
             raise RefusedError(" ".join([f"{self._both} {self._lack()}.", *self.notes]))
@@ -218,6 +243,20 @@ class Pairing:
             ),
         ]
 
+    @property
+    def swaps(self) -> list[Swap]:
+        """Return each change of model or effort among the paired trials and their graders."""
+        latest = self._first.frozen.design, self._later.frozen.design
+        grading = graders(latest[0]) & graders(latest[1])
+        found = []
+        for one, other, name in (*self._sent, *((*latest, name) for name in sorted(grading))):
+            providers = one.config.all_providers[name], other.config.all_providers[name]
+            for setting in ("model", "effort"):
+                before, after = (getattr(provider, setting) for provider in providers)
+                if before != after:
+                    found.append(Swap(name, setting, before, after, name in grading))
+        return list(dict.fromkeys(found))
+
     def _lack(self) -> str:
         for run in self._runs:
             if not run.report.summary.trials.counted:
@@ -235,13 +274,14 @@ class Pairing:
                 "live. Comparing them would say nothing about a model"
             )
         pairs = set(itertools.product(first.designs, later.designs))
-        if all(any(differences(*pair)) for pair in pairs):
-            found = differences(first.frozen.design, later.frozen.design)
+        if all(any(differences(one, with_models_of(one, other))) for one, other in pairs):
+            latest = first.frozen.design
+            found = differences(latest, with_models_of(latest, later.frozen.design))
             lines = first_few([d.describe(first.name, later.name) for d in found], _MOST_NAMED)
             raise RefusedError(
                 "\n  ".join([f"{self._both} are not runs of one design:", *lines])
-                + "\nTo run a design again, use `harness replicate`. To compare two prompts or "
-                "two models, make them the arms or providers of one study."
+                + "\nTo run a design again, use `harness replicate`. To compare two prompts, "
+                "make them the arms of one study."
             )
 
     def _pair(self, part: Part) -> Iterator[Paired]:
@@ -281,7 +321,7 @@ class Pairing:
             return "answered once and then copied to both runs"
         hops = zip((*one.earlier, one), (*other.earlier, other), strict=False)
         if not all(self._sent_alike(a.trial, b.trial) for a, b in hops):
-            return "in which the two runs sent different prompts or asked different models"
+            return "in which the two runs sent different prompts or used different clients"
         return None
 
     def _sent_alike(self, trial: Trial, partner: Trial) -> bool:
@@ -291,9 +331,10 @@ class Pairing:
         for run, own in zip(self._runs, (trial, partner), strict=True):
             if was_sent_unfilled(run.frozen, own, run.record.attempts):
                 return False
-        # Naming the model that had been answering by default is no change.
-        pinned = {n for r in self._runs for a in r.frozen.amendments for n in a.pinned_providers}
-        return one.sends(trial, pinned) == other.sends(partner, pinned)
+        if one.sends(trial) != self._with_models_of(one, other).sends(partner):
+            return False
+        self._sent[one, other, one.called(trial)] = None
+        return True
 
     def _observe(self, part: Part, keys: list[Key], defined: Definition) -> Paired | None:
         """By the first pair of gradings that mean the same, if any does."""

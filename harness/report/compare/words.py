@@ -8,7 +8,8 @@ from harness.analysis.change import ALPHA, UnitChange
 from harness.analysis.figures import Figure
 from harness.plurals import first_few
 from harness.report.calls import Calls, JudgeCalls
-from harness.report.compare.comparison import Comparison, MeasureChange, RunFacts
+from harness.report.compare.comparison import Comparison, MeasureChange, RunFacts, SettingChange
+from harness.report.compare.series import Series
 from harness.report.wording import (
     amount,
     gap,
@@ -30,10 +31,12 @@ VERDICTS = {
     "untestable": "Nothing to pair",
 }
 METHOD = (
-    "Each later run is compared with the first, case by case. Only the repeats that have a result "
+    "The runs are ordered by date. Each is compared with the first and with the one before it, "
+    "case by case. Only the repeats that have a result "
     "in both runs are used, and no lost trial is filled in. A change is called clear if a "
     "two-sided paired permutation test gives p of 0.05 or less, after Holm's correction for "
-    "looking at several figures. The main figures are corrected together, and the others apart. "
+    "looking at several figures. The main figures are corrected together, and the others apart; "
+    "so are the comparisons with the first run, and those with a later one. "
     "Each 95% interval stands alone, with no such correction. This comparison is not among the "
     "study's registered hypotheses, and it speaks only of these cases and prompts."
 )
@@ -47,9 +50,10 @@ Finding = Literal["worse", "better", "mixed", "changed", "unclear", "too-few"]
 
 @dataclass(frozen=True)
 class Answer:
-    """Whether one provider did worse in one later run."""
+    """Whether one provider did worse in one run than in an earlier one."""
 
     run: str
+    against: str
     provider: str
     verdict: Finding
     headline: str
@@ -58,19 +62,29 @@ class Answer:
 
 def answers(comparison: Comparison) -> list[Answer]:
     runs = {run.name: run for run in comparison.runs}
-    asked = dict.fromkeys((each.run, each.provider) for each in comparison.changes if each.main)
-    return [_answer(comparison, runs[name], provider) for name, provider in asked]
+    asked = dict.fromkeys((c.against, c.run, c.provider) for c in comparison.changes if c.main)
+    return [_answer(comparison, runs[first], runs[run], who) for first, run, who in asked]
 
 
-def _answer(comparison: Comparison, run: RunFacts, provider: str) -> Answer:
-    first = comparison.runs[0]
-    own = [c for c in comparison.changes if (c.run, c.provider) == (run.name, provider)]
+def worse_in_latest(comparison: Comparison) -> list[Answer]:
+    """Return each answer by which the latest run did worse on a main figure."""
+    latest = comparison.runs[-1].name
+    return [a for a in answers(comparison) if a.run == latest and a.verdict in ("worse", "mixed")]
+
+
+def _answer(comparison: Comparison, first: RunFacts, run: RunFacts, provider: str) -> Answer:
+    two = first.name, run.name
+    own = [c for c in comparison.changes if (c.against, c.run) == two and c.provider == provider]
+    swaps = [each for each in comparison.settings if (each.against, each.run) == two]
+    answering = {each.provider for each in comparison.changes}
+    swaps = [s for s in swaps if s.provider == provider or s.grades or s.provider not in answering]
     main = [each for each in own if each.main]
     clear, verdicts = [each for each in main if each.direction], {each.verdict for each in main}
     who = f"the script that stood in for {provider}" if comparison.mode == "rehearsal" else provider
     runs = f"in {run.name} than in {first.name}"
     # With n cases, p is at least 2 / 2^n, and Holm's first step multiplies it by the tests.
-    tests = sum(each.main and each.p is not None for each in comparison.changes)
+    family = (c for c in comparison.changes if comparison.is_step(c) == comparison.is_step(main[0]))
+    tests = sum(each.main and each.p is not None for each in family)
     can_tell = any(
         each.p is not None and tests * 2 * 0.5 ** len(each.units) <= ALPHA for each in main
     )
@@ -90,18 +104,35 @@ def _answer(comparison: Comparison, run: RunFacts, provider: str) -> Answer:
         verdict, headline = "unclear", f"No clear change for {who} from {first.name} to {run.name}"
     else:
         verdict, headline = "too-few", f"Too few cases to tell whether {who} did worse {runs}"
-    if any(each.robust_to_losses is False for each in clear or main):
-        headline += ", but lost trials could change that"
-    if any(_awaited(each.before) or _awaited(each.after) for each in main):
-        headline = f"So far, {headline[0].lower()}{headline[1:]}"
+    headline = _qualified(headline, clear or main, main, swaps)
     details = [
         *(_moved(comparison, clear) if clear else _room(comparison, main)),
         *_doubts(comparison, main),
-        *_causes(first, run, provider, bool(clear)),
+        *map(swapped, swaps),
+        *_causes(first, run, provider, bool(clear), bool(swaps)),
     ]
     if others := [subject(comparison, each) for each in own if each.direction and not each.main]:
         details.append(f"Among the other figures, these changed clearly: {_some(others)}.")
-    return Answer(run.name, provider, verdict, f"{headline}.", details)
+    return Answer(run.name, first.name, provider, verdict, f"{headline}.", details)
+
+
+def _qualified(
+    headline: str,
+    deciding: list[MeasureChange],
+    main: list[MeasureChange],
+    swaps: list[SettingChange],
+) -> str:
+    """Add what a reader must know before acting on the headline."""
+    buts = []
+    if any(each.robust_to_losses is False for each in deciding):
+        buts.append("lost trials could change that")
+    if any(each.grades for each in swaps):
+        buts.append("the model that judged the answers changed too")
+    if buts:
+        headline += f", but {' and '.join(buts)}"
+    if any(_awaited(each.before) or _awaited(each.after) for each in main):
+        headline = f"So far, {headline[0].lower()}{headline[1:]}"
+    return headline
 
 
 def _some(names: list[str]) -> str:
@@ -128,7 +159,8 @@ def _room(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
     if ranked:
         seen = max(ranked, key=lambda each: loss(each, each.estimate))
         if loss(seen, seen.estimate) > 0:
-            doubt = " or the disputed reviews" * bool(seen.before.disputed or seen.after.disputed)
+            is_disputed = seen.before.disputed or seen.after.disputed
+            doubt = " or the disputed reviews" if is_disputed else ""
             yield f"At worst, {_went(comparison, seen)}, which chance{doubt} could explain."
         widest = max(ranked, key=lambda each: loss(each, each.low, each.high))
         if (room := loss(widest, widest.low, widest.high)) > 0:
@@ -163,8 +195,19 @@ def _doubts(comparison: Comparison, main: list[MeasureChange]) -> Iterator[str]:
     return (text for text, applies in said.items() if applies)
 
 
-def _causes(first: RunFacts, run: RunFacts, provider: str, changed: bool) -> Iterator[str]:
-    """What is known to differ between the runs, since a comparison cannot name a cause."""
+def swapped(change: SettingChange) -> str:
+    before, after = (name or "its default" for name in (change.before, change.after))
+    role = ", which also judges," if change.grades else ""
+    return (
+        f"The {change.setting} asked of {change.provider}{role} was changed from {before} in "
+        f"{change.against} to {after} in {change.run}."
+    )
+
+
+def _causes(
+    first: RunFacts, run: RunFacts, provider: str, changed: bool, is_swapped: bool
+) -> Iterator[str]:
+    """Say what is known to differ between the runs, since a comparison cannot name a cause."""
     before, after = first.calls.get(provider), run.calls.get(provider)
     if not (before and after):
         return
@@ -178,7 +221,10 @@ def _causes(first: RunFacts, run: RunFacts, provider: str, changed: bool) -> Ite
     if changed:
         if same := [what for what, a, b in facts if a and a.keys() == b.keys()]:
             yield f"The runs report the same {' and '.join(same)}."
-        yield "The cause could be the model, the CLI, the account or the service."
+        if is_swapped:
+            yield "The CLI, the account or the service could also play a part."
+        else:
+            yield "The cause could be the model, the CLI, the account or the service."
 
 
 def _names(seen: Mapping[str, int]) -> str:
@@ -194,20 +240,32 @@ def place(comparison: Comparison, change: MeasureChange) -> str:
 
 def subject(comparison: Comparison, change: MeasureChange) -> str:
     where = place(comparison, change)
-    return f"\u201c{change.measure}\u201d" + f" ({where})" * bool(where)
+    name = f"\u201c{change.measure}\u201d"
+    return f"{name} ({where})" if where else name
 
 
-def tables(comparison: Comparison, main: bool) -> dict[tuple[str, str], list[MeasureChange]]:
-    """By later run and measure."""
-    found: dict[tuple[str, str], list[MeasureChange]] = {}
+def whose(comparison: Comparison, change: MeasureChange) -> str:
+    return ", ".join(filter(None, (change.provider, place(comparison, change))))
+
+
+def course(series: Series) -> str:
+    """Give a figure's value in each run."""
+    kind = series.change.kind
+    return ", ".join(f"{amount(p.estimate, kind)} in {p.run.name}" for p in series.points)
+
+
+def tables(comparison: Comparison, main: bool) -> list[list[MeasureChange]]:
+    """Group the changes by pair of runs and by measure."""
+    found: dict[tuple[str, str, str], list[MeasureChange]] = {}
     for each in comparison.changes:
         if each.main == main:
-            found.setdefault((each.run, each.measure), []).append(each)
-    return found
+            found.setdefault((each.run, each.against, each.measure), []).append(each)
+    return list(found.values())
 
 
 def labels(change: MeasureChange) -> list[str]:
-    return ["model-labelled"] * change.model_labelled + ["provisional"] * change.provisional
+    applying = {"model-labelled": change.model_labelled, "provisional": change.provisional}
+    return [label for label, applies in applying.items() if applies]
 
 
 def limits(change: MeasureChange) -> str:
@@ -215,8 +273,8 @@ def limits(change: MeasureChange) -> str:
 
 
 def chance(change: MeasureChange) -> str:
-    corrected = change.p_adjusted != change.p
-    return p_value(change.p_adjusted) + " after correction" * corrected
+    said = p_value(change.p_adjusted)
+    return said if change.p_adjusted == change.p else f"{said} after correction"
 
 
 def moved(change: MeasureChange) -> list[UnitChange]:
@@ -240,7 +298,7 @@ def value(change: MeasureChange, number: float) -> str:
 def gaps(comparison: Comparison, change: MeasureChange) -> str:
     """What a change leaves out or is unsure of."""
     said = []
-    for name, side in ((comparison.runs[0].name, change.before), (change.run, change.after)):
+    for name, side in ((change.against, change.before), (change.run, change.after)):
         lost = {f"lost ({status})": count for status, count in side.lost_by_status.items()}
         rest = {"still to come": _awaited(side), "disputed": side.disputed, "unknown": side.unknown}
         if left := tally(lost | rest):
