@@ -1,4 +1,4 @@
-"""A masked review's three tasks: ask the models, write a sheet for a person, and import it."""
+"""A review's tasks: ask the models, write a sheet for a person, import it, or withdraw it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,12 +10,21 @@ from harness.reviewing.importing import Imported, import_sheet
 from harness.reviewing.reviewers import selected_calls
 from harness.reviewing.sheet import choose, split_rulings, write_sheet
 from harness.reviewing.verdicts import ADJUDICATION, VERDICT
+from harness.reviewing.withdrawing import Withdrawn, withdraw
 from harness.run.options import Observer, Options, SweepResult
 from harness.run.start import run_sweep
 from harness.study.inputs import check_outside_record
 from harness.study.manifest import Mode
 
-__all__ = ["Imported", "Sheet", "ask_models", "export_sheet", "import_verdicts"]
+__all__ = [
+    "Imported",
+    "Sheet",
+    "Withdrawn",
+    "ask_models",
+    "export_sheet",
+    "import_verdicts",
+    "withdraw_import",
+]
 
 
 @dataclass(frozen=True)
@@ -69,3 +78,9 @@ def import_verdicts(root: Path, file: Path, by: str, why: str | None = None) -> 
     """`why` allows rows that differ from what this person gave before. Both are kept."""
     with held_record(root) as record:
         return import_sheet(record, file, by, why)
+
+
+def withdraw_import(root: Path, which: str, why: str) -> Withdrawn:
+    """Add to the record that an import no longer counts. `which` is its number."""
+    with held_record(root) as record:
+        return withdraw(record, which, why)

@@ -15,6 +15,7 @@ from harness.record.attempt import ATTEMPTS
 from harness.record.record import Record
 from harness.report.ledger import is_another_releases, verify_ledger
 from harness.reviewing.reviewers import review_calls
+from harness.reviewing.verdicts import every_outcome
 from harness.run import regrade
 from harness.run.agenda import Agenda, Standing
 from harness.run.binding import Bindings
@@ -74,6 +75,8 @@ def status(root: Path) -> Progress | NotStarted:
     steps = [] if running else list(_work(record, agenda, standings))
     if drift and steps:
         steps = [_AMEND]
+    if not running:
+        steps += _work_for_people(record)
     if undisclosed := undisclosed_calls(frozen):
         steps.append(f"{_AMEND}  # to disclose {plural(undisclosed, 'call')} of `harness try`")
     page_unchecked = bool(ledger_is_current) and is_another_releases(record)
@@ -141,3 +144,22 @@ def _work(record: Record, agenda: Agenda, standings: Mapping[Key, Standing]) -> 
         yield f"harness review run {run}" + "".join(f" --retry {each}" for each in again)
     if regrade.is_due(record) or regrade.ungraded(record):
         yield "harness regrade"
+
+
+def _work_for_people(record: Record) -> Iterator[str]:
+    """Name the sheets without which some figure of a review stays unknown."""
+    unread = unsettled = 0
+    for outcome in every_outcome(record):
+        packet = outcome.packet
+        if packet.plan.spot_check:
+            unread += packet.trial.case in packet.plan.spot_check and not outcome.labels
+        elif outcome.is_disputed or outcome.is_stuck:
+            unsettled += 1
+        elif not (outcome.deciding or outcome.awaits_a_model):
+            unread += 1
+    then = "then `harness review import`"
+    if unread:
+        yield f"harness review sheet  # for a person to judge {plural(unread, 'packet')}; {then}"
+    if unsettled:
+        ruling = f"for a person to rule on {plural(unsettled, 'packet')}"
+        yield f"harness review sheet --adjudicate --out rulings.html  # {ruling}; {then}"

@@ -12,6 +12,8 @@ from harness.plurals import plural
 if TYPE_CHECKING:
     from harness.run.options import Options
 
+_SUPERSEDE = "To bring the ledger up to date, run: harness --report --supersede"
+
 app = typer.Typer(
     help="Have models and people judge answers, without knowing whose they are.",
     no_args_is_help=True,
@@ -94,7 +96,10 @@ def import_(
     ],
     by: Annotated[str, typer.Option(metavar="NAME", help="Who judged. The name is published.")],
     why: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why this corrects their earlier verdicts.")
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="Why this corrects their earlier verdicts, or repeats another's."
+        ),
     ] = None,
     study: StudyOption = HERE,
     as_json: JsonOption = False,
@@ -112,5 +117,26 @@ def import_(
         f"From {done.person}: {done.added:,} added, {done.unchanged:,} already on the record, "
         f"{done.blank:,} left blank."
     )
-    if done.added:
-        say("To bring the ledger up to date, run: harness --report --supersede")
+    if done.remarks:
+        say(f"Kept {plural(done.remarks, 'note')} on what they left unjudged.")
+    if done.number:
+        say(f"This is import {done.number}. {_SUPERSEDE}")
+
+
+@app.command()
+def withdraw(
+    which: Annotated[
+        str, typer.Argument(metavar="IMPORT", help="The number that the import printed.")
+    ],
+    why: Annotated[str, typer.Option(metavar="TEXT", help="The reason. The report shows it.")],
+    study: StudyOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Stop an import from counting, such as one made under the wrong name. It stays on record."""
+    from harness.api.review import withdraw_import
+
+    done = withdraw_import(study, which, why)
+    if as_json:
+        print_json(vars(done))
+        return
+    say(f"Withdrew {plural(done.verdicts, 'verdict')} from {done.person}. {_SUPERSEDE}")

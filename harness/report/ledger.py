@@ -19,7 +19,8 @@ from harness.record.additions import BINDING, REGRADE, about_attempts
 from harness.record.ledger import LEDGER, PAGE, RESULTS, SUMMARY
 from harness.record.record import Record
 from harness.report.section import sections
-from harness.reviewing.verdicts import REVIEW, check_imports
+from harness.reviewing.submissions import REVIEW, WITHDRAWAL
+from harness.reviewing.verdicts import check_imports
 from harness.study.manifest import Release
 
 if TYPE_CHECKING:
@@ -95,7 +96,8 @@ class _Ledger:
 
 def _check_additions(record: Record) -> None:
     parts = sections(record.frozen)
-    known = {BINDING, REGRADE, REVIEW, *(kind for part in parts for kind in part.additions)}
+    known = {BINDING, REGRADE, REVIEW, WITHDRAWAL}
+    known.update(kind for part in parts for kind in part.additions)
     for kind, added in record.additions.items():
         if added and kind not in known:
             raise VerificationError(f"{added[0].path}: this release knows no such kind of addition")

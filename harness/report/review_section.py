@@ -1,15 +1,18 @@
 """The review's part of the page. Its figures are in `review`."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec import structs
 
 from harness.analysis.versions import Analysis
+from harness.canonical import Json
 from harness.record.record import Record
 from harness.report.review import Review, ReviewedPhase, reviewed_phase
 from harness.report.section import Aside, Section, render
 from harness.reviewing.packets import plans
-from harness.reviewing.verdicts import REVIEW, Outcome, Verdict, by_trial, every_outcome
+from harness.reviewing.submissions import Submission, standing, submissions
+from harness.reviewing.verdicts import Outcome, Verdict, by_trial, every_outcome
 from harness.study.grid import Key
 from harness.study.hypotheses import Measure
 
@@ -25,18 +28,14 @@ class ReviewSection(Section):
         phases = [
             reviewed_phase(self.record, plan, analysis.cells) for plan in plans(analysis.frozen)
         ]
-        imports = [
-            {"person": a.content["person"], "why": a.content["why"], "path": a.path}
-            | {"verdicts": len(a.content["verdicts"])}
-            for a in self.record.additions.get(REVIEW, ())
-        ]
+        imports = [_import(each) for each in submissions(self.record)]
         self._linked = {phase.phase: _linkable(analysis, phase) for phase in phases}
         self.figures = Review(phases, imports) if phases else None
 
     def readings(self) -> dict[Key, str]:
         """By trial: what each reader said. A published page never has these."""
         return {
-            key: Aside("\n".join(_reading(side, v) for v in side.readings + side.rulings))
+            key: Aside("\n".join(_readings(side)))
             for key, side in by_trial(every_outcome(self.record)).items()
         }
 
@@ -56,18 +55,43 @@ class ReviewSection(Section):
             split={o.trial.phase for o in found if o.rulings and o.is_disputed},
             linkable=self._linked,
             twins=_twins(self.record),
+            unjudged=[] if public else [outcome for outcome in found if outcome.remarks],
         )
 
 
+def _import(submission: Submission) -> Json:
+    """Describe an import. The last two keys are there only if they apply."""
+    content = submission.content
+    found: Json = {"person": content.person, "why": content.why, "path": submission.added.path}
+    found["verdicts"] = len(content.verdicts)
+    if content.remarks:
+        found["remarks"] = len(content.remarks)
+    if submission.withdrawn is not None:
+        found["withdrawn"] = submission.withdrawn
+    return found
+
+
+def _readings(outcome: Outcome) -> Iterator[str]:
+    yield from (_reading(outcome, verdict) for verdict in outcome.readings + outcome.rulings)
+    yield from (f"{person}: left unjudged.{_quoted(note)}" for person, note in outcome.remarks)
+
+
 def _reading(outcome: Outcome, verdict: Verdict) -> str:
-    who = verdict.reader.name + ", ruling" * (verdict in outcome.rulings)
+    who = verdict.reader.name
+    if verdict in outcome.rulings:
+        who += ", ruling"
     if outcome.packet.rubric.compare:
         said = f"preferred {winner}" if (winner := outcome.winner(verdict)) else "a tie"
     else:
         said = ", ".join(f"{q.name} = {verdict.answers[q.name]}" for q in outcome.packet.questions)
-    note = " ".join(verdict.note.split())
-    cut = note[:_LONGEST_NOTE] + "\u2026" * (len(note) > _LONGEST_NOTE)
-    return f"{who}: {said}." + (note and f" \u201c{cut}\u201d")
+    return f"{who}: {said}.{_quoted(verdict.note)}"
+
+
+def _quoted(note: str) -> str:
+    note = " ".join(note.split())
+    if len(note) > _LONGEST_NOTE:
+        note = f"{note[:_LONGEST_NOTE]}\u2026"
+    return f" \u201c{note}\u201d" if note else ""
 
 
 def _linkable(analysis: Analysis, phase: ReviewedPhase) -> set[str]:
@@ -87,6 +111,6 @@ def _linkable(analysis: Analysis, phase: ReviewedPhase) -> set[str]:
 def _twins(record: Record) -> list[list[str]]:
     """Each group of people from whom the very same file was imported."""
     people: dict[str, set[str]] = defaultdict(set)
-    for added in record.additions.get(REVIEW, ()):
-        people[added.content["file_sha256"]].add(added.content["person"])
+    for each in standing(record):
+        people[each.file_sha256].add(each.person)
     return [sorted(names) for names in people.values() if len(names) > 1]

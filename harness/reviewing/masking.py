@@ -1,25 +1,26 @@
-"""What a reader is shown of an answer, with the rubric's `redact` words masked.
-
-Each piece of text is masked as it was written, and only then escaped or laid out. The other way
-round, a line break that had become `\\n` would join the next word and hide it from the search.
-"""
+"""Masking listed words in what a reader is shown, however they are written or escaped."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from harness.canonical import Json
-from harness.record.attempt import Attempt
-from harness.record.transcript import Transcript
 
 MASK = "[masked]"
 _MOST_DEPTH = 30
 # A model or a tool may itself write JSON, even JSON within JSON, so its text can hold escapes.
 _BACKSLASHES = r"\\{1,8}"
-_SPACE = rf"(?:\s|{_BACKSLASHES}[nrt])+"
-_ENDS_IN_ESCAPE = re.compile(r"\\(?:[bfnrt]|u[0-9a-fA-F]{4})\Z")
+# A terminal's code for a colour, as it is or as a program spells it.
+_COLOUR = rf"(?:\x1b|\^\[|{_BACKSLASHES}(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]*[A-Za-z]|\(B)"
+_UNSEEN = rf"(?:{_COLOUR}|[\u00ad\u200b-\u200d\u2060\ufeff])*"
+_SPACE = rf"{_UNSEEN}(?:(?:\s|%20|{_BACKSLASHES}[nrt]){_UNSEEN})+"
+_HEX = "[0-9a-fA-F]"
+_ENDS_IN_ESCAPE = re.compile(
+    rf"(?:\\(?:[bfnrt]|u{_HEX}{{4}}|x{_HEX}{{2}})|%{_HEX}{{2}}|{_COLOUR})\Z"
+)
+_LONGEST_ESCAPE = 60
 
 
 class Mask:
@@ -64,68 +65,23 @@ def _pattern(word: str) -> str:
         escapes = {_BACKSLASHES + re.escape(form[1:]) for form in forms if form[0] == "\\"}
         return f"(?:{'|'.join([*sorted(escapes), re.escape(character)])})"
 
-    return _SPACE.join("".join(map(letter, part)) for part in word.split())
+    return _SPACE.join(_UNSEEN.join(map(letter, part)) for part in word.split())
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    before = text[max(start - 6, 0) : start]
-    opens = _ENDS_IN_ESCAPE.search(before) or not _joined(before[-1:], text[start])
-    return bool(opens) and not _joined(text[end - 1], text[end : end + 1])
+    follows_an_escape = _ENDS_IN_ESCAPE.search(text, max(start - _LONGEST_ESCAPE, 0), start)
+    return bool(follows_an_escape or not _is_inside(text, start)) and not _is_inside(text, end)
 
 
-def _joined(left: str, right: str) -> bool:
-    """Whether two characters are in one word.
+def _is_inside(text: str, place: int) -> bool:
+    """Say whether the characters on either side of a place are in one word.
 
-    They are not in `_Name`, `Name3` or `askName`, nor in a script such as Chinese, which has no
-    capitals and may put no space around a name.
+    A word ends in `_Name`, `Name3`, `askName` and `XMLName`. It also does in a script such as
+    Chinese, which has no capitals and may put no space around a name.
     """
+    left, right = text[max(place - 1, 0) : place], text[place : place + 1]
     if left.isdigit():
         return right.isdigit()
-    return right.islower() if left.islower() else left.isupper() and right.lower() != right.upper()
-
-
-def shown_answer(result: Attempt, mask: Mask, hide: Collection[str]) -> str:
-    if transcript := result.transcript():
-        parts = list(_dialogue(transcript, mask, hide))
-        if (changes := result.changes()) is not None:
-            parts.append(_part("Changes to the files", mask(changes) or "None."))
-        return "\n\n".join(parts)
-    answer = result.answer() or {}
-    if answer.get("value") is None:
-        return mask(answer["text"])
-    # Each CLI spaces and orders its JSON in its own way. The stored value has its keys sorted.
-    return _outline(mask.data(answer["value"]))
-
-
-def _dialogue(transcript: Transcript, mask: Mask, hide: Collection[str]) -> Iterator[str]:
-    """The system prompt and the first message hold the arm's instructions, so both stay out."""
-    for number, turn in enumerate(transcript.turns, 1):
-        if number > 1 and "messages" not in hide:
-            yield _part("Message to the model", mask(turn.prompt))
-        for call in turn.calls if "tools" not in hide else ():
-            arguments = json.dumps(mask.data(call.arguments), ensure_ascii=False)
-            yield _part("Tool call", f"{mask(call.name)} {arguments}")
-            yield _part("Tool error" if call.is_error else "Tool result", mask(call.result))
-        yield _part("The model's reply", mask(turn.reply or ""))
-
-
-def _part(heading: str, text: str) -> str:
-    """Indented, so that a reply cannot pass a line of its own off as a heading."""
-    return "\n    ".join([f"{heading}:", *text.splitlines()])
-
-
-def _outline(value: Any) -> str:
-    """A JSON value as indented lines, with no quotes or escapes to read past."""
-    if isinstance(value, str):
-        return value or '""'
-    if isinstance(value, list) and value:
-        return "\n".join("- " + "\n  ".join(_outline(item).splitlines()) for item in value)
-    if isinstance(value, dict) and value:
-        return "\n".join(_field(key, item) for key, item in value.items())
-    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _field(key: str, value: Any) -> str:
-    text = _outline(value)
-    is_nested = (isinstance(value, dict | list) and value) or len(text.splitlines()) > 1
-    return _part(key, text) if is_nested else f"{key}: {text}"
+    if left.isupper() and right.isupper():
+        return not text[place + 1 : place + 2].islower()
+    return (left.islower() or left.isupper()) and right.islower()

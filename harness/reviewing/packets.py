@@ -14,7 +14,8 @@ from harness.errors import InputError
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import Status
-from harness.reviewing.masking import Mask, shown_answer
+from harness.reviewing.masking import Mask
+from harness.reviewing.showing import ShownAnswer, shown_answer
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
@@ -124,7 +125,7 @@ class Answered(NamedTuple):
 
 @dataclass(frozen=True)
 class Packet:
-    """Only `id`, `instructions`, `context`, `texts` and `questions` may reach a reviewer."""
+    """Only `id`, `instructions`, `context`, `shown` and `questions` may reach a reviewer."""
 
     plan: PhaseReview
     answers: tuple[Answered, ...]
@@ -165,14 +166,18 @@ class Packet:
         return [(self.plan.mask(n), self.plan.mask(text)) for n, text in shown if text.strip()]
 
     @cached_property
-    def texts(self) -> list[str]:
+    def shown(self) -> list[ShownAnswer]:
         return [
             shown_answer(each.result, self.plan.mask, self.rubric.hide) for each in self.answers
         ]
 
     @property
+    def texts(self) -> list[str]:
+        return [each.text for each in self.shown]
+
+    @property
     def text(self) -> str:
-        """Of a packet that holds no pair."""
+        """The one answer of a packet that holds no pair."""
         (only,) = self.texts
         return only
 

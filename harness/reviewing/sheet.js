@@ -9,12 +9,16 @@ let progress = recall();
 // The question that a key answers, or NONE, so that stray typing changes no finished packet.
 const NONE = -1;
 let current = NONE;
+// After a key that is no answer, keys answer nothing until the reader moves: the keys that follow
+// were meant for the questions after this one.
+let isPaused = false;
+let showsWholeContext = false;
 
 const packet = () => packets[progress.at];
 const answerTo = (p, { name }) => progress.answers[`${p.id} ${name}`] ?? p.agreed.get(name);
 const firstOpen = (p, from = 0) => p.questions.findIndex((q, n) => n >= from && !answerTo(p, q));
 const rowOf = (index) => byId("questions").children[index];
-const isPair = (p) => p.texts.length > 1;
+const isPair = (p) => p.answers.length > 1;
 const keyFor = (value) => ({ first: "1", second: "2" })[value] ?? value[0];
 const finished = () => packets.filter((p) => firstOpen(p) < 0);
 const isFact = (question) => /^fact_\d+$/.test(question.name);
@@ -49,25 +53,48 @@ function passage(heading, text, className = "") {
   return [make("h2", {}, heading), make("p", { className: `text ${className}`, dir: "auto" }, text)];
 }
 
+// The only HTML in a sheet is that of a diff, which the harness has escaped.
+function judged({ said, changes }) {
+  const text = make("p", { className: "text judged", dir: "auto" }, said);
+  if (changes === null) return text;
+  return make("div", { className: "judged work" },
+    make("div", { innerHTML: changes }), said && Object.assign(text, { className: "text" }));
+}
+
+// What was asked comes first. If it is long, only its start is shown, to leave room for the answer.
+function context(p) {
+  if (!p.context.length) return [];
+  const passages = make("div", { id: "context" }, ...p.context.flatMap(([name, text]) => passage(name, text)));
+  const onclick = () => { showsWholeContext = !showsWholeContext; fitContext(); };
+  return [passages, make("button", { id: "more", onclick })];
+}
+
+function fitContext() {
+  const passages = byId("context");
+  if (!passages) return;
+  passages.classList.add("start");
+  const isLong = passages.scrollHeight > passages.clientHeight + 48;
+  passages.classList.toggle("start", isLong && !showsWholeContext);
+  Object.assign(byId("more"), { hidden: !isLong, textContent: showsWholeContext ? "Show less" : "Show all of this" });
+}
+
 function reading(p) {
-  const headings = isPair(p) ? ["First answer", "Second answer"] : ["Text to judge"];
-  const texts = p.texts.flatMap((text, n) => passage(headings[n], text, "judged"));
-  const judged = [make("div", { className: "texts" }, ...texts), ...earlierVerdicts(p)];
-  const context = p.context.flatMap(([name, text]) => passage(name, text));
-  // A short question is read first. A long source would push the text out of view.
-  const isShort = p.context.length < 3 && p.context.join("").length < 300;
-  return isShort ? [...context, ...judged] : [...judged, ...context];
+  const isWork = p.answers[0].changes !== null;
+  const headings = isPair(p) ? ["First answer", "Second answer"] : [isWork ? "Work to judge" : "Text to judge"];
+  const texts = p.answers.flatMap((each, n) => [make("h2", {}, headings[n]), judged(each)]);
+  return [...context(p), make("div", { className: `texts ${isWork ? "of-work" : ""}` }, ...texts), ...earlierVerdicts(p)];
 }
 
 function earlierVerdicts(p) {
-  if (!p.earlier.length) return [];
+  if (!p.earlier.length && !p.remarks.length) return [];
   const lines = p.earlier.map(({ answers, note }, n) => {
     const given = p.questions.flatMap((q, i) =>
       differ(p, q) || !p.questions.some((other) => differ(p, other))
         ? [`Question ${i + 1}: ${answers[q.name]}. `] : []);
     return make("p", { className: "text" }, make("b", {}, `Reader ${n + 1}. `), ...given, `\n${note}`);
   });
-  return [make("details", {}, make("summary", {}, "What earlier readers said"), ...lines)];
+  const remarks = p.remarks.map((note) => make("p", { className: "text" }, make("b", {}, "Left unjudged. "), note));
+  return [make("details", {}, make("summary", {}, "What earlier readers said"), ...lines, ...remarks)];
 }
 
 function legend({ options }) {
@@ -88,7 +115,7 @@ function questionRow(p, question, index) {
   const properties = { className: "question", role: "group", tabIndex: 0 };
   const row = make("div", properties, label, ...buttons, isFact(question) || isPair(p) ? "" : legend(question));
   row.setAttribute("aria-labelledby", label.id);
-  row.onfocus = () => { current = index; refresh(); };
+  row.onfocus = () => { current = index; isPaused = false; refresh(); };
   return row;
 }
 
@@ -97,7 +124,7 @@ function showInstructions(p) {
   byId("task").textContent = isRuling
     ? "Earlier readers could not settle these. Answer what is still open in each packet; where they agree, their answer is filled in."
     : isPair(p) ? "Each packet has two answers, in a random order. Say which is better."
-      : "Each packet has a text and some questions. Answer them all.";
+      : "Each packet has a text and some questions. Answer them all, or say in a note why you cannot.";
   byId("instructions").textContent = p.instructions;
   byId("guide").open = progress.guided !== p.instructions;
   offerToClear();
@@ -121,16 +148,19 @@ function openPacket(at) {
   byId("reading").replaceChildren(...reading(p));
   const fact = p.questions.find(isFact);
   byId("facts").replaceChildren(...(fact ? [make("h2", {}, "What became of each fact?"), legend(fact)] : []));
-  for (const scrolled of [byId("reading"), byId("judging"), window]) scrolled.scrollTo(0, 0);
+  for (const scrolled of [byId("reading"), byId("judging")]) scrolled.scrollTo(0, 0);
   byId("questions").replaceChildren(...p.questions.map((q, index) => questionRow(p, q, index)));
   byId("note").value = progress.notes[p.id] ?? "";
+  fitContext();
   keep();
   moveTo(firstOpen(p));
+  window.scrollTo(0, 0);
   tellProgress();
 }
 
 function moveTo(index, { scroll = true } = {}) {
   current = index;
+  isPaused = false;
   refresh();
   (rowOf(current) ?? byId("judging")).focus({ preventScroll: true });
   if (scroll) rowOf(current)?.scrollIntoView({ block: "nearest" });
@@ -172,16 +202,33 @@ function answer(index, value, how) {
   tellProgress();
 }
 
+// A key always answers the highlighted question, even one that is out of view. Were it dropped, the
+// keys after it would answer the wrong questions.
 function answerByKey(button) {
-  const { x, y, width, height } = button.getBoundingClientRect();
-  if (button.contains(document.elementFromPoint(x + width / 2, y + height / 2))) {
-    return answer(current, button.value);
-  }
-  for (const hidden of [rowOf(current), button]) hidden.scrollIntoView({ block: "nearest" });
-  tell("This question was out of view, so nothing was answered.");
+  const { x, y, width, height } = button.getBoundingClientRect(), number = current + 1;
+  const wasInView = button.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  button.scrollIntoView({ block: "nearest" });
+  answer(current, button.value);
+  if (!wasInView) tell(`Question ${number}: ${button.value}. ${byId("status").textContent}`);
+}
+
+function pause(key) {
+  if (!isPaused) tell(`\u201c${key}\u201d is no answer to question ${current + 1}. Press Enter to go on from there.`);
+  isPaused = true;
+}
+
+// Focus stays on the questions, so the keys that turn a page are passed on to what is being read.
+function scrollReading(pages) {
+  const pane = byId("reading");
+  const scrolled = getComputedStyle(pane).overflowY === "auto" ? pane : document.documentElement;
+  scrolled.scrollBy(0, pages * 0.8 * scrolled.clientHeight);
 }
 
 function nextOpen() {
+  if (isPaused) {
+    moveTo(current);
+    return tellProgress();
+  }
   const order = packets.map((_, n) => (progress.at + n) % packets.length);
   const at = order.find((n) => firstOpen(packets[n]) >= 0);
   if (at === undefined) tellProgress();
@@ -194,17 +241,19 @@ const cell = (text) => `"${(/^'*\s*[=+\-@]/.test(text) ? "'" : "") + text.replac
 
 function save() {
   const done = finished();
-  if (!done.length) return tell("Answer every question of a packet first.");
+  const noted = packets.filter((p) => !done.includes(p) && progress.notes[p.id]?.trim());
+  if (!done.length && !noted.length) return tell("Answer every question of a packet first.");
   const names = [...new Set(done.flatMap((p) => p.questions.map((question) => question.name)))];
-  const rows = done.map((p) => [
-    p.id, sheet.role, ...names.map((name) => answerTo(p, { name }) ?? ""), progress.notes[p.id] ?? "",
-  ]);
+  const rows = [
+    ...done.map((p) => [p.id, sheet.role, ...names.map((name) => answerTo(p, { name }) ?? ""), progress.notes[p.id] ?? ""]),
+    ...noted.map((p) => [p.id, sheet.role, ...names.map(() => ""), progress.notes[p.id]]),
+  ];
   const lines = [["packet", "role", ...names, "note"], ...rows].map((row) => `${row.map(cell)}\r\n`);
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
   const download = `${sheet.role}s-${sheet.id}.csv`;
   make("a", { href, download }).click();
   const left = packets.length - done.length;
-  tell(`Saved ${download}. ${left ? `It lacks ${left} unfinished.` : "Send that file back."}`);
+  tell(`Saved ${download}. ${left ? `It lacks ${left} unfinished${noted.length ? ", but has your notes on them" : ""}.` : "Send that file back."}`);
 }
 
 const commands = new Map(Object.entries({
@@ -215,18 +264,22 @@ const commands = new Map(Object.entries({
   enter: nextOpen,
   "/": () => byId("note").focus(),
   s: save,
+  pagedown: () => scrollReading(1),
+  pageup: () => scrollReading(-1),
 }));
 
-function commandFor({ key, target, repeat }) {
+function commandFor({ key, target, repeat, shiftKey }) {
   if (target === byId("note")) return key === "Escape" ? () => moveTo(current) : null;
-  if (key === "Enter" && target.matches("button[id], summary")) return null;
+  if (["Enter", " "].includes(key) && target.matches("button[id], summary")) return null;
+  if (key === " ") return () => scrollReading(shiftKey ? -1 : 1);
   if (target === byId("reading") && ["ArrowUp", "ArrowDown"].includes(key)) return null;
   const typed = key.toLowerCase();
   const buttons = rowOf(current)?.querySelectorAll("button") ?? [];
   const button = [...buttons].find(({ value }) => keyFor(value) === typed);
   // A key that is held down must not answer the questions below as well.
-  if (button) return repeat ? null : () => answerByKey(button);
-  return commands.get(typed);
+  if (button && !isPaused) return repeat ? null : () => answerByKey(button);
+  const isStray = current !== NONE && /^[\p{L}\p{N}]$/u.test(key);
+  return commands.get(typed) ?? (isStray ? () => pause(key) : null);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -247,6 +300,7 @@ byId("note").oninput = ({ target }) => { progress.notes[packet().id] = target.va
 byId("back").onclick = commands.get("arrowleft");
 byId("forward").onclick = commands.get("arrowright");
 byId("guide").ontoggle = offerToClear;
+addEventListener("resize", fitContext);
 byId("next").onclick = nextOpen;
 byId("save").onclick = save;
 byId("clear").onclick = () => {

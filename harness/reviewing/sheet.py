@@ -12,8 +12,10 @@ from harness.canonical import Json, compact, sha256
 from harness.errors import InputError
 from harness.plurals import plural
 from harness.record.record import Record
+from harness.reviewing.diffs import ON_A_SHEET, diff_html, diff_style
 from harness.reviewing.packets import is_identical, select_plans
 from harness.reviewing.reviewers import describe_questions
+from harness.reviewing.showing import ShownAnswer
 from harness.reviewing.verdicts import ADJUDICATION, NOTE, Outcome, outcomes
 from harness.study.grid import Trial
 
@@ -77,35 +79,44 @@ def write_sheet(record: Record, chosen: Sequence[Outcome], role: str, out: Path)
 
 
 def _masked(outcome: Outcome, role: str) -> Json:
-    """All that a sheet holds of a packet."""
+    """Return all that a sheet holds of a packet, besides its answers."""
     packet = outcome.packet
     # Unnamed and sorted by content, since a reviewer's name can be a provider's.
     said = outcome.readings + outcome.rulings if role == ADJUDICATION else []
     earlier = [{"answers": v.answers, NOTE: packet.plan.mask(v.note)} for v in said]
+    remarks = outcome.remarks if role == ADJUDICATION else []
     return {
         "id": packet.id,
         "instructions": packet.instructions,
         "context": packet.context,
-        "texts": packet.texts,
         "questions": [
             {"name": q.name, "text": q.text, "options": list(q.options.items())}
             for q in packet.questions
         ],
         "earlier": sorted(earlier, key=compact),
+        "remarks": sorted(packet.plan.mask(note) for _, note in remarks),
         "agreed": outcome.undisputed if said else {},
     }
 
 
 def _page(chosen: Sequence[Outcome], role: str, rehearsal: bool) -> bytes:
-    packets = [_masked(outcome, role) for outcome in chosen]
+    packets = [
+        _masked(outcome, role) | {"answers": [_answer(each) for each in outcome.packet.shown]}
+        for outcome in chosen
+    ]
     sheet = {"id": sha256(compact([role, packets]))[:8], "role": role, "rehearsal": rehearsal}
     data = json.dumps(sheet | {"packets": packets}).replace("<", "\\u003c")
     parts = {
         name: files(__package__).joinpath(f"sheet.{name}").read_text("utf-8")
         for name in ("html", "css", "js")
     }
-    parts["data"] = data
+    parts |= {"css": parts["css"] + str(diff_style()), "data": data}
     return re.sub(r"/\* (css|js|data) \*/", lambda match: parts[match[1]], parts["html"]).encode()
+
+
+def _answer(shown: ShownAnswer) -> Json:
+    changes = None if shown.changes is None else str(diff_html(shown.changes, ON_A_SHEET))
+    return {"said": shown.said, "changes": changes}
 
 
 def _table(chosen: Sequence[Outcome], role: str, rehearsal: bool) -> bytes:
@@ -124,12 +135,15 @@ def _table(chosen: Sequence[Outcome], role: str, rehearsal: bool) -> bytes:
         if agreed := shown["agreed"]:
             rest = [q.name for q in outcome.packet.questions if q.name not in agreed]
             asked.insert(0, f"You need only answer {', '.join(rest)}. Readers agree on the rest.")
+        asked += map(_earlier, shown["earlier"])
+        asked += (f"An earlier reader left it unjudged: {note}" for note in shown["remarks"])
+        answers = outcome.packet.texts
         row = {
             "packet": shown["id"],
             "role": role,
             "context": "\n\n".join(context),
-            **dict(zip(_TEXTS[len(shown["texts"])], shown["texts"], strict=True)),
-            "questions": "\n\n".join([*filter(None, asked), *map(_earlier, shown["earlier"])]),
+            **dict(zip(_TEXTS[len(answers)], answers, strict=True)),
+            "questions": "\n\n".join(filter(None, asked)),
         }
         writer.writerow({name: _as_text(cell) for name, cell in row.items()})
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel guesses the encoding

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from harness.analysis.measures import AWAITING, Observation
 from harness.errors import VerificationError
@@ -20,12 +20,12 @@ from harness.record.record import Record
 from harness.record.status import FAILS, Status
 from harness.reviewing.asking import Asking, recorded
 from harness.reviewing.packets import Packet, PhaseReview, is_identical, packets, plans
-from harness.settings import Settings
+from harness.reviewing.submissions import Role, standing, submissions
 from harness.study.grid import Key, Trial
 from harness.study.rubric import FIRST, KEPT, PREFERRED, SECOND, TIE, YES, fact_name
 
-REVIEW = "review"
-VERDICT, ADJUDICATION = "verdict", "adjudication"
+VERDICT: Final = "verdict"
+ADJUDICATION: Final = "adjudication"
 NOTE = "note"
 NO_PARTNER = "no-partner"
 """Why a trial has no value: the other side of its pair was lost."""
@@ -43,7 +43,7 @@ class Verdict:
     reader: Reader
     answers: Mapping[str, str]
     note: str = ""
-    role: str = VERDICT
+    role: Role = VERDICT
     corrected: bool = False
     picks: tuple[str, ...] = ()
     """Of a model on a pair: the position that it picked in each order."""
@@ -89,7 +89,9 @@ def _of_both_orders(shown: Verdict, swapped: Verdict) -> Verdict:
 
 
 def call_id(packet: Packet, swapped: bool, ask: int) -> str:
-    return f"_review-{packet.id}" + "-swapped" * swapped + (f"-{ask}" if ask > 1 else "")
+    order = "-swapped" if swapped else ""
+    again = f"-{ask}" if ask > 1 else ""
+    return f"_review-{packet.id}{order}{again}"
 
 
 def heard(record: Record, packet: Packet, reviewer: str) -> Hearing:
@@ -107,32 +109,20 @@ def _spelt(answer: str | float) -> str:
     return answer if isinstance(answer, str) else str(int(answer))
 
 
-class _Imported(Settings, frozen=True):
-    packet: str
-    role: Literal["verdict", "adjudication"]
-    answers: dict[str, str]
-    note: str
-
-
-class _Import(Settings, frozen=True):
-    person: str
-    why: str | None
-    file_sha256: str
-    verdicts: tuple[_Imported, ...]
-
-
 def check_imports(record: Record) -> None:
     """Raise VerificationError unless each person's verdict fits a packet of this record."""
-    if not (imports := record.additions.get(REVIEW)):
+    if not (imports := submissions(record)):
         return
     known = {packet.id: packet for plan in plans(record.frozen) for packet in packets(record, plan)}
-    for added in imports:
-        for row in added.read_as(_Import).verdicts:
-            if not (packet := known.get(row.packet)):
-                raise VerificationError(f"{added.path}: this study has no packet {row.packet}")
-            if any(row.answers.get(q.name) not in q.options for q in packet.questions):
+    for each in imports:
+        path, verdicts = each.added.path, each.content.verdicts
+        named = {row.packet for row in verdicts} | {row.packet for row in each.content.remarks}
+        if unknown := sorted(named - known.keys()):
+            raise VerificationError(f"{path}: this study has no packet {unknown[0]}")
+        for row in verdicts:
+            if any(row.answers.get(q.name) not in q.options for q in known[row.packet].questions):
                 raise VerificationError(
-                    f"{added.path}: the verdict on {packet.id} does not fit the rubric"
+                    f"{path}: the verdict on {row.packet} does not fit the rubric"
                 )
 
 
@@ -141,13 +131,16 @@ class People:
 
     def __init__(self, record: Record) -> None:
         self._given: dict[str, dict[tuple[str, str], Verdict]] = defaultdict(dict)
+        self.remarks: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """By packet, each person who left it unjudged with a note, and that note."""
         self.names: set[str] = set()
-        for added in record.additions.get(REVIEW, ()):
-            imported = added.read_as(_Import)
+        for imported in standing(record):
             reader = Reader(imported.person, True)
             for row in imported.verdicts:
                 given, key = self._given[row.packet], (reader.name, row.role)
                 given[key] = Verdict(reader, row.answers, row.note, row.role, key in given)
+            for remark in imported.remarks:
+                self.remarks[remark.packet].append((reader.name, remark.note))
             self.names.add(reader.name)
 
     def on(self, packet: Packet) -> list[Verdict]:
@@ -171,6 +164,8 @@ class Outcome:
     packet: Packet
     asks: dict[str, Hearing]
     by_people: list[Verdict]
+    remarks: list[tuple[str, str]]
+    """Each person who left it unjudged with a note, and that note."""
     side: int = 0
     """Which of the packet's answers its measures are of."""
 
@@ -285,8 +280,13 @@ class Outcome:
 def outcomes(record: Record, plan: PhaseReview) -> list[Outcome]:
     people = People(record)
     return [
-        Outcome(p, {name: heard(record, p, name) for name in p.reviewers}, people.on(p))
-        for p in packets(record, plan)
+        Outcome(
+            packet,
+            asks={name: heard(record, packet, name) for name in packet.reviewers},
+            by_people=people.on(packet),
+            remarks=people.remarks[packet.id],
+        )
+        for packet in packets(record, plan)
     ]
 
 

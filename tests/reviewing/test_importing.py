@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from reviewing.rubrics import Paired
 
 from browser import chromium, opened
 
@@ -27,9 +28,69 @@ def test_nothing_that_a_person_wrote_is_dropped_in_silence(reviewed):
     rows = [row | {"Notes": "", "Mood": ""} for row in reviewed.rows()]
     rows[0] |= dict(reviewed.PASS) | {"Notes": "kept with it", "Mood": "tired"}
     rows[1]["note"] = "I cannot tell"
+    rows[2] |= {"packet": "", "note": "About nothing"}
     said = " ".join(reviewed.hand_in(rows).err.split())
     assert imported(reviewed)[0]["verdicts"][0]["note"] == "kept with it"
-    assert re.search(r"row 3\b.*'I cannot tell'", said) and "'mood'" in said
+    assert re.search(r"row 4\b.*'About nothing'", said) and "'mood'" in said
+    assert "Kept" not in reviewed.hand_in(rows).out and len(imported(reviewed)) == 1
+    assert re.search(r"left unjudged Ada, on \S+ : &ldquo;I cannot tell", page_text(reviewed))
+    assert reviewed.phase()["packets"]["final"] <= 1
+    later = "".join(row["questions"] for row in reviewed.rows("--adjudicate", "--all"))
+    assert "left it unjudged: I cannot tell" in later
+    assert "I cannot tell" not in reviewed.sheet().read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [("Ana", ""), ("A. Sílva", ""), ("Grace", "It reads well, though it is curt.")],
+)
+def test_one_persons_verdicts_are_refused_under_a_second_name(reviewed, name, note):
+    rows = filled(reviewed, note=note)
+    reviewed.hand_in(rows[:4], by="Ana Silva")
+    error = reviewed.hand_in(rows[::-1], by=name, expect=None).err
+    assert "would make one reader count as two" in error and len(imported(reviewed)) == 1
+    reviewed.hand_in(rows, "--why", "They are sisters.", by=name)
+    assert "They are sisters." in page_text(reviewed)
+
+
+def test_a_withdrawn_import_stays_on_the_record_and_counts_in_no_figure(reviewed):
+    rows = filled(reviewed)
+    reviewed.hand_in(rows[:3], by="Ana Silva")
+    before = reviewed.phase()
+    said = reviewed.hand_in(rows[3:], by="Ana")
+    assert "now count as two readers" in said.err and "review withdraw 2" in said.err
+    assert reviewed.phase() != before
+    error = reviewed("review", "withdraw", "7", "--why", "x", expect=2).err
+    assert "3 verdicts from Ana Silva" in error
+    reviewed("review", "withdraw", "2", "--why", "Ana is Ana Silva.")
+    assert "already" in reviewed("review", "withdraw", "2", "--why", "x", expect=None).err
+    assert reviewed.phase() == before and len(imported(reviewed)) == 2
+    assert "withdrawn Ana is Ana Silva." in page_text(reviewed)
+    reviewed("publish", public := reviewed.root.parent / "public.html")
+    assert "The author withdrew 1 import" in public.read_text()
+    assert "3 added" in reviewed.hand_in(rows[3:], by="Ana Silva").out
+    (reviewed / reviewed.added("withdrawal")[0]).unlink()
+    assert "withdrawal" in reviewed(expect=1).err
+
+
+def test_the_status_names_the_review_while_packets_wait_for_people(reviewed, tmp_path):
+    def steps(study):
+        return [step for step in study("--json").json["next"] if "review sheet" in step]
+
+    (step,) = steps(reviewed)
+    assert "--adjudicate" in step and "rule on 1 packet" in step
+    reviewed.hand_in(filled(reviewed, "--adjudicate"))
+    assert not steps(reviewed)
+    people = Paired(tmp_path / "people").letters(cases=3)
+    people.edit("study.toml", 'reviewers = ["codex-subscription"]', "").stage().sweep()
+    people("--report")
+    assert (
+        people("--json")
+        .json["next"][0]
+        .startswith("harness review sheet  # for a person to judge 3")
+    )
+    people.hand_in([row | {"preferred": "tie"} for row in people.rows()])
+    assert not steps(people)
 
 
 def test_one_person_is_one_reader_and_one_file_under_two_names_is_pointed_out(reviewed):

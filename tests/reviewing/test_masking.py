@@ -32,6 +32,7 @@ AROUND = [
     "\r\n",
     "\u2028",
     "\x1b",
+    "\x1b[31m",
     "是",
     "<",
     "-",
@@ -61,11 +62,24 @@ def nested(rng):
         ("我是Claude。", "我是[masked]。"),
         (r'{"a": "Hi\nClaude, Zo\u00eb"}', r'{"a": "Hi\n[masked], [masked]"}'),
         ("Zoe\u0308 of Big\n  Model", "[masked] of [masked]"),
+        ("XMLClaude, CLAUDEClient, q=%2Fclaude", "XML[masked], [masked]Client, q=%2F[masked]"),
+        ("\x1b[1;31mclaude\x1b[0m \\033[mclaude", "\x1b[1;31m[masked]\x1b[0m \\033[m[masked]"),
+        (
+            r'"\u001b[38;5;208mCLAUDE \u001b[Kclaude"',
+            r'"\u001b[38;5;208m[masked] \u001b[K[masked]"',
+        ),
+        ("Cl\x1b[01mau\x1b[mde, Big\x1b[0m Mo\u00addel", "[masked], [masked]"),
         ("Claudette, CLAUDES, unclaude, 47110", "Claudette, CLAUDES, unclaude, 47110"),
     ],
 )
 def test_a_word_is_masked_unless_it_is_part_of_a_longer_one(text, shown):
     assert Mask(WORDS)(text) == shown
+
+
+def test_a_name_that_ends_in_capitals_is_masked_at_the_start_of_a_longer_name():
+    assert Mask(["OpenAI"])("OpenAIClient, AsyncOpenAI, OPENAI_KEY, OpenAir") == (
+        "[masked]Client, Async[masked], [masked]_KEY, OpenAir"
+    )
 
 
 def test_masking_data_loses_no_field_and_survives_any_depth():

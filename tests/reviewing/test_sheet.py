@@ -5,13 +5,13 @@ import re
 
 import pytest
 from report.reading import cases, cut_off, miscounts, shown
-from reviewing.rubrics import Reviewed
+from reviewing.rubrics import Paired, Reviewed
 
 from browser import chromium, opened
 from studies import CLAUDE, CODEX
 
 pytestmark = pytest.mark.browser
-LAPTOP, PHONE = (1366, 657), (390, 700)
+LAPTOP, PHONE, SIDEWAYS = (1366, 657), (390, 700), (844, 340)
 INSTRUCTIONS = "Judge only what is written."
 QUESTIONS = 13
 
@@ -36,6 +36,16 @@ def long_sheet(tmp_path_factory):
     for n in range(4, QUESTIONS):
         study.configure(tables=f'[[review.items]]\nname = "q{n}"\nquestion = "And is {n} so?"')
     study.stage().sweep("--case", "canada")
+    return study.sheet(suffix="html")
+
+
+@pytest.fixture(scope="module")
+def asking_sheet(tmp_path_factory):
+    """Pairs of long answers to a question of over 300 characters."""
+    study = Paired(tmp_path_factory.mktemp("asking") / "study")
+    study.letters("return seen.system + ' And so on.' * 200")
+    rows = "".join(f"c{n},topic {n}{' and what follows from it' * 13}\n" for n in range(2))
+    study.write("cases.csv", f"id,topic\n{rows}").stage().sweep()
     return study.sheet(suffix="html")
 
 
@@ -92,11 +102,63 @@ def test_a_double_click_or_a_quick_change_answers_only_that_question(browser, lo
             second = yes if number == "5" else no
             page.mouse.click(second["x"] + 9, second["y"] + 9)
         assert answers(page) == {"5": "yes", "9": "no"}
-        # The next question is below the fold, so the first key only brings it into view.
+        # The next question is below the fold, and its key must not be lost to the one after it.
         page.keyboard.press("y")
-        assert "10" not in answers(page) and in_view(page, ".current [value=yes]")
-        page.keyboard.press("y")
-        assert answers(page)["10"] == "yes"
+        assert page.inner_text("#status").startswith("Question 10: yes.")
+        page.keyboard.type("ny")
+        assert answers(page) == {"5": "yes", "9": "no", "10": "yes", "11": "no", "12": "yes"}
+
+
+def test_the_keys_after_a_mistyped_one_answer_nothing(browser, long_sheet, size):
+    with opened(browser, long_sheet, *size) as page:
+        page.keyboard.type("kn2tny")
+        assert answers(page) == {"1": "kept", "2": "no", "3": "2"}
+        assert "is no answer to question 4" in page.inner_text("#status")
+        page.keyboard.type("\nyn")
+        assert answers(page) == {"1": "kept", "2": "no", "3": "2", "4": "yes", "5": "no"}
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE, SIDEWAYS])
+def test_space_and_the_page_keys_move_through_the_text(browser, long_sheet, size):
+    with opened(browser, long_sheet, *size) as page:
+        tops = [page.locator(".judged").bounding_box()["y"]]
+        for key in ("Space", "PageDown", "PageUp", "Shift+Space"):
+            page.keyboard.press(key)
+            tops.append(page.locator(".judged").bounding_box()["y"])
+        assert tops[0] > tops[1] + 80 > tops[2] + 160
+        assert tops[3:] == pytest.approx([tops[1], tops[0]], abs=2) and not answers(page)
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE, SIDEWAYS, (667, 320)])
+def test_a_long_question_comes_first_and_leaves_room_for_the_answers(browser, asking_sheet, size):
+    with opened(browser, asking_sheet, *size) as page:
+        page.click("#forward")
+        question, answer = (page.locator(s).first.bounding_box() for s in ("#context", ".judged"))
+        assert question["y"] + question["height"] <= answer["y"]
+        assert in_view(page, "#context .text") and in_view(page, ".judged")
+        if page.is_visible("#more"):
+            page.click("#more")
+        assert page.eval_on_selector("#context", "it => it.scrollHeight == it.clientHeight")
+        assert page.locator("#reading").bounding_box()["height"] > 200
+        assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+        page.click("[value=tie]")
+        assert answers(page) == {"1": "tie"}
+
+
+def test_a_note_on_a_packet_that_cannot_be_judged_reaches_the_report(
+    browser, reviewed, size, tmp_path
+):
+    with opened(browser, reviewed.sheet(suffix="html"), *size) as page:
+        page.click(".question [value=kept]")
+        page.fill("#note", "=It is <b>cut</b> off.")
+        saved = save(page, tmp_path)
+        assert "has your notes" in page.inner_text("#status")
+    assert "Kept 1 note" in reviewed("review", "import", saved, "--by", "Ada").out
+    assert reviewed.phase()["packets"]["final"] == 0
+    with opened(browser, reviewed / "ledger/report.html", *size) as page:
+        assert "=It is <b>cut</b> off." in page.inner_text(".unjudged")
+        page.click(".unjudged a")
+        page.locator("#list pre", has_text="Ada: left unjudged.").wait_for(timeout=5000)
 
 
 def test_keys_answer_what_is_in_view_and_never_a_finished_packet(browser, long_sheet, size):
