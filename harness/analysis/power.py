@@ -5,29 +5,35 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
+from harness.analysis import value_power
 from harness.analysis.chances import World, power, simulate_stopping
 from harness.analysis.measures import Definition, Sample, define, matched, sample
 from harness.analysis.rows import TrialRow
 from harness.analysis.stopping import trials_of
+from harness.analysis.value_power import AtSpread, Noise
 from harness.analysis.versions import Analysis
 from harness.study.config import is_pilot
 from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.hypotheses import THRESHOLD_TESTS, Compared, Hypothesis, members
 from harness.study.rubric import PREFERRED
+from harness.study.rules import LEAST_CASES
 from harness.study.scope import Counting, PlannedTest, planned_tests
 
 MOST_UNITS = 3_000
 """The largest n that is searched for."""
 LEAST_PILOT = 10
-"""The fewest cases from which a pilot's correlations are used."""
+"""The fewest cases from which a pilot's correlations are used, and its spread alone."""
+UNASKED_RATE = 0.2
+"""How often a rule is supposed to be kept in the arm that does not state it."""
+SMALL_GAIN = 0.05
 _WANTED, _PRICE_OF_STOPPING = 0.8, 1.08
 
 
@@ -61,6 +67,23 @@ class Power:
     calls: Calls | None = None
     ties: float | None = None
     """Of a pairwise review: the share of pairs that neither arm is supposed to win."""
+    spreads: list[AtSpread] = field(default_factory=list)
+    """Of a value. `power` and `n_for_80_percent` are then those at the largest of these."""
+    n_for_5_points: int | None = None
+    """The n that gives 80% power for so small a difference of rates."""
+
+
+@dataclass(frozen=True)
+class RulesPower:
+    """What the table of rules could show of one of its checks, if that applies in every case."""
+
+    provider: str | None
+    unit: Counting
+    n: int
+    checks: int
+    least_n: int | None
+    from_rate: float
+    smallest_difference: float | None
 
 
 class _Pilot(NamedTuple):
@@ -76,12 +99,64 @@ def power_plan(design: Design, trials: Collection[Trial], so_far: Analysis | Non
     rows = []
     for test in planned_tests(design, trials):
         h = test.hypothesis
+        if test.measure.value:
+            rows.append(_value_row(test, defined[h.measure], so_far))
+            continue
         seen = _Pilot()
-        if so_far and h.compare and not test.measure.value:
+        if so_far and h.compare:
             seen = pilot(so_far, defined[h.measure], h.compare, test.providers, test.arm)
         calls = len(trials_of(test, trials)) if h.sequential else 0
         rows.append(_row(test, seen, calls, _are_rivals(design, test)))
     return rows
+
+
+def rules_power(design: Design, trials: Collection[Trial]) -> list[RulesPower]:
+    """Return a row for each provider. Each check is held to the strictest of Holm's levels."""
+    if not (rules := design.config.rules):
+        return []
+    checks = rules.chosen(design.check_names)
+    like = Hypothesis("", "", "permutation", compare=rules.compare, phase=rules.phase)
+    tests = planned_tests(design, trials, [structs.replace(like, measure=c) for c in checks])
+    widest = {test.provider: test for test in sorted(tests, key=lambda test: test.n)}
+    rows, tail = [], like.tail / len(checks)
+    for provider, test in sorted(widest.items()):
+        world = World((UNASKED_RATE,) * 2, repeats=test.repeats, repeat_correlation=0.5)
+        smallest = _smallest(like, world, test.n, tail, False) if test.n >= LEAST_CASES else None
+        least = _least_n(like, tail, False)
+        rows.append(
+            RulesPower(provider, test.unit, test.n, len(checks), least, UNASKED_RATE, smallest)
+        )
+    return rows
+
+
+def _value_row(test: PlannedTest, defined: Definition, so_far: Analysis | None) -> Power:
+    """A pilot's spread replaces the assumed ones, or stands beside them if it has few cases."""
+    h, n, tail = test.hypothesis, test.n, test.hypothesis.tail / test.family_size
+    if not h.has_p_value:
+        return Power(h.name, test.provider, test.arm, test.unit, n, too_few=not n)
+    least = _least(lambda size: 0.5**size <= tail * (1 + 1e-9))
+    repeats = test.repeats if h.unit == "case" else 1
+    pilots = _piloted(so_far, defined, h.compare, test.providers, test.arm) if so_far else ()
+    found = filter(None, (value_power.measured(sides, repeats) for sides in pilots))
+    noise, cases = max(found, key=lambda each: min(each[1], LEAST_PILOT), default=(None, 0))
+
+    def at(noise: Noise, source: Literal["pilot", "assumed"]) -> AtSpread:
+        spread = round(value_power.spread_of(noise, repeats), 2)
+        smallest = value_power.smallest_ratio(h, noise, n, tail, _WANTED)
+        if (ratio := value_power.expected_ratio(h)) is None:
+            return AtSpread(spread, source, None, None, smallest)
+        needed = _least(lambda size: value_power.power(h, ratio, noise, size, tail) >= _WANTED)
+        return AtSpread(
+            spread, source, value_power.power(h, ratio, noise, n, tail), needed, smallest
+        )
+
+    spreads = [at(noise, "pilot")] if noise else []
+    if cases < LEAST_PILOT:
+        assumed = (value_power.assumed(each, repeats) for each in value_power.ASSUMED_SPREADS)
+        spreads += (at(each, "assumed") for each in assumed)
+    worst = max(spreads, key=lambda each: each.spread)
+    row = Power(h.name, test.provider, test.arm, test.unit, n, n < (least or 1), least)
+    return replace(row, power=worst.power, n_for_80_percent=worst.n_for_80_percent, spreads=spreads)
 
 
 def _are_rivals(design: Design, test: PlannedTest) -> bool:
@@ -97,14 +172,10 @@ def _row(test: PlannedTest, pilot: _Pilot, calls: int, rivals: bool) -> Power:
     n, tail = test.n if test.spot_checked is None else test.spot_checked, h.tail / test.family_size
     averaged = h.pool or h.averages_arms or test.unit == "cluster" or test.measure.k
     unpaired = h.test == "fisher" and not averaged
-    least = (
-        None if h.test in THRESHOLD_TESTS and test.measure.value else _least_n(h, tail, unpaired)
-    )
+    least = _least_n(h, tail, unpaired)
     row = Power(
         test.hypothesis.name, test.provider, test.arm, test.unit, n, n < (least or 1), least
     )
-    if test.measure.value:
-        return row
     world = World(h.expect or (pilot.rate,) * 2)
     if h.compare and not unpaired:
         stated = h.correlation is not None
@@ -128,7 +199,8 @@ def _row(test: PlannedTest, pilot: _Pilot, calls: int, rivals: bool) -> Power:
         fixed = math.ceil(n / _PRICE_OF_STOPPING) if h.sequential else n
         smallest = _smallest(h, world, fixed, tail, unpaired)
         base = _apart(world, smallest or 0)[1]
-        row = replace(row, smallest_difference=smallest, from_rate=base)
+        for_little = _for_a_small_gain(h, world, tail, unpaired)
+        row = replace(row, smallest_difference=smallest, from_rate=base, n_for_5_points=for_little)
     return _with_stopping(row, h, world, tail, calls) if h.sequential and n else row
 
 
@@ -189,6 +261,13 @@ def _smallest(h: Hypothesis, world: World, n: int, tail: float, unpaired: bool) 
     return gaps[found] if found < len(gaps) else None
 
 
+@functools.lru_cache(maxsize=1024)
+def _for_a_small_gain(h: Hypothesis, world: World, tail: float, unpaired: bool) -> int | None:
+    falls = h.side == "less" or (h.side == "two-sided" and world.rates[1] > 0.5)
+    near = replace(world, rates=_apart(world, -SMALL_GAIN if falls else SMALL_GAIN))
+    return _least(lambda size: power(h, near, size, tail, unpaired) >= _WANTED)
+
+
 def _apart(world: World, gap: float) -> tuple[float, float]:
     """Rates that differ by `gap`. Rivals keep their share of ties, and others the second rate."""
     base = max(sum(world.rates) - gap, 0) / 2 if world.rivals else world.rates[1]
@@ -205,14 +284,14 @@ def _least(enough: Callable[[int], bool]) -> int | None:
     return bisect.bisect_left(range(high), True, high // 2 + 1, key=enough) if high > 1 else 1
 
 
-def _pilot(
+def _piloted(
     so_far: Analysis,
     defined: Definition,
     compare: tuple[Compared, ...],
     providers: frozenset[str],
     arm: str | None,
-) -> _Pilot:
-    """What the latest pilot with enough pairs found of the same two sides."""
+) -> Iterator[list[Sample]]:
+    """Yield what each pilot found of the same two sides, from the latest back."""
     between_arms = not providers.issuperset(compare)
     for phase in filter(is_pilot, reversed(so_far.phases)):
         rows: dict[str | None, list[TrialRow]] = defaultdict(list)
@@ -224,7 +303,18 @@ def _pilot(
             sample(defined, [row for name in names for row in rows[name]], *about, len(names))
             for names in map(members, compare)
         ]
-        sides = matched(samples)
+        yield matched(samples)
+
+
+def _pilot(
+    so_far: Analysis,
+    defined: Definition,
+    compare: tuple[Compared, ...],
+    providers: frozenset[str],
+    arm: str | None,
+) -> _Pilot:
+    """Return the rate and the correlations of the latest pilot that has enough pairs."""
+    for sides in _piloted(so_far, defined, compare, providers, arm):
         if len({trial.case for trial in sides[0].counted}) >= LEAST_PILOT:
             first, second = (side.values("trial") for side in sides)
             pairs = [(value, second[place]) for place, value in first.items()]

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import shipped
 from harness.analysis.ablation_power import AblationPlan, ablation_plan
 from harness.analysis.ladder import Climb
-from harness.analysis.power import Power, power_plan
+from harness.analysis.power import Power, RulesPower, power_plan, rules_power
 from harness.analysis.stopping import Stopping
 from harness.analysis.versions import Analysis
 from harness.api.registry import REGISTRY, held_record, open_frozen
@@ -21,6 +21,7 @@ from harness.record.record import Record
 from harness.record.upgrades import was_sent_unfilled
 from harness.report.ledger import Reported, verify_ledger, write_report
 from harness.report.review import reviews
+from harness.report.wording.reach import reach
 from harness.run.binding import Bindings
 from harness.run.regrade import by_todays_checks
 from harness.settings import nearest
@@ -61,6 +62,9 @@ class Counts:
     judge: str | None
     review_calls: dict[str, int]
     power: list[Power]
+    rules: list[RulesPower]
+    reach: str | None
+    """What this many cases can and cannot show, in a study of agents, rules or costs."""
     ablation: AblationPlan | None
     warnings: list[str]
 
@@ -85,6 +89,18 @@ class Plan:
     def ablation(self) -> AblationPlan | None:
         return ablation_plan(self.designs[-1], self.trials.values())
 
+    @cached_property
+    def rules(self) -> list[RulesPower]:
+        return rules_power(self.designs[-1], self.trials.values())
+
+    def _reach(self) -> str | None:
+        design = self.designs[-1]
+        of_agents = any(kind.confines for kind in design.kinds)
+        if not (of_agents or self.rules or any(row.spreads for row in self.power)):
+            return None
+        hypotheses = {each.name: each for each in design.config.hypotheses}
+        return reach(self.power, self.rules, hypotheses, "task" if of_agents else "case")
+
     def counts(self) -> Counts:
         config, trials = self.designs[-1].config, self.trials.values()
         cells: dict[tuple[str, str | None], list[Trial]] = {}
@@ -103,6 +119,8 @@ class Plan:
                 for phase in (config.phases if config.review else ())
             },
             power=self.power,
+            rules=self.rules,
+            reach=self._reach(),
             ablation=self.ablation,
             warnings=list(self.warnings),
         )

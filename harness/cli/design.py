@@ -1,6 +1,7 @@
 """The commands that start a study, check it and register it."""
 
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,8 +72,8 @@ def plan(
     from dataclasses import asdict
 
     from harness.api.overview import planned
-    from harness.cli.figures import print_power
     from harness.cli.parts import print_parts
+    from harness.cli.power import print_power
 
     with planned(study) as found:
         if not as_json:
@@ -87,10 +88,14 @@ def plan(
         elif as_json:
             print_json(asdict(found.counts()))
         else:
-            _print_counts(found.counts())
+            counts = found.counts()
+            _print_counts(counts)
             if found.ablation:
                 print_parts(found.ablation)
             print_power(found.power)
+            if counts.reach:
+                say()
+                say(textwrap.fill(counts.reach, 98))
 
 
 def _print_exactly(text: str) -> None:

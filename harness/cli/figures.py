@@ -1,11 +1,9 @@
-"""A summary's main figures, and a plan's power, in the terminal."""
+"""A summary's main figures in the terminal."""
 
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from harness.analysis.figures import Figure
 from harness.analysis.hypotheses import TestedHypothesis
-from harness.analysis.power import MOST_UNITS, Power
 from harness.canonical import Json
 from harness.cli.common import REHEARSAL, print_table, say
 from harness.cli.parts import print_effects
@@ -16,11 +14,6 @@ from harness.report.section import Line
 from harness.report.summary import CellFigure, Measured, Summary
 
 _MOST_MEASURES = 4
-_LINKS = {
-    "stated": "as the study states",
-    "pilot": "as in the pilot",
-    "assumed": "since there is no pilot and no `correlation` to go by",
-}
 
 
 def print_summary(report: Report) -> None:
@@ -157,70 +150,3 @@ def _print_filled(rows: list[Json]) -> None:
     """A table without its empty columns."""
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
     print_table(columns, ([row[name] or "" for name in columns] for row in rows))
-
-
-def print_power(plan: list[Power]) -> None:
-    """A hypothesis's tests share a paragraph where their figures are the same."""
-    paragraphs: dict[tuple[str, int, str, str], list[Power]] = {}
-    for row in plan:
-        text = " ".join((*_prospects(row), *_suppositions(row)))
-        paragraphs.setdefault((row.hypothesis, row.n, row.unit, text), []).append(row)
-    for (name, n, unit, text), rows in paragraphs.items():
-        providers, arms = _names(r.provider for r in rows), _names(r.arm for r in rows)
-        whose = f"{providers and f' for {providers}'}{arms and f' (arms: {arms})'}"
-        say()
-        say(f"{name}{whose}: {wording.plural(n, unit)}{' each' * (len(rows) > 1)}")
-        for line in textwrap.wrap(text, 96):
-            say(f"  {line}")
-
-
-def _prospects(row: Power) -> Iterator[str]:
-    if row.too_few:
-        yield f"{row.hypothesis} has too few trials ever to be supported."
-    if row.least_n and row.least_n > 1:
-        yield f"Even a perfect result needs {wording.plural(row.least_n, row.unit)}."
-    if row.power is not None:
-        yield (
-            f'If the true rates are those in `expect`, the chance of "Supported" (the power) is '
-            f"{wording.percent(row.power, 0)}."
-        )
-        if needed := row.n_for_80_percent:
-            yield f"An 80% chance takes {wording.plural(needed, row.unit)}."
-        else:
-            yield f"Even {wording.plural(MOST_UNITS, row.unit)} would not give an 80% chance."
-    if row.from_rate is not None and row.smallest_difference:
-        rates = (row.from_rate + row.smallest_difference, row.from_rate)
-        yield (
-            "The smallest difference that it has an 80% chance to find is "
-            f"{' against '.join(wording.percent(rate, 0) for rate in rates)}."
-        )
-    elif row.from_rate is not None:
-        yield "No difference, however large, has an 80% chance of being found."
-    if row.power is None and row.from_rate is not None:
-        yield "For the chance at the rates that you foresee, add `expect`."
-    if calls := row.calls:
-        effect = "the expected effect" if row.power is not None else "that difference"
-        expected = calls.expected_with_effect
-        yield (
-            f"It can stop early. It makes at most {calls.most:,} calls: about "
-            f"{calls.expected_with_no_effect:,} if there is no effect"
-            + ("." if expected is None else f", and {expected:,} with {effect}.")
-        )
-
-
-def _suppositions(row: Power) -> Iterator[str]:
-    if row.power is None and not row.smallest_difference:
-        return
-    if row.ties is not None:
-        yield f"This supposes that {wording.percent(row.ties, 0)} of the pairs are ties."
-    if row.correlation_from:
-        link = "the two sides' results on a case are unrelated"
-        if row.correlation:
-            link = f"the two sides' results on a case have a correlation of {row.correlation:g}"
-        yield f"This supposes that {link}, {_LINKS[row.correlation_from]}."
-    if row.repeat_correlation is not None:
-        yield f"Repeats of a case are taken to have a correlation of {row.repeat_correlation:g}."
-
-
-def _names(names: Iterable[str | None]) -> str:
-    return ", ".join(dict.fromkeys(filter(None, names)))
