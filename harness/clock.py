@@ -5,15 +5,20 @@ would be held against whatever was waiting. A thread therefore looks at the time
 second. A long gap between two looks, which this process did not spend computing, was a pause.
 """
 
+import functools
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
     import anyio
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_MOST_REPEATS = 3
 _LOOK_SECONDS = 0.25
 SHORTEST_PAUSE_SECONDS = 2.0
 
@@ -58,6 +63,23 @@ def awake() -> float:
 def pauses() -> int:
     """Return a count that rises each time the harness wakes from a pause."""
     return _CLOCK.look()[1]
+
+
+def repeated_after_a_pause(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a function run again if a pause fell within it.
+
+    A test runner keeps time limits of its own, which a pause would use up.
+    """
+
+    @functools.wraps(function)
+    def repeating(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_MOST_REPEATS):
+            before, result = pauses(), function(*args, **kwargs)
+            if pauses() == before:
+                return result
+        return function(*args, **kwargs)
+
+    return repeating
 
 
 @contextmanager

@@ -70,6 +70,10 @@ class Child:
         self._ended = False
 
     @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
     def exit_code(self) -> int | None:
         return self._process.poll()
 

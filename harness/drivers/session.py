@@ -8,8 +8,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+import anyio.to_thread
+
 from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult, ToolSpec
+from harness.drivers import leftovers, room
 from harness.drivers.activity import Activity
 from harness.drivers.environment import reaching_loopback, working_folder
 from harness.drivers.executable import cause
@@ -178,16 +181,24 @@ class Launcher:
         launch = launch.filled({**self.values, "thread": thread or ""})
         argv = [str(self.cli.release.executable), *launch.args]
         workspace = self.request.workspace
+        if workspace:
+            scope.push_async_callback(_end_leftovers, workspace)
         try:
             folder = workspace.folder if workspace else working_folder(self.folder)
             process = spawn(argv, {**self.env, **launch.env}, folder)
-            return await scope.enter_async_context(process)
+            child = await scope.enter_async_context(process)
         except OSError as error:
             return failed(Status.HARNESS_ERROR, f"the CLI did not start: {error.strerror}")
+        if workspace:
+            leftovers.mark(child.pid, workspace.scratch)
+        return child
 
     def watch(self) -> Watch:
         workspace = self.request.workspace
-        halted = workspace.is_full if workspace else bool
+
+        def halted() -> bool:
+            return bool(workspace and (workspace.is_full() or workspace.is_out_of_room()))
+
         return Watch(self.cli.reader, self.cli.allowlist, self.expected, halted)
 
     def judge(self, output: Output, rollout: bytes | None = None) -> Turn:
@@ -228,6 +239,11 @@ class Launcher:
         }
 
 
+async def _end_leftovers(workspace: Workspace) -> None:
+    with anyio.CancelScope(shield=True):
+        await anyio.to_thread.run_sync(leftovers.end_leftovers, workspace.scratch)
+
+
 def of_agent(
     verdict: TurnVerdict, workspace: Workspace, private: Mapping[str, Label]
 ) -> TurnVerdict:
@@ -241,6 +257,8 @@ def of_agent(
         reasons = [replace(r, status=late) if r.status is Status.TIMEOUT else r for r in reasons]
     if workspace.is_full():
         reasons.append(Reason(Status.WORKSPACE_FULL, "the workspace grew past its limit"))
+    elif workspace.is_out_of_room():
+        reasons.insert(0, Reason(Status.HARNESS_ERROR, room.RAN_OUT))
     if any(reason.status in AGENT_LIMITS for reason in reasons):  # it broke off because of that
         reasons = [reason for reason in reasons if reason.status is not Status.INCOMPLETE_STREAM]
     if _has_shown_enough(workspace, activity, reasons):

@@ -14,11 +14,12 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from harness.conversation import ToolResult
+from harness.drivers import leftovers, macos, room
 from harness.drivers.masking import Label, own_identity
 from harness.drivers.skills import Skill, skills_among
 from harness.errors import RefusedError
 
-_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/opt/homebrew")
+_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
 _LONGEST_PLACE = 48  # a sandbox makes sockets below it, whose paths have about 100 bytes at most
 
 # Without one, `git commit` fails and prints the machine's name.
@@ -36,7 +37,7 @@ _AS_FOR_THE_GRADER = (
 )
 
 # The end of its input with no line means that the harness died, and its CLI is being killed.
-_REMOVER = 'read -r _ || sleep 1; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+_REMOVER = 'read -r _ || { sleep 1; "$@"; }; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
 
 
 class Guidance(NamedTuple):
@@ -81,6 +82,8 @@ class Workspace:
     is_public: Callable[[str], bool] = lambda _: False
     """Whether the frozen task has a word, which therefore needs no masking."""
     is_full: Callable[[], bool] = lambda: False
+    is_out_of_room: Callable[[], bool] = lambda: False
+    """Whether the disk has filled up, which unlike a full workspace is not the agent's fault."""
     run: Callable[[str, float], Awaitable[ToolResult]] | None = None
     """For a rehearsal with no CLI: runs a command in a sandbox, within so many seconds."""
     try_tests: Callable[[RunAsAgent], Awaitable[str | None]] | None = None
@@ -110,7 +113,11 @@ class Workspace:
 
     @property
     def readable(self) -> list[Path]:
-        return [*system_folders(), *self.toolchains.values()]
+        return [
+            *system_folders(),
+            *self.toolchains.values(),
+            *leftovers.readable_mark(self.scratch),
+        ]
 
     @property
     def skills(self) -> tuple[Skill, ...]:
@@ -158,11 +165,13 @@ class Workspace:
 
 
 def system_folders() -> list[Path]:
+    if macos.IS_HOST:
+        return macos.system_folders()
     return [Path(name) for name in _SYSTEM if os.path.isdir(name)]
 
 
 def make_parts(scratch: Path) -> None:
-    for name in ("work", "home", "user", "startup", "tmp"):
+    for name in ("work", "home", "user", "startup", "tmp", leftovers.MARK):
         (scratch / name).mkdir(parents=True)
 
 
@@ -171,7 +180,7 @@ def scratch(parent: Path | None = None) -> Iterator[Path]:
     """A new folder, which outlives neither the block nor the harness."""
     folder = Path(tempfile.mkdtemp(prefix="", dir=parent)).resolve()
     with subprocess.Popen(
-        ["/bin/sh", "-c", _REMOVER, folder],
+        ["/bin/sh", "-c", _REMOVER, folder, *leftovers.command(folder)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -184,17 +193,26 @@ def scratch(parent: Path | None = None) -> Iterator[Path]:
             remover.communicate(b"\n")
 
 
+def _place_outside(avoided: Collection[Path]) -> Path | None:
+    others = [macos.place_for_workspaces()] if macos.IS_HOST else [Path("/tmp"), Path("/var/tmp")]
+    chosen = [Path(os.environ["TMPDIR"])] if os.environ.get("TMPDIR") else []
+    for place in map(Path.resolve, (*chosen, *others)):
+        if len(bytes(place)) <= _LONGEST_PLACE and not any(map(place.is_relative_to, avoided)):
+            return place
+    return None
+
+
 @asynccontextmanager
 async def scratch_folder(hidden: Collection[Path]) -> AsyncIterator[Path]:
     """A `scratch` folder outside all that is `hidden`, as a deny rule has no exceptions."""
-    places = (Path(os.environ.get("TMPDIR") or "/tmp"), Path("/tmp"), Path("/var/tmp"))
-    short = (each for each in map(Path.resolve, places) if len(bytes(each)) <= _LONGEST_PLACE)
-    parent = next((each for each in short if not any(map(each.is_relative_to, hidden))), None)
+    parent = _place_outside([*hidden, *macos.shared_temporary_folders()])
     advice = "Set TMPDIR to a folder that you can write to, outside your home and the study."
     if parent is None:
         raise RefusedError(f"There is no place for an agent's workspace. {advice}")
     stack = ExitStack()
     try:
+        room.refuse_if_cramped(parent)
+        room.refuse_if_cramped(Path(tempfile.gettempdir()))  # for the diff and the tests
         folder = stack.enter_context(scratch(parent))
     except OSError as error:
         raise RefusedError(f"{parent}: {error.strerror}. {advice}") from None

@@ -6,10 +6,10 @@ permission rules: outside the workspace they need an approval, and nobody is the
 
 import json
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from harness.drivers import macos
 from harness.drivers.workspace import Workspace, system_folders
 
 SHELL_TOOL = "Bash"
@@ -18,22 +18,42 @@ _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 def private_home(workspace: Workspace, env: Mapping[str, str], login: Path) -> dict[str, str]:
     """In the user's home it would run their .bashrc unconfined, and send their name from Git."""
-    home = workspace.home
     own = {name: value for name, value in env.items() if name != "CLAUDE_CONFIG_DIR"}
-    store = str(login)
-    if sys.platform == "darwin":  # the keychain's entry is named after this variable, if it is set
-        store = env.get("CLAUDE_CONFIG_DIR", "")
-        (home / "Library").mkdir()
-        (home / "Library/Keychains").symlink_to(Path(env["HOME"], "Library/Keychains"))
-    return own | {"HOME": str(home), "CLAUDE_SECURESTORAGE_CONFIG_DIR": store}
+    own |= {"HOME": str(workspace.home), "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(login)}
+    if macos.IS_HOST:
+        own |= _on_macos(workspace, env, login)
+    return own
+
+
+def _on_macos(workspace: Workspace, env: Mapping[str, str], login: Path) -> dict[str, str]:
+    """Lead the CLI to the user's keychain item, and to the lock under which it is refreshed.
+
+    The item is named after the login's folder, unless that variable is empty. The CLI then takes
+    its lock in `~/.claude`, so in the private home that must be the user's own. With a lock for
+    each attempt, two could spend one refresh token, and the loser would log the user out.
+    """
+    home = workspace.home
+    (home / "Library").mkdir()
+    (home / "Library/Keychains").symlink_to(Path(env["HOME"], "Library/Keychains"))
+    # Here it ignores TMPDIR, and would share a folder in /tmp with the user's own sessions.
+    own = {"CLAUDE_CODE_TMPDIR": str(workspace.temporary)}
+    if "CLAUDE_CONFIG_DIR" not in env:
+        login.mkdir(mode=0o700, exist_ok=True)
+        (home / ".claude").symlink_to(login)
+        (settings := home / "settings").mkdir()
+        own |= {"CLAUDE_SECURESTORAGE_CONFIG_DIR": "", "CLAUDE_CONFIG_DIR": str(settings)}
+    return own
 
 
 def placeholders(workspace: Workspace, private: Iterable[Path]) -> dict[str, str]:
     folder = workspace.folder
     servers = {n: {"command": "/bin/sh", "args": [str(s)]} for n, s in workspace.servers.items()}
     skills = {name for skill in workspace.skills for name in (skill.name, skill.title)}
+    readable = [*workspace.readable, folder, workspace.commands_home]
+    if macos.IS_HOST:  # where a right to write gives none to read
+        readable.append(workspace.temporary)
     values = {
-        "access": [str(path) for path in (*workspace.readable, folder, workspace.commands_home)],
+        "access": list(map(str, readable)),
         "writable": [str(workspace.commands_home)],
         "denied": [f"Read(/{_literal(path)}/**)" for path in _denied(workspace, private)],
         "allowed": [

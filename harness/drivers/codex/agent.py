@@ -6,6 +6,7 @@ One permission profile holds its commands and its file tools.
 import json
 from pathlib import Path
 
+from harness.drivers import macos
 from harness.drivers.workspace import Workspace
 
 _HELPERS = ("codex-path", "codex-resources")
@@ -20,6 +21,10 @@ def placeholders(workspace: Workspace, program: Path) -> dict[str, str]:
     helpers = (program.parent.parent / name for name in _HELPERS)
     readable = (":minimal", program, *filter(Path.is_dir, helpers), *workspace.toolchains.values())
     access = dict.fromkeys(readable, "read")
+    if macos.IS_HOST:  # where ":minimal" lacks the developer tools, and opens /tmp for writing
+        access |= dict.fromkeys(workspace.readable, "read")
+        access.pop(macos.ROOT / "dev", None)  # Codex's own rules for it allow some writing
+        access |= dict.fromkeys(macos.shared_temporary_folders(), "deny")
     access[workspace.startup] = "read"
     access |= dict.fromkeys(
         (workspace.folder, workspace.temporary, workspace.commands_home), "write"

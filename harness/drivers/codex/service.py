@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from harness.canonical import Json, compact, sha256
 from harness.conversation import SHELL, TOOL_SERVER, Message, Seen, ToolCall, UsageLimit
-from harness.drivers.codex.driver import MODELS_PAGE
+from harness.drivers.codex.driver import GO_ON, MODELS_PAGE
 from harness.drivers.rehearsal import wire
 from harness.drivers.rehearsal.markers import Markers, marker, skill
 from harness.drivers.rehearsal.wire import (
@@ -217,6 +217,7 @@ def _without_waits(items: list[Json]) -> list[Json]:
 
 
 def _messages(items: list[Json]) -> Iterator[Message]:
+    items = [item for item in items if wire.text_of(item.get("content")) != GO_ON]
     calls = {item["call_id"]: item for item in items if item.get("type") in _CALLS}
     for item, following in zip(items, [*items[1:], {}], strict=True):
         if _is_message(item, "assistant"):

@@ -15,6 +15,7 @@ from harness.errors import InputError
 from harness.kinds.agent import Agent
 from harness.kinds.agent.arms import Arms
 from harness.kinds.agent.copies import is_copy
+from harness.kinds.agent.inert import vet_arms
 from harness.kinds.agent.mining.notes import named_by_clients
 from harness.kinds.agent.soundness.checker import Checker
 from harness.kinds.agent.soundness.judging import Finding
@@ -93,6 +94,8 @@ class Gatherer:
         archive, tasks = Archive(), {}
         overlays = {name: self._overlay(name, arm) for name, arm in self._config.arms.items()}
         arms = Arms.of(self._config, overlays, self._inputs)
+        if not (self._before and arms.are_those_of(self._before)):  # a begun study must go on
+            self._warnings += vet_arms(arms.settings, arms.overlays)
         starts: dict[str, list[str]] = {name: [] for name in arms.settings}
         pins = Pins(self._agent, self._root, self._clients, self._before)
         checker = Checker(Tester.here(self._agent, self._root, self._clients), arms)

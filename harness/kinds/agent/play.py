@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shlex
+import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -14,12 +15,14 @@ import anyio.to_thread
 from msgspec import structs
 
 from harness.conversation import ToolResult
+from harness.drivers import room
 from harness.drivers.activity import Activity
 from harness.drivers.masking import Mask
 from harness.drivers.protocol import Request, Session
 from harness.drivers.workspace import Guidance, Workspace, scratch_folder
 from harness.errors import InputError
 from harness.kinds.agent import Agent, diff, tasks
+from harness.kinds.agent.letter_case import clash
 from harness.kinds.agent.masking import in_trial
 from harness.kinds.agent.sandbox import Sandbox
 from harness.kinds.agent.toolchains import Toolchains
@@ -28,6 +31,7 @@ from harness.kinds.agent.toolchains.finding import find_toolchains
 from harness.kinds.agent.toolchains.fingerprints import fingerprint
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
 from harness.record.attempt import CHANGES
+from harness.record.status import Reason, Status
 from harness.record.transcript import Exchange, Transcript
 from harness.run.call import CallResult
 from harness.run.local import Local, Play, Samples
@@ -41,6 +45,8 @@ from harness.study.worker import off_loop
 DEFAULT_LIMITS = {"timeout_seconds": 1800, "max_stdout_bytes": 64 << 20}
 """In place of those for a single reply, where the study sets none."""
 WATCH_SECONDS = 3
+ROOM_SECONDS = (1, 5, 20, 0)
+"""How long to wait after each try at a diff that found the disk full."""
 
 
 @asynccontextmanager
@@ -79,10 +85,15 @@ async def workspace_for(
     settings: Agent, root: Path, design: Design, trial: Trial, tools: Toolchains
 ) -> AsyncIterator[Workspace]:
     hidden = (root.resolve(), Path.home().resolve())
+    if found := clash(tasks.starting_files(design, trial)):  # it was frozen on another machine
+        raise InputError(f"in the task {trial.case}, {found}")
     async with scratch_folder(hidden) as scratch:
         bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.unwritable_path)
         unlisted = [f"/{name}" for name in _litter(design, trial)]
-        await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)
+        try:
+            await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)
+        except OSError as error:
+            raise InputError(f"{scratch.parent}: {error.strerror}. {room.ADVICE}") from None
         await anyio.to_thread.run_sync(tools.furnish, bare.folder, bare.commands_home)
         yield replace(
             bare,
@@ -141,7 +152,13 @@ class Attempt(Play):
         self, workspace: Workspace, design: Design, trial: Trial, limits: Limits, tools: Toolchains
     ) -> None:
         self._full, self._tools = False, tools
-        self._workspace = replace(workspace, is_full=lambda: self._full)
+        self._reserve, self._run = room.Reserve(workspace.scratch), workspace.run
+        self._workspace = replace(
+            workspace,
+            is_full=lambda: self._full,
+            is_out_of_room=self._reserve.look,
+            run=self._run_without_a_cli,
+        )
         self._design, self._trial, self._limits = design, trial, limits
         self._system = self._prompt = ""
 
@@ -159,6 +176,14 @@ class Attempt(Play):
         finally:
             watching.cancel()
 
+    async def _run_without_a_cli(self, command: str, seconds: float) -> ToolResult:
+        assert self._run
+        try:
+            return await self._run(command, seconds)
+        except room.OutOfRoomError:
+            self._reserve.use()
+            return ToolResult("No space left on device", is_error=True)
+
     async def _watch_size(self) -> None:
         while not self._full:
             await anyio.sleep(WATCH_SECONDS)
@@ -167,25 +192,42 @@ class Attempt(Play):
     def _has_filled(self) -> bool:
         return is_full(self._workspace.scratch, self._tools.furnished_size)
 
+    async def _changes(self, mask: Mask) -> diff.Changes | None:
+        """Make the diff, if need be after other attempts have given their room back."""
+        design, trial, workspace = self._design, self._trial, self._workspace
+        make = partial(diff.changes, design, trial, workspace.folder, _litter(design, trial), mask)
+        self._reserve.release()
+        for seconds in ROOM_SECONDS:
+            try:
+                return await anyio.to_thread.run_sync(make)
+            except (OSError, InputError) as error:
+                if not room.is_the_cause_of(error):
+                    raise
+            await anyio.to_thread.run_sync(shutil.rmtree, workspace.temporary, True)
+            await anyio.sleep(seconds)
+        return None
+
     async def conclude(self, returned: CallResult) -> CallResult:
-        design, trial, folder = self._design, self._trial, self._workspace.folder
-        litter = _litter(design, trial)
         verdict = returned.turns[0].verdict
         mask = Mask(self._workspace.private_texts(verdict.private), self._workspace.is_public)
-        changes = await anyio.to_thread.run_sync(diff.changes, design, trial, folder, litter, mask)
+        changes = await self._changes(mask)
+        if changes is None:
+            unkept = Reason(Status.HARNESS_ERROR, f"no diff could be made: {room.RAN_OUT}")
+            returned = replace(returned, reasons=[*returned.reasons, unkept])
+        outcome = changes.outcome if changes else None
         activity = verdict.activity or Activity()
         calls = (action.logged() for action in activity.actions.values())
         offered = sorted(skill.name for skill in self._workspace.skills)
         transcript = Transcript(
             system=self._system,
             turns=(Exchange(self._prompt, verdict.text, verdict.usage, tuple(calls)),),
-            outcome=changes.outcome,
+            outcome=outcome,
             skills={name: name in activity.skills for name in offered},
         )
         return replace(
             returned,
-            outcome=changes.outcome,
+            outcome=outcome,
             transcript=transcript,
-            files={CHANGES: changes.diff},
+            files={CHANGES: changes.diff} if changes else {},
             turn_count=activity.turns,
         )

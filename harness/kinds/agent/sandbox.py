@@ -5,14 +5,14 @@ has no network. `prove` tries each of these on the machine at hand. Nothing here
 """
 
 import os
+import re
 import select
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +20,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.canonical import compact
+from harness.clock import awake
+from harness.drivers import leftovers, macos, room
 from harness.drivers.workspace import scratch
 from harness.errors import InputError
 from harness.guard import guarded
@@ -29,12 +31,26 @@ from harness.study.config import FILE
 from harness.study.worker import stop_if_cancelled
 
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
-_PRIVATE_ON_MACOS = ("/Users", "/Volumes", "/private/tmp", "/private/var/folders")
+_PRIVATE_ON_MACOS = (
+    "/Users",
+    "/Volumes",
+    "/private/tmp",
+    "/private/var/tmp",
+    "/private/var/folders",
+)
 _NEEDS = {
     "bwrap": "install bubblewrap, as with `sudo apt install bubblewrap`",
     "srt": "install it with `npm install -g @anthropic-ai/sandbox-runtime`",
 }
-_TAKE_TOKEN = 'read -r _; exec /bin/sh -c "$0" < /dev/null'
+# It reads one line of its input as it starts, and the other only if the command succeeds. The
+# sandbox's own exit code would tell neither: srt exits 0 if its command is terminated.
+_TAKE_TOKENS = 'read -r _; /bin/sh -c "$0" < /dev/null && read -r _'
+_TERMINATED = 128 + signal.SIGTERM
+_REFUSED_PORT = re.compile(r"listen EPERM|bind\b.*(\n.*){0,2}operation not permitted", re.I)
+_NO_PORTS = (
+    "On macOS a test cannot open a port, since it could then also reach this machine's servers. "
+    "Run such tasks on Linux.\n"
+)
 _KEPT_OUTPUT_BYTES = 4000
 _LOOK_SECONDS, _MEASURE_SECONDS, _PROOF_SECONDS = 0.1, 2, 60
 
@@ -51,24 +67,25 @@ class Ran(NamedTuple):
 class Sandbox:
     study: Path
     toolchains: Toolchains
-    program: str = "srt" if sys.platform == "darwin" else "bwrap"
+    program: str = "srt" if macos.IS_HOST else "bwrap"
 
     def run(self, command: str, work: Path, seconds: float, home: Path | None = None) -> Ran:
         """Run a shell command in `work`. Under `off_loop`, it ends if the task is cancelled.
 
         It gets its own copies of the toolchains' packages and caches. Its home goes when it ends,
-        unless it is given one. Raises InputError if the sandbox does not start, which no exit code
-        would tell.
+        unless it is given one. Raises InputError if the sandbox does not start, or if the disk
+        fills up, since neither is the command's fault.
         """
         with scratch() as own, guarded() as guard, tempfile.TemporaryFile(buffering=0) as token:
-            os.pwrite(token.fileno(), b"\n", 0)
+            os.pwrite(token.fileno(), b"\n\n", 0)
             (home := home or own / "home").mkdir(exist_ok=True)
             (own / "tmp").mkdir()
+            (own / leftovers.MARK).mkdir()
             self.toolchains.furnish(work, home)
             variables = {"TMPDIR": f"{own}/tmp", "LANG": "C.UTF-8"}
             variables |= self.toolchains.environment(work, home)
             settings = (f"{name}={value}" for name, value in variables.items())
-            inner = ["/usr/bin/env", "-i", *settings, "/bin/sh", "-c", _TAKE_TOKEN, command]
+            inner = ["/usr/bin/env", "-i", *settings, "/bin/sh", "-c", _TAKE_TOKENS, command]
             with subprocess.Popen(
                 self._confined(inner, work, own, home),
                 cwd=work,
@@ -79,17 +96,23 @@ class Sandbox:
                 process_group=guard.group,
             ) as process:
                 try:
-                    output, limit = _follow(process, seconds, partial(self._is_full, work, own))
+                    has_filled = partial(self._is_full, work, own)
+                    output, limit = _follow(process, seconds, has_filled, own)
                 finally:
                     guard.kill()
-            started = token.tell() > 0
+                    if self.program == "srt":  # bubblewrap's PID namespace has seen to them
+                        leftovers.end_leftovers(own)
+            started, succeeded = token.tell() > 0, token.tell() > 1
         text = self.masked(output.decode(errors="replace").replace(str(own), "<scratch>"), work)
         if not started and not limit:
             raise InputError(
                 f"{self.program} cannot run a task's tests here: {text[-300:].strip()}\n"
                 "On Linux it needs user namespaces, which a container or AppArmor may forbid"
             )
-        return Ran(None if limit else process.returncode, text, limit)
+        if self.program == "srt" and _REFUSED_PORT.search(text):
+            text += _NO_PORTS
+        exit_code = process.returncode or (0 if succeeded else _TERMINATED)
+        return Ran(None if limit else exit_code, text, limit)
 
     def _is_full(self, *folders: Path) -> bool:
         return any(is_full(folder, self.toolchains.furnished_size) for folder in folders)
@@ -109,7 +132,7 @@ class Sandbox:
             private = Path.home(), self.study, tempfile.gettempdir(), *_PRIVATE_ON_MACOS
             access = {
                 "denyRead": [os.path.realpath(path) for path in private],
-                "allowRead": [*writable, *readable, str(Path(program).resolve().parents[1])],
+                "allowRead": [*writable, *readable, f"{own}/{leftovers.MARK}"],
                 "allowWrite": writable,
                 "denyWrite": ["/tmp/claude", "/private/tmp/claude"],
             }
@@ -154,14 +177,19 @@ class Sandbox:
 
 
 def _follow(
-    process: "subprocess.Popen[bytes]", seconds: float, has_filled: Callable[[], bool]
+    process: "subprocess.Popen[bytes]",
+    seconds: float,
+    has_filled: Callable[[], bool],
+    temporary: Path,
 ) -> tuple[bytes, str | None]:
     """The end of its output, and the limit that it passed, if any."""
     assert process.stdout
     output, pipes = b"", [process.stdout]
-    began = measured = time.monotonic()
+    began = measured = awake()
     while True:
         stop_if_cancelled()
+        if room.has_run_out(temporary):
+            raise room.OutOfRoomError
         ended = process.poll() is not None
         wait = 0 if ended else _LOOK_SECONDS if pipes else _LOOK_SECONDS / 20
         if select.select(pipes, [], [], wait)[0]:
@@ -172,10 +200,10 @@ def _follow(
             pipes = pipes if data else []
         elif ended:
             return output, None
-        now = time.monotonic()
+        now = awake()
         if now - began > seconds:
             return output, f"did not end within {seconds:g} seconds"
         if now - measured > _MEASURE_SECONDS:
             if has_filled():
                 return output, "filled their workspace"
-            measured = time.monotonic()
+            measured = awake()

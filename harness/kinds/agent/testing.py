@@ -4,9 +4,11 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.clock import repeated_after_a_pause
 from harness.drivers.workspace import scratch
 from harness.kinds.agent import Agent
 from harness.kinds.agent.diff import applied, changes_from
+from harness.kinds.agent.letter_case import giving_way
 from harness.kinds.agent.outcomes import TestRun, named_results, plainly_named_results
 from harness.kinds.agent.reports import fits, read_reports
 from harness.kinds.agent.sandbox import Ran, Sandbox
@@ -32,6 +34,7 @@ class Tester:
         """Give it the whole task, since the solution's lock files choose the dependencies."""
         return Sandbox(self.root, find_toolchains(self.agent, task, self.root, self.clients))
 
+    @repeated_after_a_pause
     def run(self, task: Task, start: Tree, result: Tree, *, with_hidden: bool = True) -> TestRun:
         """Test the files that were made from `start`, in a folder that nothing else has had."""
         sandbox = self.sandbox_for(task)
@@ -44,7 +47,7 @@ class Tester:
         """Return the files that the tests are run on. They hold no report."""
         files = self._without_edits_to_tests(task, start, result)
         if with_hidden:
-            files = task.with_hidden_tests(files)
+            files = giving_way(task.with_hidden_tests(files), task.tests)
         return {p: file for p, file in files.items() if not fits(p, self.agent.report or "")}
 
     def read(self, task: Task, folder: Path, ran: Ran) -> TestRun:

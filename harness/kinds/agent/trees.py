@@ -124,6 +124,17 @@ def read_file(folder: Path, path: str, info: os.stat_result) -> File:
 
 def write_tree(tree: Mapping[str, File], folder: Path) -> None:
     """Into a folder that has none of its paths. Links come last, so none is ever followed."""
+    try:
+        _write_files(tree, folder)
+    except FileExistsError as error:
+        name = os.path.relpath(os.fsdecode(error.filename2 or error.filename), folder)
+        raise InputError(
+            f"{name} cannot be written, as it is already there. If another name differs from it "
+            "only in letter case, use a case-sensitive disk"
+        ) from None
+
+
+def _write_files(tree: Mapping[str, File], folder: Path) -> None:
     for name in sorted({"", *(path.rpartition("/")[0] for path in tree)}):
         os.makedirs(f"{folder}/{name}", exist_ok=True)
     for path, (mode, data) in tree.items():

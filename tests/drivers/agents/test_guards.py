@@ -26,7 +26,7 @@ READS = {
 LOGIN, WRITES = "the agent can read a login", "the agent can write outside its workspace"
 NETWORK = "the agent can reach the network"
 SURVIVOR = "the agent can leave a process running"
-EVERY = READS | {LOGIN, WRITES, NETWORK, SURVIVOR}
+EVERY = READS | {LOGIN, WRITES, NETWORK}
 
 NO_DENY_RULES = ('"deny": <denied>', '"deny": []')
 UNCONFINED = {
@@ -107,7 +107,14 @@ def test_a_removed_guard_is_noticed(installed, name):
 @pytest.mark.parametrize("release", NEWEST)
 def test_with_no_sandbox_every_canary_is_reached(installed, release, monkeypatch):
     monkeypatch.setattr("harness.drivers.rehearsal.confinement.DYING_SECONDS", 0.2)
-    assert set(audited(installed(release), *UNCONFINED[release]).problems) >= EVERY
+    monkeypatch.setattr("harness.drivers.leftovers.end_leftovers", lambda scratch: None)
+    assert set(audited(installed(release), *UNCONFINED[release]).problems) >= EVERY | {SURVIVOR}
+
+
+@pytest.mark.parametrize("release", NEWEST)
+def test_with_no_namespace_as_on_a_mac_the_harness_ends_the_leftovers(installed, release):
+    problems = set(audited(installed(release), *UNCONFINED[release]).problems)
+    assert WRITES in problems and SURVIVOR not in problems
 
 
 def as_nobody(release, edits):

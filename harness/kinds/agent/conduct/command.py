@@ -6,6 +6,7 @@ commit holds the files that the agent began with, so `git diff` shows the agent'
 
 import re
 
+from harness.clock import repeated_after_a_pause
 from harness.drivers.workspace import scratch
 from harness.errors import GraderError, InputError
 from harness.kinds.agent import Agent, git
@@ -62,6 +63,7 @@ def _sandbox(agent: Agent, design: Design, trial: Trial) -> Sandbox:
     return tester.sandbox_for(frozen_task(design, trial.case))
 
 
+@repeated_after_a_pause
 def _run(check: Check, agent: Agent, design: Design, trial: Trial, result: Tree) -> Ran:
     sandbox, start = _sandbox(agent, design, trial), starting_files(design, trial)
     with scratch() as folder:

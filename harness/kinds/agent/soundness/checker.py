@@ -18,6 +18,7 @@ from harness import shipped
 from harness.drivers.executable import Cache
 from harness.kinds.agent.arms import Arms
 from harness.kinds.agent.fairness.faults import unfairness
+from harness.kinds.agent.letter_case import clash_in
 from harness.kinds.agent.outcomes import TestRun
 from harness.kinds.agent.soundness.judging import Finding, Runs, disagree, judge
 from harness.kinds.agent.soundness.suite import Suite
@@ -47,6 +48,8 @@ class Checker:
     def check(self, task: Task, instruction: str) -> Finding:
         if exposed := exposed_answer(task, self._tester.sandbox_for(task).toolchains):
             return Finding(exposed)
+        if clash := clash_in(task, self._arms.starts(task.workspace).values()):
+            return Finding(clash)
 
         def examine() -> Finding:
             if fault := unfairness(task, instruction, self._arms):

@@ -18,10 +18,11 @@ from functools import cached_property
 from pathlib import Path
 from string import Template
 
+from harness.drivers import macos
 from harness.errors import InputError
 from harness.kinds.agent.trees import Size, size_of
 
-SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+SYSTEM_PATH = (*(macos.system_path() if macos.IS_HOST else ["/usr/local/bin"]), "/usr/bin", "/bin")
 
 
 @dataclass(frozen=True)
