@@ -114,8 +114,8 @@ def _is_at_hand(needs: Needs, text: NeededText) -> bool:
 
 
 def _quoted(text: NeededText) -> str:
-    """Where a value is filled in, only its last name is kept, since the rest is the solution's."""
-    written = re.sub(r"\$?\{[^{}]*?(\w+)(?:![rs]|:[^{}]*|\W*)\}", r"{\1}", text.written)
+    """Where a value is filled in, only a plain name is kept, since more is the solution's."""
+    written = re.sub(r"\$?\{(?![\w.]*(?:![rs])?\})[^{}]*\}", "{...}", text.written)
     if len(written) > _LONGEST_TEXT:
         words = map(re.escape, text.shared.split())
         found = re.search(r"[\W]+?".join(words), written)

@@ -59,7 +59,7 @@ class MinedTask(NamedTuple):
     lines: int
     """Added and removed, outside the tests."""
     left_out: list[str]
-    """Files that no task may hold."""
+    """Files that no task may hold, and that no arm puts back."""
 
 
 class _Candidate(NamedTuple):
@@ -118,7 +118,8 @@ class Miner:
         instruction = Reason.says_nothing if is_housekeeping(message) else self._fair(task, message)
         if isinstance(instruction, Reason):
             return instruction
-        left_out = sorted(parent.keys() - admissible(parent, self._clients).keys())
+        refused = parent.keys() - admissible(parent, self._clients).keys()
+        left_out = sorted(refused.difference(*self._arms.overlays.values()))
         return _Candidate(task, instruction, MinedTask(task.id, lines, left_out))
 
     def _may_change_both(self, paths: list[str]) -> bool:
