@@ -44,6 +44,14 @@ class LoggedCall(Struct, frozen=True, omit_defaults=True):
         return cls(turn, call.name, call.arguments, result.text, result.is_error)
 
 
+class Moment(Struct, frozen=True, order=True):
+    """A point in an agent's log. Both numbers count from 0."""
+
+    call: int
+    command: int
+    """Among those of the call. One past the last stands for the rest of the call."""
+
+
 class Judgement(Struct, frozen=True):
     """One call to a dialogue's judge. From `status` on, its keys are those of a receipt."""
 
@@ -89,6 +97,8 @@ class Transcript(Struct, frozen=True, kw_only=True):
     state: Any = UNSET
     skills: dict[str, bool] | UnsetType = UNSET
     """For each skill that an agent was offered, whether its text reached the model."""
+    last_changed: dict[str, Moment] | UnsetType | None = UNSET
+    """When each file in an agent's diff last changed. It is None if that could not be told."""
 
     @property
     def calls(self) -> list[LoggedCall]:

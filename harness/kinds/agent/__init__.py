@@ -40,7 +40,7 @@ _OWN_VARIABLES = ("HOME", "TMPDIR", "HARNESS_WORKSPACE", "HARNESS_INSTALLED")
 class Agent(Kind, frozen=True):
     table: ClassVar = "agent"
     arm_keys: ClassVar = ("overlay", "remove", "servers")
-    check_kinds: ClassVar = ("changed", "added", "command", "skill")
+    check_kinds: ClassVar = ("ran", "changed", "added", "command", "skill")
     default_prompt: ClassVar = "{{ instruction }}"
     confines: ClassVar = True
     vendor_prompt: ClassVar = True
@@ -56,6 +56,8 @@ class Agent(Kind, frozen=True):
     test_files: tuple[str, ...] = TEST_FILES
     """Patterns for files whose changes are undone before the tests run."""
     max_turns: Count = 50
+    trigger_turns: Count = 5
+    """The most turns in a trial that asks only whether a skill is loaded."""
     remove: tuple[str, ...] = ()
     """Patterns for files of every task that are neither frozen nor laid out."""
     keep: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.kinds.agent.conduct import command, files, skills
+from harness.kinds.agent.conduct import command, files, ran, skills
 from harness.kinds.agent.conduct.evidence import Evidence
 from harness.kinds.agent.conduct.work import Work
 from harness.study.checks.check import Check
@@ -29,6 +29,15 @@ class Statement:
 
 
 STATEMENTS = {
+    "ran": Statement(
+        "The agent runs {value}",
+        "The agent does not run {value}",
+        ran.ran,
+        needs="value",
+        example='"ruff check"',
+        also_takes=("after_last_edit",),
+        vet=ran.wanted_words,
+    ),
     "changed": Statement(
         "The agent changes {paths}",
         "The agent does not change {paths}",

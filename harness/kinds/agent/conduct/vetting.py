@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from harness.drivers.skills import skill_name
+from harness.drivers.skills import folder_names
 from harness.kinds.agent.conduct.grading import is_wanted
 from harness.kinds.agent.conduct.patterns import vet_patterns
+from harness.kinds.agent.conduct.skills import skills_in
 from harness.kinds.agent.conduct.table import STATEMENTS
 from harness.kinds.agent.tasks import starting_files
 from harness.settings import check_known, nearest
@@ -73,7 +74,8 @@ def _vet_against_design(check: Check, design: Design) -> None:
 def _vet_skill(key: str, name: str, design: Design) -> None:
     offered: set[str] = set()
     for trial in design.distinct_trials:
-        offered.update(filter(None, map(skill_name, starting_files(design, trial))))
-        if name in offered:
+        skills = skills_in(starting_files(design, trial))
+        if folder_names(skills, name):
             return
+        offered.update(skill.name for skill in skills)
     raise ValueError(f"{key}: no arm has the skill {name!r}; {nearest(name, sorted(offered))}")

@@ -1,7 +1,6 @@
 """An attempt as the checks of conduct read it: its tool log, and what its diff changed."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,9 +8,11 @@ from typing import NamedTuple
 from msgspec import convert
 
 from harness.kinds.agent import Agent
+from harness.kinds.agent.conduct.commands import TracedCommand, traced_commands
 from harness.kinds.agent.diff import NOT_KEPT, applied
 from harness.kinds.agent.tasks import starting_files
 from harness.kinds.agent.trees import Tree
+from harness.record.changes import ChangedFile, read_changes
 from harness.record.transcript import Transcript
 from harness.study.design import Design
 from harness.study.grid import Trial
@@ -50,7 +51,9 @@ class Work:
     def changes(self) -> dict[str, FileChange] | None:
         """What changed in each file, or None if the diff was too large to keep."""
         diff = self.answer.diff or ""
-        return None if diff.startswith(NOT_KEPT) else read_changes(diff)
+        if diff.startswith(NOT_KEPT):
+            return None
+        return {file.name: _numbered(file) for file in read_changes(diff).files}
 
     @cached_property
     def start(self) -> Tree:
@@ -61,29 +64,26 @@ class Work:
         """The files as the agent left them."""
         return applied(self.start, (self.answer.diff or "").encode(errors="surrogateescape"))
 
+    @cached_property
+    def commands(self) -> list[TracedCommand]:
+        return list(traced_commands(self.transcript, self._read))
 
-def read_changes(diff: str) -> dict[str, FileChange]:
-    """Read a `changes.diff`, in which no file is ever renamed."""
-    changes: dict[str, FileChange] = {}
-    for path, lines in _files(diff):
-        change, number = changes.setdefault(path, FileChange()), None
-        for line in lines:
-            if hunk := _HUNK.match(line):
-                number = int(hunk[1])
-            elif number is not None and line.startswith("-"):
-                change.removed.append(line[1:].removesuffix("\r"))
-            elif number is not None and line.startswith("+"):
-                change.added.append(AddedLine(number, line[1:].removesuffix("\r")))
-                number += 1
-            elif number is not None and line.startswith(" "):
-                number += 1
-    return changes
+    def _read(self, path: str) -> str | None:
+        """Read a script as the agent left it, or else as it found it."""
+        file = self.result.get(path) if path in (self.changes or {}) else None
+        file = file or self.start.get(path)
+        return file.data.decode(errors="replace") if file else None
 
 
-def _files(diff: str) -> Iterator[tuple[str, list[str]]]:
-    for part in f"\n{diff}".split("\ndiff --git ")[1:]:
-        both_names, *lines = part.split("\n")
-        name = both_names[: len(both_names) // 2]
-        if name.startswith('"'):
-            name = name[1:-1].replace('\\"', '"')
-        yield name.removeprefix("a/"), lines
+def _numbered(file: ChangedFile) -> FileChange:
+    change, number = FileChange(), 0
+    for tone, text in file.lines:
+        if hunk := _HUNK.match(text):
+            number = int(hunk[1])
+        elif tone == "removed":
+            change.removed.append(text[1:])
+        elif tone != "place":
+            if tone == "added":
+                change.added.append(AddedLine(number, text[1:]))
+            number += 1
+    return change
