@@ -22,9 +22,11 @@ from harness.drivers.protocol import Request, Session
 from harness.drivers.workspace import Guidance, Workspace, scratch_folder
 from harness.errors import InputError
 from harness.kinds.agent import Agent, diff, tasks
+from harness.kinds.agent.as_an_agent import TestsAsAnAgent
 from harness.kinds.agent.letter_case import clash
 from harness.kinds.agent.masking import in_trial
 from harness.kinds.agent.sandbox import Sandbox
+from harness.kinds.agent.testing import Tester
 from harness.kinds.agent.toolchains import Toolchains
 from harness.kinds.agent.toolchains.answers import exposed_answer
 from harness.kinds.agent.toolchains.finding import find_toolchains
@@ -61,14 +63,19 @@ async def attempt(
 
 def samples(settings: Agent, root: Path, design: Design, provider: str) -> Samples:
     @asynccontextmanager
-    async def request(trial: Trial) -> AsyncIterator[Request]:
+    async def request(trial: Trial, tries_tests: bool) -> AsyncIterator[Request]:
         tools = _toolchains(settings, root, design, trial)
         async with workspace_for(settings, root, design, trial, tools) as workspace:
+            if tries_tests and settings.test:
+                tester = Tester.here(settings, root, design.registry.client_files)
+                probe = TestsAsAnAgent(tester, design, trial, workspace.hidden)
+                workspace = replace(workspace, try_tests=probe.why_they_fail)
             system, keeps = design.message(trial).system, design.keeps_vendor_prompt(trial.arm)
             yield Request(system, vendor_prompt=keeps, workspace=workspace)
 
     by_arm = {trial.arm: trial for trial in design.grid.values() if trial.provider == provider}
-    return ((arm or "", request(trial)) for arm, trial in by_arm.items())
+    first = next(iter(by_arm), None)  # every arm has the same sandbox
+    return ((arm or "", request(trial, arm == first)) for arm, trial in by_arm.items())
 
 
 def _toolchains(settings: Agent, root: Path, design: Design, trial: Trial) -> Toolchains:
