@@ -23,6 +23,8 @@ from harness.drivers.workspace import Guidance, Workspace, scratch_folder
 from harness.errors import InputError
 from harness.kinds.agent import Agent, diff, tasks
 from harness.kinds.agent.as_an_agent import TestsAsAnAgent
+from harness.kinds.agent.conduct.edits import EditWatch
+from harness.kinds.agent.conduct.triggers import ending_early
 from harness.kinds.agent.letter_case import clash
 from harness.kinds.agent.masking import in_trial
 from harness.kinds.agent.sandbox import Sandbox
@@ -58,7 +60,9 @@ async def attempt(
     root = local.frozen.root
     tools = await anyio.to_thread.run_sync(_toolchains, settings, root, design, trial)
     async with workspace_for(settings, root, design, trial, tools) as workspace:
-        yield Attempt(workspace, design, trial, _limits(local.frozen.design), tools)
+        edits = await anyio.to_thread.run_sync(EditWatch, workspace.folder)
+        watched = edits.watching(ending_early(workspace, settings, design, trial))
+        yield Attempt(watched, edits, design, trial, _limits(local.frozen.design), tools)
 
 
 def samples(settings: Agent, root: Path, design: Design, provider: str) -> Samples:
@@ -156,9 +160,15 @@ async def _run_confined(sandbox: Sandbox, folder: Path, command: str, seconds: f
 
 class Attempt(Play):
     def __init__(
-        self, workspace: Workspace, design: Design, trial: Trial, limits: Limits, tools: Toolchains
+        self,
+        workspace: Workspace,
+        edits: EditWatch,
+        design: Design,
+        trial: Trial,
+        limits: Limits,
+        tools: Toolchains,
     ) -> None:
-        self._full, self._tools = False, tools
+        self._full, self._tools, self._edits = False, tools, edits
         self._reserve, self._run = room.Reserve(workspace.scratch), workspace.run
         self._workspace = replace(
             workspace,
@@ -177,11 +187,14 @@ class Attempt(Play):
 
     async def converse(self, session: Session, prompt: str) -> CallResult:
         self._prompt = prompt
-        watching = asyncio.create_task(self._watch_size())
+        watchers = [
+            asyncio.create_task(w) for w in (self._watch_size(), self._edits.keep_looking())
+        ]
         try:
             return CallResult([await session.send(prompt)])
         finally:
-            watching.cancel()
+            for watcher in watchers:
+                watcher.cancel()
 
     async def _run_without_a_cli(self, command: str, seconds: float) -> ToolResult:
         assert self._run
@@ -223,6 +236,10 @@ class Attempt(Play):
             returned = replace(returned, reasons=[*returned.reasons, unkept])
         outcome = changes.outcome if changes else None
         activity = verdict.activity or Activity()
+        last_changed = None
+        if changes:
+            find = self._edits.last_changed
+            last_changed = await anyio.to_thread.run_sync(find, changes.diff, activity)
         calls = (action.logged() for action in activity.actions.values())
         offered = sorted(skill.name for skill in self._workspace.skills)
         transcript = Transcript(
@@ -230,6 +247,7 @@ class Attempt(Play):
             turns=(Exchange(self._prompt, verdict.text, verdict.usage, tuple(calls)),),
             outcome=outcome,
             skills={name: name in activity.skills for name in offered},
+            last_changed=last_changed,
         )
         return replace(
             returned,
