@@ -267,6 +267,7 @@ def savings(runs: int) -> Iterator[tuple[str, float, Tally, Tally]]:
 
 
 def main(runs: int = 500, designs: int = 24) -> int:
+    import ablations
     import several_arms
 
     failed = False
@@ -293,6 +294,7 @@ def main(runs: int = 500, designs: int = 24) -> int:
         tally = Tally(2 * runs, supported)
         print(f"| {name} | {tally.share:.1%} |", flush=True)
         failed |= guarded and not tally.holds
+    failed |= not ablations.main(runs, lambda runs, wrong: Tally(runs, wrong).holds)
     return int(failed or over > 0)
 
 

@@ -40,6 +40,8 @@ class TriedAnswer:
     phase: str
     prompt: str
     """The first that it sent."""
+    parts: Mapping[str, bool]
+    """Of an ablation, whether it was given each part."""
     status: str
     reasons: tuple[str, ...]
     model: str | None
@@ -197,6 +199,7 @@ def _answers(record: Record, trial: Trial) -> Iterator[TriedAnswer]:
             hop=trial.hop,
             phase=trial.phase,
             prompt=record.frozen.design.message(trial, handed["text"] if handed else None).prompt,
+            parts=record.frozen.design.parts_of(trial),
             status=attempt.status.value,
             reasons=tuple(reason.detail for reason in receipt.reasons) if receipt else (),
             model=model_name(attempt.model, record.frozen.mode),

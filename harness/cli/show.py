@@ -93,12 +93,14 @@ def print_attempt(
         say(f"  {label:<9}{text}")
     for name, grade in (attempt.regraded or {}).items():
         say(f"  regraded {name} {_in_words(grade)}")
+    trial = record.frozen.trials.get(key)
+    _print_parts(record.frozen.source(trial).parts_of(trial) if trial else {})
     if transcript:
         _print_dialogue(transcript)
         if changes := attempt.changes():
             _quote("Changes", changes)
         return
-    if with_prompt and (trial := record.frozen.trials.get(key)):
+    if with_prompt and trial:
         previous = (before := record.previous(trial)) and before.answer()
         sent = record.frozen.source(trial).message(trial, previous["text"] if previous else None)
         is_unfilled = was_sent_unfilled(record.frozen, trial, record.attempts)
@@ -107,6 +109,13 @@ def print_attempt(
         )
     if answer:
         _quote("Answer", answer["text"])
+
+
+def _print_parts(parts: dict[str, bool]) -> None:
+    if parts:
+        from harness.report.wording.ablation import given
+
+        say(f"  given    {given(parts)}")
 
 
 def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:

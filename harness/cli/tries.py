@@ -119,6 +119,8 @@ def _print_side_by_side(arms: Sequence["TriedAnswer"]) -> None:
     from rich import box
     from rich.table import Table
 
+    from harness.report.wording.ablation import given
+
     screen = console()
     abreast = max(1, (screen.width - 12) // _NARROWEST_COLUMN)
     for start in range(0, len(arms), abreast):
@@ -127,6 +129,7 @@ def _print_side_by_side(arms: Sequence["TriedAnswer"]) -> None:
         for each in shown:
             table.add_column(plain(each.arm or ""), overflow="fold")
         rows = {
+            "Given": [given(each.parts) if each.parts else "" for each in shown],
             "Prompt": [_abridged(each.prompt, _MOST_OF_A_PROMPT) for each in shown],
             "Answer": [_abridged(_said(each), _MOST_OF_AN_ANSWER) for each in shown],
             "Changes": [_abridged(each.changes or "", _MOST_OF_AN_ANSWER) for each in shown],

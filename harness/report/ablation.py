@@ -19,9 +19,8 @@ from harness.report.section import Member, Passage, render
 from harness.report.wording import ablation as wording
 from harness.study.ablating import SKILL_FILE
 from harness.study.design import Design
-from harness.study.grid import Trial
 from harness.study.text import decode_frozen
-from harness.study.variants import Part, is_variant
+from harness.study.variants import Part
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ def _shown_parts(
             number,
             part.name if is_named else None,
             [each for each in effects if each.part == part.name],
-            _group(part) if chosen is None else None,
+            _group(part.name) if chosen is None else None,
         )
     return shown
 
@@ -178,30 +177,21 @@ def _axes(effects: list[PartEffect]) -> dict[str, axes.Axis]:
     return {measure: (-most, most) for measure, most in reach.items()}
 
 
-def _group(part: Part) -> str:
-    return f"Given the part \u201c{part.name}\u201d"
-
-
-def _given(design: Design, trial: Trial) -> list[Part]:
-    absent = {part.name for part in design.absent_parts(trial)}
-    return [part for part in design.ablation.parts if part.name not in absent]
+def _group(part: str) -> str:
+    return f"Given the part \u201c{part}\u201d"
 
 
 def part_groups(analysis: Analysis) -> Iterator[Member]:
     """Yield each trial of an ablation once for every part that it was given."""
     for trial in analysis.frozen.trials.values():
-        design = analysis.frozen.source(trial)
-        if is_variant(design.config, trial):
-            yield from ((_group(part), trial.key) for part in _given(design, trial))
+        parts = analysis.frozen.source(trial).parts_of(trial)
+        yield from ((_group(name), trial.key) for name, is_given in parts.items() if is_given)
 
 
-def parts_given(design: Design, trial: Trial, by_name: bool) -> list[Passage]:
+def parts_given(parts: Mapping[str, bool], by_name: bool) -> list[Passage]:
     """List the parts that a trial was given, by their numbers and perhaps their names."""
-    if not is_variant(design.config, trial):
-        return []
-    every, given = design.ablation.parts, _given(design, trial)
-    numbers = [number for number, part in enumerate(every, 1) if part in given]
-    title = f"Given {len(given)} of the {len(every)} parts"
+    given = {number: name for number, name in enumerate(parts, 1) if parts[name]}
+    listed = ", ".join(map(str, given))
     if by_name:
-        return [(title, "\n".join(f"{n}. {every[n - 1].name}" for n in numbers) or "none")]
-    return [(title, ", ".join(map(str, numbers)) or "none")]
+        listed = "\n".join(f"{number}. {name}" for number, name in given.items())
+    return [(f"Given {len(given)} of the {len(parts)} parts", listed or "none")] if parts else []

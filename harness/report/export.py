@@ -28,7 +28,7 @@ _FORMULA = re.compile("[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
 
 def attempt_rows(record: Record) -> Iterator[Json]:
-    frozen, again = record.frozen, regrades(record)
+    frozen, again, parts = record.frozen, regrades(record), _parts(record.frozen)
     for attempt in record.every_attempt():
         key = attempt.provider, attempt.trial
         trial, answer = frozen.trials.get(key), attempt.answer() or {}
@@ -42,6 +42,7 @@ def attempt_rows(record: Record) -> Iterator[Json]:
             **{name: trial and getattr(trial, name) for name in _OF_TRIAL},
             **{name: getattr(attempt, name) for name in _OF_ATTEMPT},
             "model": model_name(attempt.model, frozen.mode),
+            **{name: values.get(key) for name, values in parts.items()},
             "checks": dict(attempt.checks),
             "regraded": again.get(attempt.path, {}),
             "answer": answer.get("text"),
@@ -61,11 +62,12 @@ def attempt_table(record: Record) -> Iterator[list[object]]:
     """The header, then flat rows."""
     checks = sorted({name for attempt in record.every_attempt() for name in attempt.checks})
     again = sorted({name for grades in regrades(record).values() for name in grades})
-    yield [*_HEAD, *(f"check.{n}" for n in checks), *(f"regraded.{n}" for n in again), "answer"]
+    head = [*_HEAD, *_parts(record.frozen)]
+    yield [*head, *(f"check.{n}" for n in checks), *(f"regraded.{n}" for n in again), "answer"]
     for row in attempt_rows(record):
         row["flags"] = " ".join(row["flags"])
         grades = [*map(row["checks"].get, checks), *map(row["regraded"].get, again)]
-        yield _as_text([*(row[name] for name in _HEAD), *grades, row["answer"]])
+        yield _as_text([*(row[name] for name in head), *grades, row["answer"]])
 
 
 def trial_table(record: Record) -> Iterator[list[object]]:
@@ -87,7 +89,7 @@ def trial_rows(record: Record) -> Iterator[Json]:
     cases = {key: frozen.source(t).cases[t.case] for key, t in frozen.trials.items()}
     headings = dict.fromkeys(name for case in cases.values() for name in case.cells)
     checks = dict.fromkeys(name for design in frozen.designs for name in design.check_names)
-    columns = _measures(analysis) | _reviews(analysis)
+    columns = _parts(frozen) | _measures(analysis) | _reviews(analysis)
     groups = {row.trial.key: cell.model for cell, rows in analysis.cells.items() for row in rows}
     for key, row in analysis.rows.items():
         trial, attempts = row.trial, record.attempts(key)
@@ -137,6 +139,15 @@ def _call(attempt: Attempt | None, frozen: Frozen) -> Json:
         "flags": attempt and " ".join(attempt.flags),
         "model": attempt and model_name(attempt.model, frozen.mode),
     }
+
+
+def _parts(frozen: Frozen) -> Columns:
+    """For each part of an ablation, 1 if a trial was given it and 0 if not."""
+    columns: Columns = defaultdict(dict)
+    for key, trial in frozen.trials.items():
+        for name, is_given in frozen.source(trial).parts_of(trial).items():
+            columns[f"part.{name}"][key] = int(is_given)
+    return dict(columns)
 
 
 def _measures(analysis: Analysis) -> Columns:

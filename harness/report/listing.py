@@ -136,7 +136,8 @@ class _Reader:
         # What a kind shows may be long, and a reader should not have to pass it to learn why.
         got = [*why, *shown.answer] if shown.answer else [("Answer", _readable(answer)), *why]
         got += self._regraded(attempt) if attempt else ()
-        parts = parts_given(self._record.frozen.source(row.trial), row.trial, not self._public)
+        source = self._record.frozen.source(row.trial)
+        parts = parts_given(source.parts_of(row.trial), by_name=not self._public)
         asked = (*parts, *shown.asked, *prompts, *self._expected(row))
         return Entry(
             row=row,

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
+from harness.analysis.ablation import ablated_phases
 from harness.analysis.hypotheses import Result, TestedHypothesis
 from harness.record.attempt import Attempt
 from harness.record.record import Record
@@ -39,6 +40,7 @@ def methods(report: Report) -> str:
         *(said.grading(), said.review(), said.counting(), said.outcome(), said.hypotheses()),
         *(
             said.rules(),
+            said.ablation(),
             said.intervals(),
             said.tries(),
             said.amendments(),
@@ -58,6 +60,7 @@ def registration(frozen: Frozen) -> str:
         "Hypotheses": said.hypotheses(),
         "Amended hypotheses": said.amended_hypotheses(),
         "Rules": said.rules(),
+        "Ablation": said.ablation(),
         "Cases and trials": [*said.cases(), *said.grid()],
         "Models": [*said.providers(), *said.calls()],
         "Grading": [*said.grading(), *said.review()],
@@ -389,7 +392,12 @@ class _Study:
 
     def hypotheses(self) -> Iterator[str]:
         if not self._summary.hypotheses:
-            other = " outside the table of rules" if self._summary.rules else ""
+            tests = {
+                "the table of rules": self._summary.rules,
+                "the ablation": self._summary.ablation,
+            }
+            registered = [name for name, rows in tests.items() if rows]
+            other = f" outside {_listed(registered)}" if registered else ""
             yield f"No hypothesis was registered, so every comparison{other} is exploratory."
         for each in self._summary.hypotheses:
             yield " ".join(self._hypothesis(each))
@@ -444,6 +452,30 @@ class _Study:
         if self._summary.rules:
             yield f"Each rule {self._was} given {wording.rules.METHOD}."
             yield wording.rules.LIMITS
+
+    def ablation(self) -> Iterator[str]:
+        """The parts go unnamed, since a heading is a piece of a prompt."""
+        was, were = self._was, self._were
+        for phase, design, ablate in ablated_phases(self._report.analysis):
+            verb = were if len(ablate.files) > 1 else was
+            yield (
+                f"In the phase {phase}, {_listed(ablate.files)} {verb} "
+                f"split into {len(design.ablation.parts)} parts, each judged on "
+                f"{_listed(map(_quoted, ablate.measures))}."
+            )
+        if not self._summary.ablation:
+            return
+        yield (
+            f"For each case and repeat, a seeded coin {was} tossed for each part; the arm half "
+            f"{was} given the parts that came up heads, and the arm mirror the others."
+        )
+        yield (
+            f"Each part {was} tested by a two-sided sign-flip test of the trials with it against "
+            "their mirrors without it, on logarithms for a value, with Holm's correction at 5% "
+            "over all the parts and measures of a provider."
+        )
+        for measure in dict.fromkeys(e.measure for e in self._summary.ablation if e.post_hoc):
+            yield f"The parts' effects on {_quoted(measure)} {were} post hoc, and corrected apart."
 
     def intervals(self) -> Iterator[str]:
         if self._summary.measures:

@@ -105,9 +105,8 @@ class _Subject:
         told = json.loads(self.files[TRANSCRIPT]) if TRANSCRIPT in self.files else None
         changes = self.files.get(CHANGES)
         diff = None if changes is None else changes.decode(errors="surrogateescape")
-        return Answer(
-            self.text, dict(case.cells), self.trial.arm, self.trial.hop, value, told, diff
-        )
+        arm = self.source.config.authored_arm(self.trial.arm)
+        return Answer(self.text, dict(case.cells), arm, self.trial.hop, value, told, diff)
 
 
 class Grader:

@@ -433,6 +433,13 @@ class Design:
             return []
         return absent_parts(self.ablation, self.config, trial)
 
+    def parts_of(self, trial: Trial) -> dict[str, bool]:
+        """Say, by name, whether a trial is given each part. It is empty outside an ablation."""
+        if not is_variant(self.config, trial):
+            return {}
+        absent = {part.name for part in self.absent_parts(trial)}
+        return {part.name: part.name not in absent for part in self.ablation.parts}
+
     def keeps_vendor_prompt(self, arm: str | None) -> bool:
         own = self.config.arms[arm].vendor_prompt if arm else None
         usual = any(kind.vendor_prompt for kind in self.kinds)

@@ -93,6 +93,8 @@ def _items(tokens: Sequence["Token"], lines: Sequence[str]) -> Iterator[_Lines]:
     """Yield the top-level items, each without the blank lines that set off what follows it."""
     for index, token in enumerate(tokens):
         if token.type == "list_item_open" and token.level == 1 and token.map:
+            if tokens[index + 1].type == "list_item_close":
+                continue
             start, end = token.map
             while not lines[end - 1].strip(" \t\r\n"):
                 end -= 1

@@ -77,7 +77,8 @@ class Dialogue(Kind, frozen=True):
     ) -> tuple[list[ToolSpec], "Snapshot"]:
         from harness.kinds.dialogue.scene import set_scene
 
-        told = design.cases[trial.case].cells, trial.arm, design.variables(trial)
+        arm = design.config.authored_arm(trial.arm)
+        told = design.cases[trial.case].cells, arm, design.variables(trial)
         return worker.run("the setup", design.code, set_scene, self.workspace, *told)
 
     def offered_tools(self, design: Design, trial: Trial, worker: "Worker") -> list[ToolSpec]:

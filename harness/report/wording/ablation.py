@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
@@ -65,3 +65,10 @@ def headline(effects: Sequence[PartEffect]) -> str:
     if all(each.pending for each in effects):
         return f"There are {len(parts)} parts, and their trials have not all been run."
     return f"None of the {len(parts)} parts had a clear effect on a measure."
+
+
+def given(parts: Mapping[str, bool]) -> str:
+    """Say which parts a trial was given, as in "2 of the 4 parts: Tone; Testing"."""
+    names = [name for name, is_given in parts.items() if is_given]
+    count = f"{len(names)} of the {len(parts)} parts"
+    return f"{count}: {'; '.join(names)}" if names else count
