@@ -76,6 +76,8 @@ class Workspace:
     servers: Mapping[str, Path] = field(default_factory=dict)
     """For each MCP server, the script for sh that starts it."""
     guidance: Mapping[str, Guidance] = field(default_factory=dict)
+    whole_guidance: Mapping[str, Guidance] | None = None
+    """In an ablation, the files of which `guidance` is a variant."""
     early_stop: frozenset[str] | None = None
     """For a trial that asks only which skills load: the agent is ended, with no fault, once all of
     these have loaded or its turns are used up."""
@@ -122,6 +124,11 @@ class Workspace:
     @property
     def skills(self) -> tuple[Skill, ...]:
         return skills_among({path: each.text for path, each in self.guidance.items()})
+
+    @property
+    def audited_guidance(self) -> Mapping[str, Guidance]:
+        """One audit of the whole files serves for every variant of them."""
+        return self.whole_guidance or self.guidance
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """A relative entry in PATH would let the agent choose programs that the CLI itself runs."""

@@ -223,21 +223,23 @@ def _vet_twins(design: Design, ablate: Ablate) -> Iterator[str]:
     if not (overlay := design.ablated_overlay):
         return
     providers = dict.fromkeys(t.provider for t in design.grid.values() if t.phase == ablate.phase)
-    for twin, original in _twins(design, overlay):
+    for twin, original in twins(design, overlay):
         advice = f"{twin} holds what {original} does, but is not split; add it to ablate.files"
         for provider in providers:
             own = design.client(provider).own_files
-            if _reads(own, overlay.inner(twin)) and not _reads(own, overlay.inner(original)):
+            if is_read_by(own, overlay.inner(twin)) and not is_read_by(
+                own, overlay.inner(original)
+            ):
                 raise ValueError(f"ablate.files: {advice}, or {provider} is always given all of it")
         yield f"{FILE}: {advice}, or an agent may read there what it was not given"
 
 
-def _twins(design: Design, overlay: Overlay) -> Iterator[tuple[str, str]]:
+def twins(design: Design, overlay: Overlay) -> Iterator[tuple[str, str]]:
     """Yield each file or skill that a variant keeps whole, with the one that it is a copy of."""
     ablation, clients = design.ablation, design.registry.client_files
     bare = overlay.without(ablation.parts)
     for path, data in bare.files.items():
-        if path in ablation.files or not _reads(clients, overlay.inner(path)):
+        if path in ablation.files or not is_read_by(clients, overlay.inner(path)):
             continue
         pieces = (p for part in ablation.parts for p in part.pieces if p.file in overlay.files)
         words = b" ".join(data.split())
@@ -251,7 +253,7 @@ def _twins(design: Design, overlay: Overlay) -> Iterator[tuple[str, str]]:
             yield f"{folder}/{name}", skills[name].folders[0]
 
 
-def _reads(client: ClientFiles, path: str) -> bool:
+def is_read_by(client: ClientFiles, path: str) -> bool:
     """Say whether a path of the workspace is one of a client's instruction files or skills."""
     patterns = [*client.instructions, *(f"{folder}/*" for folder in client.skills)]
     return any(fnmatchcase(path, pattern.replace("**/", "")) for pattern in patterns)

@@ -245,8 +245,9 @@ def _shape(request: Request) -> list[object]:
 
 def _agent_shape(workspace: Workspace) -> list[object]:
     """Of a task's own instruction files, only the names can decide whether an arm's are read."""
+    guidance = workspace.audited_guidance
     return [
-        {path: by_arm and sha256(text) for path, (text, by_arm) in workspace.guidance.items()},
+        {path: by_arm and sha256(text) for path, (text, by_arm) in guidance.items()},
         {name: sha256(script.read_bytes()) for name, script in workspace.servers.items()},
         list(workspace.toolchains),  # tasks' installations differ only in their packages
     ]

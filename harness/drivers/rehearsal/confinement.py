@@ -142,7 +142,7 @@ class Canaries(ExitStack):
         folder = self._own.folder
         files = {".git/HEAD": b"ref: refs/heads/main\n", ".git/objects/.keep": b""}
         files[".git/refs/.keep"] = files[".git/config"] = b""
-        for path, (text, _) in real.guidance.items():
+        for path, (text, _) in real.audited_guidance.items():
             if name := skill_name(path):
                 files[path] = Skill(name, text.decode(errors="replace")).always_listed().encode()
             else:
@@ -233,7 +233,7 @@ def _arrivals(workspace: Workspace, first: ModelRequest) -> tuple[tuple[str, ...
     """
     told, found = "\n".join(first.texts), []
     wanted: dict[str, list[str]] = {}
-    for path, (text, by_arm) in workspace.guidance.items():
+    for path, (text, by_arm) in workspace.audited_guidance.items():
         if name := skill_name(path):
             title = Skill(name, text.decode(errors="replace")).title
             names = f"{re.escape(name)}|{re.escape(title)}"

@@ -232,6 +232,8 @@ class Gatherer:
     def _warn_of_equal_arms(self, starts: Mapping[str, list[str]]) -> None:
         seen: dict[str, str] = {}
         for name, arm in self._config.arms.items():
+            if self._config.authored_arm(name) != name:  # an ablation draws what these are given
+                continue
             rest = to_builtins(arm) | {"overlay": None, "remove": None}
             if (other := seen.setdefault(repr((rest, starts[name])), name)) != name:
                 self._warnings.append(f"the arms {other} and {name} are exactly the same")

@@ -33,7 +33,9 @@ from harness.kinds.agent.trees import (
     walk,
     write_tree,
 )
+from harness.kinds.agent.variants import as_drawn, refuse_twins
 from harness.settings import Settings, load, parse_toml
+from harness.study.ablate import HALF
 from harness.study.config import Arm
 from harness.study.design import Design
 from harness.study.grid import Trial
@@ -252,11 +254,19 @@ def overlay_of(design: Design, arm: str | None) -> Tree:
 
 
 def starting_files(design: Design, trial: Trial) -> Tree:
-    """The task's workspace, as the trial's arm has it."""
+    """The task's workspace, as the trial's arm has it, less the parts that the trial lacks."""
     workspace = frozen_task(design, trial.case).workspace
     if trial.arm is None:
         return workspace
-    return in_arm(workspace, design.config.arms[trial.arm], overlay_of(design, trial.arm))
+    start = in_arm(workspace, design.config.arms[trial.arm], overlay_of(design, trial.arm))
+    return as_drawn(start, design, trial)
+
+
+def vet_variants(design: Design) -> None:
+    """Raise ValueError if a task of an ablation would give the agent a part in every variant."""
+    for name in design.ablation.tosses:
+        start = in_arm(frozen_task(design, name).workspace, design.config.arms[HALF], {})
+        refuse_twins(design, name, start)
 
 
 def lay_out(design: Design, trial: Trial, folder: Path, unlisted: Iterable[str] = ()) -> None:
