@@ -17,11 +17,11 @@ def vet_patterns(key: str, patterns: Sequence[str]) -> None:
     if len(patterns) > MOST_PATTERNS:
         raise ValueError(f"{key}: it may list at most {MOST_PATTERNS} patterns")
     for number, pattern in enumerate(patterns, 1):
-        if fault := _fault(pattern):
+        if fault := fault_of(pattern):
             raise ValueError(f"{key}[{number}]: {fault}")
 
 
-def _fault(pattern: str) -> str | None:
+def fault_of(pattern: str) -> str | None:
     if len(pattern) > LONGEST_PATTERN or pattern.count("**/") > _MOST_DOUBLE_STARS:
         return f"a pattern has at most {LONGEST_PATTERN} characters and {_MOST_DOUBLE_STARS} of **/"
     if not pattern.strip("./ "):

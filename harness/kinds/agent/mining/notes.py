@@ -155,8 +155,8 @@ def _for_client(
 ) -> Tree:
     """Return the files that give a client the notes which the repository has only for another."""
     added: Tree = {}
-    for folder in dict.fromkeys(map(_folder_of, notes)):
-        here = [path for path in notes if _folder_of(path) == folder]
+    for folder in dict.fromkeys(map(folder_of, notes)):
+        here = [path for path in notes if folder_of(path) == folder]
         read = [path for path in here if _is_instruction(path, folder, client)]
         others = [
             path for path in here if _is_instruction(path, folder, every) and path not in read
@@ -179,7 +179,7 @@ def _for_client(
     return added
 
 
-def _folder_of(path: str) -> str:
+def folder_of(path: str) -> str:
     """Return the folder that a note is about, which is above any client's own folder."""
     return posixpath.dirname(re.sub(r"(^|/)\.[^/]+/.*", r"\1", path))
 

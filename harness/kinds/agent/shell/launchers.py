@@ -102,6 +102,8 @@ _ASSIGNMENT = re.compile(r"\w+=")
 def program_name(word: str) -> str:
     """Name a program without its folder or its version, as `ruff` for `.venv/bin/ruff`."""
     name = re.sub(r"(?<=.)(@|==).*", "", word.rpartition("/")[2])
+    if name == "test" and "/" in word and not word.startswith("/"):
+        return "./test"  # a project's script, which the shell's own `test` must not pass for
     name = re.sub(r"\A(python|pip)[\d.]+\Z", r"\1", name)
     return "pytest" if name == "py.test" else name
 
@@ -203,12 +205,21 @@ def forms(words: Words, layers: int = _MOST_LAYERS) -> set[Words]:
     if layers and (launched := launch(words)):
         inner = forms(launched.command, layers - 1)
         return found | inner | {(*launched.launcher, *form) for form in inner}
+    if name in SHELLS and (script := shell_script(words)):
+        return found | {plain(script), *((shell, *plain(words)[1:]) for shell in SHELLS)}
     if name == "make":
         targets = make_targets(words)
         return set() if targets is None else found | {(name, target) for target in targets}
     if script := package_script(words):
         return found | {plain((name, *script)), plain((name, "run", *script))}
     return found
+
+
+def shell_script(words: Words) -> Words:
+    """Return the file that a shell is given to run, with its arguments."""
+    options = options_of(words[1:], "-o -O")
+    has_no_file = any(re.fullmatch(r"-[a-z]*[cns][a-z]*", option) for option in options)
+    return () if has_no_file else words[1 + len(options) :]
 
 
 def make_targets(words: Words) -> list[str] | None:

@@ -122,6 +122,18 @@ def chain(node: Node) -> list[Link]:
     return links
 
 
+def commands(root: Node) -> Iterator[Words]:
+    """Find the words of each command of a line, whether or not the shell would come to it."""
+    for statement in root.named_children:
+        for stage in (stage for link in chain(statement) for stage in link.stages):
+            if stage.node.type == "subshell":
+                yield from commands(stage.node)
+            elif name := stage.node.child_by_field_name("name"):
+                parts = name, *stage.node.children_by_field_name("argument")
+                if words := tuple(word for part in parts for word in expanded(part, {})):
+                    yield words
+
+
 def substitutions(node: Node) -> Iterator[Node]:
     """Find each outermost `$(...)` and `<(...)` in a node."""
     waiting = [node]

@@ -1,4 +1,4 @@
-"""The study that `harness tasks from-git` starts: does an agent do better with the notes?
+"""The study that `harness tasks from-git` starts: what do the notes change?
 
 Three modules each write a part of its `study.toml`, from the files of the newest commit:
 `commands` says how the project is tested, `arms` what is compared, and `questions` what is asked.
@@ -18,8 +18,11 @@ from harness.study.providers import ClientFiles
 def start_study(files: Tree, root: Path, clients: Mapping[str, ClientFiles]) -> list[str]:
     """Write a study that compares a commit's notes with none. Return what to tell of those."""
     notes = gather_notes(files, clients)
-    agent = commands.agent_table(admissible(files, ClientFiles.joined(clients.values())))
-    parts = questions.opening(), agent, arms.tables(notes), questions.tables()
+    every = ClientFiles.joined(clients.values())
+    agent = commands.agent_table(admissible(files, every))
     root.mkdir(parents=True, exist_ok=True)
+    told = arms.write_notes(notes, root)
+    rules = questions.rules_in(arms.written_notes(root, every))
+    parts = questions.opening(), agent, arms.tables(notes), questions.tables(rules)
     (root / FILE).write_text("\n".join(parts), "utf-8")
-    return arms.write_notes(notes, root)
+    return [*told, *questions.remarks(rules)]
