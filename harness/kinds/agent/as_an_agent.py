@@ -95,7 +95,7 @@ class TestsAsAnAgent:
             return self.tester.read(task, folder, ran)
 
     def _solved_files(self, task: Task, start: Tree) -> Tree:
-        """A solution may add settings that the CLI would obey outside its sandbox. They stay out."""
+        """A solution may add settings that the CLI would obey unconfined. They stay out."""
         files = self.tester.files_for(task, start, task.solved(start))
         refused = {path for path, _ in refusals(files, self.tester.clients)}
         return {path: file for path, file in files.items() if path not in refused}
