@@ -37,14 +37,17 @@ test = "echo 'Write the test command in study.toml.' >&2; exit 127"
 def recipe_for(files: Tree) -> Recipe | None:
     """Recognise a project by its files. Return None if its main language has no recipe here."""
 
-    def source_count(recipe: Recipe) -> int:
-        return sum(matches(path, recipe.sources) for path in files)
+    def count(sources: tuple[str, ...]) -> int:
+        return sum(matches(path, sources) for path in files)
 
-    fitting = (r for r in shipped_recipes().recipes if any(matches(p, r.marks) for p in files))
-    recipe = max(fitting, key=source_count, default=None)
-    if recipe and recipe.toolchain == "node":
+    shipped = shipped_recipes()
+    fitting = (each for each in shipped.recipes if any(matches(p, each.marks) for p in files))
+    recipe = max(fitting, key=lambda each: count(each.sources), default=None)
+    if not recipe or max(map(count, shipped.other_languages)) > count(recipe.sources):
+        return None
+    if recipe.toolchain == "node":
         return node_projects.completed(recipe, files)
-    if recipe and recipe.toolchain == "venv":
+    if recipe.toolchain == "venv":
         return python_projects.completed(recipe, files)
     return recipe
 

@@ -48,6 +48,7 @@ def completed(recipe: Recipe, files: Tree) -> Recipe | None:
             place = f'cd {shlex.quote(folder)} && PATH="$PWD/node_modules/.bin:$PATH"'
             lines.append(f"({place} {command}) || status=1")
         lines.append("test $status = 0")
+    if _is_workspace(files, root):
         recipe = replace(recipe, report=f"**/{recipe.report}")
     env = {name: value for each in suites.values() for name, value in each.runner.env.items()}
     return replace(recipe, setup=manager.setup, test="\n".join(lines), env=env)
@@ -94,8 +95,12 @@ def _suite_of_dependency(manifest: Mapping[str, Any]) -> _Suite | None:
     return None
 
 
+def _is_workspace(files: Tree, root: Mapping[str, Any]) -> bool:
+    return "workspaces" in root or "pnpm-workspace.yaml" in files
+
+
 def _member_suites(files: Tree, root: Mapping[str, Any]) -> Iterator[tuple[str, _Suite]]:
-    if "workspaces" in root or "pnpm-workspace.yaml" in files:
+    if _is_workspace(files, root):
         for path in sorted(files):
             is_member = path.endswith("/package.json") and not matches(path, _NOT_PACKAGES)
             if is_member and (suite := _suite_in_scripts(_manifest(files, path))):

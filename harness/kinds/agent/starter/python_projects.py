@@ -7,6 +7,7 @@ import shlex
 import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,11 +18,17 @@ from harness.kinds.agent.trees import Tree, matches
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPERS = ("dev", "develop", "development")
 _NOT_THE_PROJECT = ("test", "tests", "doc", "docs", "examples", ".*")
+_NEW_VENV = 'python3 -m venv "$VIRTUAL_ENV"'
 
 
 def completed(recipe: Recipe, files: Tree) -> Recipe:
     settings = _pyproject(files)
-    setup = _with_uv(files, settings) if "uv.lock" in files else _with_pip(files, settings)
+    if "uv.lock" in files:
+        setup = _with_uv(files, settings)
+    elif "poetry.lock" in files or "poetry" in settings.get("tool", {}):
+        setup = _with_poetry(files, settings)
+    else:
+        setup = _with_pip(files, settings)
     # The project is not installed, so Python must be told where its packages are.
     roots = [posixpath.join("$HARNESS_WORKSPACE", root).rstrip("/") for root in _roots(files)]
     return replace(recipe, setup="\n".join(setup), env={"PYTHONPATH": ":".join(roots)})
@@ -69,8 +76,15 @@ def _with_uv(files: Tree, settings: dict[str, Any]) -> list[str]:
     return [" ".join(words)] if has_pytest else [" ".join(words), "uv pip install pytest"]
 
 
+def _with_poetry(files: Tree, settings: dict[str, Any]) -> list[str]:
+    groups = settings.get("tool", {}).get("poetry", {}).get("group", {})
+    words = ["poetry install --no-interaction", *(f"--with {name}" for name in _needed(groups))]
+    words += (f"--extras {name}" for name in _extras(files, settings))
+    return [_NEW_VENV, " ".join(words), "pip install pytest"]
+
+
 def _with_pip(files: Tree, settings: dict[str, Any]) -> list[str]:
-    lines, groups = ['python3 -m venv "$VIRTUAL_ENV"'], _groups(settings)
+    lines, groups = [_NEW_VENV], _groups(settings)
     if groups:
         lines.append("pip install 'pip>=25.1'")
     words = ["pip install pytest", *groups]
@@ -100,10 +114,14 @@ def _roots(files: Tree) -> list[str]:
     """List the folders from which the project, and each member of its workspace, is imported."""
     manifests = (path for path in files if posixpath.basename(path) == "pyproject.toml")
     members = [posixpath.dirname(path) for path in manifests if not matches(path, _NOT_THE_PROJECT)]
-    roots = []
-    for folder in dict.fromkeys(["", *members]):
-        source = posixpath.join(folder, "src")
-        has_source = any(path.startswith(f"{source}/") and path.endswith(".py") for path in files)
-        is_package = f"{source}/__init__.py" in files
-        roots.append(source if has_source and not is_package else folder)
-    return roots
+    return [_root(files, folder) for folder in dict.fromkeys(["", *members])]
+
+
+def _root(files: Tree, folder: str) -> str:
+    """A `src` holds the project's modules. A `lib` or a `python` counts only if it has packages."""
+    for name, sign in (("src", "*.py"), ("lib", "*/__init__.py"), ("python", "*/__init__.py")):
+        source = posixpath.join(folder, name)
+        has_source = any(fnmatchcase(path, f"{source}/{sign}") for path in files)
+        if has_source and f"{source}/__init__.py" not in files:
+            return source
+    return folder

@@ -40,6 +40,8 @@ class NodeRunner(Settings, frozen=True):
 
 
 class Recipes(Settings, frozen=True):
+    other_languages: tuple[tuple[str, ...], ...]
+    """Patterns for the files of each common language that has no recipe."""
     recipes: tuple[Recipe, ...]
     node_managers: tuple[NodeManager, ...]
     node_runners: tuple[NodeRunner, ...]
