@@ -34,6 +34,7 @@ from harness.kinds.agent.toolchains.answers import exposed_answer
 from harness.kinds.agent.toolchains.finding import find_toolchains
 from harness.kinds.agent.toolchains.fingerprints import fingerprint
 from harness.kinds.agent.trees import PLAIN, RUNNABLE, File, is_full, parents, write_tree
+from harness.kinds.agent.variants import whole_guidance
 from harness.record.attempt import CHANGES
 from harness.record.status import Reason, Status
 from harness.record.transcript import Exchange, Transcript
@@ -106,11 +107,13 @@ async def workspace_for(
         except OSError as error:
             raise InputError(f"{scratch.parent}: {error.strerror}. {room.ADVICE}") from None
         await anyio.to_thread.run_sync(tools.furnish, bare.folder, bare.commands_home)
+        guidance = dict(_guidance(design, trial, bare.folder))
         yield replace(
             bare,
             variables=tools.environment(bare.folder, bare.commands_home),
             servers=_servers(design, trial, scratch / "servers"),
-            guidance=dict(_guidance(design, trial, bare.folder)),
+            guidance=guidance,
+            whole_guidance=whole_guidance(guidance, design, trial),
             is_public=in_trial(design, trial),
             run=partial(_run_confined, Sandbox(root, tools), bare.folder),
         )
