@@ -12,7 +12,7 @@ SANDBOX := $(if $(filter Darwin,$(shell uname)),srt,bwrap socat) curl git
 # pip compiles nothing, which saves a minute, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint bench setup clis
+.PHONY: demo test quick lint docs bench setup clis
 
 demo: $(READY) $(NEWEST)
 	$(WITH_CLIS) $(BIN)/harness demo
@@ -33,6 +33,11 @@ lint: $(READY)
 	cd harness/examples/readback && MYPYPATH="$(CURDIR)" "$(CURDIR)/$(BIN)/mypy" --strict \
 		--explicit-package-bases --cache-dir "$(CURDIR)/.mypy_cache" *.py
 	$(BIN)/lint-imports
+
+# The parts of the manual that are made from the code.
+docs: $(READY)
+	$(BIN)/python tests/command_list.py
+	PYTHONPATH=tests $(BIN)/python tests/report/test_summary_schema.py
 
 bench: $(READY) $(NEWEST) .bench/bin/inspect
 	$(BIN)/python benchmarks/run.py $(PARTS)

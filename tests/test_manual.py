@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and the commands that it shows exist."""
 
+import ast
 import re
 
 import typer.main
@@ -9,6 +10,7 @@ from harness.cli.app import app
 from releases import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONTENTS = ROOT / "docs/README.md"
 
 
 def prose(page):
@@ -20,7 +22,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
 
-def test_every_link_leads_to_a_page_or_a_heading_and_the_readme_lists_every_page():
+def test_every_link_leads_to_a_page_or_a_heading_and_the_contents_list_every_page():
     broken = []
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
@@ -28,7 +30,22 @@ def test_every_link_leads_to_a_page_or_a_heading_and_the_readme_lists_every_page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")
     assert broken == []
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+    listed = re.findall(r"\]\(([\w-]+\.md)\)", prose(CONTENTS))
+    assert {page.name for page in PAGES} - {*listed} == {"README.md"}
+
+
+def test_every_message_that_troubleshooting_quotes_is_one_that_the_code_can_give():
+    texts = [
+        node.value
+        for file in (ROOT / "harness").rglob("*.py")
+        if "examples" not in file.parts
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    cells = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text())
+    quoted = [message for cell in cells for message in re.findall("`([^`]+)`", cell)]
+    assert len(quoted) > 20
+    assert [each for each in quoted if not any(each in text for text in texts)] == []
 
 
 def test_every_command_and_flag_that_is_shown_exists():

@@ -8,6 +8,7 @@ from harness.api.rehearse import check_unused
 from harness.errors import InputError, VerificationError
 from harness.report.ledger import check_report, verify_ledger
 from harness.study import replica
+from harness.study.digests import whole_digest
 from harness.study.freeze import Registration
 from harness.study.frozen import is_frozen
 from harness.study.inputs import check_outside_record
@@ -23,10 +24,12 @@ def replicate(
     """
     if not is_frozen(source):
         raise InputError(f"{source}: there is no frozen/ in it; name a published study's folder")
+    if manifest_sha256 is not None:
+        manifest_sha256 = whole_digest(manifest_sha256, "--manifest-sha256")
     check_outside_record(source, folder)
     check_unused(folder)
     record = open_record(source)
-    if manifest_sha256 is not None and manifest_sha256.strip().lower() != record.frozen.sha256:
+    if manifest_sha256 is not None and manifest_sha256 != record.frozen.sha256:
         raise VerificationError(
             f"{source}: its latest manifest is {record.frozen.sha256}, and not the one given"
         )

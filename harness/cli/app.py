@@ -25,13 +25,13 @@ _OPTIONS = {"run": "--run", "report": "--report", "check-report": "--check-repor
 class _Commands(PlainHelp):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """Point the way from the commands that people expect, but that are options here."""
-        if args[0] in (*_OPTIONS, "status", "verify"):
+        if args[0] in (*_OPTIONS, "status", "verify") and not ctx.resilient_parsing:
             meant = f"harness {_OPTIONS.get(args[0], '')}".strip()
             raise InputError(f"there is no command {args[0]}; did you mean `{meant}`?")
         return super().resolve_command(ctx, args)
 
 
-app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=_Commands, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(root)
 
 _PANELS = {

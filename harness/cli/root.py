@@ -159,10 +159,11 @@ def _check_digest(study: Path, digest: str | None, as_json: bool) -> "Json":
     Return the keys that this adds to a command's JSON.
     """
     from harness.api.registry import open_frozen
+    from harness.study.digests import whole_digest
 
     if digest is None:
         return {}
-    frozen, digest = open_frozen(study), digest.strip().lower()
+    frozen, digest = open_frozen(study), whole_digest(digest, "--manifest-sha256")
     if digest not in frozen.digests:
         raise VerificationError("frozen/manifest.json: no manifest here has that digest")
     if digest == frozen.sha256:

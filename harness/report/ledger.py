@@ -21,6 +21,7 @@ from harness.record.record import Record
 from harness.report.section import sections
 from harness.reviewing.submissions import REVIEW, WITHDRAWAL
 from harness.reviewing.verdicts import check_imports
+from harness.study.digests import whole_digest
 from harness.study.manifest import Release
 
 if TYPE_CHECKING:
@@ -181,13 +182,15 @@ def _publish(record: Record, results: bytes, archive: bool) -> Reported:
 
 def check_report(record: Record, ledger_sha256: str | None = None) -> Reported:
     """Rebuild the ledger and compare, also with a published digest. It runs no study code."""
+    if ledger_sha256 is not None:
+        ledger_sha256 = whole_digest(ledger_sha256, "--ledger-sha256")
     found = _Ledger(record)
     for name in (RESULTS, SUMMARY, PAGE):
         if name not in found.files:
             raise VerificationError(f"{LEDGER}/{name}: it is missing; `harness --report` writes it")
     if not found.is_current:
         raise VerificationError(_STALE)
-    if ledger_sha256 is not None and ledger_sha256.strip().lower() != sha256(found.files[SUMMARY]):
+    if ledger_sha256 is not None and ledger_sha256 != sha256(found.files[SUMMARY]):
         raise VerificationError(
             f"{LEDGER}/{SUMMARY}: its SHA-256 is {sha256(found.files[SUMMARY])}, and not the one "
             "given. The ledger has been altered or superseded since that was published"

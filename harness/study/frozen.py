@@ -24,6 +24,7 @@ from harness.study import code
 from harness.study import manifest as manifests
 from harness.study.config import FILE
 from harness.study.design import CASES, INPUTS, RESOLVED, Design, Registry
+from harness.study.digests import digest_start
 from harness.study.grade import Grades, grades_from_json
 from harness.study.grid import MOST_TRIALS, Case, Key, Trial, grid_size, too_many_trials
 from harness.study.inputs import working_copy
@@ -280,9 +281,10 @@ class Frozen:
 
     def authorise(self, manifest_sha256: str) -> None:
         """Refuse unless calls would be made under exactly what the caller has registered."""
-        if manifest_sha256.strip().lower() != self.sha256:
+        start = digest_start(manifest_sha256, "--manifest-sha256")
+        if not self.sha256.startswith(start):
             cause = "is not this study's"
-            if manifest_sha256 in self.digests:
+            if any(digest.startswith(start) for digest in self.digests):
                 cause = "is from before the latest amendment"
             raise RefusedError(f"--manifest-sha256 {cause}; run `harness` to see the current one")
         if drift := self.drift():

@@ -135,6 +135,26 @@ def test_a_call_needs_the_latest_digest(study):
 
 
 @pytest.mark.slow
+def test_the_start_of_a_digest_serves_for_calls_but_not_for_verifying(study, tmp_path):
+    first = study.stage().digest
+    whole = study.amend().digest
+    sweep = "sweep", "--run", "--manifest-sha256"
+    assert "at least the first 12" in study(*sweep, whole[:11], expect=2).err
+    assert "before the latest amendment" in study(*sweep, first[:12], expect=3).err
+    assert not study.attempts()
+    study(*sweep, whole[:12].upper())
+    assert {each["manifest_sha256"] for each in study.receipts()} == {whole}
+    ledger = study("--report", "--json").json["ledger_sha256"]
+    for command in (
+        ("--manifest-sha256", whole[:63]),
+        ("--check-report", "--manifest-sha256", whole[:12]),
+        ("--check-report", "--ledger-sha256", ledger[:12]),
+        ("replicate", study.root, tmp_path / "again", "--manifest-sha256", whole[:12]),
+    ):
+        assert "all 64 characters" in study(*command, expect=2).err
+
+
+@pytest.mark.slow
 def test_the_three_folders_alone_verify_and_run_no_study_code(study, tmp_path):
     trace = tmp_path / "ran"
     study.edit("study.py", "import harness", f"import harness\nopen({str(trace)!r}, 'w').close()")
