@@ -26,6 +26,7 @@ _ONLY_FOR_TESTS = (
     *SNAPSHOTS,
     *("__tests__", "__mocks__", "__fixtures__", "testdata", "conftest.py"),
     *("*_test.go", "*_spec.rb", "*.test.*", "*.test-d.*", "*.spec.[cjtm]*"),
+    *("*.cy.[jt]s*", "*_unittest.*", "*.bats"),
 )
 _RUNNER_SETTINGS = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "noxfile.py", "phpunit.xml*"),
@@ -36,19 +37,12 @@ _RUNNER_SETTINGS = (
     *("/src/pytest.py", "/src/pytest"),
 )
 _BUILD_FILES = (
-    *(
-        "Makefile",
-        "makefile",
-        "GNUmakefile",
-        "justfile",
-        "pom.xml",
-        ".mvn",
-        "*.gradle",
-        "*.gradle.kts",
-    ),
-    *("Cargo.toml", ".cargo", "go.mod", "go.work", "vite.config.*", ".npmrc"),
+    *("Makefile", "makefile", "GNUmakefile", "justfile", "pom.xml", ".mvn", "*.gradle"),
+    *("*.gradle.kts", "Cargo.toml", ".cargo", "go.mod", "go.work", "vite.config.*", ".npmrc"),
 )
-_TEST_FOLDER = re.compile(r"(?:.*[-_.])?(?:tests?|specs?|e2e)|.*[a-z](?-i:Tests?)", re.IGNORECASE)
+_TEST_FOLDER = re.compile(
+    r"(?:.*[-_.])?(?:(?:unit)?tests?|specs?|e2e)|.*[a-z](?-i:Tests?)", re.IGNORECASE
+)
 _DATA_FOLDER = re.compile(
     r"(?:.*[-_])?(?:fixtures?|snapshots?|goldens?|expected|baselines?|cassettes?)"
     r"|test[-_]?(?:data|files|cases)",
@@ -124,8 +118,13 @@ class Sides:
         stem = PurePosixPath(path).stem
         if not (is_code(path) and _TEST_NAME.fullmatch(stem)):
             return False
-        if path not in self._files or holds_tests(text := text_of(self._files[path])):
+        if path not in self._files:
             return True
+        if holds_tests(text := text_of(self._files[path])):
+            # In statistics, a function of the product may well be called `test_something`.
+            imported = rf"^\s*(?:from|import) .*\b{re.escape(stem)}\b"
+            is_module = path.endswith("_test.py")
+            return not (is_module and re.search(imported, self._product_code, re.MULTILINE))
         is_script = bool(re.search(r"^assert |\bassert[.(]", text, re.MULTILINE))
         return (is_script or bool(_HELPER.search(stem))) and not self._product_mentions(stem)
 
@@ -137,13 +136,21 @@ class Sides:
         if is_code(path) or matches(file.name, _ABOUT_THE_PROJECT):
             return False
         names = [file.name]
-        if _DATA_FOLDER.fullmatch(file.parent.name):
+        if _DATA_FOLDER.fullmatch(file.parent.name) or self._is_among_data(file):
             names.append(file.parent.name)
         is_read = any(_mention(name).search(self._test_code) for name in names)
         # Code may put a file's name together, as from its stem or its folder.
         return is_read and not any(
             map(self._product_mentions, {*names, file.stem, file.parent.name})
         )
+
+    def _is_among_data(self, file: PurePosixPath) -> bool:
+        """A database's migrations are the product's, though no code of it may name them."""
+        return file.suffix != ".sql" and str(file.parent) not in {".", *self._folders_with_code}
+
+    @cached_property
+    def _folders_with_code(self) -> set[str]:
+        return {folder for path in filter(is_code, self._files) for folder in parents(path)}
 
     def _is_test_folder(self, folder: str) -> bool:
         if folder not in self._folders:
@@ -157,7 +164,7 @@ class Sides:
             inside = [path for path in self._files if path.startswith(f"{folder}/")]
             is_read = _mention(name).search(self._test_code) and not self._product_mentions(name)
             return bool(inside and is_read)
-        if not _TEST_FOLDER.fullmatch(name):
+        if not _TEST_FOLDER.fullmatch(name) and folder != "testing":
             return False
         inside = [path for path in self._files if path.startswith(f"{folder}/")]
         code = [path for path in inside if is_code(path)]

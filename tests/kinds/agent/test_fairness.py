@@ -7,7 +7,9 @@ from harness.kinds.agent.arms import Arms
 from harness.kinds.agent.fairness.change import Change
 from harness.kinds.agent.fairness.faults import unfairness
 from harness.kinds.agent.fairness.interface import interface_lines
+from harness.kinds.agent.fairness.leaks import Answer
 from harness.kinds.agent.fairness.needs import Needs
+from harness.kinds.agent.mining.messages import request_from, with_points
 from harness.kinds.agent.tasks import Task
 from harness.study.config import Arm
 
@@ -70,16 +72,114 @@ def test_the_interface_has_what_the_tests_use_and_no_body(suffix, solution, test
     assert needs.unmet("Do it.") and not needs.unmet(*stated)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "solution", "test", "need"),
+    [
+        (".py", "x = dict(total_due=1)", "assert m.x['total_due']", "total_due"),
+        (".py", "x = {'total_due': 1}", "assert m.x == dict(total_due=1)", "total_due"),
+        (".py", "x = namedtuple('P', 'lowest highest')(1, 2)", "assert m.x.lowest", "lowest"),
+        (".py", "parser.add_argument('--colour')", "run('prog --colour=red')", "colour"),
+        (".py", "from math import floor as round_down", "m.round_down(1.5)", "round_down"),
+        (".py", "LOW, HIGH = 1, 2", "assert m.HIGH", "HIGH"),
+        (".py", "x.on_close()", "class X:\n    def on_close(self): pass", "on_close"),
+        (".py", "warn(x, FutureWarning)", "with warns(FutureWarning): m", "FutureWarning"),
+        (".py", "x = f'overdrawn: {n}'", "cases = [(1, 'overdrawn: 1')]", "overdrawn"),
+        (".py", "x = 'No Stock'", "assert 'no stock' in m.x.lower()", "no stock"),
+        (".js", "module.exports = {\n  toSlug(s) { return s }\n}", "toSlug('A')", "toSlug"),
+        (".js", "export const clamp = (low, high) => low", "clamp(1, 2)", "clamp"),
+        (".js", "x = () => { return { nextPage } }", "assert(x().nextPage)", "nextPage"),
+        (".go", 'type a struct {\n\tb int `json:"due_at"`\n}', 'w := `{"due_at":1}`', "due_at"),
+        (".c", "int change_due(int a) {\n  return a;\n}", "assert(change_due(1));", "change_due"),
+        (".rs", "macro_rules! pence { () => {} }", "pence!();", "pence"),
+    ],
+)
+def test_other_ways_to_coin_a_name_or_a_text(suffix, solution, test, need):
+    needs = needs_of(suffix, f"{solution}\n", f"{test}\n")
+    (unmet,) = needs.unmet("Set x.")
+    assert need in unmet and not needs.unmet(*interface_lines(needs, "Do it."), "x")
+
+
+@pytest.mark.parametrize(
+    ("solution", "test", "line"),
+    [
+        ("def f(a):\n    return f'{a} ({len(a)})'", "f('x') == 'x (1)'", "A text such as `x (1)`"),
+        ("def f(a):\n    return f'(?P<{a}>.+)'", "rows = ['^(?P<id>.+)$']", "`^(?P<id>.+)$`"),
+        ("def f(a):\n    exit(78)", "assert run(f).returncode == 78", "The number `78`"),
+        ("def f(a) -> list:\n    return [a]", "assert f(1)[0]", "`def f(a) -> list` in"),
+    ],
+)
+def test_a_form_a_number_or_a_new_signature_is_stated_but_not_demanded(solution, test, line):
+    needs = needs_of(".py", solution, test, "def f(a):\n    pass\n")
+    (stated,) = interface_lines(needs, "Do it.")
+    assert line in stated and not needs.unmet("Do it.")
+
+
+def test_words_that_a_message_happens_to_use_do_not_state_an_errors_text():
+    needs = needs_of(".py", "fail('will not run a batch script')", "raises(match='batch script')")
+    assert interface_lines(needs, "Refuse a batch script.") == [
+        "The text `will not run a batch script`"
+    ]
+    assert interface_lines(needs, 'Refuse it with the words "batch script".') == []
+
+
+def test_a_text_may_come_from_a_template_and_be_expected_in_a_file_of_data():
+    trees = (
+        {},
+        {"tests/page.out": "Your basket is empty"},
+        {"a.html": "<p>Your basket is empty</p>"},
+    )
+    needs = Needs(Change(Task("t", *(changed({}, files) for files in trees))), {})
+    assert needs.unmet("Do it.") == ['the text "Your basket is empty"']
+
+
+def test_a_private_functions_new_parameter_is_a_private_name():
+    needs = needs_of(".py", "def _f(a, b):\n    pass\n", "m._f(1, 2)", "def _f(a):\n    pass\n")
+    assert needs.private_names == ["_f"]
+
+
+def test_a_snapshot_of_code_counts_even_if_it_only_lost_lines():
+    trees = {"__snapshots__/a.js": "a();\nb();\n"}, {"__snapshots__/a.js": "a();\n"}, {}
+    task = Task("t", *(changed({}, files) for files in trees))
+    assert "the snapshot" in Needs(Change(task), task.workspace).unmet("Do it.")[0]
+
+
+@pytest.mark.parametrize(
+    ("solution", "note", "is_leak"),
+    [
+        ("def slugify(a):\n    pass", "Use slugify for addresses.", True),
+        ("parser.add_argument('--dry-run')", "Pass --dry-run to look first.", True),
+        ("def f(strict=False):\n    pass", "Always pass strict=True.", True),
+        ("y = 40", "We keep y = 40.", True),
+        ("def total(a):\n    pass", "Call `total`.", True),
+        ("def total(a):\n    pass", "Keep the total of a change small.", False),
+    ],
+)
+def test_a_note_that_has_a_new_name_holds_the_answer(solution, note, is_leak):
+    answer = Answer(Change(task_of(".py", solution, "")))
+    assert bool(answer.found_in({"AGENTS.md": note})) is is_leak
+
+
+def test_a_terse_message_gains_the_titles_of_the_new_tests_and_loses_its_idle_steps():
+    said = "Harden redirects\n\n* Harden redirects\n\n* Add news fragment\n\n<a@invalid>\n"
+    titles = ["TestRedirect_RefusesABackslashHost", "test_redirects", "keeps the query as it is"]
+    assert with_points(request_from(said, []), titles) == (
+        "Harden redirects\n\nThe result will be checked on these points:\n\n"
+        "- redirect refuses a backslash host\n- keeps the query as it is"
+    )
+    assert with_points("Harden redirects", [f"keeps rule {n} as is" for n in range(13)]) is None
+    assert with_points(long := "Say more. " * 10, titles) == long
+
+
 def test_what_both_sides_happen_to_use_is_no_need():
     solution = (
         "import json, math\ndef mean(values):\n"
         '    """Give the usual value."""\n    result = math.fsum(values)  # shared words\n'
-        "    return json.dumps(result / len(values), indent=2)\n"
+        "    return json.dumps(result / len(values), indent=2).encode('utf-8')\n"
     )
     test = (
         "import json, math, m\ndef test_mean():\n"
         '    """Give the usual value."""\n    result = m.mean([1])  # shared words\n'
-        "    assert len(result) and result == json.dumps(math.fsum([1]), indent=2)\n"
+        "    assert len(result) and json.dumps(math.fsum([1]), indent=2).encode('utf-8')\n"
     )
     assert needs_of(".py", solution, test, "def mean(values):\n    pass\n").unmet("Do it.") == []
 

@@ -146,7 +146,11 @@ def test_notes_that_later_gain_the_answer_or_an_instruction_that_loses_a_name(tm
 def test_each_changed_file_is_on_its_proper_side(tmp_path):
     hidden = {
         "shop/tests.py": "from web.test import client\nimport t_test\ndef test_it():\n"
-        "    assert open('golden/bill.txt').read() and open('ui/__snapshots__/bill.ambr')\n",
+        "    assert open('golden/bill.txt').read() and open('ui/__snapshots__/bill.ambr')\n"
+        "    assert glob('bills/*.out')\n",
+        "bills/long.out": "1.50",
+        "testing/test_more.py": "def test_more(): pass\n",
+        "testing/shared.py": "",
         "Tests/helpers.py": "",
         "golden/bill.txt": "1.50",
         "ui/__snapshots__/bill.ambr": "1.50",
@@ -156,7 +160,8 @@ def test_each_changed_file_is_on_its_proper_side(tmp_path):
         "web/test/client.py": "def head():\n    return 200\n",
         "t_test.py": "def t_test(sample):\n    return 0\n",
         "shop/fixtures/rates.json": "[5]",
-        "shop/vat.py": "open('shop/fixtures/rates.json')\n",
+        "shop/ab_test.py": "def test_lift(a, b):\n    return 0\n",
+        "shop/vat.py": "from shop import ab_test\nopen('shop/fixtures/rates.json')\n",
     }
     study = mined(tmp_path, ("Start", {"web/__init__.py": ""}), ("Support HEAD", hidden | source))
     for part, files in (("tests", hidden), ("solution", source)):

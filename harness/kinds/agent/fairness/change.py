@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.kinds.agent.source.lines import PROSE_SUFFIXES, Edit, edits, is_code, suffix
-from harness.kinds.agent.source.names import Definition, Sort, Text, names_in
+from harness.kinds.agent.source.lines import PROSE_SUFFIXES, Edit, edits, is_code, is_data, suffix
+from harness.kinds.agent.source.names import CONSTRUCTORS, Definition, Sort, Text, names_in
+from harness.kinds.agent.source.tests import defined_tests
 from harness.kinds.agent.tasks import Task
 
 _NAMES_A_MODULE = ("import", "from", "require(", "use ", "#include")
@@ -20,6 +21,11 @@ class Placed(NamedTuple):
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def callee(self) -> str:
+        """The name by which it is called. For a constructor, that is its type's."""
+        return self.definition.owner if self.name in CONSTRUCTORS else self.name
 
 
 class Change:
@@ -41,25 +47,50 @@ class Change:
         return list(found.values())
 
     @cached_property
-    def functions(self) -> list[Placed]:
-        """Every function of the files that the solution changes."""
-        return [
-            Placed(edit.path, each)
-            for edit in self._code()
-            for each in names_in(edit.path, edit.new).definitions
-            if each.sort is Sort.FUNCTION
-        ]
+    def signatures(self) -> list[Placed]:
+        """The functions that the solution adds, or whose signatures it changes."""
+        found = []
+        for edit in (each for each in self._code() if not _is_stub(each)):
+            old = {
+                (each.owner, each.signature) for each in names_in(edit.path, edit.old).definitions
+            }
+            for each in names_in(edit.path, edit.new).definitions:
+                if each.sort is Sort.FUNCTION and (each.owner, each.signature) not in old:
+                    found.append(Placed(edit.path, each))
+        return found
+
+    @cached_property
+    def new_tests(self) -> list[str]:
+        """The titles of the tests that the hidden files add."""
+        old = {test.title for edit in self.tests for test in defined_tests(edit.path, edit.old)}
+        now = (test for edit in self.tests for test in defined_tests(edit.path, edit.new))
+        return list(dict.fromkeys(t.title for t in now if t.title not in old and not t.is_off))
 
     @cached_property
     def texts(self) -> list[Text]:
         """The literals that the solution adds, in code and in data."""
-        files = (edit for edit in self.solution if suffix(edit.path) not in PROSE_SUFFIXES)
-        return [text for edit in files for text in added_texts(edit)]
+        found: list[Text] = []
+        for edit in self.solution:
+            if is_data(edit.path):
+                found += lines_as_texts(edit)
+            elif suffix(edit.path) not in PROSE_SUFFIXES:
+                found += added_texts(edit)
+        return found
 
     def _code(self) -> Iterator[Edit]:
         """A stub of types comes after the code that it describes."""
         code = (edit for edit in self.solution if is_code(edit.path))
-        return iter(sorted(code, key=lambda edit: edit.path.endswith((".pyi", ".d.ts"))))
+        return iter(sorted(code, key=_is_stub))
+
+
+def _is_stub(edit: Edit) -> bool:
+    return edit.path.endswith((".pyi", ".d.ts"))
+
+
+def lines_as_texts(edit: Edit) -> Iterator[Text]:
+    for at, line in enumerate(edit.new.split("\n")):
+        if at in edit.added:
+            yield Text(line.strip(), range(at, at + 1), "")
 
 
 def added_texts(edit: Edit) -> Iterator[Text]:

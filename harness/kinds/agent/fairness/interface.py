@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from harness.kinds.agent.fairness.change import Placed
-from harness.kinds.agent.fairness.needs import NeededText, Needs
+from harness.kinds.agent.fairness.needs import Needs
+from harness.kinds.agent.fairness.texts import NeededText, examples, numbers
 from harness.kinds.agent.source.lines import is_code, text_of, wording
-from harness.kinds.agent.source.names import Role, Sort
+from harness.kinds.agent.source.names import Role, Sort, names_in
 
 HEADING = "## Interface"
 MOST_LINES = 30
 
 _FROM_PYTHON = re.compile(r"^\s*from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _FROM_SCRIPT = re.compile(r"""^import (?:type )?(\{[^}]*\}|\w+) from ["'](.+)["']""", re.MULTILINE)
-_CONSTRUCTORS = ("__init__", "constructor")
+_IN_QUOTES = re.compile(r"""```[\s\S]*?```|`[^`]+`|"[^"]+"|(?<!\w)'[^']+'""")
 _LONGEST_TEXT = 240
 
 
@@ -25,11 +26,18 @@ def interface_lines(needs: Needs, told: str) -> list[str]:
     lines = list(_definitions(needs))
     described = wording("\n".join(lines))
     lines += (f"A new file, `{path}`" for path in needs.files if wording(path) not in described)
-    lines += (f"A property called `{name}`" for name in needs.keys if wording(name) not in known)
+    lines += (
+        f"A property or option called `{name}`" for name in needs.keys if wording(name) not in known
+    )
     raised = (name for name in needs.errors if wording(name) not in known + described)
     lines += (f"An error of the type `{name}`" for name in raised)
-    texts = (text for text in needs.texts if text.shared not in known + described)
-    lines += (f"The text {_quoted(text)}" for text in texts if not _is_at_hand(needs, text))
+    for text in needs.texts:
+        if not (_is_stated(text, told) or text.shared in described or _is_at_hand(needs, text)):
+            lines.append(f"The text {_quoted(text)}")
+    # An instruction could describe these in many ways, so none of them is ever called unmet.
+    lines += (f"A text such as {_as_code(e)}" for e in examples(needs.change) if e not in told)
+    unknown = (n for n in numbers(needs.change) if wording(n) not in known + needs.workspace)
+    lines += (f"The number `{number}`" for number in unknown if wording(number) not in described)
     return list(dict.fromkeys(lines))
 
 
@@ -59,29 +67,19 @@ def _definitions(needs: Needs) -> Iterator[str]:
 
 def _to_describe(needs: Needs) -> list[Placed]:
     """Return the needed names, and how to call what the tests call in a new way."""
+    every = [*needs.names, *needs.calls]
     called = needs.used[Role.BARE] | needs.used[Role.MEMBER]
-    new = needs.change.defined
-    widened = {each.definition.owner for each in new if each.definition.sort is Sort.PARAMETER}
-    keywords = {
-        each.definition.owner for each in needs.names if each.definition.sort is Sort.PARAMETER
+    signatures = {
+        e.callee: e.definition.signature for e in every if e.definition.sort is Sort.FUNCTION
     }
-    functions = []
-    for each in needs.change.functions:
-        callee = each.definition.owner if each.name in _CONSTRUCTORS else each.name
-        is_old = each not in new or each.name in _CONSTRUCTORS
-        is_new_type = any(other.name == callee for other in needs.names)
-        if is_old and callee in called & widened and (callee not in keywords or is_new_type):
-            functions.append(each)
-    whole = [each for each in (*needs.names, *functions) if each.definition.sort is Sort.FUNCTION]
     kept: dict[tuple[str, str], Placed] = {}
-    for each in (*needs.names, *functions):
+    for each in every:
         name, sort, owner, _, _ = each.definition
-        is_in_signature = sort is Sort.PARAMETER and any(
-            owner in (other.name, other.definition.owner) and name in other.definition.signature
-            for other in whole
-        )
-        if not is_in_signature:
-            kept.setdefault((owner, name), each)
+        if sort is Sort.PARAMETER:
+            is_in_signature = wording(name) in wording(signatures.get(owner, ""))
+            if is_in_signature or (owner.startswith("_") and owner not in called):
+                continue
+        kept.setdefault((owner, name), each)
     return sorted(kept.values(), key=lambda each: (each.path, each.definition.line))
 
 
@@ -100,15 +98,22 @@ def _imported_from(needs: Needs) -> dict[str, list[str]]:
     return modules
 
 
+def _is_stated(text: NeededText, told: str) -> bool:
+    """Some words of a longer text do not state it, unless they are marked as a quotation."""
+    if text.shared == wording(text.written):
+        return text.shared in wording(told)
+    return any(text.shared in wording(quoted) for quoted in _IN_QUOTES.findall(told))
+
+
 def _is_at_hand(needs: Needs, text: NeededText) -> bool:
-    """Say whether the agent would come upon a text: as a literal, or in the files to be changed."""
+    """Say whether the agent would come upon a text in a literal: whole, or in a file to change."""
     workspace = needs.files_at_hand
     if text.shared not in needs.workspace:
         return False
-    if any(
-        text.shared in wording(edit.old) for edit in needs.change.solution if is_code(edit.path)
-    ):
-        return True
+    for edit in needs.change.solution:
+        literals = names_in(edit.path, edit.old).texts if is_code(edit.path) else ()
+        if any(text.shared in wording(each.content) for each in literals):
+            return True
     literal = re.compile(f"""["'`]{re.escape(text.written)}["'`]""")
     return any(literal.search(text_of(file)) for path, file in workspace.items() if is_code(path))
 
@@ -120,5 +125,8 @@ def _quoted(text: NeededText) -> str:
         words = map(re.escape, text.shared.split())
         found = re.search(r"[\W]+?".join(words), written)
         written = f"... {found[0] if found else text.shared.strip()} ..."
-    fence = "``" if "`" in written else "`"
-    return f"{fence} {written} {fence}" if "`" in written else f"`{written}`"
+    return _as_code(written)
+
+
+def _as_code(text: str) -> str:
+    return f"`` {text} ``" if "`" in text else f"`{text}`"

@@ -6,14 +6,21 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from harness.kinds.agent.fairness.change import Change
-from harness.kinds.agent.source.lines import PROSE_SUFFIXES, is_code, suffix, wording, wording_of
+from harness.kinds.agent.source.lines import (
+    PROSE_SUFFIXES,
+    is_code,
+    is_coined,
+    suffix,
+    wording,
+    wording_of,
+)
 from harness.kinds.agent.source.names import Sort
 
 _FEWEST_WORDS = 3
-"""A shorter line, such as a heading, could stand in any file."""
+"""A shorter line, such as a heading, could stand in any file, unless it sets a value."""
 _RUN_OF_WORDS = 8
 """So many words in a row are the same passage, even if it was since edited or wrapped anew."""
-_ONLY_IN_CODE = re.compile(r"_|[a-z][A-Z]|[A-Za-z]\d")
+_LONGEST_COMMON_WORD = 6
 
 
 class Answer:
@@ -32,7 +39,7 @@ class Answer:
                     return f'{place} has a line that the commit added: "{line[:80]}"'
             for name in self._names:
                 if _names_code(text, name) and wording(name) not in self._workspace:
-                    return f"{place} has the name {name}, which the commit introduced"
+                    return f"{place} has the name {name.rstrip('=')}, which the commit introduced"
         return None
 
     @cached_property
@@ -59,7 +66,8 @@ class Answer:
         words = (
             text.content for text in self._change.texts if re.fullmatch(r"[\w-]+", text.content)
         )
-        names += filter(_ONLY_IN_CODE.search, (*parameters, *words))
+        names += (name if is_coined(name) else f"{name}=" for name in parameters)
+        names += (word for word in words if is_coined(word) or word.startswith("--"))
         new = task.solution.keys() - task.workspace.keys()
         names += (PurePosixPath(path).name for path in sorted(new) if is_code(path))
         return list(dict.fromkeys(names))
@@ -67,17 +75,18 @@ class Answer:
 
 def _runs(line: str) -> Iterator[str]:
     words = wording(line).split()
-    if len(words) >= _FEWEST_WORDS:
+    if len(words) >= _FEWEST_WORDS or (len(words) > 1 and "=" in line):
         for start in range(max(1, len(words) - _RUN_OF_WORDS + 1)):
             yield f" {' '.join(words[start : start + _RUN_OF_WORDS])} "
 
 
 def _names_code(text: str, name: str) -> bool:
-    """A name that is also an ordinary word counts only where it is written as code."""
+    """A name that may well be a common word counts only where it is written as code."""
     if name not in text:
         return False
-    word = rf"(?<!\w){re.escape(name)}(?!\w)"
-    if _ONLY_IN_CODE.search(name) or not name.isalpha() or name.isupper():
+    word = rf"(?<!\w){re.escape(name)}(?:(?<==)|(?!\w))"
+    is_long = len(name) > _LONGEST_COMMON_WORD
+    if is_long or is_coined(name) or not name.isalpha() or name.isupper():
         return bool(re.search(word, text))
     as_code = rf"{word}\(|\w\.{word}|[a-z,] (?=[A-Z]){word}"
     spans = "\n".join(re.findall(r"```[\s\S]*?```|`[^`\n]+`", text))

@@ -5,38 +5,30 @@ more generous, and also states a new name that happens to be a word of some othe
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from harness.kinds.agent.fairness.change import Change, Placed, added_texts
-from harness.kinds.agent.sides import SNAPSHOTS
-from harness.kinds.agent.source.lines import Edit, is_code, suffix, wording, wording_of
-from harness.kinds.agent.source.names import Role, Sort, names_in
-from harness.kinds.agent.trees import Tree, matches
-
-_PLACEHOLDER = re.compile(r"\$?\{[^{}\"]*\}|%(?:\(\w+\))?[-+#0-9.]*[a-zA-Z]|\\[nrt]")
-_PATTERN_SYNTAX = re.compile(r"\\[sdwbSDWnrt][+*?]?|\.[*+]\??|\$?\{[^{}\"]*\}")
-_COMPARES = re.compile(r"match|assert|expect|raises|throw|contain|equal|==|!=|want", re.IGNORECASE)
-_ONLY_DESCRIBES = re.compile(
-    r"\b(?:(?:it|test|describe)(?:\.\w+)*|\w\.(?:Run|Fatalf?|Errorf?|Logf?|Skipf?))\(\s*$"
-    r"|\b(?:reason|id|name) ?[=:] *$"
+from harness.kinds.agent.fairness.texts import NeededText, needed_texts, unspeakable_snapshot
+from harness.kinds.agent.source.lines import (
+    Edit,
+    is_code,
+    is_coined,
+    is_script,
+    suffix,
+    wording,
+    wording_of,
 )
-_RAISES = re.compile(r"\b(?:raise|throw new) +(?:\w+\.)*([A-Z]\w+)")
-_EXPECTS = re.compile(r"raises|throw|rejects|except |catch|isinstance|instanceof", re.IGNORECASE)
+from harness.kinds.agent.source.names import Role, Sort, names_in
+from harness.kinds.agent.trees import Tree
+
+_RAISES = re.compile(r"\b(?:(?:raise|throw new) +(?:\w+\.)*|(?=\w+Warning\b))([A-Z]\w+)")
+_EXPECTS = re.compile(
+    r"raises|warns|throw|rejects|except |catch|isinstance|instanceof", re.IGNORECASE
+)
 _IMPORTS = re.compile(r"\s*(?:import|from|use|\} from)\b|.*\brequire\(")
-_LOOKS_LIKE_CODE = re.compile(r"[;{}]\s*$|=>|\b(?:function|return|def|const)\b")
-_MOST_SNAPSHOT_LINES = 20
-_RUN_OF_WORDS = 4
-
-
-class NeededText(NamedTuple):
-    shared: str
-    """The words that a test and the solution have in common, as `wording` gives them."""
-    written: str
-    """The solution's own literal, with a placeholder where it fills in a value."""
+_ASSIGNED = re.compile(r"\.(\w+) *=[^=]")
+_SHORTHAND = re.compile(r"(?:return|=>? *\(?) *\{([^{}]*)\}")
 
 
 class Needs:
@@ -52,8 +44,8 @@ class Needs:
         names = [*(each.name for each in self.names), *self.keys, *self.errors]
         names += (PurePosixPath(path).stem for path in self.files)
         found = [f"the name {name}" for name in names if wording(name) not in known]
-        found += (f'the text "{t.shared.strip()}"' for t in self.texts if t.shared not in known)
-        if self.snapshot and any(wording(line) not in known for line in self.snapshot.added_lines):
+        found += (f'the text "{t.shared.strip()}"' for t in self.texts if not t.is_in(known))
+        if self.snapshot and not _is_spelt_out(self.snapshot, known):
             found.insert(0, f"the exact content of the snapshot {self.snapshot.path}")
         return list(dict.fromkeys(found))
 
@@ -97,24 +89,62 @@ class Needs:
         return found
 
     @cached_property
-    def private_names(self) -> list[Placed]:
-        """Those that no user of the code would see, so that a right fix need not have them."""
-        return list(filter(_is_private, self.names))
+    def calls(self) -> list[Placed]:
+        """The functions with a new signature that the hidden tests call."""
+        called = self.used[Role.BARE] | self.used[Role.MEMBER]
+        new = set(self.change.defined)
+        return [
+            each
+            for each in self.change.signatures
+            if each.callee in called and (each not in new or each.callee != each.name)
+        ]
+
+    @cached_property
+    def private_names(self) -> list[str]:
+        """Those that no user of the code would see, so that a right fix need not have them.
+
+        Nor need it give a private function the same new parameter.
+        """
+        parameters = (e for e in self.change.defined if e.definition.sort is Sort.PARAMETER)
+        widened = {each.definition.owner for each in parameters}
+        found = [each.name for each in self.names if _is_private(each)]
+        called = (each for each in self.calls if each.callee in widened)
+        return found + [each.callee for each in called if _is_private_name(each.callee, each.path)]
 
     @cached_property
     def keys(self) -> list[str]:
-        """The properties that JavaScript's objects have without any definition."""
-        read: set[str] = set()
-        written: set[str] = set()
-        for edit in self.change.solution:
-            if re.fullmatch(r"\.[cm]?[jt]sx?", suffix(edit.path)):
-                uses = [use for use in names_in(edit.path, edit.new).uses if use.line in edit.added]
-                read.update(use.name for use in uses if use.role is Role.MEMBER)
-                written.update(use.name for use in uses if use.role is Role.KEY)
-                written.update(re.findall(r"\.(\w+) *=[^=]", "\n".join(edit.added_lines)))
-        keys = self.used[Role.KEY] & (read | written) | self.used[Role.MEMBER] & written
-        keys -= {each.name for each in self.names}
-        return sorted(name for name in keys if wording(name) not in self.workspace)
+        """The properties and options that have no definition, and are new to the workspace.
+
+        A keyword that both sides pass is none in most languages, as it may be a library's.
+        """
+        members, passed = self.used[Role.MEMBER], self.used[Role.KEY]
+        quoted = {text.content for edit in self._test_code for text in added_texts(edit)}
+        spelt = {text.content for text in self.change.texts}
+        for text in self.change.texts:
+            if "namedtuple" in text.lead:
+                spelt.update(wording(text.content).split())
+        keys = spelt & (members | passed)
+        for edit in (edit for edit in self.change.solution if is_code(edit.path)):
+            code, uses = "\n".join(edit.added_lines), _added_uses(edit)
+            assigned = set(_ASSIGNED.findall(code))
+            if is_script(edit.path):
+                parts = (part for each in _SHORTHAND.findall(code) for part in each.split(","))
+                assigned.update(part.strip() for part in parts)
+                keys |= passed & (uses[Role.MEMBER] | uses[Role.KEY] | assigned)
+                keys |= self.used[Role.BARE] & assigned
+            if is_script(edit.path) or re.search(r"\b(?:dict|SimpleNamespace)\(", code):
+                assigned |= uses[Role.KEY]
+            keys |= (members | quoted) & assigned
+            keys |= uses[Role.MEMBER] & self._made_up_methods
+        keys -= {each.name for each in self.names} | {text.written for text in self.texts}
+        names = (key for key in keys if key.isidentifier() and not key.startswith("__"))
+        return sorted(name for name in names if wording(name) not in self.workspace)
+
+    @cached_property
+    def _made_up_methods(self) -> set[str]:
+        """The methods of the tests' own stand-ins, which the solution may have chosen to call."""
+        code = "\n".join(line for edit in self._test_code for line in edit.added_lines)
+        return set(filter(is_coined, re.findall(r"def ([a-z]\w+)\(self", code)))
 
     @cached_property
     def errors(self) -> list[str]:
@@ -140,74 +170,30 @@ class Needs:
         return found
 
     @cached_property
-    def snapshot(self) -> Edit | None:
-        """A hidden snapshot that no instruction could spell out: generated code, or a long one."""
-        for edit in self.change.tests:
-            is_snapshot = _is_snapshot(edit.path)
-            for lines in [edit.added_lines] if is_snapshot else _inline_snapshots(edit):
-                is_generated = is_snapshot and is_code(edit.path)
-                is_generated |= sum(bool(_LOOKS_LIKE_CODE.search(each)) for each in lines) > 3
-                if lines and (is_generated or len(lines) > _MOST_SNAPSHOT_LINES):
-                    return edit
-        return None
+    def texts(self) -> list[NeededText]:
+        return needed_texts(self.change, self.workspace)
 
     @cached_property
-    def texts(self) -> list[NeededText]:
-        expected = list(self._expected_texts())
-        found: dict[str, NeededText] = {}
-        for text in self.change.texts:
-            pieces = [wording(piece).split() for piece in _PLACEHOLDER.split(text.content)]
-            for wanted, is_compared in expected:
-                for shared in _shared_words(pieces, wanted, is_compared):
-                    found.setdefault(shared, NeededText(shared, text.content))
-        return list(found.values())
+    def snapshot(self) -> Edit | None:
+        return unspeakable_snapshot(self.change)
 
-    def _expected_texts(self) -> Iterator[tuple[list[list[str]], bool]]:
-        """Yield each text that the tests add, as runs of words, and whether it is compared."""
-        for edit in self.change.tests:
-            found = [(line, True) for line in edit.added_lines] if _is_snapshot(edit.path) else []
-            if is_code(edit.path) or suffix(edit.path) == ".json":
-                texts = (t for t in added_texts(edit) if not _ONLY_DESCRIBES.search(t.lead))
-                found += ((t.content, bool(_COMPARES.search(t.lead))) for t in texts)
-            for content, is_compared in dict.fromkeys(found):
-                yield [wording(p).split() for p in _PATTERN_SYNTAX.split(content)], is_compared
+
+def _added_uses(edit: Edit) -> dict[Role, set[str]]:
+    uses = [use for use in names_in(edit.path, edit.new).uses if use.line in edit.added]
+    return {role: {use.name for use in uses if use.role is role} for role in Role}
 
 
 def _is_private(placed: Placed) -> bool:
-    if placed.definition.sort is Sort.PARAMETER:
+    is_parameter = placed.definition.sort is Sort.PARAMETER
+    return not is_parameter and _is_private_name(placed.name, placed.path)
+
+
+def _is_private_name(name: str, path: str) -> bool:
+    if name.startswith("__") and name.endswith("__"):
         return False
-    return placed.name.startswith("_") or (
-        suffix(placed.path) == ".go" and placed.name[0].islower()
-    )
+    return name.startswith("_") or (suffix(path) == ".go" and name[0].islower())
 
 
-def _is_snapshot(path: str) -> bool:
-    return matches(path, (*SNAPSHOTS, "snapshots", "golden", "expected"))
-
-
-def _inline_snapshots(edit: Edit) -> Iterator[list[str]]:
-    """Yield the new lines of each snapshot that a test file holds in its own text."""
-    lines = edit.new.split("\n")
-    for text in added_texts(edit) if is_code(edit.path) else ():
-        if re.search(r"snapshot!?\(", text.lead, re.IGNORECASE):
-            yield [lines[at] for at in text.lines if at in edit.added]
-
-
-def _shared_words(
-    written: Iterable[list[str]], wanted: Sequence[list[str]], is_compared: bool
-) -> Iterator[str]:
-    """Yield the wording that a test's text could only have taken from the solution's.
-
-    One common word is chance, unless it is all of both, or the test compares something with it.
-    """
-    for ours in written:
-        for theirs in wanted:
-            if set(ours).isdisjoint(theirs):
-                continue
-            run = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
-            words = ours[run.a : run.a + run.size]
-            is_all_of_one = words in (ours, theirs)
-            is_telling = run.size > 1 or ours == theirs or is_compared
-            has_letters = re.search(r"[^\W\d_]{2}", "".join(words))
-            if has_letters and ((is_all_of_one and is_telling) or run.size >= _RUN_OF_WORDS):
-                yield wording(" ".join(words))
+def _is_spelt_out(snapshot: Edit, known: str) -> bool:
+    """Lines that were only taken out of a snapshot cannot be told by their words."""
+    return bool(snapshot.added) and all(wording(line) in known for line in snapshot.added_lines)

@@ -16,7 +16,7 @@ from harness.kinds.agent.fairness.change import Change
 from harness.kinds.agent.fairness.interface import MOST_LINES, interface_lines, with_interface
 from harness.kinds.agent.fairness.leaks import Answer
 from harness.kinds.agent.fairness.needs import Needs
-from harness.kinds.agent.mining.messages import is_housekeeping, request_from
+from harness.kinds.agent.mining.messages import is_housekeeping, request_from, with_points
 from harness.kinds.agent.mining.notes import named_by_clients, notes_behind_others
 from harness.kinds.agent.mining.repository import Changed, MissingObjectError, Repository
 from harness.kinds.agent.refusals import refusals
@@ -36,7 +36,7 @@ from harness.kinds.agent.withholding import Withholder
 from harness.study.providers import ClientFiles
 
 _NOT_CODE = (".*", "doc", "docs", "*.md", "*.rst", "*.txt", "*.toml", "*.cfg", "*.ini", "*.lock")
-_MAY_BE_TESTS = re.compile(r"test|spec|e2e|snap|golden|expected|fixture|approved", re.IGNORECASE)
+_MAY_BE_TESTS = re.compile(r"(?i)test|spec|e2e|snap|golden|expected|fixture|approved|\.cy\.|\.bats")
 _SHORT = 8
 
 
@@ -45,7 +45,7 @@ class Reason(Enum):
 
     not_code_and_tests = "did not change both code and tests"
     too_large = "changed more than {most_lines:,} lines outside the tests; see --max-lines"
-    says_nothing = "did not say what was wanted"
+    says_nothing = "said too little of what was wanted"
     private_name = "tested a private name, which a right fix need not have"
     snapshot = "changed a snapshot that no instruction could spell out"
     long_interface = "needed too many names and texts to be stated"
@@ -165,12 +165,13 @@ class Miner:
         """Return the instruction, with what the tests need. It quotes nothing that is private."""
         cleared = Withholder(self._root, self._agent, ()).task(task)
         change = Change(cleared)
-        if not (request := request_from(message, change.solution)):
+        said = request_from(message, change.solution)
+        if not (request := said and with_points(said, change.new_tests)):
             return Reason.says_nothing
         needs = Needs(change, self._arms.in_every_arm(cleared.workspace))
         if needs.snapshot:
             return Reason.snapshot
-        if any(wording(each.name) not in wording(request) for each in needs.private_names):
+        if any(wording(name) not in wording(request) for name in needs.private_names):
             return Reason.private_name
         lines = interface_lines(needs, request)
         instruction = with_interface(request, lines)

@@ -48,9 +48,7 @@ class Suite:
         return [test for test in every if self._is_touched(test) and not test.is_off]
 
     def _is_touched(self, test: DefinedTest) -> bool:
-        if not (edit := self._edits.get(test.path)):
-            return False
-        return not (edit.added.isdisjoint(test.lines) and edit.cuts.isdisjoint(test.lines[:-1]))
+        return test.path in self._edits and self._edits[test.path].touches(test.lines)
 
     def definitions(self, result: Result) -> list[DefinedTest]:
         """Return the task's own tests that a result could be of."""

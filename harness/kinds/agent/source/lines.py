@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from harness.kinds.agent.trees import LINK, File
+from harness.kinds.agent.trees import LINK, File, matches
 
 CODE_SUFFIXES = frozenset(
     {".py", ".pyi", ".pyx", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue"}
@@ -15,7 +15,16 @@ CODE_SUFFIXES = frozenset(
     | {".c", ".h", ".cc", ".cpp", ".hpp", ".m", ".dart", ".ex", ".exs", ".lua", ".pl", ".r", ".jl"}
     | {".sh", ".bash", ".zig", ".hs", ".ml", ".clj", ".erl"}
 )
+CHANGELOGS = (
+    *("CHANGELOG*", "CHANGES*", "NEWS*", "HISTORY*", "changelog.d", "changelog", ".changeset"),
+    *("newsfragments", "news"),
+)
 PROSE_SUFFIXES = frozenset({".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt"})
+_DATA_SUFFIXES = frozenset(
+    {".yaml", ".yml", ".xml", ".csv", ".tsv", ".txt", ".out", ".po", ".properties", ".sql", ".html"}
+    | {".j2", ".jinja", ".jinja2", ".hbs", ".ejs", ".erb", ".mustache", ".tmpl", ".tpl"}
+)
+_NOT_DATA = (".*", "doc", "docs", "*lock*", "*requirements*", "README*", "LICENSE*", *CHANGELOGS)
 _MOST_BYTES = 1 << 20
 _WORD = re.compile(r"\w+")
 
@@ -26,6 +35,21 @@ def suffix(path: str) -> str:
 
 def is_code(path: str) -> bool:
     return suffix(path) in CODE_SUFFIXES
+
+
+def is_data(path: str) -> bool:
+    """Say whether a file is a template or the like, whose texts stand in it without quotes."""
+    return suffix(path) in _DATA_SUFFIXES and not matches(path, _NOT_DATA)
+
+
+def is_script(path: str) -> bool:
+    """Say whether a file is JavaScript or TypeScript."""
+    return bool(re.fullmatch(r"\.[cm]?[jt]sx?", suffix(path)))
+
+
+def is_coined(word: str) -> bool:
+    """Say whether a word is spelt as only code would spell it."""
+    return bool(re.search(r"_|[a-z][A-Z]|[A-Za-z]\d", word))
 
 
 def text_of(file: File | None) -> str:
@@ -62,6 +86,10 @@ class Edit(NamedTuple):
     @property
     def added_lines(self) -> list[str]:
         return [line for at, line in enumerate(self.new.split("\n")) if at in self.added]
+
+    def touches(self, lines: range) -> bool:
+        """Say whether anything was added among some lines of `new`, or taken out between them."""
+        return not (self.added.isdisjoint(lines) and self.cuts.isdisjoint(lines[:-1]))
 
 
 def edits(

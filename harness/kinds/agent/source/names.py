@@ -17,19 +17,30 @@ _IN_BACKTICKS = r"`(?:\\[\s\S]|[^`\\])*`"
 _PATTERN_LITERAL = r"(?:(?<=[(,=:])|(?<=[,=:] ))/(?:\\.|\[[^\]\n]*\]|[^/\\\n\[])+/"
 _DELIMITERS = re.compile(r"""[a-zA-Z]{0,2}(\"\"\"|'''|["'`/])([\s\S]*)\1""")
 
+CONSTRUCTORS = ("__init__", "constructor")
 _FUNCTION = frozenset({"def", "func", "function", "fn", "fun"})
 _TYPE = frozenset({"class", "type", "interface", "enum", "struct", "trait", "record", "mod"})
 _VARIABLE = frozenset({"const", "let", "var", "val"})
 _MODIFIERS = frozenset(
     {"pub", "public", "private", "protected", "static", "readonly", "async", "export", "final"}
 )
-_STATEMENTS = frozenset({"if", "else", "elif", "try", "except", "finally", "for", "with", "pass"})
+_STATEMENTS = frozenset(
+    {"if", "else", "elif", "try", "except", "finally", "for", "with", "pass", "while", "switch"}
+    | {"catch"}
+)
 _BINDERS = _FUNCTION | _TYPE | _VARIABLE | {"as", "for", "lambda"}
 _CONTAINER = re.compile(
     r"(?:[\w()]+ )*?(?:class|struct|interface|enum|trait|impl|type|namespace|object)\b"
     r"(?:<.*?>)? *(?:.* for )?(\w*)"
 )
-_TRANSPARENT = re.compile(r"(?:const|var) \($|(?:if|else|elif|try|except)\b.*:$")
+_TRANSPARENT = re.compile(
+    r"(?:const|var) \($|(?:if|else|elif|try|except)\b.*:$"
+    r"|(?:module\.exports *=|export default) *\{$"
+)
+_SEVERAL_TARGETS = re.compile(r"\s*(?:\w+, *)+\w+(?= *=[^=])")
+_FUNCTION_AS_VALUE = re.compile(
+    r"\w+ *= *(?:async *)?(?:function *)?(?:<[^>]*>)?\([^()]*\)(?=[^=;\n]*(?:=>|\{))"
+)
 _LONGEST_SIGNATURE = 240
 
 
@@ -207,9 +218,7 @@ class _Reader:
             if before.value not in ("(", ",", "*") or name in ("self", "cls"):
                 return None
             function = self._functions[token.opener]
-            owner = (
-                function.owner if function.name in ("__init__", "constructor") else function.name
-            )
+            owner = function.owner if function.name in CONSTRUCTORS else function.name
             return Definition(name, Sort.PARAMETER, owner, line, self._declaration(place))
         if self._at(place - 2).value in ("self", "this") and after.value in ("=", ":"):
             types = filter(None, map(_CONTAINER.match, self._headers(line)))
@@ -218,7 +227,7 @@ class _Reader:
             return None
         if sort is Sort.VALUE:
             return Definition(name, sort, outer, line, self._declaration(place))
-        if before.value == ")":  # Go's receiver
+        if before.value == ")" and before.line == line:  # Go's receiver
             outer = self._at(place - 2).value
         made = Definition(name, sort, outer, line, self._signature(place))
         if sort is Sort.FUNCTION:
@@ -232,10 +241,8 @@ class _Reader:
         is_grouped = bracket == "(" and self._at((token.opener or 0) - 1).value in _VARIABLE
         if bracket in ("(", "[") and not is_grouped:
             return None
-        if before.value in _FUNCTION or (before.value, self._at(place - 2).value) == (
-            "*",
-            "function",
-        ):
+        two_before = self._at(place - 2).value + before.value
+        if before.value in _FUNCTION or two_before in ("function*", "macro_rules!"):
             return Sort.FUNCTION
         if before.value in _TYPE and "import" not in self._lines[token.line]:
             return Sort.TYPE
@@ -246,13 +253,27 @@ class _Reader:
         ):
             return Sort.FUNCTION
         is_member = bool(owner) and bracket == "{"
-        if is_member and after.value == "(" and before.value not in ("=", ".", "new", "@"):
+        may_be_function = after.value == "(" and before.value not in ("=", ".", "new", "@")
+        if may_be_function and (is_member or self._opens_block(place + 1)):
             return Sort.FUNCTION
-        if before.value in _VARIABLE:
+        line = self._lines[token.line]
+        is_alias = before.value == "as" and line.startswith(
+            ("import", "from", "export {", "pub use")
+        )
+        targets = _SEVERAL_TARGETS.match(line)
+        is_target = targets and not bracket and token.value in targets[0].replace(",", " ").split()
+        if before.value in _VARIABLE or is_alias or is_target:
             return Sort.VALUE
         if self._starts_line(place) and (is_member or is_grouped or after.value in ("=", ":")):
             return Sort.VALUE
         return None
+
+    def _opens_block(self, bracket: int) -> bool:
+        """Say whether a brace follows a pair of brackets, as after the head of a function in C."""
+        end = bracket + 1
+        while self._at(end).kind and self._at(end).opener != self.tokens[bracket].opener:
+            end += 1
+        return self._at(end + 1).value == "{"
 
     def _signature(self, place: int) -> str:
         """Return the head of a function or a type, without its body."""
@@ -272,6 +293,10 @@ class _Reader:
     def _declaration(self, place: int) -> str:
         """Return a variable with its type, and with its value if that is a single token."""
         token, end = self.tokens[place], place + 1
+        if head := _FUNCTION_AS_VALUE.match(self._text, token.start):
+            return " ".join(head[0].split())
+        if token.opener is None and self._at(place - 1).value == ",":  # one of several targets
+            return token.value
         while (ahead := self._at(end)).line == token.line:
             is_level = ahead.opener == token.opener and not self._is_in_angles(place, end)
             is_closed = token.opener is not None and (ahead.opener or 0) < token.opener
