@@ -167,6 +167,7 @@ def test_a_terse_message_gains_the_titles_of_the_new_tests_and_loses_its_idle_st
         "- redirect refuses a backslash host\n- keeps the query as it is"
     )
     assert with_points("Harden redirects", [f"keeps rule {n} as is" for n in range(13)]) is None
+    assert request_from("Fix add", []) == "Fix add"
     assert with_points(long := "Say more. " * 10, titles) == long
 
 

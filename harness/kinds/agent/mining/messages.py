@@ -22,8 +22,10 @@ _SAYS_NOTHING = frozenset(
     | {"changes", "issue", "issues", "bug", "bugs", "wip", "misc", "oops", "cleanup", "tweak"}
     | {"tweaks", "stuff", "things", "merge", "commit", "fork", "address", "review", "comments"}
     | {"feedback", "feat", "refactor", "test", "tests", "code", "gh", "pr", "it", "again"}
-    | {"add", "apply", "news", "fragment", "fragments", "changelog", "docs", "docstring", "typo"}
-    | {"comment", "suggestions", "lint", "format", "coverage", "initial", "chore"}
+)
+_TIDYING = _SAYS_NOTHING.union(
+    {"add", "apply", "news", "fragment", "fragments", "changelog", "docs", "docstring", "typo"},
+    {"comment", "suggestions", "lint", "format", "coverage", "initial", "chore"},
 )
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _LONGEST_ENTRY = 1500
@@ -82,7 +84,7 @@ def _in_words(name: str) -> str:
 def _is_idle_step(paragraph: str, subject: str) -> bool:
     """A squashed commit lists its steps, of which many only repeat its subject or tidy up."""
     is_step = paragraph.startswith("* ") and "\n" not in paragraph
-    return is_step and _SAYS_NOTHING.union(_words(subject)).issuperset(_words(paragraph))
+    return is_step and _TIDYING.union(_words(subject)).issuperset(_words(paragraph))
 
 
 def _words(text: str) -> list[str]:
