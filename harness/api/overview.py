@@ -22,6 +22,7 @@ from harness.record.upgrades import was_sent_unfilled
 from harness.report.ledger import Reported, verify_ledger, write_report
 from harness.report.review import reviews
 from harness.report.wording.reach import reach
+from harness.reviewing.verdicts import judged_phases
 from harness.run.binding import Bindings
 from harness.run.regrade import by_todays_checks
 from harness.settings import nearest
@@ -203,6 +204,7 @@ def _history(record: Record) -> amendments.History:
             if any(attempt.counts or attempt.ungraded() for attempt in record.attempts(key))
         ],
         passed_level=next(passed, None),
+        judged=judged_phases(record),
     )
 
 

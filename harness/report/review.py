@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, structs
 
 from harness.analysis.rows import Cell, Cells, TrialRow, model_name
 from harness.analysis.versions import Reviews
@@ -13,7 +13,7 @@ from harness.canonical import Json
 from harness.record.record import Record
 from harness.record.status import FAILS
 from harness.reviewing import agreement
-from harness.reviewing.packets import PhaseReview, is_identical, plans
+from harness.reviewing.packets import PhaseReview, plans
 from harness.reviewing.verdicts import (
     Found,
     Outcome,
@@ -28,10 +28,6 @@ from harness.reviewing.verdicts import (
 )
 from harness.study.grid import Key, Trial
 from harness.study.rubric import FIRST, PREFERRED, SECOND
-
-_DISPUTED_CHARACTERS = 2_000_000
-"""Every dispute is listed, so with many of them each shows less of its answer."""
-_LONGEST_NOTE = 500
 
 
 @dataclass(frozen=True)
@@ -185,10 +181,11 @@ def reviewed_phase(record: Record, plan: PhaseReview, cells: Cells) -> ReviewedP
     in_sample = sampled(plan, cells)
     pairs = _pairwise(record, plan, in_sample, found) if plan.rubric.compare else None
     audit = [outcome for outcome in found if outcome.packet.trial.case in plan.spot_check]
+    in_force = structs.replace(plan.rubric, **structs.asdict(plan.presentation))
     phase = ReviewedPhase(
         phase=plan.phase,
         post_hoc=plan.post_hoc,
-        rubric=convert(plan.rubric, RecordedRubric, from_attributes=True),
+        rubric=convert(in_force, RecordedRubric, from_attributes=True),
         measures=plan.rubric.measure_names,
         provisional=provisional(plan, found),
         packets=packet_counts(found),
@@ -312,7 +309,7 @@ def paired_cell(
     found = [outcome_of[first.key] for first, _ in pairs if first.key in outcome_of]
     settled = [outcome for outcome in found if outcome.deciding and not outcome.is_disputed]
     winners = Counter(outcome.winner(outcome.deciding[0]) for outcome in settled)
-    failed, identical = 0, sum(is_identical(record, pair) for pair in pairs)
+    failed, identical = 0, sum(plan.is_identical(record, pair) for pair in pairs)
     for pair in pairs:
         fates = {trial.arm: fate(record, trial) for trial in pair}
         if {*fates.values()} in ({"failed"}, {"failed", "answered"}):

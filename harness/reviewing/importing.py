@@ -218,7 +218,8 @@ class _Form:
                 if packet_id not in self._outcomes and (packet_id or self._filled(row)):
                     raise ValueError(
                         f"this study has no packet {excerpt(packet_id)}; import the file into "
-                        "the study that made its sheet"
+                        "the study that made its sheet, or make the sheet again if an amendment "
+                        "has changed what packets show"
                     )
                 if not self._filled(row):
                     continue

@@ -7,21 +7,22 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
-from harness.canonical import compact, sha256
+from harness.canonical import sha256
 from harness.errors import InputError
 from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.reviewing.masking import Mask
-from harness.reviewing.showing import ShownAnswer, shown_answer
+from harness.reviewing.showing import Giveaways, ShownAnswer, Viewer, substance
 from harness.settings import nearest
 from harness.study.config import FILE, Config
 from harness.study.design import Design
 from harness.study.draws import paired, sampled, spot_checked
 from harness.study.frozen import Frozen
 from harness.study.grid import Trial
+from harness.study.presentation import Presentation
 from harness.study.rubric import (
     FACT_STATES,
     FIRST,
@@ -54,6 +55,14 @@ _WHICH_IS_BETTER = Question(
 )
 
 
+@runtime_checkable
+class HasGiveaways(Protocol):
+    """A kind of trial whose answers may hold traces of their arm or provider."""
+
+    def giveaways(self, designs: Collection[Design]) -> Giveaways:
+        """Return them for the trials that were sent from these designs."""
+
+
 @dataclass(frozen=True)
 class PhaseReview:
     """The review of one phase."""
@@ -64,6 +73,10 @@ class PhaseReview:
     post_hoc: bool
     """Whether the rubric was added after the phase had begun."""
     trials: list[Trial]
+    sources: Collection[Design]
+    """The designs that its trials were sent from."""
+    presenter: Design
+    """The design that says what its packets show. It is later than `design` if that was amended."""
 
     @property
     def config(self) -> Config:
@@ -78,8 +91,27 @@ class PhaseReview:
         return [*paired(self.design, drawn)] if self.rubric.compare else [(t,) for t in drawn]
 
     @cached_property
+    def presentation(self) -> Presentation:
+        return _presentation(self.presenter, self.rubric)
+
+    @cached_property
     def mask(self) -> Mask:
-        return Mask(self.rubric.redact)
+        return Mask(self.presentation.redact)
+
+    @cached_property
+    def viewer(self) -> Viewer:
+        kinds = (kind for kind in self.design.kinds if isinstance(kind, HasGiveaways))
+        found = (kind.giveaways(self.sources) for kind in kinds)
+        return Viewer(self.presentation, next(found, Giveaways()))
+
+    def is_identical(self, record: Record, trials: Sequence[Trial]) -> bool:
+        """Say whether these are a pair with one answer twice. It is a tie, and nobody is asked."""
+        if len(trials) < 2:
+            return False
+        results = (record.result(trial.key) for trial in trials)
+        answers = [each for each in results if each and each.status is Status.ACCEPTED]
+        found = [substance(each, self.presentation.hide) for each in answers]
+        return len(found) == 2 and found[0] == found[1]
 
     @cached_property
     def spot_check(self) -> set[str]:
@@ -88,8 +120,9 @@ class PhaseReview:
 
     def cells(self, frozen: Frozen, trial: Trial) -> dict[str, str]:
         """The case as it was sent, with any columns that came with a later rubric."""
-        later = self.design.cases.get(trial.case)
-        return {**(later.cells if later else {}), **frozen.source(trial).cases[trial.case].cells}
+        designs = self.presenter, self.design, frozen.source(trial)
+        cases = filter(None, (design.cases.get(trial.case) for design in designs))
+        return {name: cell for case in cases for name, cell in case.cells.items()}
 
 
 def plans(frozen: Frozen) -> list[PhaseReview]:
@@ -104,9 +137,27 @@ def plans(frozen: Frozen) -> list[PhaseReview]:
         registered = frozen.registered(phase)
         for design in frozen.designs[registered.number :]:
             if rubric := design.config.review:
-                found.append(PhaseReview(phase, design, rubric, design is not registered, trials))
+                post_hoc, sources = design is not registered, {frozen.source(t) for t in trials}
+                presenter = _presenter(frozen.designs[design.number :], phase, rubric)
+                found.append(
+                    PhaseReview(phase, design, rubric, post_hoc, trials, sources, presenter)
+                )
                 break
     return found
+
+
+def _presenter(designs: Sequence[Design], phase: str, rubric: Rubric) -> Design:
+    """Return the last of these to change what packets show while the phase had no verdict."""
+    found = designs[0]
+    for design in designs[1:]:
+        is_open = design.settled.presentation and phase not in design.settled.judged
+        if is_open and design.settled.presentation != _presentation(found, rubric):
+            found = design
+    return found
+
+
+def _presentation(design: Design, rubric: Rubric) -> Presentation:
+    return design.settled.presentation or Presentation.as_written(rubric)
 
 
 def select_plans(frozen: Frozen, phases: Collection[str]) -> list[PhaseReview]:
@@ -148,8 +199,14 @@ class Packet:
 
     @cached_property
     def id(self) -> str:
-        """The letter stops a spreadsheet from reading the id as a number."""
-        return "p" + _secret(self.plan, "packet", *self.receipts)[:15]
+        """The letter stops a spreadsheet from reading the id as a number.
+
+        A packet that is amended to show something else is a new one, so that no verdict on the old
+        one can be taken for a verdict on it.
+        """
+        plan = self.plan
+        amended = [] if plan.presenter is plan.design else [str(plan.presenter.number)]
+        return "p" + _secret(plan, "packet", *self.receipts, *amended)[:15]
 
     @cached_property
     def facts(self) -> list[str]:
@@ -162,14 +219,14 @@ class Packet:
     @property
     def context(self) -> list[tuple[str, str]]:
         """The name and the cell of each column in `show`."""
-        shown = ((name, self.cells.get(column_name(name), "")) for name in self.rubric.show)
+        names = self.plan.presentation.show
+        shown = ((name, self.cells.get(column_name(name), "")) for name in names)
         return [(self.plan.mask(n), self.plan.mask(text)) for n, text in shown if text.strip()]
 
     @cached_property
     def shown(self) -> list[ShownAnswer]:
-        return [
-            shown_answer(each.result, self.plan.mask, self.rubric.hide) for each in self.answers
-        ]
+        asked = "\n".join(text for _, text in self.context)
+        return [self.plan.viewer.shown(each.result, asked) for each in self.answers]
 
     @property
     def texts(self) -> list[str]:
@@ -202,22 +259,6 @@ def _secret(plan: PhaseReview, purpose: str, *receipts: str) -> str:
     return sha256("\n".join((str(plan.config.seed), purpose, *receipts)))
 
 
-def is_identical(record: Record, trials: Sequence[Trial]) -> bool:
-    """Whether these are a pair with the same answer twice. That is a tie, and nobody is asked."""
-    results = [record.result(trial.key) for trial in trials] if trials[1:] else []
-    found = [_substance(each) for each in results if each and each.status is Status.ACCEPTED]
-    return len(found) == 2 and found[0] == found[1]
-
-
-def _substance(result: Attempt) -> object:
-    """All that a reviewer could be shown of it. The first prompt is the arm's, and never is."""
-    answer, transcript = result.answer() or {}, result.transcript()
-    turns = transcript.turns if transcript else ()
-    said = answer["text"].strip() if answer.get("value") is None else compact(answer["value"])
-    replies = [(turn.calls, turn.reply) for turn in turns]
-    return said, replies, [turn.prompt for turn in turns[1:]], result.changes()
-
-
 def packets(record: Record, plan: PhaseReview) -> list[Packet]:
     """One for each answer, or pair of answers, in the phase's sample, in the order of their ids."""
     rubric = plan.rubric
@@ -226,7 +267,7 @@ def packets(record: Record, plan: PhaseReview) -> list[Packet]:
     for trials in plan.groups(rubric.share(None)):
         results = ((trial, record.result(trial.key)) for trial in trials)
         answers = [Answered(t, r) for t, r in results if r and r.status is Status.ACCEPTED]
-        if len(answers) < len(trials) or is_identical(record, trials):
+        if len(answers) < len(trials) or plan.is_identical(record, trials):
             continue
         answers.sort(key=lambda each: _secret(plan, "order", each.result.receipt_sha256 or ""))
         reviewers = tuple(name for name, keys in shares.items() if trials[0].key in keys)

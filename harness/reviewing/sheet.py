@@ -13,11 +13,10 @@ from harness.errors import InputError
 from harness.plurals import plural
 from harness.record.record import Record
 from harness.reviewing.diffs import ON_A_SHEET, diff_html, diff_style
-from harness.reviewing.packets import is_identical, select_plans
+from harness.reviewing.packets import select_plans
 from harness.reviewing.reviewers import describe_questions
 from harness.reviewing.showing import ShownAnswer
 from harness.reviewing.verdicts import ADJUDICATION, NOTE, Outcome, outcomes
-from harness.study.grid import Trial
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -36,15 +35,16 @@ def choose(
     only_spot_check: bool,
 ) -> list[Outcome]:
     """`only_spot_check` narrows a phase that has an audit to its cases."""
-    chosen, pairs = [], list[tuple[Trial, ...]]()
+    chosen, identical = [], []
     for plan in select_plans(record.frozen, phases):
         drawn = {trial.key for trial in plan.sample(share)}
         if only_spot_check and plan.spot_check:
             drawn &= {trial.key for trial in plan.trials if trial.case in plan.spot_check}
         chosen += [each for each in outcomes(record, plan) if each.packet.trial.key in drawn]
-        pairs += plan.groups(share) if plan.rubric.compare else ()
+        if plan.rubric.compare:
+            identical += [plan.is_identical(record, pair) for pair in plan.groups(share)]
     if not chosen:
-        if pairs and all(is_identical(record, pair) for pair in pairs):
+        if identical and all(identical):
             raise InputError("there is nothing to review: both arms gave the same answers")
         raise InputError("there is no answer to review yet; run `harness sweep` first")
     if only_unsettled and not (chosen := [o for o in chosen if o.is_disputed or o.is_stuck]):

@@ -19,7 +19,7 @@ from harness.record.attempt import Attempt
 from harness.record.record import Record
 from harness.record.status import FAILS, Status
 from harness.reviewing.asking import Asking, recorded
-from harness.reviewing.packets import Packet, PhaseReview, is_identical, packets, plans
+from harness.reviewing.packets import Packet, PhaseReview, packets, plans
 from harness.reviewing.submissions import Role, standing, submissions
 from harness.study.grid import Key, Trial
 from harness.study.rubric import FIRST, KEPT, PREFERRED, SECOND, TIE, YES, fact_name
@@ -296,6 +296,19 @@ def every_outcome(record: Record) -> list[Outcome]:
     return sorted(found, key=lambda outcome: outcome.packet.id)
 
 
+def judged_phases(record: Record) -> set[str]:
+    """Name the phases in which a model or a person has given a verdict, withdrawn or not."""
+    imports = [each.content for each in submissions(record)]
+    handed_in = {row.packet for each in imports for row in each.verdicts}
+    handed_in.update(row.packet for each in imports for row in each.remarks)
+    return {
+        outcome.trial.phase
+        for outcome in every_outcome(record)
+        if outcome.packet.id in handed_in
+        or any(order.verdict for hearing in outcome.asks.values() for order in hearing.orders)
+    }
+
+
 def by_trial(found: Iterable[Outcome]) -> dict[Key, Outcome]:
     """Each outcome once for each of its packet's trials."""
     return {side.trial.key: side for outcome in found for side in outcome.sides}
@@ -352,7 +365,7 @@ def _unread(record: Record, plan: PhaseReview, groups: list[tuple[Trial, ...]]) 
     if rubric.compare:
         sides = (side for a, b in groups for side in ((a.key, b.key), (b.key, a.key)))
         seen = {own: _unjudged(fates[own], fates[other]) for own, other in sides}
-        tied = (trial.key for pair in groups if is_identical(record, pair) for trial in pair)
+        tied = (trial.key for pair in groups if plan.is_identical(record, pair) for trial in pair)
         return {PREFERRED: seen | dict.fromkeys(tied, (False, False))}
     items = {name: name for name in rubric.measure_names}
     items |= rubric.scores

@@ -57,6 +57,8 @@ class History:
     answered: Collection[Trial] = ()
     passed_level: str | None = None
     """The level at which the ladder passed, if it has."""
+    judged: Collection[str] = ()
+    """The phases in which a model or a person has given a verdict on some packet."""
 
 
 def amend(
@@ -106,6 +108,7 @@ def settle_after(frozen: Frozen, draft: Design, history: History) -> tuple[Desig
         read={design: cases for design, cases in read.items() if cases},
         before=frozen.design,
         started=history.started,
+        judged=history.judged,
         pinned=_pinned(frozen, draft, history),
         passed_level=history.passed_level,
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta
 
 from harness.settings import Count, Settings, Share, check_known
@@ -18,6 +19,7 @@ PREFERRED = "preferred"
 """The one question that is asked of a pair, and the measure of the pairs that an arm won."""
 FIRST, SECOND, TIE = "first", "second", "tie"
 LEAST_SPOT_CHECKED = 20
+Hidden = Literal["messages", "tools", "reply"]
 YES, NO, KEPT = "yes", "no", "kept"
 FACT_STATES = {
     KEPT: "stated with the same meaning, in any words",
@@ -62,18 +64,18 @@ class Item(Settings, frozen=True):
 class Rubric(Settings, frozen=True):
     reviewers: tuple[str, ...] = ()
     instructions: str = ""
-    show: tuple[str, ...] = ()
-    """The case's columns that a reviewer reads beside the answer."""
+    show: tuple[str, ...] | None = None
+    """The case's columns that a reviewer reads. `presentation` has it with its default."""
     facts: str | None = None
     """The column with a case's facts, one to a line."""
     criteria: str | None = None
-    """The column with what a case's answer should do, one statement to a line."""
+    """The column with what a case's answer should do, one statement to a line or as a list."""
     items: tuple[Item, ...] = ()
     pass_if: tuple[str, ...] = ()
     fail_if: tuple[str, ...] = ()
     hops: Literal["final", "all"] = "final"
     sample: Share | dict[str, Share] = 1
-    hide: tuple[Literal["messages", "tools"], ...] = ()
+    hide: tuple[Hidden, ...] | None = None
     redact: tuple[str, ...] = ()
     audit: Annotated[int, Meta(ge=LEAST_SPOT_CHECKED)] | None = None
     """How many whole cases people label, to correct the model reviewers."""
@@ -162,7 +164,7 @@ class Rubric(Settings, frozen=True):
 
     def criteria_of(self, cells: Mapping[str, str]) -> dict[str, str]:
         """Return a case's criteria, by the names of the questions that they become."""
-        lines = _lines(cells, self.criteria)
+        lines = _listed(cells, self.criteria)
         return {f"criterion_{number}": line for number, line in enumerate(lines, 1)}
 
     def judges(self, cells: Mapping[str, str]) -> bool:
@@ -193,6 +195,16 @@ class Rubric(Settings, frozen=True):
 def _lines(cells: Mapping[str, str], column: str | None) -> list[str]:
     text = cells.get(column_name(column), "") if column else ""
     return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _listed(cells: Mapping[str, str], column: str | None) -> list[str]:
+    """Return the items of a cell that holds a JSON list of texts, or else its lines."""
+    lines = _lines(cells, column)
+    try:
+        items = msgspec.json.decode("\n".join(lines), type=list[str])
+    except (msgspec.DecodeError, UnicodeEncodeError):
+        return lines
+    return [" ".join(item.split()) for item in items if item.strip()]
 
 
 def fact_name(number: int) -> str:

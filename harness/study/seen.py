@@ -34,6 +34,8 @@ class Past:
     before: Design | None = None
     """The design that is being amended."""
     started: Collection[str] = ()
+    judged: Collection[str] = ()
+    """The phases in which a model or a person has given a verdict on some packet."""
     pinned: Collection[str] = ()
     """The providers that now name the model which was answering by default."""
     passed_level: str | None = None

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from harness.canonical import pretty
 from harness.errors import InputError
@@ -17,6 +18,8 @@ from harness.study.config import FILE
 from harness.study.design import RESOLVED, Design
 from harness.study.hypotheses import Hypothesis
 from harness.study.meaning import hypothesis_meaning
+from harness.study.presentation import Presentation
+from harness.study.rubric import Hidden, Rubric
 from harness.study.scope import planned_tests
 from harness.study.seen import Past, seen_cases
 from harness.study.settled import SETTLED, Settled
@@ -29,11 +32,14 @@ _LONG_TEXT = 100
 def settle(draft: Design, past: Past) -> tuple[Design, list[str]]:
     """Return the design as it will be stored, and what to tell its author about that."""
     _ask_for_clusters(draft, past.before)
-    families = tuple(_phases_with_a_family(draft, past))
-    design = _with(draft, Settled(families))
+    settled = Settled(tuple(_phases_with_a_family(draft, past)))
+    if rubric := draft.config.review:
+        judged = tuple(sorted(past.judged))
+        settled = replace(settled, presentation=_presentation(draft, rubric), judged=judged)
+    design = _with(draft, settled)
     if seen := seen_cases(design, past):
-        design = _with(draft, Settled(families, seen))
-    return design, list(_vet_what_remains(design, past))
+        design = _with(draft, replace(settled, seen=seen))
+    return design, [*_vet_what_remains(design, past), *_notes_on_packets(design, past)]
 
 
 def _with(draft: Design, settled: Settled) -> Design:
@@ -42,6 +48,42 @@ def _with(draft: Design, settled: Settled) -> Design:
     resolved = pretty(draft.resolved | {SETTLED: to_builtins(settled)})
     files = draft.files.with_files({RESOLVED: resolved})
     return Design(files, draft.folder, draft.number, draft.registry)
+
+
+def _presentation(design: Design, rubric: Rubric) -> Presentation:
+    """An agent's tools give its provider away, and its reply tells of the notes that it read."""
+    is_agent = any(kind.confines for kind in design.kinds)
+    usually_hidden: tuple[Hidden, ...] = ("tools", "reply") if is_agent else ()
+    return Presentation(
+        show=_asked_in_every_arm(design, rubric) if rubric.show is None else rubric.show,
+        hide=usually_hidden if rubric.hide is None else rubric.hide,
+        redact=rubric.redact,
+    )
+
+
+def _asked_in_every_arm(design: Design, rubric: Rubric) -> tuple[str, ...]:
+    """Name the columns that all the arms' prompts read or, if they share none, that any reads."""
+    arms: list[str | None] = [*(rubric.compare or design.config.arms)] or [None]
+    each = [[name for name in design.columns_asked_in(arm) if name != "id"] for arm in arms]
+    in_any = tuple(dict.fromkeys(name for names in each for name in names))
+    return tuple(name for name in in_any if all(name in names for names in each)) or in_any
+
+
+def _notes_on_packets(design: Design, past: Past) -> Iterator[str]:
+    """Say what an amendment of `show`, `hide` or `redact` does to each phase that has begun."""
+    before, now = past.before, design.settled.presentation
+    if not (now and before and before.config.review):
+        return
+    if now == (before.settled.presentation or Presentation.as_written(before.config.review)):
+        return
+    for phase in sorted(past.started):
+        if phase in past.judged:
+            yield f"The phase {phase} has verdicts, so its packets show what they did before."
+        else:
+            yield (
+                f"The packets of the phase {phase} now follow the new show, hide and redact. A "
+                "sheet that was made earlier cannot be imported; make it again."
+            )
 
 
 def _ask_for_clusters(design: Design, before: Design | None) -> None:

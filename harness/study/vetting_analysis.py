@@ -8,7 +8,7 @@ from harness.study.config import FILE, Config, all_measures, compares_arms, revi
 from harness.study.design import Design
 from harness.study.draws import cluster_of, paired, spot_checked
 from harness.study.hypotheses import OBJECTIONS, Hypothesis, Measure
-from harness.study.rubric import LEAST_SPOT_CHECKED, MOST_CRITERIA, PREFERRED, Rubric
+from harness.study.rubric import LEAST_SPOT_CHECKED, MOST_CRITERIA, PREFERRED, Hidden, Rubric
 from harness.study.rules import Rules
 from harness.study.scope import PlannedTest, in_scope, planned_tests, reviewed_measures
 from harness.study.tables import column_name
@@ -229,7 +229,7 @@ def _vet_rubric(design: Design) -> None:
             "there is no pair to judge; give the two arms the same cases"
         )
     columns = sorted({column for case in cases.values() for column in case.cells} - {"id"})
-    check_known("review.show", map(column_name, rubric.show), columns)
+    check_known("review.show", map(column_name, rubric.show or ()), columns)
     if rubric.facts:
         check_known("review.facts", [column_name(rubric.facts)], columns)
         for case in (case for case in cases.values() if not rubric.facts_of(case.cells)):
@@ -239,12 +239,18 @@ def _vet_rubric(design: Design) -> None:
         _vet_criteria(design, rubric)
     if rubric.hops == "all" and not design.hops:
         raise ValueError("review.hops: only a [chain] has hops; remove the key")
-    if rubric.hide and not design.converses:
-        raise ValueError("review.hide: only a [dialogue] has messages and tools; remove the key")
+    _vet_hidden(design, rubric.hide or ())
     for name in (name for name in review_names(config) if name in checks):
         raise ValueError(f"review: {name!r} is also the name of a check; rename one")
     for item in (item for item in rubric.items if item.check):
         check_known(f"review.items: {item.name}: check", [item.check or ""], checks)
+
+
+def _vet_hidden(design: Design, hidden: tuple[Hidden, ...]) -> None:
+    if hidden and not design.converses:
+        raise ValueError("review.hide: only a [dialogue] has messages and tools; remove the key")
+    if "reply" in hidden and not any(kind.confines for kind in design.kinds):
+        raise ValueError('review.hide: only an [agent] has work to judge without its "reply"')
 
 
 def _vet_criteria(design: Design, rubric: Rubric) -> None:

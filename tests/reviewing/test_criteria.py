@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness.study.rubric import Rubric
+
 CASES = {"a": "Names the city\nIs short", "b": "Names the city\nRhymes\nIs kind\nIs new", "c": ""}
 REVIEW = '[review]\nreviewers = ["claude-subscription", "codex-subscription"]\ncriteria = "should"'
 SCRIPT = """
@@ -40,3 +42,12 @@ def test_each_case_is_judged_on_its_own_criteria_and_one_with_none_costs_no_call
 )
 def test_criteria_that_cannot_be_judged_are_refused(blank, cell, message):
     assert f"review.criteria: {message}" in with_criteria(blank, {"a": cell})("plan", expect=2).err
+
+
+def test_a_list_in_a_cell_gives_one_criterion_for_each_item():
+    def criteria(cell):
+        return list(Rubric(criteria="musts").criteria_of({"musts": cell}).values())
+
+    assert criteria('["Is brief", "Says\\nwhy", ""]') == ["Is brief", "Says why"]
+    assert criteria("[1] is cited\n[2] is not") == ["[1] is cited", "[2] is not"]
+    assert criteria("[]") == []
