@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from harness.analysis.measures import AWAITING, NOT_APPLICABLE, UNKNOWN
+from harness.analysis.measures import AWAITING, NOT_APPLICABLE, UNKNOWN, Observation, Sample
 from harness.analysis.rows import NOT_NEEDED, PENDING, TrialRow
 from harness.record.status import FAILS
 from harness.report.report import Report
@@ -16,6 +17,8 @@ from harness.study.rubric import PREFERRED, REVIEW_PASS
 Tone = Literal["good", "bad", "warn", "note", ""]
 Value = float | str
 """A measure's number for one trial, or in words why it has none."""
+_Reading = tuple[Key, str, Value, Value | None]
+"""A trial, a measure, its value, and what people made of it if they labelled it in an audit."""
 
 _DISPUTED, _AWAITING = "disputed", "awaiting review"
 _REASONS = {AWAITING: _AWAITING, NOT_APPLICABLE: "not applicable", NOT_NEEDED: "not needed"}
@@ -35,8 +38,12 @@ class Labels:
         """Of the trials with these keys."""
         self._report = report
         self.values: dict[Key, dict[str, Value]] = defaultdict(dict)
-        for key, name, value in _values(report, keys):
+        self.by_people: dict[Key, dict[str, Value]] = defaultdict(dict)
+        """Under an audit `values` are the models', and these are people's where they differ."""
+        for key, name, value, label in chain(_values(report, keys), _of_hops(report, keys)):
             self.values[key][name] = value
+            if label is not None and label != value:
+                self.by_people[key][name] = label
         measures = report.summary.measures
         self.wanted = {each.name: self._is_wanted(each) for each in measures}
         """Whether a yes is good news, if the study says."""
@@ -72,11 +79,11 @@ class Labels:
             return Label(word, _TONES.get(word, "note"), row.standing if word == "lost" else "")
         if row.standing in FAILS:
             return Label("failed", "bad", row.standing)
-        values = self.values[row.trial.key]
-        review = values.get(REVIEW_PASS)
-        failed = failed_checks(row) + [REVIEW_PASS] * (review == 0)
+        values = self._standing_values(row.trial.key)
+        review, failed = values.get(REVIEW_PASS), failed_checks(row)
         passed = [name for name, grade in checks(row).items() if grade is True]
-        passed += [REVIEW_PASS] * (review == 1)
+        if review in (0, 1):
+            (passed if review else failed).append(REVIEW_PASS)
         if failed:
             return Label("failed", "bad", _quoted(failed))
         besides = f"passed {_quoted(passed)}" if passed else ""
@@ -100,17 +107,22 @@ class Labels:
         for name, grade in checks(row).items():
             word = grade_word(grade)
             yield Label(f"{name}: {word}", _TONES.get(word, ""))
-        for name, value in self.values[row.trial.key].items():
+        for name, value in self._standing_values(row.trial.key).items():
             if not (measure := self._reviewed.get(name)) or not row.result:
                 continue
+            whose = ", by people" if name in self.by_people[row.trial.key] else ""
             if value == _DISPUTED:
-                yield Label(f"{name}: {value}", "warn")
+                yield Label(f"{name}: {value}{whose}", "warn")
             elif not isinstance(value, str) and measure.kind == "mean":
-                yield Label(f"{name}: {number(value)}")
+                yield Label(f"{name}: {number(value)}{whose}")
             elif not isinstance(value, str):
                 wanted = self.wanted[name]
                 tone: Tone = "" if wanted is None else "good" if wanted == bool(value) else "bad"
-                yield Label(f"{name}: {'yes' if value else 'no'}", tone)
+                yield Label(f"{name}: {'yes' if value else 'no'}{whose}", tone)
+
+    def _standing_values(self, key: Key) -> dict[str, Value]:
+        """Return a trial's values, with a person's word before a model's."""
+        return self.values[key] | self.by_people[key]
 
 
 def _quoted(names: list[str]) -> str:
@@ -139,8 +151,8 @@ def failed_checks(row: TrialRow) -> list[str]:
     return [name for name, grade in checks(row).items() if not grade]
 
 
-def _values(report: Report, keys: Collection[Key]) -> Iterator[tuple[Key, str, Value]]:
-    """The same observations that the figures are made from."""
+def _values(report: Report, keys: Collection[Key]) -> Iterator[_Reading]:
+    """Yield the same observations that the figures are made from."""
     analysis, shown = report.analysis, {each.name for each in report.summary.measures}
     listed: dict[int, list[TrialRow]] = {}  # most measures share their lists of rows
     for phase in analysis.phases:
@@ -148,8 +160,36 @@ def _values(report: Report, keys: Collection[Key]) -> Iterator[tuple[Key, str, V
             for rows in (rows for cell, rows in version.cells.items() if cell.phase == phase):
                 if id(rows) not in listed:
                     listed[id(rows)] = [row for row in rows if row.trial.key in keys]
-                found, _ = analysis.observe(listed[id(rows)], version.defined, phase)
-                for trial, (low, high) in zip(found.counted, found.spans, strict=True):
-                    yield trial.key, version.name, float(low) if low == high else _DISPUTED
+                found, audited = analysis.observe(listed[id(rows)], version.defined, phase)
+                labels = dict(_counted(audited)) if audited else {}
+                for key, value in _counted(found):
+                    yield key, version.name, value, labels.get(key)
                 for trial, why in zip(found.missing, found.reasons, strict=True):
-                    yield trial.key, version.name, _REASONS.get(why, str(why))
+                    yield trial.key, version.name, _value(why, ""), labels.get(trial.key)
+
+
+def _counted(found: Sample) -> Iterator[tuple[Key, Value]]:
+    for trial, span in zip(found.counted, found.spans, strict=True):
+        yield trial.key, _value(span, found.defined.kind)
+
+
+def _of_hops(report: Report, keys: Collection[Key]) -> Iterator[_Reading]:
+    """Yield the review of each middle hop of a chain. No measure reads it, but it can be shown."""
+    analysis, kinds = report.analysis, {m.name: m.kind for m in report.summary.measures}
+    for key in keys:
+        trial = analysis.rows[key].trial
+        if not trial.hop or trial.hop == len(analysis.frozen.source(trial).hops):
+            continue
+        for name, verdicts in analysis.reviews.verdicts.items():
+            if name in kinds and key in verdicts:
+                label = analysis.reviews.labelled.get(name, {}).get(key, AWAITING)
+                by_people = None if isinstance(label, str) else _value(label, kinds[name])
+                yield key, name, _value(verdicts[key], kinds[name]), by_people
+
+
+def _value(seen: Observation, kind: str) -> Value:
+    """Under an audit readers are averaged, so a yes or no on which they differ is a fraction."""
+    if isinstance(seen, str):
+        return _REASONS.get(seen, str(seen))
+    low, high = seen
+    return _DISPUTED if low != high or (kind == "rate" and 0 < low < 1) else float(low)

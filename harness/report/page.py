@@ -36,9 +36,10 @@ def render_page(
     listed = {"trials": []} if public else listing.list_all(report)
     chosen = listing.list_chosen(report, excerpts) if public else []
     script = "".join(map(_asset, ("report.js", *(_COMPARISON if listed["trials"] else ()))))
-    sections = [each for each in (*report.sections, report.review) if each.figures]
     summary = report.summary
-    rendered = {each.name: each.render(public) for each in sections}
+    rendered = {each.name: each.render(public) for each in report.sections if each.figures}
+    if summary.review:
+        rendered["review"] = report.review.render(public, summary.measures)
     if summary.ablation:
         rendered["parts"] = render_parts(report, files if public else None)
     page = render(

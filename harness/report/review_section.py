@@ -1,15 +1,19 @@
 """The review's part of the page. Its figures are in `review`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from functools import partial
 
 from msgspec import structs
 
+from harness.analysis.rows import Cell
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.record.record import Record
 from harness.report.review import Review, ReviewedPhase, reviewed_phase
 from harness.report.section import Aside, Section, render
+from harness.report.summary import CellFigure, Measured
 from harness.reviewing.packets import plans
 from harness.reviewing.submissions import Submission, standing, submissions
 from harness.reviewing.verdicts import Outcome, Verdict, by_trial, every_outcome
@@ -39,7 +43,8 @@ class ReviewSection(Section):
             for key, side in by_trial(every_outcome(self.record)).items()
         }
 
-    def render(self, public: bool) -> str:
+    def render(self, public: bool, measures: Sequence[Measured] = ()) -> str:
+        """`measures` are the summary's, which hold the figures that an audit has corrected."""
         found = every_outcome(self.record)
         listed = [] if public else [outcome for outcome in found if outcome.was_contested]
         listed.sort(key=lambda outcome: outcome.trial.key)
@@ -54,9 +59,18 @@ class ReviewSection(Section):
             excerpt=max(_DISPUTED_CHARACTERS // max(len(listed), 100), 200),
             split={o.trial.phase for o in found if o.rulings and o.is_disputed},
             linkable=self._linked,
+            measured=partial(_measured, measures),
             twins=_twins(self.record),
             unjudged=[] if public else [outcome for outcome in found if outcome.remarks],
         )
+
+
+def _measured(measures: Sequence[Measured], name: str, cell: Cell, arm: str) -> CellFigure | None:
+    """Return the figure of a review's own measure in a cell, unless the study has redefined it."""
+    plain = (m for m in measures if (m.name, m.check, m.count) == (name, name, "passed"))
+    figures = (figure for measure in plain for figure in measure.cells)
+    place = {field.name: getattr(cell, field.name) for field in fields(Cell)} | {"arm": arm}
+    return next((each for each in figures if place.items() <= vars(each).items()), None)
 
 
 def _import(submission: Submission) -> Json:

@@ -1,6 +1,9 @@
 """Reading a report page in a browser, as a person would."""
 
 import re
+from itertools import combinations
+
+import pypdfium2
 
 PAPER = 688
 """The width of A4 inside the page's margins, in CSS pixels."""
@@ -30,6 +33,29 @@ def level(locator):
     """Whether its elements stand side by side."""
     boxes = [each.bounding_box() for each in locator.all()]
     return len(boxes) > 1 and len({box["y"] for box in boxes}) == 1
+
+
+def in_view(locator):
+    """Whether its top is on the screen, with nothing over it."""
+    return locator.evaluate("""element => {
+        const { x, y, width } = element.getBoundingClientRect();
+        return element.contains(document.elementFromPoint(x + width / 2, y + 8));
+    }""")
+
+
+def printed(page):
+    """Return the text of the page on A4, without spaces, and each piece that lies over another."""
+    text, overprinted = "", []
+    for sheet in pypdfium2.PdfDocument(page.pdf(format="A4")):
+        letters = sheet.get_textpage()
+        text += "".join(letters.get_text_range().split())
+        boxes = [letters.get_rect(n) for n in range(letters.count_rects())]
+        for one, other in combinations(boxes, 2):
+            width = min(one[2], other[2]) - max(one[0], other[0])
+            height = min(one[3], other[3]) - max(one[1], other[1])
+            if width > 10 and height > 3:
+                overprinted.append(letters.get_text_bounded(*one))
+    return text, overprinted
 
 
 def miscounts(page, selector):

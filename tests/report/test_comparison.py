@@ -5,7 +5,7 @@ import re
 import pytest
 from report.conftest import time_out_slow_replies
 from report.dictated import LOSS, NO, TIE, WIN, YES, Dictated, hypothesis
-from report.reading import PAPER, cases, cut_off, level, miscounts, shown
+from report.reading import PAPER, cases, cut_off, in_view, level, miscounts, shown
 
 from harness.api.registry import open_record
 from harness.report import listing
@@ -113,6 +113,55 @@ def test_the_address_holds_the_view(page):
     assert shown(page) == 0
     page.get_by_role("button", name="Clear all").click()
     assert shown(page) == 56
+
+
+def test_after_a_count_is_followed_the_controls_and_the_chips_say_what_is_shown(page):
+    def said():
+        controls = (page.input_value(f"[name={name}]") for name in ("provider", "measure"))
+        rows = page.locator(".trial .case .note").all_inner_texts()
+        return *controls, page.locator(".chip").all_inner_texts(), {*rows}
+
+    page.get_by_text("lower in 5").first.click()
+    lower = "a is lower on \u201ccorrect\u201d"
+    assert said() == (CLAUDE, "correct", [f"Verdict: H, {CLAUDE}", lower], {CLAUDE})
+    page.select_option("[name=provider]", CODEX)
+    assert said() == (CODEX, "correct", [f"Verdict: H, {CODEX}", lower], {CODEX})
+    page.select_option("[name=measure]", "")
+    assert said() == (CODEX, "", [f"Verdict: H, {CODEX}", lower], {CODEX}) and cases(page) == WORSE
+    page.select_option("[name=provider]", "")
+    assert said() == ("", "", [], {CLAUDE, CODEX}) and shown(page) == 56
+
+
+@pytest.fixture(scope="module")
+def repeated(tmp_path_factory):
+    study = Dictated(tmp_path_factory.mktemp("repeated") / "study")
+    long = "yes" + " and so on" * 80
+    study.design([{"a": [long], "b": [long]}] * 14, "repeats = 3").finish()
+    return study / "ledger/report.html"
+
+
+def test_an_address_opens_at_its_row_its_repeat_or_its_answer(repeated, tab, width):
+    def anew(address):
+        page.goto("about:blank")
+        page.goto(address)
+
+    with tab.visit(repeated, width, 700) as page:
+        row = page.locator(".trial").last
+        row.locator("> summary").click()
+        anew(page.url)
+        assert in_view(row) and row.locator(".repeat[open] strong").first.inner_text() == "Repeat 1"
+        for number in ("Repeat 1", "Repeat 3"):
+            row.get_by_text(number).click()
+        third = page.locator(".repeat[open]")
+        for arrive in (page.reload, lambda: anew(page.url)):
+            arrive()
+            assert third.locator("summary strong").all_inner_texts() == ["Repeat 3"]
+            assert in_view(third)
+        answer = third.locator("article").last
+        name = answer.locator("footer code").inner_text()
+        anew(answer.get_by_text("Link to this answer").evaluate("link => link.href"))
+        assert page.inner_text("article.match footer code") == name
+        assert in_view(page.locator("article.match")) and shown(page) == 1
 
 
 def test_a_printed_list_is_whole_and_names_its_filter(compared, tab):

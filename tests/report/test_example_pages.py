@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from report.reading import PAPER, cases, cut_off, miscounts, shown
+from report.reading import PAPER, cases, cut_off, miscounts, printed, shown
 
 from browser import opened
 from studies import CODEX, Study
@@ -118,6 +118,14 @@ def test_the_excerpt_of_a_later_hop_warns_of_the_hop_before(telephone, tab, widt
     assert "Notes from Tuesday" not in out.read_text()
 
 
+def test_the_excerpt_of_a_middle_hop_shows_its_own_review(telephone, tab, width, tmp_path):
+    hops = (f"--excerpt={CODEX}/deployment+ordinary+h{n}@pilot" for n in (8, 9))
+    telephone("publish", out := tmp_path / "page.html", *hops)
+    with tab.visit(out, width) as page:
+        assert page.locator("#excerpts .grade").all_inner_texts() == ["passed", "failed"]
+        assert "facts_kept: no" in page.locator("#excerpts .tag.bad").all_inner_texts()
+
+
 def test_a_wrong_act_shows_what_was_expected_and_what_was_done(readback, tab, width):
     with tab.visit(readback / PAGE, width) as page:
         assert cut_off(page, "#outcomes td, #ladder td") == []
@@ -164,3 +172,14 @@ def test_an_evidence_excerpt_is_laid_out_and_needs_no_script(evidence, browser, 
         text = page.inner_text("#excerpts")
         assert "When does Housing Allowance stop" in text and '{"' not in text
     assert "What is the fee" not in out.read_text()
+
+
+def test_excerpts_print_whole_on_a4_and_no_line_lies_over_another(evidence, tab, width, tmp_path):
+    names = ("away-from-home", "more-0", "more-1", "more-2")
+    evidence("publish", out := tmp_path / "page.html", *(f"--excerpt={CODEX}/{n}" for n in names))
+    with tab.visit(out, width) as page:
+        prompts = page.locator("#excerpts .long pre").all_text_contents()
+        text, overprinted = printed(page)
+    assert len(prompts) >= len(names) and overprinted == []
+    for prompt in prompts:
+        assert "".join(prompt.split())[-25:] in text

@@ -3,11 +3,13 @@
 import re
 
 import pytest
+from report.reading import cut_off, in_view
 from reviewing.rubrics import Reviewed
 
 from harness.api.registry import open_record
 from harness.reviewing.reviewers import review_calls
 
+from browser import chromium, opened
 from studies import CLAUDE, CODEX
 from tasks import BROKEN, AgentStudy
 
@@ -108,3 +110,34 @@ def test_an_arms_version_of_the_code_and_a_name_that_the_task_uses_are_shown(tmp
     texts = [row["text"] for row in study.rows()]
     assert ["a + b  # by Claude Code" in text for text in texts] == [True, True]
     assert "[masked]" not in "".join(texts)
+
+
+@pytest.mark.browser
+def test_a_diff_is_drawn_alike_on_the_sheet_and_the_report_and_names_every_file(tmp_path):
+    study = ReviewedAgents(tmp_path / "study").notes()
+    more = "seq 450 > a.lock; printf %0900d 1 > wide.txt; echo last > z.py; sed -i"
+    study.edit("study.py", "sed -i", more).stage().sweep("--arm", "without")
+    study.summary()
+    with chromium() as browser:
+        for size in ((1366, 657), (390, 700)):
+            with opened(browser, study.sheet(suffix="html"), *size) as page:
+                page.keyboard.press("Escape")
+                assert in_view(page.locator(".diff").first)
+                on_the_sheet = _drawn(page)
+            with opened(browser, study / "ledger/report.html", *size) as page:
+                page.locator(".trial > summary").click()
+                assert _drawn(page) == on_the_sheet
+                cuts = page.locator(".diff .cut").all_inner_texts()
+                assert [cut.split()[2:4] for cut in cuts] == [
+                    ["more", "lines"],
+                    ["more", "characters"],
+                ]
+    assert on_the_sheet[0] == ["a.lock", "calc.py", "wide.txt", "z.py"]
+
+
+def _drawn(page):
+    """Return the files' names and the font of an added line."""
+    page.locator(".diff").first.wait_for()
+    assert cut_off(page, ".diff") == []
+    names = [text.split()[0] for text in page.locator(".diff > b").all_inner_texts()]
+    return names, page.locator(".diff .added").first.evaluate("e => getComputedStyle(e).fontFamily")

@@ -6,7 +6,7 @@ another machine, or later, with no call.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
@@ -25,6 +25,7 @@ from harness.study.inputs import Inputs, is_inside
 
 if TYPE_CHECKING:
     from harness.report.section import Section
+    from harness.reviewing.showing import Giveaways
     from harness.run.local import Local, Play, Samples
     from harness.study.work_checks import RunJob
     from harness.study.worker import Worker
@@ -165,6 +166,11 @@ class Agent(Kind, frozen=True):
         from harness.kinds.agent.play import samples
 
         return samples(self, root, design, provider)
+
+    def giveaways(self, designs: Collection[Design]) -> "Giveaways":
+        from harness.kinds.agent.giveaways import giveaways
+
+        return giveaways(designs)
 
     def rehearsed_command(self) -> str:
         return self.test

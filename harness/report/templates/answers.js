@@ -44,12 +44,15 @@ function side(view, trial, other, isShared) {
   const part = (name, isSkipped) => trial[name].flatMap((each, n, all) =>
     isSkipped?.(each) ? [] : passage(each, other && counterpart(all, n, other[name])));
   const grades = trial.grades.map(([word, tone]) => element("span", `tag ${tone}`, word));
-  return element("article", "",
+  const link = element("a", "own-link", "Link to this answer");
+  link.dataset.view = new URLSearchParams({ trial: trial.name });
+  link.href = address("comparison", link.dataset.view);
+  return element("article", view.asked.has("trial") && view.matches.has(trial) ? "match" : "",
     element("header", "", element("strong", "", view.columnOf(trial)), badge(trial.grade),
       element("span", "grades", ...grades)),
     element("div", "", ...part("asked", isShared)),
     element("div", "got", ...part("got")),
-    element("footer", "", element("code", "", trial.name), element("small", "", texts[trial.attempts] || "Not attempted")));
+    element("footer", "", element("code", "", trial.name), " ", link, element("small", "", texts[trial.attempts] || "Not attempted")));
 }
 
 function sides(view, members, isShared) {
@@ -61,19 +64,23 @@ function sides(view, members, isShared) {
   return made;
 }
 
+const unfoldedIn = (view, rowKey) => view.asked.getAll("unfold").filter((key) => key.replace(/\/\d*$/, "") === rowKey);
+
 function opened(view, row) {
   const isShared = (each) => row.trials.every((trial) => trial.asked.some((one) => String(one) === String(each)));
   const body = element("div", "opened", ...row.trials[0].asked.filter(isShared).flatMap((each) => passage(each)));
   const repeats = [...groupBy(row.trials, (trial) => trial.repeat)].sort(([a], [b]) => a - b);
   const matching = repeats.filter(([, members]) => members.some((trial) => view.matches.has(trial)));
   const [telling] = matching.find(([, members]) => view.differs(members)) ?? matching[0];
+  const unfolded = unfoldedIn(view, row.key);
   for (const [repeat, members] of repeats) {
     const answers = () => sides(view, members, isShared);
     if (repeats.length === 1) body.append(answers());
     else {
       const grades = members.map((trial) => element("span", "", `${view.columnOf(trial)} `, badge(view.grade(trial))));
       const summary = element("summary", "", element("strong", "", `Repeat ${repeat}`), ...grades);
-      body.append(folded("fold repeat", summary, answers, repeat === telling));
+      const key = `${row.key}/${repeat}`;
+      body.append(folded("fold repeat", key, summary, answers, unfolded.length ? unfolded.includes(key) : repeat === telling));
     }
   }
   if (body.querySelector("pre mark")) {
@@ -90,14 +97,13 @@ function line(view, row, isOpen) {
     element("span", "note", about), element("span", "gist", texts[first.title]));
   const columns = groupBy(row.trials, (trial) => view.columnOf(trial));
   const cells = view.columns.map((column) => cell(view, column, columns.get(column) ?? []));
-  const made = folded("trial", element("summary", "", name, ...cells), () => opened(view, row), isOpen);
-  made.dataset.key = row.key;
-  return made;
+  return folded("trial", row.key, element("summary", "", name, ...cells), () => opened(view, row), isOpen);
 }
 
 // What it holds is built only when it is first shown, as marking differences takes time.
-function folded(className, summary, build, isOpen) {
+function folded(className, key, summary, build, isOpen) {
   const made = element("details", className, summary);
+  made.dataset.key = key;
   made.fill = () => made.children.length === 1 && made.append(build());
   made.addEventListener("toggle", () => made.open && made.fill());
   if ((made.open = isOpen)) made.fill();

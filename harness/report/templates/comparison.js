@@ -22,11 +22,18 @@ function go(asked, { section = "comparison", replace = false } = {}) {
 // A null takes a name away. Any change but one of page starts again from the first row.
 function change(values, replace) {
   const asked = new URLSearchParams(view.asked);
-  for (const [name, value] of Object.entries({ page: null, open: null, ...values }))
+  for (const [name, value] of Object.entries({ page: null, open: null, unfold: null, ...values }))
     value === null ? asked.delete(name) : asked.set(name, value);
   if (Object.keys(values).some((name) => !LAYOUT.includes(name))) asked.delete("count");
   if (!asked.has("test")) for (const name of ["side", "pair", ...(asked.get("measure") ? [] : ["measure", "value"])]) asked.delete(name);
   go(asked, { replace });
+}
+
+// A verdict is of one provider, say. To choose another leads to that one's verdict, or to none.
+function choose(name, value) {
+  if (fixedBy(view.test, name) === undefined) return change({ [name]: value });
+  const test = siblingOf(view.test, name, value) ?? null;
+  change({ test, [name]: test ? null : value });
 }
 
 const options = (values, any = "any") => [new Option(any, ""), ...values.map((value) => new Option(value, value))];
@@ -52,7 +59,8 @@ function drawControls() {
   form.elements.value.replaceChildren(...options(values.sort().reverse()));
   form.elements.value.parentElement.hidden = !view.measure;
   for (const control of form.elements) {
-    const { name } = control, wanted = (["measure", "across"].includes(name) ? view[name] : view.asked.get(name)) ?? "";
+    const { name } = control, inForce = view.asked.get(name) ?? fixedBy(view.test, name);
+    const wanted = (["measure", "across"].includes(name) ? view[name] : inForce) ?? "";
     if (control.type === "checkbox") control.checked = Boolean(wanted);
     else if (control.value !== wanted) {
       if (control.options && ![...control.options].some((each) => each.value === wanted)) control.append(new Option(wanted, wanted));
@@ -68,7 +76,7 @@ function inWords(name, value) {
   if (name === "test") return `Verdict: ${view.test?.title ?? value}`;
   if (name !== "pair") return `${titleOf(name)}: ${value}`;
   const said = { used: "Used in the test", paired: "In a pair", tied: "Tied", "left out": "Left out of the test" };
-  return own(said, value) ?? `${view.test?.compare[0]} is ${value}`;
+  return own(said, value) ?? `${view.test?.compare[0]} is ${value} on \u201c${view.test?.measure}\u201d`;
 }
 
 function chip(text, cleared) {
@@ -141,6 +149,14 @@ function arriveAt(target) {
   target.focus({ preventScroll: true });
 }
 
+// An address that names a trial, or has a row open, leads to that and not only to the section.
+function bringIntoView() {
+  const row = [...byId("list").children].find((each) => each.dataset.key === view.asked.getAll("open").at(-1));
+  const repeat = [...(row?.querySelectorAll(".repeat[open]") ?? [])].find((each) => each.dataset.key === view.asked.getAll("unfold").at(-1));
+  const target = repeat ?? row ?? (view.asked.has("trial") && byId("list").querySelector("article.match"));
+  if (target && target.getBoundingClientRect().top > innerHeight / 2) arriveAt(target);
+}
+
 // A link names its cell in full. Whatever narrows nothing is dropped, so the address stays short.
 function shortest(query) {
   const asked = new URLSearchParams(query), size = new View(asked).matches.size;
@@ -165,6 +181,7 @@ document.addEventListener("click", (event) => {
   // On a phone the controls would fill the screen, and hide the trials that were asked for.
   const isCramped = "view" in link.dataset && form.offsetHeight > innerHeight / 4;
   arriveAt(isCramped ? byId("chips") : sectionNamed(section));
+  if ("view" in link.dataset) bringIntoView();
 });
 
 const sectionNamed = (name) => byId(new URLSearchParams(`id=${name.replaceAll("+", "%2B")}`).get("id"));
@@ -174,15 +191,25 @@ form.addEventListener("input", ({ target }) => {
   const value = target.type === "checkbox" ? (target.checked ? "yes" : "") : target.value;
   if (target.name === "measure") change({ measure: value, value: null });
   // One step of Back undoes a whole search, not one letter of it.
-  else change({ [target.name]: value || null }, target.name === "q" && view.asked.has("q"));
+  else if (target.name === "q") change({ q: value || null }, view.asked.has("q"));
+  else choose(target.name, value || null);
 });
 
 byId("list").addEventListener("click", ({ target }) => {
-  const row = target.closest(".trial > summary")?.parentElement;
-  if (!row) return;
-  const open = [...byId("list").children].filter((each) => each.open !== (each === row));
-  view.asked.delete("open");
-  for (const key of open.length ? open.map((each) => each.dataset.key) : [""]) view.asked.append("open", key);
+  const clicked = target.closest(":is(.trial, .repeat) > summary")?.parentElement;
+  if (!clicked) return;
+  const row = clicked.closest(".trial");
+  // The click has yet to open or close it.
+  const keysOpen = (folds, latest) => [...folds].filter((each) => each.open !== (each === clicked))
+    .sort((a, b) => (a === latest) - (b === latest)).map((each) => each.dataset.key);
+  const remember = (name, keys) => (view.asked.delete(name), keys.forEach((key) => view.asked.append(name, key)));
+  const rows = keysOpen(byId("list").children, row);
+  remember("open", rows.length ? rows : [""]);
+  if (clicked !== row) {
+    const repeats = keysOpen(row.querySelectorAll(".repeat"), clicked);
+    const elsewhere = view.asked.getAll("unfold").filter((key) => !unfoldedIn(view, row.dataset.key).includes(key));
+    remember("unfold", [...elsewhere, ...(repeats.length ? repeats : [`${row.dataset.key}/`])]);
+  }
   history.replaceState({}, "", address("comparison", view.asked));
   drawn = inAddress()[1];
 });
@@ -201,7 +228,9 @@ function follow() {
   draw();
   if (history.state) return;
   history.replaceState({}, "");
-  arriveAt(sectionNamed(inAddress()[0]));
+  const [section] = inAddress();
+  arriveAt(sectionNamed(section));
+  if (section === "comparison") bringIntoView();
 }
 
 addEventListener("popstate", follow);

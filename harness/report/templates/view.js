@@ -10,11 +10,13 @@
 //   count          what a link counted, such as `8 claims`, if that was not trials
 //   differ         only the rows whose columns differ
 //   across         `arm` or `provider`
-//   page, open     the page of rows, and each row that is open
+//   page, open     the page of rows, and each row that is open, the latest last
+//   unfold         each repeat that is open, as `ROW/3`. With none of its own, a row picks one
 //   any other      a filter that listing.py or a kind gives each trial, such as `phase`
 const data = JSON.parse(document.getElementById("data").textContent);
 const { trials, texts, noun } = data;
-const LAYOUT = ["measure", "across", "page", "open", "count"];
+const LAYOUT = ["measure", "across", "page", "open", "unfold", "count"];
+const PLACES = ["provider", "model", "phase", "block", "arm", "role"];
 
 const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
 const distinct = (values) => [...new Set(values)].filter((value) => value !== undefined);
@@ -40,6 +42,20 @@ function valuesOf(trial, measure) {
 function waysOf(way) {
   if (way === "unpaired") return [way, "used"];
   return ["higher", "lower", "tied"].includes(way) ? [way, "paired", "used"] : [way];
+}
+
+// The one provider, say, that all of a verdict's trials have, if they have only one.
+function fixedBy(test, name) {
+  if (!test || !PLACES.includes(name)) return undefined;
+  const values = distinct(Object.keys(test.trials).map((number) => trials[number].filters[name]));
+  return values.length === 1 ? values[0] : undefined;
+}
+
+// The name of the same hypothesis's verdict for another provider, say, if it has one.
+function siblingOf(test, name, value) {
+  const subject = (each) => each.title.split(", ")[0];
+  const isSibling = (other) => subject(other) === subject(test) && fixedBy(other, name) === value;
+  return Object.keys(data.tests).find((key) => isSibling(data.tests[key]));
 }
 
 let searchable;
@@ -121,6 +137,13 @@ class View {
   grade(trial) {
     if (!this.measure) return trial.grade;
     const value = own(trial.values, this.measure) ?? "not applicable";
+    const byPeople = own(trial.byPeople ?? {}, this.measure) ?? value;
+    if (byPeople === value) return this.label(value);
+    const [word, tone] = this.label(byPeople);
+    return [word, tone, `by people; by the models ${this.label(value)[0]}`];
+  }
+
+  label(value) {
     const { kind, wanted } = data.measures[this.measure];
     if (typeof value === "string") {
       const isLost = !data.notLost.includes(value);

@@ -211,7 +211,10 @@ def explanation(hypothesis: TestedHypothesis, result: Result, noun: str) -> list
     if result.objection:
         said.append([f"It cannot be confirmatory: {OBJECTIONS[result.objection]}."])
     if result.verdict not in ("pending", "untestable"):
+        if result.corrected:
+            said.append(["By the model reviewers alone: ", *_sides(hypothesis, result), "."])
         said += _about_the_pairs(hypothesis, result)
+        said += ([sentence] for sentence in _about_the_looks(result, noun))
         said += ([sentence] for sentence in _about_the_design(hypothesis, result))
         said += _about_the_gaps(hypothesis, result, noun)
     said += ([sentence] for sentence in _about_the_seen(hypothesis, result))
@@ -250,20 +253,11 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
         yield "It has too few counted trials, or none of the kind that its test needs."
         return
     kind, level = hypothesis.kind, f"{100 * (result.path or hypothesis).confidence:.4g}% interval"
-    # The two rates must be those whose difference is given.
-    for n, side in enumerate(result.paired or result.sides):
-        # Where each unit is one trial, "4/5" can lead to the four.
-        which = {"value": "yes" if side.events and not side.by_trial else "counted"}
-        which["count"] = plural(side.n, side.unit) if side.unit == "cluster" else ""
-        if hypothesis.compare:
-            which |= {"side": hypothesis.side_names[n], "pair": "used"}
-            yield from (" against " if n else "", Name(hypothesis.side_names[n]), " ")
-        yield f"{amount(side.estimate, kind)} ("
-        yield Count(basis(side), **which)
-        yield ")"
     if result.corrected:
-        yield ", by the model reviewers. Corrected by people's labels"
+        yield "Corrected by people's labels"
         yield "" if hypothesis.compare else f": {amount(result.estimate, kind)}"
+    else:
+        yield from _sides(hypothesis, result)
     if not hypothesis.compare:
         yield f", {level} {interval(result, kind)}"
     else:
@@ -273,6 +267,20 @@ def _finding(hypothesis: TestedHypothesis, result: Result, noun: str) -> Iterato
         if result.p_adjusted != result.p:
             yield f" ({p_value(result.p_adjusted)} when corrected for the other tests)"
     yield "."
+
+
+def _sides(hypothesis: TestedHypothesis, result: Result) -> Iterator[str]:
+    # The two rates must be those whose difference is given.
+    for n, side in enumerate(result.paired or result.sides):
+        # Where each unit is one trial, "4/5" can lead to the four.
+        which = {"value": "yes" if side.events and not side.by_trial else "counted"}
+        which["count"] = plural(side.n, side.unit) if side.unit == "cluster" else ""
+        if hypothesis.compare:
+            which |= {"side": hypothesis.side_names[n], "pair": "used"}
+            yield from (" against " if n else "", Name(hypothesis.side_names[n]), " ")
+        yield f"{amount(side.estimate, hypothesis.kind)} ("
+        yield Count(basis(side), **which)
+        yield ")"
 
 
 def _comparison(hypothesis: TestedHypothesis, result: Result, level: str) -> str:
@@ -295,7 +303,7 @@ def _about_the_pairs(hypothesis: TestedHypothesis, result: Result) -> Iterator[S
             return Count(text, size, pair=way, count="" if unit == "case" else plural(size, noun))
 
         yield [
-            "Of ",
+            "By the model reviewers, of " if result.corrected else "Of ",
             count(plural(pairs.n, noun), pairs.n, "paired"),
             ", ",
             Name(hypothesis.side_names[0]),
@@ -354,17 +362,35 @@ def _about_the_gaps(hypothesis: TestedHypothesis, result: Result, noun: str) -> 
         yield ["This may change, with ", count, " still to come."]
 
 
+def _about_the_looks(result: Result, noun: str) -> Iterator[str]:
+    """Say which threshold decided a sequential test, and what stopping saved."""
+    if not result.path:
+        return
+    last, unit = result.path.looks[-1], result.sides[0].unit
+    lead, to_support, to_go_on = (
+        number(round(each, 2)) for each in (last.lead, last.lead_to_support, last.lead_to_go_on)
+    )
+    why = f"its lead in {unit}s was {lead}, and support needed {to_support}"
+    if last.decision == "futile":
+        why = f"its lead in {unit}s was {lead}, and to go on it needed {to_go_on}"
+        if last.lead >= last.lead_to_go_on:
+            why = f"the two sides had not differed in any {unit}"
+    if last.decision == "go-on" or last.cases == result.path.planned:
+        yield f"At look {last.number}, {why}."
+    else:
+        saved = sum(side.not_needed for side in result.sides)
+        planned = sum(side.planned for side in result.sides)
+        calls = plural(planned, "call" if noun == "trial" else noun)
+        yield f"It stopped at look {last.number}, which saved {saved:,} of its {calls}: {why}."
+    if last.decision == "futile":
+        yield "Stopping without support does not show that there is no effect."
+    yield (
+        "Because the test could stop early, its interval is about twice as wide as usual, and may "
+        "include 0 even when the hypothesis is supported. The verdict comes from the test."
+    )
+
+
 def _about_the_design(hypothesis: TestedHypothesis, result: Result) -> Iterator[str]:
-    if result.path:
-        last = result.path.looks[-1]
-        yield (
-            f"At look {last.number}, the differences in the direction tested came to "
-            f"{last.total:,}, and {last.boundary:,} was needed. Because the test could stop early, "
-            "its interval is about twice as wide as usual, and may include 0 even when the "
-            "hypothesis is supported. The verdict comes from the test."
-        )
-        if last.decision == "futile":
-            yield "Stopping without support does not show that there is no effect."
     if result.cases_differ:
         yield "The two sides were given different cases, which may itself explain a difference."
     if found := result.corrected:
