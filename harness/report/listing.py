@@ -275,6 +275,7 @@ class _Packer:
                 [*entry.got, ("What each reader said", self._readings.get(trial.key))]
             ),
             "values": self._grades.values[trial.key],
+            "byPeople": self._grades.by_people[trial.key],
             "filters": {name: found for name, found in self._filters(row, entry).items() if found},
         }
 

@@ -137,7 +137,7 @@ class View {
   grade(trial) {
     if (!this.measure) return trial.grade;
     const value = own(trial.values, this.measure) ?? "not applicable";
-    const byPeople = own(trial.byPeople ?? {}, this.measure) ?? value;
+    const byPeople = own(trial.byPeople, this.measure) ?? value;
     if (byPeople === value) return this.label(value);
     const [word, tone] = this.label(byPeople);
     return [word, tone, `by people; by the models ${this.label(value)[0]}`];
