@@ -22,6 +22,7 @@ from harness.study.grade import Grade
 from harness.study.grid import Case, Trial
 from harness.study.hooks import Answer
 from harness.study.inputs import Inputs, is_inside
+from harness.study.overlay import Overlay
 
 if TYPE_CHECKING:
     from harness.report.section import Section
@@ -120,8 +121,11 @@ class Agent(Kind, frozen=True):
 
     def vet(self, design: Design, worker: "Worker") -> None:
         from harness.kinds.agent.conduct.vetting import vet_against_design
+        from harness.kinds.agent.tasks import vet_variants
 
         vet_against_design(design)
+        if design.config.ablate:
+            vet_variants(design)
 
     def case_rows(self, inputs: Inputs, config: Config, rows: Rows, warnings: list[str]) -> Rows:
         from harness.kinds.agent.freezing import task_rows
@@ -155,6 +159,13 @@ class Agent(Kind, frozen=True):
 
         write_folders(self, design, root)
 
+    def overlay(self, design: Design, arm: str) -> Overlay | None:
+        from harness.kinds.agent.tasks import overlay_of
+        from harness.kinds.agent.variants import as_overlay
+
+        folder = design.config.arms[arm].overlay
+        return as_overlay(folder.rstrip("/"), overlay_of(design, arm)) if folder else None
+
     def play(
         self, local: "Local", design: Design, trial: Trial
     ) -> AbstractAsyncContextManager["Play"]:
@@ -180,7 +191,8 @@ class Agent(Kind, frozen=True):
 
         frozen = frozen_tasks(design)
         task, arm = frozen.tasks[trial.case], design.config.arms.get(trial.arm or "", Arm())
-        files = task.workspace, arm.remove, frozen.overlays.get(trial.arm or "")
+        absent = (part.name for part in design.absent_parts(trial) if design.ablated_overlay)
+        files = task.workspace, arm.remove, frozen.overlays.get(trial.arm or ""), *absent
         digests = {"workspace": sha256(compact(files)), "tests": task.tests}
         if arm.servers:
             code = {path: sha256(design.inputs[path]) for path in self.server_files(design)}
