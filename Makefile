@@ -8,6 +8,7 @@ CODEXES := $(call releases,codex)
 NEWEST := $(lastword $(CLAUDES)) $(lastword $(CODEXES))
 WITH_CLIS := HARNESS_CLAUDE="$(CURDIR)/$(lastword $(CLAUDES))" HARNESS_CODEX="$(CURDIR)/$(lastword $(CODEXES))"
 SANDBOX := $(if $(filter Darwin,$(shell uname)),srt,bwrap socat) curl git
+PACKAGES := .packages/registry
 
 # pip compiles nothing, which saves a minute, so Python must keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,6 +22,8 @@ demo: $(READY) $(NEWEST)
 test: setup
 	@for name in $(SANDBOX); do command -v $$name >/dev/null || \
 		echo "$$name is missing, so agent trials are not tested. See docs/confinement.md."; done
+	@for name in go cargo; do command -v $$name >/dev/null || \
+		echo "$$name is missing, so its kind of project is not tested. See docs/toolchains.md."; done
 	$(BIN)/pytest -n 3 --dist loadfile
 
 quick: $(READY)
@@ -42,7 +45,7 @@ docs: $(READY)
 bench: $(READY) $(NEWEST) .bench/bin/inspect
 	$(BIN)/python benchmarks/run.py $(PARTS)
 
-setup: $(READY) clis
+setup: $(READY) clis $(PACKAGES)
 
 clis: $(CLAUDES) $(CODEXES)
 
@@ -50,6 +53,9 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e ".[dev]"
 	touch $@
+
+$(PACKAGES): tests/packages.sh | $(READY)
+	tests/packages.sh
 
 .clis/%:
 	clients/install.sh $(*D)

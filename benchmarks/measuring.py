@@ -15,10 +15,16 @@ CLAUDE = "claude-subscription"
 NEWEST = {"claude": "claude-2.1.358", "codex": "codex-0.177.3"}
 
 # A child's peak memory starts at its parent's, so a small parent does the measuring.
+# bubblewrap does not wait for its first process, whose CPU is counted only by adopting it.
 _METER = """
-import json, os, subprocess, sys
-child = subprocess.Popen(sys.argv[1:], stdout=sys.stderr)
-_, status, used = os.wait4(child.pid, 0)
+import contextlib, ctypes, json, os, resource, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+with contextlib.suppress(ChildProcessError):
+    while True:
+        os.wait()
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(json.dumps([status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024]))
 """
 _CHECK = """

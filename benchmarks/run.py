@@ -1,4 +1,4 @@
-"""`make bench`. Name some of the parts to run only those: sweep, clis, agent, record, start."""
+"""`make bench`. Name some of the parts, such as sweep or grading, to run only those."""
 
 import itertools
 import shlex
@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import anyio
+from grading import grading
 
 from harness.api.clients import in_force
 from harness.api.registry import REGISTRY
@@ -184,7 +185,7 @@ def start(scratch):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, clis, agent, record, start)}
+    parts = {part.__name__: part for part in (sweep, clis, agent, grading, record, start)}
     for part in [parts[name] for name in sys.argv[1:] or parts]:
         print(part.__doc__, flush=True)
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:

@@ -145,6 +145,7 @@ def mined(folder, start, test, **environ):
     commit(repository, "Start", start | NOTES)
     commit(repository, "Return the sum of the two numbers, and not their difference", mended | test)
     study.env |= {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": f"{folder}/cache", **environ}
+    study.root.mkdir()
     study("tasks", "from-git", repository)
     return study
 
