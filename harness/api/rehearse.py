@@ -62,7 +62,8 @@ def rehearse(
 ) -> Rehearsed:
     check_outside_record(root, out)
     check_unused(out)
-    with drafted(root, REGISTRY, open_frozen(root).design if is_frozen(root) else None) as draft:
+    before = open_frozen(root).design if is_frozen(root) else None
+    with drafted(root, REGISTRY, before, rehearsing=True) as draft:
         selection.of(draft.design.grid)
         copy_files(draft.authored, out)
         for kind in draft.design.kinds:

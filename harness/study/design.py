@@ -83,6 +83,8 @@ class Drafting(NamedTuple):
     registry: "Registry"
     before: "Design | None"
     """The design that is being amended."""
+    rehearsing: bool = False
+    """Whether it is for a rehearsal, which may do without what only a real call needs."""
 
 
 class Gathered(NamedTuple):

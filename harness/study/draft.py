@@ -58,6 +58,7 @@ def drafted(
     *,
     used: Collection[str] = (),
     rebuilding: bool = False,
+    rehearsing: bool = False,
 ) -> Iterator[Draft]:
     """Read and vet the study in `root`, as the successor of `before` if that is given.
 
@@ -100,9 +101,8 @@ def drafted(
         cases, unwanted = _read_cases(inputs, config, kinds, made, columns, warnings)
         shots, cases = _read_shots(inputs, config, cases, unwanted, names, columns, warnings)
         cases = draw_sample(config, cases)
-        gathered = [
-            kind.gather(Drafting(inputs, config, registry, before), cases) for kind in kinds
-        ]
+        drafting = Drafting(inputs, config, registry, before, rehearsing)
+        gathered = [kind.gather(drafting, cases) for kind in kinds]
         warnings += _left_out(inputs)
         resolved = {
             "checks": roles.get("check", []),

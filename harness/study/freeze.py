@@ -35,7 +35,7 @@ def freeze(
     if is_frozen(root):
         raise RefusedError(_ALREADY)
     check_no_record(root)
-    with drafted(root, registry) as draft:
+    with drafted(root, registry, rehearsing=mode == "rehearsal") as draft:
         commit = None if commit is None else match_commit(root, commit, draft)
         design, settled = settle_first(root, draft.design)
         described = manifest.describe(design, mode, in_process, commit, None)
