@@ -150,10 +150,13 @@ class Study:
         wait: bool = False,
         retry: Sequence[str] = (),
         allow_overage: bool = False,
+        reserve: float = 0,
     ) -> Swept:
         """Attempt every selected trial that is due. In a live study this spends quota."""
         redone = retry_statuses(_names(retry))
-        options = Options(jobs, max_calls, wait, redone, allow_overage=allow_overage)
+        options = Options(
+            jobs, max_calls, wait, redone, allow_overage=allow_overage, reserve=reserve
+        )
         with authorised(self.folder, manifest_sha256) as record:
             filters = map(_names, (providers, phases, blocks, cases))
             trials = Selection(*filters).of(record.frozen.trials)
@@ -198,12 +201,15 @@ class Study:
         wait: bool = False,
         retry: Sequence[str] = (),
         allow_overage: bool = False,
+        reserve: float = 0,
     ) -> Swept:
         """Ask the model reviewers for the verdicts that are due. This spends quota."""
         from harness.api.review import ask_models
 
         redone = retry_statuses(_names(retry))
-        options = Options(jobs, max_calls, wait, redone, allow_overage=allow_overage)
+        options = Options(
+            jobs, max_calls, wait, redone, allow_overage=allow_overage, reserve=reserve
+        )
         filters = _names(phases), _names(providers)
         return _swept(ask_models(self.folder, manifest_sha256, *filters, options, Observer()))
 

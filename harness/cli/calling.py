@@ -15,12 +15,25 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 
+def percent(given: str | float) -> float:
+    return float(str(given).removesuffix("%"))
+
+
 def _options(
     *,
     jobs: flags.Jobs = 1,
     max_calls: flags.MaxCalls = None,
     wait: flags.Wait = False,
     allow_overage: flags.AllowOverage = False,
+    reserve: Annotated[
+        float,
+        typer.Option(
+            metavar="PERCENT",
+            parser=percent,
+            show_default=False,
+            help="Pause while less than this share of your plan is left, such as 20.",
+        ),
+    ] = 0,
     retry: flags.Retry = None,
     keep_raw: flags.KeepRaw = None,
     scheduler: Annotated[
@@ -31,7 +44,7 @@ def _options(
     from harness.run.options import Options
 
     redone = retry_statuses(retry or ())
-    return Options(jobs, max_calls, wait, redone, keep_raw, scheduler, allow_overage)
+    return Options(jobs, max_calls, wait, redone, keep_raw, scheduler, allow_overage, reserve)
 
 
 def call_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:

@@ -48,6 +48,7 @@ class Lines(Observer):
     def __init__(self, every_attempt: bool) -> None:
         self.rows: dict[str, _Row] = {}
         self._every_attempt = every_attempt
+        self._unmetered: set[str] = set()
 
     def began(self, due: Counter[str]) -> None:
         for provider, count in due.items():
@@ -80,6 +81,11 @@ class Lines(Observer):
         if provider in self.rows:
             self.rows[provider].halt = "waiting"
         warn(f"{provider}: the next call is in {timedelta(seconds=round(seconds))}.")
+
+    def unmetered(self, provider: str) -> None:
+        if provider not in self._unmetered:
+            self._unmetered.add(provider)
+            warn(f"{provider} does not report the use of a plan, so --reserve cannot hold it back.")
 
     def stopping(self, at_once: bool) -> None:
         patient = "Letting running calls finish. Press Ctrl-C again to end them."

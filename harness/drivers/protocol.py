@@ -9,6 +9,7 @@ from harness.canonical import Json
 from harness.conversation import Toolbox, ToolCall, ToolResult
 from harness.drivers.activity import Activity
 from harness.drivers.masking import Label
+from harness.record.quota import Quota
 from harness.record.receipt import ClientFacts
 from harness.record.status import Flag, Reason, Status, Usage, deciding
 from harness.study.providers import AnswerMode, Limits
@@ -37,7 +38,7 @@ class TurnVerdict:
     flags: frozenset[Flag] = frozenset()
     resets_at: int | None = None
     """When a spent plan resets, or a throttle ends, in Unix seconds."""
-    plan_used_percent: int | None = None
+    quota: Quota | None = None
     login_lost: bool = False
     activity: Activity | None = None
     """What an agent did, as far as it got."""
@@ -47,6 +48,10 @@ class TurnVerdict:
     @property
     def status(self) -> Status:
         return deciding(reason.status for reason in self.reasons)
+
+    @property
+    def plan_used_percent(self) -> int | None:
+        return self.quota.used_percent if self.quota else None
 
     def facts(self) -> Json:
         """As a receipt, a judge's log and `--json` give it. The answer is not among them."""

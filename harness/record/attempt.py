@@ -62,6 +62,7 @@ class Attempt:
     output_tokens: int | None = None
     cost_microusd: int | None = None
     elapsed_ms: int | None = None
+    finished_at: str | None = None
     loose_files: Mapping[str, str] | None = None
     """Without a receipt: the digest of each file that is there."""
     regraded: Grades | None = None
@@ -178,6 +179,7 @@ def from_receipt(root: str, receipt: Receipt, digest: str) -> Attempt:
         receipt.usage.output_tokens,
         receipt.usage.cost_microusd,
         receipt.timings.elapsed_ms,
+        receipt.timings.finished_at,
     )
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.canonical import Json
+from harness.record.quota import Quota
 from harness.record.status import Reason, Status, Usage
 from harness.study.grade import Grades, grades_as_json, grades_from_json
 from harness.study.manifest import Mode
@@ -52,6 +53,7 @@ class JudgeFacts(Struct, frozen=True, kw_only=True):
     usage: Usage
     flags: tuple[str, ...]
     resets_at: int | None
+    quota: Quota | None = None
     login_lost: bool
 
 
@@ -97,6 +99,7 @@ class Receipt(Started, frozen=True, kw_only=True):
     usage: Usage
     resets_at: int | None
     plan_used_percent: int | None
+    quota: Quota | None = None
     login_lost: bool
     turns: int | None
     exit_code: int | None

@@ -279,6 +279,7 @@ def _receipt(started: Started, returned: CallResult) -> tuple[Receipt, str | Non
         usage=verdict.usage,
         resets_at=verdict.resets_at,
         plan_used_percent=verdict.plan_used_percent,
+        quota=verdict.quota,
         login_lost=verdict.login_lost,
         turns=returned.turn_count or len(turns) or None,
         exit_code=turns[-1].exit_code if turns else None,

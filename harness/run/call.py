@@ -8,6 +8,7 @@ from typing import Protocol
 
 from harness.canonical import Json
 from harness.drivers.protocol import Turn, TurnVerdict
+from harness.record.quota import combined
 from harness.record.receipt import ClientFacts, JudgeFacts
 from harness.record.status import Flag, Reason, Status, Usage
 from harness.record.transcript import Transcript
@@ -133,7 +134,7 @@ def overall(turns: Sequence[Turn], more: Iterable[Reason] = ()) -> TurnVerdict:
         unknown_fields=_union(verdict.unknown_fields for verdict in each),
         flags=flags,
         resets_at=last.resets_at,
-        plan_used_percent=last.plan_used_percent,
+        quota=combined(verdict.quota for verdict in each),
         login_lost=last.login_lost,
     )
 

@@ -103,12 +103,17 @@ def _asked_wait(account: Account) -> float:
     return min((account.resets_at or 0) - time.time(), _LONGEST_WAIT_SECONDS)
 
 
+def until_reset(resets_at: int | None) -> float | None:
+    """Return how long to sleep for a reset, or None if that is unknown or has passed."""
+    left = resets_at - time.time() + _MARGIN_SECONDS if resets_at else 0
+    return min(left, _LONGEST_WAIT_SECONDS) if left > 0 else None
+
+
 def spent_plan(
     account: Account, reasons: dict[Status, str], allow_overage: bool, tries: int = 1
 ) -> Halt | None:
     resets_at = account.resets_at
-    left = resets_at - time.time() + _MARGIN_SECONDS if resets_at else 0
-    wait = min(left, _LONGEST_WAIT_SECONDS) if left > 0 else None
+    wait = until_reset(resets_at)
     if Flag.OVERAGE in account.flags and not allow_overage:
         why = (
             "on paid overage: the plan is used up, so further calls cost money (--allow-overage "

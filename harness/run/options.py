@@ -22,10 +22,16 @@ class Options:
     keep_raw: Path | None = None
     scheduler: str | None = None
     allow_overage: bool = False
+    reserve: float = 0
+    """The percent of a plan that is left for its user."""
 
     def __post_init__(self) -> None:
         if self.jobs < 1:
             raise InputError(f"jobs must be at least 1, not {self.jobs}")
+        if not (self.reserve == 0 or 1 <= self.reserve < 100):
+            raise InputError(
+                f"reserve is a percent from 1 to 99, such as 20 for a fifth, not {self.reserve:g}"
+            )
 
     @property
     def redone(self) -> frozenset[Status | Flag]:
@@ -45,6 +51,9 @@ class Observer:
 
     def resting(self, provider: str, seconds: float) -> None:
         """It waits after a lost attempt."""
+
+    def unmetered(self, provider: str) -> None:
+        """A reserve was asked for, and its call did not say how much of the plan is used."""
 
     def stopping(self, at_once: bool) -> None: ...
 

@@ -6,8 +6,8 @@ Each provider has a lane: a queue of its work in running order, and one of these
               and comes back after any lost attempt or halt.
     proven    Its last call counted, so up to `jobs` calls run at once.
     resting   An attempt was lost, and it waits, twice as long after each loss in a row.
-    paused    The plan is spent, the model has changed, or several attempts in a row were lost.
-              With `--wait`, it goes back to probing when the plan resets.
+    paused    The plan is spent or its gauge allows no more, the model has changed, or several
+              attempts in a row were lost. With `--wait`, it goes back to probing at the reset.
     refused   Something failed before a call. No attempt was used.
     stopped   Something is wrong that another call would not mend, such as a lost login.
 
@@ -37,6 +37,7 @@ from harness.run.agenda import Agenda, Standing
 from harness.run.attempt import Attempter, SealedAttempt, WithdrawnError
 from harness.run.binding import ModelChangedError
 from harness.run.call import Work, providers_of
+from harness.run.gauge import Gauges
 from harness.run.lanes import Account, Halt, Lane, accounts, spent_plan, spent_plans
 from harness.run.options import Observer, Options, SweepResult
 from harness.study.grid import Key, Trial
@@ -63,6 +64,7 @@ class Sweep:
         self._lanes: dict[str, Lane] = defaultdict(
             lambda: Lane(options.wait, options.allow_overage)
         )
+        self._gauges = Gauges(options.reserve, options.allow_overage)
         self._excused: set[Key] = set()
         """Lost, perhaps, to a parallel call's refresh of the login. Each is tried again."""
         self._turned_away: dict[Key, set[int]] = defaultdict(set)
@@ -82,6 +84,12 @@ class Sweep:
     def _providers(self, work: Work) -> tuple[str, ...]:
         return providers_of(self._record.frozen, work)
 
+    def _clients(self, work: Work) -> dict[str, str]:
+        """Return the client of each provider that it calls."""
+        frozen = self._record.frozen
+        source = frozen.source(work) if isinstance(work, Trial) else frozen.design
+        return {name: source.config.all_providers[name].client for name in self._providers(work)}
+
     def stop(self) -> None:
         """Start no more calls, and let those under way finish."""
         self.result.interrupted = True
@@ -91,6 +99,7 @@ class Sweep:
         """`earlier` attempts say whether a plan is known to be used up."""
         may_probe, allow_overage = not self._options.wait, self._options.allow_overage
         spent = spent_plans(earlier, may_probe=may_probe, allow_overage=allow_overage)
+        self._gauges.recall(earlier)
         async with anyio.create_task_group() as self._tasks:
             for name, halt in spent.items():
                 self._halt(name, halt)
@@ -149,18 +158,37 @@ class Sweep:
             work = lane.queue[0]
             if not self._is_due(work):
                 lane.queue.popleft()
-            elif self._halts_on(work) or self._rests_on(work) or self._agenda.hold(work):
+            elif (
+                self._halts_on(work)
+                or self._rests_on(work)
+                or self._agenda.hold(work)
+                or not self._plans_have_room(work)
+            ):
                 return
             else:
                 lane.running += 1
                 self._calls += 1
+                self._gauges.began(work.key, self._clients(work).values())
                 self._tasks.start_soon(self._attempt, name, lane.queue.popleft())
+
+    def _plans_have_room(self, work: Work) -> bool:
+        """Say whether it may start now, and pause any provider whose plan allows no more."""
+        if self._record.ungraded(work.key):  # it only awaits its checks, and makes no call
+            return True
+        clients = self._clients(work)
+        for name, client in clients.items():
+            if halt := self._gauges.halt(client):
+                self._halt(name, halt)
+        return all(map(self._gauges.has_room, clients.values()))
 
     async def _attempt(self, name: str, work: Work) -> None:
         def wanted() -> bool:
+            if any(map(self._gauges.is_closed, self._clients(work).values())):
+                return False
             return not (self.result.interrupted or self._halts_on(work) or self._rests_on(work))
 
         def on_saved(receipt: Receipt) -> None:
+            self._gauges.ended(work.key, receipt)
             allowed = self._options.allow_overage
             if not any(spent_plan(account, {}, allowed) for _, account, _ in accounts(receipt)):
                 self._tasks.start_soon(self._make_room, lane, work, over)
@@ -169,6 +197,7 @@ class Sweep:
         crowded = {each for each in self._providers(work) if self._shares_login(each)}
         try:
             made = await self._attempter.attempt(work, wanted, on_saved)
+            self._gauges.ended(work.key, made.receipt)
             self._take_in(name, work, made, crowded)
         except RefusedError as refusal:
             self._calls -= 1
@@ -178,6 +207,7 @@ class Sweep:
             self._halt(name, Halt("stopped", f"the record could not be kept: {error}"))
         finally:
             over.set()
+            self._gauges.ended(work.key)
             lane.grading.discard(work.key)
             lane.running -= 1
             self._changed.set()
@@ -214,6 +244,8 @@ class Sweep:
         called = Flag.GRADED_LATER not in made.receipt.flags
         for provider, account, reasons in accounts(made.receipt) if called else ():
             lane = self._lanes[provider]
+            if self._options.reserve and not (reasons or (account.quota and account.quota.windows)):
+                self._observer.unmetered(provider)
             if halt := lane.take_in(account, reasons, excused=provider in crowded):
                 self._halt(provider, halt)
             elif deciding(reasons) not in COUNTS and not lane.halt:

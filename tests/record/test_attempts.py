@@ -39,7 +39,7 @@ def test_an_attempt_is_read_as_it_was_written(shelf):
     assert made == Attempt(
         *(str(shelf.root), CLAUDE, "a", "attempt-01", "accepted", sha256(receipt)),
         *(shelf.frozen.sha256, "1" * 64, "model-1", "1.2.3", {"c": True}, "won", ("f",)),
-        *(1, 2, 3, 4, 5, 6),
+        *(1, 2, 3, 4, 5, 6, "2030-01-01T00:00:00.006Z"),
     )
     assert seal(to_builtins(made.receipt())) == receipt
     assert (made.answer(), made.transcript()) == ({"text": "Paris"}, transcript)

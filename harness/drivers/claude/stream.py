@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.canonical import Json
 from harness.conversation import ToolCall, ToolResult
+from harness.drivers.claude import quota
 from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.lines import (
     as_amount,
@@ -14,12 +15,12 @@ from harness.drivers.streams.lines import (
     as_object,
     as_text,
     codes_in,
-    fullest,
     joined_text,
     values_at,
 )
 from harness.drivers.streams.reader import FAULTS, Expected, StreamReader
 from harness.drivers.streams.scrub import scrub
+from harness.record.quota import Quota, combined
 from harness.record.status import Flag, Status, Usage
 
 FORMATTER = "StructuredOutput"
@@ -46,6 +47,7 @@ class ClaudeReader(StreamReader):
         self.error = ""
         self.codes: list[str] = []
         self.limit: Json = {}
+        self.quota: Quota | None = None
 
     @staticmethod
     def had_formatter(stdout: bytes) -> bool:
@@ -59,7 +61,8 @@ class ClaudeReader(StreamReader):
                 self._message(event)
             case "plan":
                 self.limit = as_object(event.get("rate_limit_info"))
-                if _on_overage(self.limit):
+                self.quota = combined([self.quota, quota.read(self.limit)])
+                if quota.on_overage(self.limit):
                     self.flags.add(Flag.OVERAGE)
             case "notice":
                 self._notice(event)
@@ -230,7 +233,7 @@ class ClaudeReader(StreamReader):
             self.flags.add(Flag.FORMATTER_RETRY)
         if self.formatter_tries > self.expected.formatter_tries:
             self.fault(Status.NO_ANSWER, f"the formatter was tried {self.formatter_tries} times")
-        text, self.resets_at = None, _reset(self.limit)
+        text, self.resets_at = None, quota.reset(self.limit)
         if self.failed or (exit_code and self.ending is None):
             self._failure(result)
         elif self.whole:
@@ -241,7 +244,7 @@ class ClaudeReader(StreamReader):
             "model": scrub(self.model) or None,
             "accounting_models": tuple(sorted(map(scrub, as_object(result.get("modelUsage"))))),
             "usage": usage_of(result),
-            "plan_used_percent": _used_percent(self.limit),
+            "quota": self.quota,
         }
 
     def _failure(self, result: Json) -> None:
@@ -254,7 +257,7 @@ class ClaudeReader(StreamReader):
         codes = [*self.codes, *codes_in(result), *codes_in(plan)]
         cause = self.allowlist.cause(message, codes)
         self.served |= self.counts["system/thinking_tokens"] > 0
-        if cause == "limit" or _reset(plan) is not None:
+        if cause == "limit" or quota.reset(plan) is not None:
             self.reported("limit", message or "the plan's limit was reached")
         elif cause == "no-answer" or result.get("stop_reason") == "refusal":
             self.reported("no-answer", message or "the model refused")
@@ -320,19 +323,3 @@ def usage_of(result: Json) -> Usage:
         output_tokens=as_count(usage.get("output_tokens")),
         cost_microusd=None if cost is None else as_count(round(cost * 1_000_000)),
     )
-
-
-def _on_overage(info: Json) -> bool:
-    covered = as_text(info.get("overageStatus")).startswith("allowed")
-    in_use = info.get("isUsingOverage") or info.get("overageInUse")
-    return bool(in_use) or (covered and info.get("status") == "rejected")
-
-
-def _reset(info: Json) -> int | None:
-    """A passing throttle is `rejected` too, but names no reset."""
-    return as_count(info.get("resetsAt")) if info.get("status") == "rejected" else None
-
-
-def _used_percent(info: Json) -> int | None:
-    shares = values_at(info, "utilization") + values_at(info, "unifiedWindows.*.utilization")
-    return fullest(shares, scale=100)

@@ -5,30 +5,42 @@ from datetime import datetime
 
 from harness.canonical import Json
 from harness.drivers.failure import stated_retry
-from harness.drivers.streams.lines import as_amount, as_count, as_object, fullest, values_at
+from harness.drivers.streams.lines import as_count, as_object
+from harness.drivers.streams.quota import report, window
+from harness.record.quota import Quota
 
+_LENGTHS = {5 * 60: "five_hour", 7 * 24 * 60: "seven_day"}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _AT = re.compile(
     r"try again at (?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?, (\d{4}),? )?(\d\d?):(\d\d)\s([ap])m"
 )
 
 
-def reset(limits: Json) -> int | None:
-    """When the last of the spent windows resets."""
-    windows = map(as_object, limits.values())
-    spent = (w for w in windows if (as_amount(w.get("used_percent")) or 0) >= 100)
-    return max(filter(None, (as_count(w.get("resets_at")) for w in spent)), default=None)
-
-
-def used_percent(limits: Json) -> int | None:
-    return fullest(values_at(limits, "*.used_percent"), scale=1)
-
-
-def on_credits(limits: Json) -> bool:
-    """Once a window is spent, an account with credits is served all the same, and pays."""
-    return (
-        used_percent(limits) == 100 and as_object(limits.get("credits")).get("has_credits") is True
+def read(limits: Json) -> Quota:
+    """Read the `rate_limits` of a session file."""
+    windows = (
+        window(_name(key, each), each.get("used_percent"), each.get("resets_at"), full=100)
+        for key, each in limits.items()
+        if isinstance(each, dict)
     )
+    has_credits = as_object(limits.get("credits")).get("has_credits")
+    return report(windows, has_credits if isinstance(has_credits, bool) else None)
+
+
+def _name(key: str, limit: Json) -> str:
+    """Which window is `primary` depends on the plan, so a window goes by its length."""
+    return _LENGTHS.get(as_count(limit.get("window_minutes")) or 0, key)
+
+
+def reset(quota: Quota | None) -> int | None:
+    """Return when the last of the spent windows resets."""
+    spent = (each for each in quota.windows if each.used_percent == 100) if quota else ()
+    return max(filter(None, (each.resets_at for each in spent)), default=None)
+
+
+def on_credits(quota: Quota | None) -> bool:
+    """Once a window is spent, an account with credits is served all the same, and pays."""
+    return bool(quota and quota.overage and quota.used_percent == 100)
 
 
 def stated_reset(message: str, now: datetime | None) -> int | None:

@@ -11,6 +11,7 @@ from harness.drivers.streams.allowlist import Allowlist
 from harness.drivers.streams.lines import Line, as_count, as_object, as_text, codes_in, joined_text
 from harness.drivers.streams.reader import FAULTS, Expected, StreamReader
 from harness.drivers.streams.scrub import scrub
+from harness.record.quota import Quota, combined
 from harness.record.status import Flag, Status, Usage
 
 
@@ -30,7 +31,7 @@ class Rollout:
     """Of the failure that ended the turn. The stream has only its words."""
     cut_results: int = 0
     """How many tool results, as the model got them, bear the mark of having been shortened."""
-    limits: Json = field(default_factory=dict)
+    limits: Quota | None = None
     legible: bool = True
     ended: bool = False
 
@@ -70,7 +71,8 @@ class Rollout:
                 output = joined_text(payload.get("output"))
                 self.cut_results += self.allowlist.says("preview", output)
             case "plan":
-                self.limits = as_object(payload.get("rate_limits")) or self.limits
+                reported = quota.read(as_object(payload.get("rate_limits")))
+                self.limits = combined([self.limits, reported])
             case "completion":
                 self.ended = True
                 self.error_codes = _error_codes(as_object(payload.get("error")))
@@ -221,7 +223,7 @@ class CodexReader(StreamReader):
             "offered": tuple(sorted(self.expected.declared)),
             "model": scrub(self.rollout.models[0]) if self.rollout.models else None,
             "usage": usage_of(as_object((self.ending or {}).get("usage"))),
-            "plan_used_percent": quota.used_percent(self.rollout.limits),
+            "quota": self.rollout.limits,
         }
 
     def _no_answer(self) -> None:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -134,8 +134,3 @@ def values_at(value: object, path: str) -> list[Any]:
         else:
             found = [each[step] for each in objects if step in each]
     return found
-
-
-def fullest(values: Iterable[object], scale: int) -> int | None:
-    amounts = [amount for amount in map(as_amount, values) if amount is not None]
-    return min(100, int(round(max(amounts) * scale, 6))) if amounts else None

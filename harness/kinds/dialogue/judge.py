@@ -10,6 +10,7 @@ from harness.canonical import Json
 from harness.drivers.protocol import Driver, Request, Turn, TurnVerdict
 from harness.drivers.streams.scrub import scrub
 from harness.errors import RefusedError
+from harness.record.quota import combined
 from harness.record.receipt import JudgeClient, JudgeFacts
 from harness.record.status import FAILS, Reason, Status
 from harness.record.transcript import Judgement
@@ -92,5 +93,6 @@ class Judge:
             usage=total_usage([verdict.usage for verdict in each]),
             flags=tuple(sorted({flag.value for verdict in each for flag in verdict.flags})),
             resets_at=last.resets_at,
+            quota=combined(verdict.quota for verdict in each),
             login_lost=last.login_lost,
         )
