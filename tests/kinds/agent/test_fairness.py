@@ -114,6 +114,12 @@ def test_a_form_a_number_or_a_new_signature_is_stated_but_not_demanded(solution,
     assert line in stated and not needs.unmet("Do it.")
 
 
+def test_the_message_of_an_assertion_is_no_need():
+    solution = "log('nothing due')"
+    assert not needs_of(".py", solution, "assert m.f(1), 'nothing due'").unmet("Do it.")
+    assert needs_of(".py", solution, "assert m.f(1, 'nothing due')").unmet("Do it.")
+
+
 def test_words_that_a_message_happens_to_use_do_not_state_an_errors_text():
     needs = needs_of(".py", "fail('will not run a batch script')", "raises(match='batch script')")
     assert interface_lines(needs, "Refuse a batch script.") == [

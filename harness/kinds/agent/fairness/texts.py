@@ -105,7 +105,14 @@ def unspeakable_snapshot(change: Change) -> Edit | None:
 
 
 def _tested(edit: Edit) -> Iterator[Text]:
-    return (text for text in added_texts(edit) if not _ONLY_DESCRIBES.search(text.lead))
+    return (text for text in added_texts(edit) if not _only_describes(text.lead))
+
+
+def _only_describes(lead: str) -> bool:
+    """Say whether the text after some code names a test, or explains a failed assertion."""
+    if asserted := re.fullmatch(r"\s*assert (.*),\s*\(?\s*", lead, re.DOTALL):
+        return sum(map(asserted[1].count, "([{")) == sum(map(asserted[1].count, ")]}"))
+    return bool(_ONLY_DESCRIBES.search(lead))
 
 
 def _expected(edit: Edit) -> Iterator[_Expected]:
