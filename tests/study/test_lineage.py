@@ -8,14 +8,9 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from forging import forge
 
 from harness.api.registry import open_frozen
-from harness.canonical import pretty, sha256
-from harness.files import seal
-from harness.kinds.agent.tasks import ARCHIVE
-from harness.kinds.agent.trees import LINK, Archive, File
-from harness.study.manifest import design_digest
-from harness.study.store import Entry, Files
 
 from studies import CLAUDE, CODEX, Study, harness
 from tasks import agent_study
@@ -89,40 +84,6 @@ def test_an_agents_tasks_are_written_out(tmp_path):
     for name in ("tasks/add/tests/run_tests.py", "arms/with/CLAUDE.md"):
         assert (copy / name).read_bytes() == (source / name).read_bytes()
     assert copy("--json").json["changed_since_freeze"] == []
-
-
-def forge(study, files):
-    """Put files in its freeze, as someone would who knows how seals are made."""
-    value = json.loads((study / "frozen/manifest.json").read_bytes())
-    del value["seal"]
-    entries = {each["path"]: each for each in value["files"]}
-    for number, (path, data) in enumerate(files.items()):
-        place = path if path in entries else f"extra-{number}"
-        study.write(f"frozen/{place}", data)
-        entries[path] = {
-            "path": path,
-            "size": len(data),
-            "sha256": sha256(data),
-            "stored_at": place,
-        }
-    value["files"] = list(entries.values())
-    value["design_sha256"] = design_digest(Files({p: Entry(**e) for p, e in entries.items()}, None))
-    return study.write("frozen/manifest.json", seal(value))
-
-
-def test_a_link_among_an_agents_tasks_is_never_written_through(tmp_path):
-    source, outside = agent_study(tmp_path / "study").stage(), tmp_path / "outside"
-    outside.mkdir()
-    archive = Archive.unpack((source / "frozen" / ARCHIVE).read_bytes())
-    resolved = json.loads((source / "frozen/derived/design.json").read_bytes())
-    linked = archive.add({"link": File(LINK, os.fsencode(outside))})
-    resolved["agent"]["tasks"]["add"]["workspace"] = linked
-    settings = (
-        (source / "study.toml").read_bytes().replace(b"arms/with", b"tasks/add/workspace/link")
-    )
-    files = {"derived/design.json": pretty(resolved), "inputs/study.toml": settings}
-    error = replicate(forge(source, files | {ARCHIVE: archive.pack()}), expect=2).ran.err
-    assert "outside the study's folder" in error and not os.listdir(outside)
 
 
 def test_a_source_that_is_damaged_or_another_is_refused(study):

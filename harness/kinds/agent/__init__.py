@@ -155,7 +155,7 @@ class Agent(Kind, frozen=True):
         check_unchanged(self, source, latest, trial.case)
 
     def write_out(self, design: Design, root: Path) -> None:
-        from harness.kinds.agent.freezing import write_folders
+        from harness.kinds.agent.replicating import write_folders
 
         write_folders(self, design, root)
 

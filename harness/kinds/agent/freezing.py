@@ -25,7 +25,6 @@ from harness.kinds.agent.tasks import (
     ARCHIVE,
     INSTRUCTION,
     PARTS,
-    WORKSPACE,
     FrozenTask,
     FrozenTasks,
     Task,
@@ -43,14 +42,14 @@ from harness.kinds.agent.tasks import (
 )
 from harness.kinds.agent.testing import Tester
 from harness.kinds.agent.toolchains.pinning import Pins
-from harness.kinds.agent.trees import Archive, Tree, digest, matches, write_tree
+from harness.kinds.agent.trees import Archive, Tree, digest, matches
 from harness.kinds.agent.withholding import Withholder, without_withheld
 from harness.plurals import first_few
 from harness.settings import nearest
 from harness.study.config import FILE, Arm, Config
 from harness.study.design import Design, Drafting, Gathered, Rows
 from harness.study.grid import Case
-from harness.study.inputs import Inputs, is_inside
+from harness.study.inputs import Inputs
 
 
 def task_rows(agent: Agent, inputs: Inputs, config: Config, rows: Rows) -> Rows:
@@ -237,24 +236,6 @@ class Gatherer:
             rest = to_builtins(arm) | {"overlay": None, "remove": None}
             if (other := seen.setdefault(repr((rest, starts[name])), name)) != name:
                 self._warnings.append(f"the arms {other} and {name} are exactly the same")
-
-
-def frozen_folders(agent: Agent, design: Design) -> Iterator[tuple[str, Tree]]:
-    """Each folder that was frozen, by its place in the study."""
-    for name in frozen_tasks(design).tasks:
-        task = frozen_task(design, name)
-        yield from ((f"{agent.tasks}/{name}/{part}", getattr(task, part)) for part in PARTS)
-    arms = {arm.overlay: name for name, arm in design.config.arms.items() if arm.overlay}
-    yield from ((place.rstrip("/"), overlay_of(design, name)) for place, name in arms.items())
-
-
-def write_folders(agent: Agent, design: Design, root: Path) -> None:
-    for place, tree in dict(frozen_folders(agent, design)).items():
-        # A stranger's archive could put a link in one tree, and the next tree below that link.
-        if not is_inside(place) or (root / place).resolve() != root.resolve() / place:
-            raise InputError(f"{place}: it is outside the study's folder")
-        if tree or place.endswith(f"/{WORKSPACE}"):
-            write_tree(tree, root / place)
 
 
 def changed_folders(agent: Agent, design: Design, root: Path) -> Iterator[str]:
