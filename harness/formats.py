@@ -56,6 +56,7 @@ SUMMARY_KEYS_ADDED = {
     },
     3: {
         "ablation",
+        "agent.triggers",
         "costs",
         "hypotheses.judged_by",
         "hypotheses.ratio",

@@ -80,6 +80,10 @@ class Section:
         """Its HTML, if it has figures. A public page holds no prompt or answer."""
         raise NotImplementedError
 
+    def headlines(self, public: bool) -> dict[str, str]:
+        """Return any further HTML that belongs among the page's first figures, by its name."""
+        return {}
+
     def tables(self) -> dict[str, list[Line]]:
         """For the terminal, by title, if it has figures."""
         return {}

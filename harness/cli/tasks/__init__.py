@@ -2,12 +2,13 @@
 
 import typer
 
-from harness.cli.tasks import check, draft, from_git, setup
+from harness.cli.tasks import check, draft, from_git, from_skill, setup
 
 app = typer.Typer(
     no_args_is_help=True, help="Make and check the coding tasks that an agent study runs."
 )
 app.command()(from_git.from_git)
+app.command()(from_skill.from_skill)
 app.command()(setup.setup)
 app.command()(check.check)
 app.command()(draft.draft)

@@ -9,9 +9,10 @@ from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.kinds.agent import TESTS_CHECK, Agent
 from harness.kinds.agent.tasks import frozen_tasks
+from harness.kinds.agent.triggering import TriggerCell, Triggering
 from harness.record.attempt import CHANGES, Attempt
 from harness.record.changes import read_changes
-from harness.report.section import Line, Section, Shown, last_attempt, render
+from harness.report.section import Line, Member, Section, Shown, last_attempt, render
 from harness.reviewing.diffs import ON_THE_REPORT, diff_html, diff_style
 from harness.study.grade import Grade
 
@@ -37,6 +38,7 @@ class AgentFigures:
     cells: list[AgentCell]
     left_out: dict[str, str]
     """The tasks that were found unsound before any call, each with the reason."""
+    triggers: list[TriggerCell]
 
 
 class AgentSection(Section):
@@ -54,15 +56,25 @@ class AgentSection(Section):
         if designs:
             tasks = frozen_tasks(designs[-1]).tasks
             left_out = {name: task.fault for name, task in tasks.items() if task.fault}
-            self.figures = AgentFigures([_cell(*each) for each in cells.items()], left_out)
+            self._triggering = Triggering(analysis)
+            self.figures = AgentFigures(
+                [_cell(*each) for each in cells.items()], left_out, self._triggering.cells
+            )
 
     def tables(self) -> dict[str, list[Line]]:
         lines = [
             Line(cell, {"skill": name, **vars(use)})
             for cell in self.figures.cells
             for name, use in cell.skills.items()
+            if not self._triggering.covers(cell, name)
         ]
-        return {"Trials in which a skill was used": lines}
+        return self._triggering.tables() | {"Trials in which a skill was used": lines}
+
+    def headlines(self, public: bool) -> dict[str, str]:
+        return {"triggers": self._triggering.render(public)} if self.figures.triggers else {}
+
+    def groups(self) -> list[Member]:
+        return self._triggering.groups()
 
     def show(self, row: TrialRow) -> Shown | None:
         if not self.record.frozen.source(row.trial).kind(Agent):

@@ -136,7 +136,7 @@ class Withholder:
     def _without_ignored(self, folder: _Folder) -> Tree:
         ignored: set[str] = set()
         for place in filter(None, (folder.place, folder.shared)):
-            ignored |= _ignored_in_checkout(self._root / place)
+            ignored |= ignored_in_checkout(self._root / place)
         if not ignored:
             return dict(folder.tree)
         kept = {}
@@ -229,7 +229,7 @@ def _stand_in(text: bytes, sort: Sort) -> bytes:
     return bytes(replaced)
 
 
-def _ignored_in_checkout(folder: Path) -> set[str]:
+def ignored_in_checkout(folder: Path) -> set[str]:
     """Return the files and folders that Git ignores, if this is a copy of someone's checkout.
 
     The checkout's own settings can name commands, so only its index and its patterns are used.

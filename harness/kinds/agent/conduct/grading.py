@@ -37,9 +37,15 @@ def is_wanted(check: Check, cells: Mapping[str, str]) -> bool:
     if check.column is None:
         return check.want is not False
     cell = check.expected(cells)
-    if cell.lower() not in (*_YES, *_NO):
+    if (wanted := yes_or_no(cell)) is None:
         raise ValueError(f"{check.column} is {quoted(cell)}; write yes or no, or leave it blank")
-    return cell.lower() in _YES
+    return wanted
+
+
+def yes_or_no(cell: str) -> bool | None:
+    """Read a cell as people write one, or return None if it says neither."""
+    word = cell.strip().lower()
+    return word in _YES if word in (*_YES, *_NO) else None
 
 
 def describe(check: Check) -> str:

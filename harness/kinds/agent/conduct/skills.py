@@ -6,6 +6,8 @@ from harness.kinds.agent.conduct.work import Work
 from harness.kinds.agent.trees import Tree
 from harness.study.checks.check import Check
 
+NOT_ON_OFFER = "the skill was not on offer"
+
 
 def skills_in(files: Tree) -> tuple[Skill, ...]:
     return skills_among({path: file.data for path, file in files.items()})
@@ -17,7 +19,7 @@ def loaded(check: Check, work: Work) -> Evidence:
     name = str(check.value)
     folders = {name} if name in used else folder_names(skills_in(work.start), name) & used.keys()
     if not folders:
-        return Evidence(False, "the skill was not on offer")
+        return Evidence(False, NOT_ON_OFFER)
     if not any(used[folder] for folder in folders):
         return Evidence(False, "the skill was on offer, and was not loaded")
     calls = [
