@@ -164,3 +164,8 @@ class Mask:
 
 
 NO_MASK = Mask({})
+
+
+def without_identity(text: str) -> str:
+    """Mask what a grader's command printed, for the names and the home of this machine's user."""
+    return Mask(own_identity()).log(text)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from harness.drivers.masking import without_identity
 from harness.kinds.agent.reports.junit import NODE_OWNER
 from harness.kinds.agent.reports.result import FAILED, MISSING, PASSED, WORST_FIRST, Report, Result
 from harness.kinds.agent.required import Required
@@ -110,8 +111,11 @@ def plainly_named_results(report: Report, masked: Callable[[str], str]) -> dict[
 
 
 def _without_local_paths(result: Result, masked: Callable[[str], str]) -> Result:
-    """A long message keeps its two ends, where runners put the cause."""
-    message = masked(result.message) if result.message else ""
+    """A long message keeps its two ends, where runners put the cause.
+
+    A test's name keeps any word that is also the user's name, as it must be alike on every machine.
+    """
+    message = without_identity(masked(result.message)) if result.message else ""
     if len(message) > _LONGEST_MESSAGE:
         half = _LONGEST_MESSAGE // 2
         message = f"{message[:half]}\n[...]\n{message[-half:]}"

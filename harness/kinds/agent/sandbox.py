@@ -22,6 +22,7 @@ from typing import NamedTuple
 from harness.canonical import compact
 from harness.clock import awake
 from harness.drivers import leftovers, macos, room
+from harness.drivers.masking import without_identity
 from harness.drivers.workspace import scratch
 from harness.errors import InputError
 from harness.guard import guarded
@@ -59,7 +60,7 @@ class Ran(NamedTuple):
     exit_code: int | None
     """None if it was stopped at a limit."""
     output: str
-    """The end of what it printed, with no local path."""
+    """The end of what it printed, with no local path, and no name of the user or the host."""
     limit: str | None = None
 
 
@@ -112,7 +113,7 @@ class Sandbox:
         if self.program == "srt" and _REFUSED_PORT.search(text):
             text += _NO_PORTS
         exit_code = process.returncode or (0 if succeeded else _TERMINATED)
-        return Ran(None if limit else exit_code, text, limit)
+        return Ran(None if limit else exit_code, without_identity(text), limit)
 
     def _is_full(self, *folders: Path) -> bool:
         return any(is_full(folder, self.toolchains.furnished_size) for folder in folders)

@@ -103,6 +103,22 @@ def test_a_script_that_names_a_toolchain_by_its_path_still_runs():
     assert with_toolchains({}, kept, {"venv": folder}) == script
 
 
+@pytest.mark.slow
+def test_what_the_tests_and_a_command_check_print_is_masked_too(tmp_path):
+    study = agent_study(tmp_path / "study").edit("study.toml", "[arms.without]\n", "")
+    study.env["USER"] = "asilva"
+    whose = repr(f"asilva in {study.env['HOME']}")
+    runner = study / "tasks/add/tests/run_tests.py"
+    failure = """f"<failure message='{whose}'/>" """
+    text = runner.read_text().replace("""{"" if ok else "<failure/>"}""", '{"" if ok else failure}')
+    runner.write_text(f"whose = {whose}\nfailure = {failure}\nprint(whose)\n{text}")
+    check = '[[checks]]\nname = "who"\nkind = "command"\nvalue = "printf %s%s asi lva; false"'
+    study.configure(f'providers = ["{CLAUDE}"]', check).script('return "Done."').stage().sweep()
+    grades = study.receipts()[0]["checks"]
+    assert "<user> in <hidden>" in str(grades["tests"]["failures"])
+    assert "<user>" in str(grades["who"]) and "asilva" not in str(grades)
+
+
 @pytest.mark.cli
 @pytest.mark.parametrize("provider", [CLAUDE, CODEX])
 def test_a_right_fix_beside_private_words_passes_and_none_is_kept(tmp_path, provider):
