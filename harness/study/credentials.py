@@ -48,12 +48,15 @@ class Secret(NamedTuple):
         return self.sort in (Sort.PRIVATE_KEY, Sort.SIGNED_TOKEN, Sort.PASSWORD)
 
 
-_ENVIRONMENTS = (".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars")
+_ENVIRONMENTS = (".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars", "env.local")
 _KEY_STORES = (
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "master.key"),
     *("*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.ppk", "*.tfstate", "*.tfstate.backup"),
     *(".netrc", "_netrc", ".pgpass", ".htpasswd", ".pypirc", ".git-credentials", "credentials"),
+    *(".vault-token", ".my.cnf", ".s3cfg", ".dockercfg", ".*_history", "cookies.txt"),
+    *("secret_key", "secret_key.txt", ".secret_key"),
 )
+_SAVED_LOGINS = (".codex/auth.json", ".docker/config.json", ".kube/config")
 _SETTINGS_SUFFIXES = (".json", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".properties")
 _SECRET_STEMS = ("secret", "secrets", "credentials", ".secrets", ".credentials")
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|tmpl|dist)($|[._-])")
@@ -68,10 +71,21 @@ _OWN_RULES = (
     (Sort.VENDOR_KEY, rb"AKIA[A-Z\d]{16}\b"),
 )
 _LEAST_DISTINCT_CHARACTERS = 10
-_SETTING = re.compile(
-    rb"""(password|passwd|secret|(?:secret|api|access)[_-]?key|token)["']?[ \t]*(?::=|=>|[:=])"""
-    rb"""[ \t]*(["']?)([^\s"'`]{8,200})(?:\2)(?=[\s,;)}]|$)"""
+_NAME = (
+    rb"(password|passwd|secret|(?:secret|api|access)[_-]?key|token"
+    rb"|(?:db|smtp|mail|admin|root|user)_?(?:pass|pwd))"
 )
+_SETTINGS = (
+    # As in `password: VALUE` and `TOKEN = "VALUE"`.
+    _NAME + rb"""["']?[ \t]*(?::=|=>|[:=])[ \t]*(["']?)([^\s"'`]{8,200})\2(?=[\s,;)}]|$)""",
+    # As in PHP's `define('DB_PASSWORD', 'VALUE')`.
+    rb"""define\(\s*["']\w{0,40}?""" + _NAME + rb"""["']\s*,\s*(["'])([^\s"']{8,200})\2""",
+    # As in XML, a connection string and a Dockerfile. The mark before the value counts as a quote.
+    _NAME + rb"(>)([^\s<]{8,200})</",
+    rb"""(?:server|source|host|uid|user id)=[^;\n]{1,200}; ?(password|pwd)(=)([^\s;"']{8,200})""",
+    rb"(?m)^env \w{0,40}?" + _NAME + rb"""( )([^\s"']{8,200})\s*$""",
+)
+"""Each matches text in lower case, and gives a setting's name, any opening quote, and its value."""
 _EXPRESSION = re.compile(rb"^[$<{%/.^~!*&\[(]|^v?\d+\.\d|://|\$[{(]|\{\{|\.\.\.|^[\w.]+[(\[]")
 """A variable, a path, a version or a call."""
 _PLACEHOLDER = re.compile(rb"example|sample|your|change|demo|dummy|fake|test|xxxx|12345|abc123")
@@ -96,7 +110,7 @@ def is_named_as_secret(path: str) -> bool:
     file = PurePosixPath(path.lower())
     if is_environment_file(path) or any(fnmatchcase(file.name, each) for each in _KEY_STORES):
         return True
-    if file.match(".codex/auth.json"):
+    if any(map(file.match, _SAVED_LOGINS)):
         return True
     return file.stem in _SECRET_STEMS and file.suffix in _SETTINGS_SUFFIXES
 
@@ -163,7 +177,8 @@ def _passwords(path: str, data: bytes) -> Iterator[Secret]:
     needs_quotes = file.suffix not in (*_SETTINGS_SUFFIXES, ".sh", ".tfvars", "")
     if ".env" in file.name:
         needs_quotes = False
-    for found in _SETTING.finditer(data.lower()):
+    lowered = data.lower()
+    for found in (found for pattern in _SETTINGS for found in re.finditer(pattern, lowered)):
         name, quote, value = found[1], found[2], data[found.start(3) : found.end(3)]
         if (needs_quotes and not quote) or _EXPRESSION.search(value):
             continue

@@ -83,6 +83,8 @@ def test_a_small_or_wide_letter_is_read(text):
         "That depends on the coefficient (h). I cannot choose.",
         "That depends on the coefficient (H).",
         "We need the enthalpy (H) of the reaction, which is not given.",
+        "Planck's constant (h) relates the two.",
+        "(i) Find the mass. (ii) Find the speed",
         "The force acts over a distance (d).",
         "(a) The work is 5 J. (b) The speed is",
         "a) The work is 5 J and b) the speed is 2 m/s.",

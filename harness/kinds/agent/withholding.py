@@ -31,7 +31,7 @@ _AS_STAND_IN = bytes.maketrans(
     b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789",
     b"a" * 26 + b"A" * 26 + b"0" * 10,
 )
-_LONGEST_NOTE = 20
+_LONGEST_NOTE = 100
 
 
 class _Folder(NamedTuple):

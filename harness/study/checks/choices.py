@@ -105,6 +105,7 @@ _BREAKS_OFF = re.compile(
     r"(?:[,:;=(]|\s(?:the|an|is|are|was|of|to|and|or|but|so|which|that|because|with|we|it))\s*\Z"
 )
 _NEXT_PART = r"(?<=\s){} (?!(?:is|are|was|would|has|does|can|and|or)\b)\w"
+_SECOND_NUMERAL = re.compile(r"[\s(](?:ii|II)[.)]")
 _SHORT_PHRASE = re.compile(r"\W*(?!the\b)(?:[^\s.]+ ){1,3}\(", re.IGNORECASE)
 
 
@@ -217,6 +218,8 @@ def _ranked(text: str, mentions: list[_Mention]) -> Iterator[tuple[Rule, list[_M
 
 def _opens_a_list(text: str, label: _Mention) -> bool:
     """Return whether a label heads the first of several parts or options, as "(a)" does."""
+    if label.letter == "I":
+        return bool(_SECOND_NUMERAL.search(text, label.start))
     if label.letter != "A":
         return False
     is_small = text[label.start].islower()
@@ -236,10 +239,11 @@ def _is_pointed_at(text: str, mention: _Mention) -> bool:
     if not mention.before.endswith(("(", "[")) or _GIVES_UP.search(text):
         return False
     # A letter in brackets after a noun is the option in "neon (B)", but often a symbol.
-    if _SHORT_PHRASE.fullmatch(text, 0, mention.start):
-        return True
     is_capital = text[mention.start].isupper()
-    return is_capital and bool(_SENTENCE_END.match(mention.after.removeprefix("]")))
+    ends_a_sentence = bool(_SENTENCE_END.match(mention.after.removeprefix("]")))
+    if _SHORT_PHRASE.fullmatch(text, 0, mention.start):
+        return is_capital or ends_a_sentence
+    return is_capital and ends_a_sentence
 
 
 def _is_stated(mention: _Mention) -> bool:
