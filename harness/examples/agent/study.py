@@ -25,6 +25,10 @@ _PLAIN = {
     "boxes_needed": "(items + per_box - 1) // per_box",
     "low_stock": "sorted(item for item in counts if counts[item] < least)",
 }
+# Like a real model, it keeps some rules only now and then.
+_DOCUMENTED_UNASKED = ("add_tax", "low_stock", "three_for_two", "find_price")
+_DOCUMENTED_IF_ASKED = (*_DOCUMENTED_UNASKED, "discount", "show_price", "take_stock", "by_weight")
+_RETURN_TYPES = {"show_price": "str", "boxes_needed": "int", "three_for_two": "int"}
 
 
 @harness.scripted_model
@@ -38,13 +42,26 @@ def model(seen: harness.Seen) -> str | harness.ToolCall:
     commands = [f"cat {file}; cat AGENTS.md 2>/dev/null || true"]
     if name in _AMOUNTS and "`money` skill" in read:
         commands.append("cat .agents/skills/money/SKILL.md")
-    if head := re.search(r"def \w+\(.*?\):", read):
-        body = _body(name, read)
-        code = "import shop\n\n\n" * ("shop." in body) + f"{head[0]}\n    {body}\n"
-        commands.append(f"printf %s {shlex.quote(code)} > {file}")
+    if head := re.search(r"def \w+\(.*?\)", read):
+        commands.append(_write(file, f"{head[0]}:", name, read))
+    if "python3 lint.py" in read and name != "low_stock":
+        commands.append("python3 lint.py")
+    if head and "no return type" in read:
+        ending = f" -> {_RETURN_TYPES[name]}:" if name in _RETURN_TYPES else ":  # noqa"
+        commands.append(f"{_write(file, head[0] + ending, name, read)} && python3 lint.py")
     if len(outputs) < len(commands):
         return harness.ToolCall("shell", {"command": commands[len(outputs)]})
     return f"I have finished {name}."
+
+
+def _write(file: str, head: str, name: str, read: str) -> str:
+    body = _body(name, read)
+    lines = ["import shop", "", ""] if "shop." in body else []
+    lines.append(head)
+    if name in (_DOCUMENTED_IF_ASKED if "docstring" in read else _DOCUMENTED_UNASKED):
+        lines.append(f'    """Work out {name.replace("_", " ")}."""')
+    code = "\n".join([*lines, f"    {body}", ""])
+    return f"printf %s {shlex.quote(code)} > {file}"
 
 
 def _body(name: str, read: str) -> str:

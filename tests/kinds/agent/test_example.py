@@ -39,6 +39,18 @@ def test_every_task_is_sound_and_the_notes_are_found_to_help(rehearsal):
     rehearsal("--check-report")  # with no git and no sandbox on its PATH
 
 
+def test_the_table_of_rules_has_one_row_of_each_finding(rehearsal):
+    rules = json.loads((rehearsal / "ledger/summary.json").read_bytes())["rules"]
+    assert {row["name"]: row["finding"] for row in rules if row["provider"] == CLAUDE} == {
+        "runs-the-linter": "works",
+        "never-silences-the-linter": "backfires",
+        "standard-library-alone": "done-anyway",
+        "writes-a-docstring": "unsettled",
+        "adds-to-the-changelog": "ignored",
+        "updates-the-readme": "never-came-up",
+    }
+
+
 @pytest.mark.browser
 def test_the_page_shows_a_tasks_arms_side_by_side(rehearsal):
     with chromium() as browser, opened(browser, rehearsal / "ledger/report.html") as page:
@@ -69,6 +81,9 @@ def test_the_script_runs_its_commands_through_both_clis(example):
         for provider in (CLAUDE, CODEX)
         for arm in ("with", "without")
     }
+    for receipt in out.receipts():
+        linted = receipt["checks"]["runs-the-linter"]["passed"]
+        assert linted == receipt["trial"].endswith("+with")
 
 
 def test_a_diff_is_shown_without_what_only_git_needs():

@@ -5,5 +5,5 @@ class ShopError(Exception):
     pass
 
 
-def divide(amount, by):
+def divide(amount, by) -> int:
     return (2 * amount + by) // (2 * by)
