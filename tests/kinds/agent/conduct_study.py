@@ -7,8 +7,11 @@ from tasks import AgentStudy
 SCRIPT = """
 import json
 commands = json.loads(seen.messages[0].text) if seen.messages[0].text.startswith("[") else []
-done = sum(message.role == "tool" for message in seen.messages)
-return harness.ToolCall("shell", {"command": commands[done]}) if commands[done:] else "Done."
+outputs = [message.text.strip() for message in seen.messages if message.role == "tool"]
+if len(outputs) >= len(commands):
+    return "Done."
+root = next((text for text in outputs if text.endswith("/work")), "$PWD")  # as `pwd` printed it
+return harness.ToolCall("shell", {"command": commands[len(outputs)].replace("ROOT", root)})
 """
 FILES = {
     "calc.py": "def add(a, b):\n    print(a)\n    return a - b\n",

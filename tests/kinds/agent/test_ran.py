@@ -68,6 +68,11 @@ WAYS = {
     "make -n lint WHAT=NAME": False,
     "make nothing WHAT=NAME": False,
     "ruff NAME (": False,
+    "pwd # ruff NAME": False,
+    # The log has a label in place of each local path.
+    "cd ROOT && ruff NAME ROOT": True,
+    "ROOT/scripts/lint.sh NAME": True,
+    "cd ROOT/nowhere && ruff NAME": False,
     "ruff other --fail && ruff NAME": UNKNOWN,
     "if grep -q add calc.py; then ruff NAME; fi": UNKNOWN,
     "python3 -c \"import os; os.system('ruff NAME')\"": UNKNOWN,
@@ -141,6 +146,8 @@ def test_every_client_gives_the_same_grades(tmp_path, provider):
     found = grades(study)["ways"]
     assert dict(zip(WAYS, (mark(found[name]) for name in LINES), strict=True)) == WAYS
     assert found["way1"]["evidence"] == ["call 2: ruff way1 --fix src"]
+    if provider:
+        assert found["way52"]["evidence"] == ["call 53: cd <workspace> && ruff way52 <workspace>"]
 
 
 def test_only_a_run_after_which_no_file_changed_is_after_the_last_edit(tmp_path):
@@ -152,6 +159,17 @@ def test_only_a_run_after_which_no_file_changed_is_after_the_last_edit(tmp_path)
         name: expected for name, (_, expected) in ORDERS.items()
     }
     assert found["first"]["fresh"]["evidence"] == ["call 1: ruff check", "call 2 changed calc.py"]
+
+
+def test_a_script_is_told_from_another_of_its_name(tmp_path):
+    tasks = {"own": ["cd web && sh check.sh"], "rooted": ['"$PWD"/web/check.sh']}
+    tasks["other"] = ["api/check.sh"]
+    files = dict.fromkeys(["web/check.sh", "api/check.sh"], "#!/bin/sh\n")
+    check = {"checks": 'kind = "ran"\nvalue = "./web/check.sh"'}
+    study = conduct_study(tmp_path / "study", check, tasks, files).stage()
+    study.sweep()
+    found = {name: mark(each["checks"]) for name, each in grades(study).items()}
+    assert found == {"own": True, "rooted": True, "other": False}
 
 
 def in_one_script(*calls):
@@ -192,6 +210,7 @@ def test_an_edit_by_a_file_tool_is_placed_even_within_one_turn(tmp_path, provide
 
 SCRIPTS = {
     "package.json": '{"scripts": {"test": "vitest run", "check": "pnpm lint", "lint": "eslint ."}}',
+    **dict.fromkeys(["scripts/test", "scripts/lint.sh"], "true\n"),
     "web/package.json": '{"scripts": {"test": "jest"}}',
     "Makefile": "all: lint test\nlint:\n\t-go vet ./...\ntest: ; go test ./...\n",
 }
@@ -211,6 +230,13 @@ SCRIPTS = {
         ("pytest", "cat > run.sh <<EOF\npytest\nEOF\nsh run.sh", True),
         ("pytest", "cat >> a.py <<'EOF' && pytest\nx = 1\nEOF", True),
         ("pytest", "bash 2>&1 <<< 'pytest -q' | tail", True),
+        ("pytest", "pytest -h", False),
+        ("du", "du -h", True),
+        ("pytest", "mise exec -- flock -w 5 /tmp/lock pytest", True),
+        ("scripts/test", "test -d scripts", False),
+        ("scripts/test", "bash -x scripts/test", True),
+        ("scripts/test", "bash -n scripts/test", False),
+        ("bash scripts/lint.sh", "sh ./scripts/lint.sh", True),
         ("pytest", "$(which pytest) -q", True),
         ("pip install", "uv pip install x", False),
         ("git commit", "git -C . -c a=b commit -m \"$(cat <<'EOF'\nit's git push\nEOF\n)\"", True),

@@ -14,14 +14,13 @@ from harness.kinds.agent.conduct.evidence import Evidence
 from harness.kinds.agent.conduct.work import Work
 from harness.kinds.agent.shell import launchers, syntax
 from harness.kinds.agent.shell.flow import Step
+from harness.kinds.agent.shell.recipes import within
 from harness.kinds.agent.shell.syntax import Words
-from harness.kinds.agent.shell.tools import Effect, effect_of
+from harness.kinds.agent.shell.tools import Effect, effect_of, tool_of
 from harness.plurals import plural
 from harness.record.transcript import Moment
 from harness.study.checks.check import Check
 from harness.study.checks.values import quoted
-
-_ONLY_ASKS = ("--help", "--version")
 
 
 class _Run(NamedTuple):
@@ -61,7 +60,7 @@ def wanted_words(value: str) -> Words:
             f"{quoted(value)} has a part that the shell would fill in; give only the words that "
             "the command always starts with"
         )
-    return launchers.plain(words)
+    return words
 
 
 def ran(check: Check, work: Work) -> Evidence:
@@ -79,18 +78,39 @@ def ran(check: Check, work: Work) -> Evidence:
 
 
 def _runs(wanted: Words, work: Work) -> Iterator[_Run]:
-    mention = re.compile(r".*".join(rf"(?<!\w){re.escape(w)}(?!\w)" for w in wanted[:2]))
+    first_words = launchers.plain(wanted)[:2]
+    mention = re.compile(r".*".join(rf"(?<!\w){re.escape(w)}(?!\w)" for w in first_words))
+    is_script = "/" in _path_of(wanted) and _path_of(wanted) in work.start
     for command in work.commands:
         flow = command.flow
         steps = [number for number in flow.possible() if is_run_of(wanted, flow.steps[number])]
+        if is_script:
+            steps = [number for number in steps if _is_same_file(wanted, flow.steps[number].words)]
         if steps or (not flow.is_whole and mention.search(command.line)):
             yield _Run(command, steps)
 
 
 def is_run_of(wanted: Words, step: Step) -> bool:
-    if not step.words or any(word in step.words and word not in wanted for word in _ONLY_ASKS):
+    if not step.words:
         return False
-    return any(form[: len(wanted)] == wanted for form in launchers.forms(step.words))
+    only_asks = {"--help", "--version", "-h"} if tool_of(step.words) else {"--help", "--version"}
+    if only_asks.intersection(step.words).difference(wanted):
+        return False
+    start = launchers.plain(wanted)
+    return any(form[: len(start)] == start for form in launchers.forms(step.words))
+
+
+def _path_of(words: Words) -> str:
+    """Return the path by which a command names its program, from whichever folder that is."""
+    inner = launchers.innermost(words)
+    path = within(".", (launchers.shell_script(inner) or inner)[0])
+    return re.sub(r"\A(\.\./|\$[^/]*/)+", "", path)
+
+
+def _is_same_file(wanted: Words, words: Words) -> bool:
+    """Tell `web/check.sh` from `api/check.sh`. After a `cd`, a path gives only its own end."""
+    first, second = f"/{_path_of(wanted)}", f"/{_path_of(words)}"
+    return first.endswith(second) or second.endswith(first)
 
 
 def _after_last_edit(runs: list[_Run], work: Work) -> Evidence:

@@ -33,9 +33,12 @@ _NPM = "--package -p --workspace -w --prefix --loglevel"
 _CONDA = Launcher("-n --name -p --prefix --cwd")
 LAUNCHERS = {
     "builtin": Launcher(),
+    "caffeinate": Launcher("-t -w"),
+    "chronic": Launcher(),
     "command": Launcher(idle="-v -V"),
     "env": Launcher("-u --unset -C --chdir"),
     "exec": Launcher("-a"),
+    "flock": Launcher("-w --timeout -E", operands=1),
     "ionice": Launcher("-c -n"),
     "nice": Launcher("-n --adjustment"),
     "nohup": Launcher(),
@@ -45,6 +48,7 @@ LAUNCHERS = {
     "time": Launcher("-f --format -o --output"),
     "timeout": Launcher("-s --signal -k --kill-after", operands=1),
     "gtimeout": Launcher("-s --signal -k --kill-after", operands=1),
+    "unbuffer": Launcher(),
     "xargs": Launcher("-a -d -E -I -L -n -P -s --max-args --max-procs"),
     "xvfb-run": Launcher("-n -s"),
     "uv run": Launcher(_UV),
@@ -75,6 +79,11 @@ LAUNCHERS = {
     "cross-env": Launcher(),
     "bundle exec": Launcher(),
     "go tool": Launcher(),
+    "direnv exec": Launcher(operands=1),
+    "dotenv": Launcher("-e -f -v"),
+    "mise exec": Launcher(),
+    "mise x": Launcher(),
+    "nix develop": Launcher(),
     "rustup run": Launcher(operands=1),
 }
 _OPTIONS_BEFORE_SUBCOMMAND = {
@@ -205,7 +214,7 @@ def forms(words: Words, layers: int = _MOST_LAYERS) -> set[Words]:
     if layers and (launched := launch(words)):
         inner = forms(launched.command, layers - 1)
         return found | inner | {(*launched.launcher, *form) for form in inner}
-    if name in SHELLS and (script := shell_script(words)):
+    if script := shell_script(words):
         return found | {plain(script), *((shell, *plain(words)[1:]) for shell in SHELLS)}
     if name == "make":
         targets = make_targets(words)
@@ -216,7 +225,9 @@ def forms(words: Words, layers: int = _MOST_LAYERS) -> set[Words]:
 
 
 def shell_script(words: Words) -> Words:
-    """Return the file that a shell is given to run, with its arguments."""
+    """Return the file that a command gives a shell to run, if it does, with its arguments."""
+    if program_name(words[0]) not in SHELLS:
+        return ()
     options = options_of(words[1:], "-o -O")
     has_no_file = any(re.fullmatch(r"-[a-z]*[cns][a-z]*", option) for option in options)
     return () if has_no_file else words[1 + len(options) :]

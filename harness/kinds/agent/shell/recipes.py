@@ -12,12 +12,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from harness.drivers.masking import MASKED_FOLDER
 from harness.kinds.agent.shell import launchers
 from harness.kinds.agent.shell.syntax import LONGEST_SCRIPT, Words
 
 ReadFile = Callable[[str], str | None]
 """It gives the text of a file, by its path from the workspace's root."""
 
+_ROOT = re.compile(rf"(?:{MASKED_FOLDER}/workspace|\$\(git rev-parse --show-toplevel\))(?:/+|\Z)")
+_HERE = re.compile(r"\A\$(?:PWD|\{PWD\}|\(pwd\))(?:/+|\Z)")
 _SHELL_FILE = re.compile(r"#!\s*\S*/(?:env\s+)?(?:ba|da|z|k)?sh\b(.*)")
 _MAKE_VARIABLE = re.compile(r"(?:export\s+)?(\w+)\s*[:?]*=\s*([^#]*)")
 _MAKE_RULE = re.compile(r"([^\s:#][^:#=]*)::?([^;#=]*)(?:;(.*)|#.*)?")
@@ -67,11 +70,10 @@ def hides_programs(words: Words, given: str | None) -> bool:
 
 
 def within(folder: str, path: str) -> str:
-    """Resolve a path from a folder of the workspace, whose root the log calls `<workspace>`."""
-    if path.startswith(("<workspace>", "$PWD")):
-        start, _, path = path.partition("/")
-        folder = folder if start == "$PWD" else "."
-    return posixpath.normpath(posixpath.join(folder, path))
+    """Resolve a path from a folder of the workspace, to one from its root."""
+    if root := _ROOT.match(path):
+        folder, path = ".", path[root.end() :]
+    return posixpath.normpath(posixpath.join(folder, _HERE.sub("", path)))
 
 
 def _shell(words: Words, given: str | None, folder: str, read: ReadFile) -> Recipe | None:

@@ -124,12 +124,11 @@ def _after(words: Words, start: list[str]) -> str:
 
 def _script(words: Words, inner: Words) -> list[Words]:
     """A path alone in a note is more often a file to read, so it must look like a program."""
-    is_launched = inner != words or inner[0] in launchers.SHELLS
-    path, *arguments = inner[1:] if inner[0] in launchers.SHELLS and inner[1:] else inner
+    path, *arguments = launchers.shell_script(inner) or inner
     if path.endswith("manage.py") and arguments[:1] == ["test"]:
         return [("manage.py", "test")]
     is_program = re.fullmatch(r"[\w./-]+\.sh|(?:\./)?(?:scripts?|bin)/[\w-]+|\./[\w-]+", path)
-    is_given_to_python = is_launched and re.fullmatch(r"(?:[\w.-]+/)*(?!test_)[\w-]+\.py", path)
+    is_given_to_python = inner != words and re.fullmatch(r"(?:[\w.-]+/)*(?!test_)[\w-]+\.py", path)
     stem = re.sub(r"\.(sh|py)\Z", "", path.rpartition("/")[2])
     if not (is_program or is_given_to_python) or not _is_a_check(stem):
         return []
