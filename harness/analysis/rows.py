@@ -10,7 +10,7 @@ from harness.record.attempt import Attempt, result_of
 from harness.record.record import Record
 from harness.record.status import FAILS
 from harness.study.design import Design
-from harness.study.grade import grades_from_json, marks
+from harness.study.grade import Grade, Grades, grades_from_json, marks
 from harness.study.grid import Key, Trial
 
 PENDING, NOT_NEEDED = "pending", "not_needed"
@@ -141,6 +141,18 @@ def regrades(record: Record) -> dict[str, dict[str, float | None]]:
         for added in record.additions.get("regrade", [])[-1:]
         for path, grades in added.content["checks"].items()
     }
+
+
+def later_grades(record: Record, attempt: Attempt) -> Grades:
+    """Return those of an attempt's grades in the latest regrade that say something new."""
+    latest = record.additions.get("regrade", [])[-1:]
+    again = grades_from_json(latest[0].content["checks"].get(attempt.path, {})) if latest else {}
+    own = attempt.grades() if again else {}
+
+    def said(grade: Grade | None) -> object:
+        return grade and (grade.passed, grade.is_unknown)
+
+    return {name: grade for name, grade in again.items() if said(grade) != said(own.get(name))}
 
 
 def regraded(

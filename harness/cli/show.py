@@ -91,8 +91,7 @@ def print_attempt(
         say(f"  The trial's result is {result.name}, its first attempt that counts.")
     for label, text in _facts(receipt) if receipt else [("reason", "it has no receipt")]:
         say(f"  {label:<9}{text}")
-    for name, grade in (attempt.regraded or {}).items():
-        say(f"  regraded {name} {_in_words(grade)}")
+    _print_regrades(record, attempt)
     trial = record.frozen.trials.get(key)
     _print_parts(record.frozen.source(trial).parts_of(trial) if trial else {})
     if transcript:
@@ -109,6 +108,17 @@ def print_attempt(
         )
     if answer:
         _quote("Answer", answer["text"])
+
+
+def _print_regrades(record: "Record", attempt: "Attempt") -> None:
+    from harness.analysis.rows import later_grades
+
+    for name, grade in (attempt.regraded or {}).items():
+        say(f"  regraded {name} {_in_words(grade)}")
+    for name, grade in later_grades(record, attempt).items():
+        say(f"  later    {name} {_in_words(grade)}")
+        for line in _notes(grade):
+            say(f"{'':<13}{line}")
 
 
 def _print_parts(parts: dict[str, bool]) -> None:
@@ -139,16 +149,23 @@ def _facts(receipt: "Receipt") -> Iterator[tuple[str, str]]:
         yield "outcome", receipt.outcome
     for name, grade in receipt.grades.items():
         yield "check", f"{name} {_in_words(grade)}"
-        for kind in ("failures", "warnings"):
-            notes = grade.details.get(kind)
-            for note in notes if isinstance(notes, list) else ():
-                yield from (("", f"  {line}") for line in _finding(kind[:-1], note))
+        yield from (("", f"  {line}") for line in _notes(grade))
+
+
+def _notes(grade: "Grade") -> Iterator[str]:
+    for kind in ("failures", "warnings"):
+        notes = grade.details.get(kind)
+        for note in notes if isinstance(notes, list) else ():
+            yield from _finding(kind[:-1], note)
+    yield from (f"| {line}" for item in grade.evidence for line in item.splitlines())
 
 
 def _in_words(grade: "Grade") -> str:
     from harness.report.wording import grade_word
 
     word = "FAILED" if grade.passed is False else grade_word(grade.passed)
+    if grade.is_unknown:
+        word = "cannot tell"
     return word if grade.detail is None else f"{word}: {grade.detail}"
 
 
@@ -170,9 +187,11 @@ def _finding(kind: str, note: object) -> Iterator[str]:
 def _print_dialogue(transcript: "Transcript") -> None:
     for number, turn in enumerate(transcript.turns, 1):
         _quote(f"Turn {number}, to the model", turn.prompt)
-        for call in turn.calls:
-            refused = ", refused" if call.is_error else ""
-            _quote(f"Tool {call.name} {call.arguments}{refused}", call.result)
+        for place, call in enumerate(turn.calls, 1):
+            ending = ""
+            if call.is_error:
+                ending = ", failed" if call.commands else ", refused"
+            _quote(f"Call {place}. Tool {call.name} {call.arguments}{ending}", call.result)
         _quote(f"Turn {number}, reply", turn.reply or "")
         for judgement in turn.judgements:
             _quote("Judge", judgement.text or judgement.status)

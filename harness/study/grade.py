@@ -41,6 +41,12 @@ class Grade(NamedTuple):
         return None if detail is None else str(detail)
 
     @property
+    def evidence(self) -> list[str]:
+        """The commands, files or lines that it rests on, if it lists them."""
+        listed = self.details.get("evidence")
+        return list(map(str, listed)) if isinstance(listed, list) else []
+
+    @property
     def is_unknown(self) -> bool:
         return self.passed is None and _CANNOT_TELL in self.details
 

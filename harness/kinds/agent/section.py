@@ -8,6 +8,7 @@ from harness.analysis.rows import Cell, TrialRow
 from harness.analysis.versions import Analysis
 from harness.canonical import Json
 from harness.kinds.agent import TESTS_CHECK, Agent
+from harness.kinds.agent.conduct.showing import Conduct
 from harness.kinds.agent.tasks import frozen_tasks
 from harness.kinds.agent.triggering import TriggerCell, Triggering
 from harness.record.attempt import CHANGES, Attempt
@@ -52,6 +53,7 @@ class AgentSection(Section):
             for cell, rows in analysis.cells.items()
             if (own := [row for row in rows if analysis.frozen.source(row.trial).kind(Agent)])
         }
+        self._conduct = Conduct(self.record, cells)
         designs = [design for design in analysis.frozen.designs if design.kind(Agent)]
         if designs:
             tasks = frozen_tasks(designs[-1]).tasks
@@ -74,7 +76,7 @@ class AgentSection(Section):
         return {"triggers": self._triggering.render(public)} if self.figures.triggers else {}
 
     def groups(self) -> list[Member]:
-        return self._triggering.groups()
+        return [*self._triggering.groups(), *self._conduct.groups()]
 
     def show(self, row: TrialRow) -> Shown | None:
         if not self.record.frozen.source(row.trial).kind(Agent):
@@ -86,14 +88,20 @@ class AgentSection(Section):
         named = (f"skill {each}" for each in skills)
         calls = transcript.calls if transcript else []
         html = render(
-            "harness.kinds.agent", "agent_work.html", t=work, skills=skills, calls=calls, cut=_cut
+            "harness.kinds.agent",
+            "agent_work.html",
+            t=work,
+            skills=skills,
+            conduct=self._conduct.grades(row),
+            calls=calls,
+            cut=_cut,
         )
         replies = [("Last message", turn.reply) for turn in transcript.turns] if transcript else []
         return Shown(
             answer=[("", html), *replies] if attempt else (),
             gist=", ".join([*(name for name, _ in work.get("unmet", ())), *named]),
             filters={"skill": skills},
-            explains=[TESTS_CHECK],
+            explains=[TESTS_CHECK, *self._conduct.check_names],
         )
 
     def render(self, public: bool) -> str:
@@ -103,6 +111,7 @@ class AgentSection(Section):
             "agent.html",
             a=self.figures,
             tested=tested,
+            differences=self._conduct.render(public),
             diff_style=diff_style(),
         )
 

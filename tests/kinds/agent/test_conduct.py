@@ -65,6 +65,13 @@ def test_a_grade_holds_its_evidence(swept):
     assert "AssertionError" in found["adds-up"]["evidence"]
 
 
+def test_show_prints_the_evidence_and_numbers_the_calls_that_it_names(swept):
+    shown = swept("show", "--case", "mends").out
+    assert "reads-sums passed: the skill's text reached the model\n" in shown
+    assert "| call 3: cat .claude/skills" in shown and "Call 3. Tool shell" in shown
+    assert "tidy cannot tell: its diff was too large" in swept("show", "--case", "floods").out
+
+
 def test_a_grade_that_cannot_be_told_is_unknown_and_not_beside_the_point(swept):
     measures = {each["name"]: each for each in swept("--report", "--json").json["measures"]}
     (cell,) = measures["documents"]["cells"]
@@ -76,9 +83,14 @@ def test_a_check_that_is_added_later_grades_the_stored_attempts(tmp_path):
     study = conduct_study(tmp_path / "study", {}, tasks, agent="max_turns = 4").stage()
     study.sweep(expect=1)
     study.configure(tables='[[checks]]\nname = "edits"\nkind = "changed"\npaths = ["calc.py"]')
-    study.amend()("regrade")
+    goes_on = '[[checks]]\nname = "goes_on"\nkind = "ran"\nvalue = "true"\nafter_last_edit = true'
+    study.configure(tables=goes_on).amend()("regrade")
     added = (study / study.added("regrade")[0]).read_text()
-    assert added.count('"holds": true') == added.count('"holds": false') == 1
+    assert added.count('"holds": true') == added.count('"holds": false') == 2
+    shown = study("show", "--case", "dawdles").out
+    assert "later    edits passed: it changed 1 such file\n             | calc.py" in shown
+    study("--report")
+    assert "graded again later: " in (study / "ledger/report.html").read_text()
 
 
 def test_a_column_says_case_by_case_whether_the_statement_should_hold(tmp_path):

@@ -65,6 +65,21 @@ def test_the_page_shows_a_tasks_arms_side_by_side(rehearsal):
         assert "shop.divide" in with_notes.locator(".added").last.inner_text()
 
 
+@pytest.mark.browser
+def test_what_the_arms_did_differently_leads_to_its_trials_and_their_evidence(rehearsal):
+    with chromium() as browser, opened(browser, rehearsal / "ledger/report.html") as page:
+        assert "exploratory" in page.inner_text("#differences h3")
+        (row,) = page.locator("#differences tbody tr").all()
+        assert row.inner_text().split() == ["Ran", "lint.py", "0", "of", "12", "11", "of", "12"]
+        row.locator("a").click()
+        page.wait_for_function("document.querySelectorAll('.trial').length === 11")
+        task = page.locator(".trial", has_text="add-tax").first
+        task.locator("summary").first.click()
+        with_notes = task.locator(".answers > article").last.inner_text()
+        assert "passed runs-the-linter: it ran the command after its last edit" in with_notes
+        assert "shop/add_tax.py:4: def add_tax(pence, percent):  # noqa" in with_notes
+
+
 def test_show_prints_the_tool_log_and_the_diff(rehearsal):
     shown = rehearsal("show", "--provider", CLAUDE, "--case", "add-tax", "--arm", "with").out
     assert "cat .agents/skills/money/SKILL.md" in shown and "+    return shop.divide" in shown
