@@ -85,7 +85,7 @@ class Gatherer:
         self._clients, before = drafting.registry.client_files, drafting.before
         self._before = before if before and before.kind(Agent) else None
         self._earlier = frozen_tasks(self._before) if self._before else FrozenTasks({}, {})
-        self._inputs = drafting.inputs
+        self._inputs, self._rehearsing = drafting.inputs, drafting.rehearsing
         self._warnings: list[str] = []
         self._withholder = Withholder(self._root, agent, self._config.files)
 
@@ -173,7 +173,10 @@ class Gatherer:
             if not tree or self._stays(place, tree, frozen):
                 return frozen
         if not (tree := self._withholder.overlay(place, tree)):
-            raise InputError(f"{FILE}: arms.{name}.overlay: there are no files in {arm.overlay}/")
+            empty = f"{FILE}: arms.{name}.overlay: there are no files in {place}/"
+            if not self._rehearsing:
+                raise InputError(f"{empty}; put the notes or skills to try there")
+            self._warnings.append(f"{empty}, so this study can be rehearsed, but not yet frozen")
         return tree
 
     def _admitted(self, task: Task, arms: Arms) -> Task:

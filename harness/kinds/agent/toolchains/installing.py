@@ -44,6 +44,8 @@ _STANDARD_ERROR = 2
 _TAG = "999.0.0"
 """Build tools take the version from a tag. This one is new enough for any package that needs it."""
 _CACHES_IN_NODE_MODULES = (".cache", ".vite", ".vite-temp")
+_SHIPPED_BY_MISTAKE = ("test", "tests", "docs", "examples", "scripts", "benchmarks")
+"""A package that installs a folder of such a name is not the project, although that has one too."""
 
 
 class Outcome(NamedTuple):
@@ -122,6 +124,8 @@ class Installer:
         environ = self._environment(folder)
         for script in self.scripts:
             _run(script, project, environ)
+        for settings in folder.glob("*/pyvenv.cfg"):
+            _pin_interpreter(settings)
         programs = {
             name: _located(known.locate, project, environ)
             for name, known in self._known.items()
@@ -205,13 +209,27 @@ def _located(script: str, project: Path, environ: Mapping[str, str]) -> list[str
     return programs
 
 
+def _pin_interpreter(settings: Path) -> None:
+    """Lead a virtual environment straight to its Python, as not every sandbox shows a link."""
+    programs = settings.with_name("bin")
+    real = (programs / "python").resolve()
+    if real.is_relative_to(programs):  # it has a copy of its own
+        return
+    for link in list(programs.iterdir()):
+        if link.resolve() == real:
+            link.unlink()
+            link.symlink_to(real)
+    others = [line for line in settings.read_text().splitlines() if not line.startswith("home ")]
+    settings.write_text("\n".join([f"home = {real.parent}", *others, ""]))
+
+
 def _uninstall_from_python(folder: Path, files: Tree) -> None:
     """Remove the project's code, whether the setup installed it or another package needed it.
 
     Its name, version and entry points stay, since many packages look those up as they start.
     """
     own = {path.removeprefix("src/") for path in files if path.endswith("/__init__.py")}
-    own -= {"test/__init__.py", "tests/__init__.py"}
+    own -= {f"{name}/__init__.py" for name in _SHIPPED_BY_MISTAKE}
     sites = list(map(str, folder.glob("*/lib/python*/site-packages")))
     for package in list(metadata.distributions(path=sites)):
         installed = package.files or []

@@ -12,10 +12,12 @@ def folders_of(program: Path) -> list[Path]:
     """Return the folders that a sandbox must show for a program to run, but for the system's.
 
     uv and Homebrew reach a Python through a linked folder. A sandbox shows a folder only at the
-    path that it is given, so both the link and the real folder are listed.
+    path that it is given, so both the link and the real folder are listed. Claude Code's shows a
+    link only within a folder, so a folder of releases is listed whole.
     """
     prefixes = [step.parent.parent for step in _steps(program)]
     prefixes += [prefix.resolve() for prefix in prefixes]
+    prefixes += [p.parent for p in prefixes if p.is_symlink() and _holds_only_releases(p.parent)]
     # A program from Homebrew loads libraries from other packages beside its own.
     prefixes += [each.parent for p in prefixes for each in p.parents if each.name == "Cellar"]
     folders = {folder for prefix in prefixes for folder in _needed_parts(prefix)}
@@ -30,6 +32,11 @@ def _steps(program: Path) -> Iterator[Path]:
         if not program.is_symlink():
             return
         program = Path(os.path.normpath(program.parent / program.readlink()))
+
+
+def _holds_only_releases(folder: Path) -> bool:
+    """Say whether a folder is one like uv's, with a Python in each of its own."""
+    return all(any(release.glob("bin/python*")) for release in folder.glob("[!.]*"))
 
 
 def _needed_parts(prefix: Path) -> list[Path]:

@@ -53,3 +53,18 @@ def test_settings_in_a_solution_are_not_laid_out_for_the_cli(study, tmp_path):
     study.edit("study.toml", 'test = "', 'test = "test -z $FROM_SOLUTION && ')
     with study.live(lambda seen: "Done."):
         study("doctor", "--provider", CLAUDE)
+
+
+def test_an_environment_of_your_own_whose_python_lies_as_uv_leaves_it(study, tmp_path):
+    (real := tmp_path / "pythons/3.13.1/bin/python3").parent.mkdir(parents=True)
+    real.write_text('#!/bin/sh\nexec /usr/bin/python3 "$@"\n')
+    real.chmod(0o755)
+    (tmp_path / "pythons/3.13").symlink_to(tmp_path / "pythons/3.13.1")
+    (tmp_path / "venv/bin").mkdir(parents=True)
+    (tmp_path / "venv/pyvenv.cfg").touch()
+    (tmp_path / "venv/bin/python").symlink_to(tmp_path / "pythons/3.13/bin/python3")
+    study.edit("study.toml", 'test = "python3', 'toolchains = ["venv"]\ntest = "$VENV/bin/python')
+    study.edit("study.toml", "[agent]", f'[agent]\nenv.VENV = "{tmp_path}/venv"')
+    with study.live(lambda seen: "Done."):
+        study.env["HARNESS_TOOLCHAIN_VENV"] = str(tmp_path / "venv")
+        study("doctor")

@@ -10,7 +10,7 @@ from kinds.agent.toolchains.projects import installed
 from harness.kinds.agent.toolchains.programs import folders_of
 
 from studies import CLAUDE
-from tasks import FIXED, add_task
+from tasks import FIXED, add_task, agent_study
 
 pytestmark = pytest.mark.slow
 
@@ -169,7 +169,29 @@ def test_homebrews_python_is_shown_by_its_link_and_its_folder_without_the_rest(t
     assert found == ["brew/Cellar", "brew/opt", "venv"]
 
 
+def test_the_folder_around_a_link_is_not_shown_if_it_holds_anything_else(tmp_path):
+    made(tmp_path, "3.13.1/bin/python3", "3.13 -> 3.13.1", "letters/first.txt")
+    assert folders_of(tmp_path / "3.13/bin/python3") == [tmp_path / "3.13", tmp_path / "3.13.1"]
+
+
 def test_a_program_in_the_home_does_not_bring_the_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     made(tmp_path, ".local/bin/node", ".local/share/keyrings/login")
     assert folders_of(tmp_path / ".local/bin/node") == [tmp_path / ".local/bin"]
+
+
+def test_a_node_modules_that_a_variable_names_is_copied_with_those_of_its_packages(tmp_path):
+    made(tmp_path, "js/node_modules/tool/index.js", "js/web/node_modules/own/index.js")
+    study = agent_study(tmp_path / "study").write("tasks/add/workspace/web/package.json", "{}")
+    steps = "mkdir node_modules/.vite-temp && ls node_modules/tool web/node_modules/own && "
+    study.edit("study.toml", 'test = "', f'toolchains = ["js"]\ntest = "{steps}')
+    study.env["HARNESS_TOOLCHAIN_JS"] = str(tmp_path / "js/node_modules")
+    study("tasks", "check")
+    assert os.listdir(tmp_path / "js/node_modules") == ["tool"]
+
+
+def test_a_project_with_no_notes_is_rehearsed_but_not_frozen(study, tmp_path):
+    shutil.rmtree(study / "arms")
+    study("tasks", "setup")
+    assert "not yet frozen" in study("rehearse", "--no-cli", "--out", tmp_path / "copy").err
+    assert "no files in arms/with/; put the notes" in study("freeze", expect=2).err
