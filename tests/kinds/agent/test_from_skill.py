@@ -101,6 +101,13 @@ def test_input_files_lie_where_the_prompt_says_or_else_are_named(start):
     assert ran.json["not_carried_over"] == []
 
 
+def test_an_entry_may_be_both_a_task_and_a_trigger_prompt(start):
+    both = {"assertions": ["x"], "should_trigger": True}
+    study, _ = start({"evals/evals.json": [both | {"prompt": word * 100} for word in "ab"]})
+    assert list(cases(study)) == ["work-1", "work-2", "trigger-1", "trigger-2"]
+    study("plan")
+
+
 def test_whatever_is_not_carried_over_is_named(start, tmp_path):
     (tmp_path / "outside.txt").write_text("private")
     (tmp_path / "notes").mkdir()

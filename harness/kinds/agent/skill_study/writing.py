@@ -33,12 +33,13 @@ name = {study}
 question = {question}
 cases = "{cases}"
 repeats = 2
-
+{cluster}
 [agent]
 
 [arms.with]
 overlay = "{overlay}"
 """
+_CLUSTER = 'cluster = "instruction"  # Tasks that share a prompt count as one.\n'
 _TRIGGERS = """
 # Each of these trials ends as soon as the skill has loaded, or after a few turns.
 [blocks.triggers]
@@ -163,7 +164,10 @@ def _study_file(skill: SkillFolder, suite: Suite) -> str:
         asked.append("load when it should")
     if suite.work:
         asked.append("improve the work")
+    tasks = [_instruction(work) for work in suite.work]
+    prompts = [*tasks, *(trigger.prompt for trigger in suite.triggers)]
     text = _OPENING.format(
+        cluster=_CLUSTER if len(set(prompts)) < len(prompts) else "",
         study=_toml(f"skill-{skill.name}"),
         question=_toml(f"Does the skill {skill.name} {', and does it '.join(asked)}?"),
         cases=CASES,
@@ -176,7 +180,7 @@ def _study_file(skill: SkillFolder, suite: Suite) -> str:
         text += _WORK.format(
             show=_toml(shown),
             redact=_toml(_mentions(skill)),
-            label="confirmatory" if len(suite.work) >= FEWEST_TO_CONFIRM else "exploratory",
+            label="confirmatory" if len(set(tasks)) >= FEWEST_TO_CONFIRM else "exploratory",
         )
     if suite.triggers:
         text += _TRIGGERS.format(skill=_toml(skill.name))
