@@ -115,7 +115,7 @@ def test_whatever_is_not_carried_over_is_named(start, tmp_path):
     statements = ["Runs the linter", {"type": "regex", "value": "a+"}, {"text": "Is kind", "w": 2}]
     entries = [
         {"id": "a", "prompt": "A", "assertions": statements, "timeout": 5},
-        {"id": "b", "prompt": "B", "expected_output": "A haiku"},
+        {"id": "b", "prompt": "/notes B", "expected_output": "A haiku"},
         {"id": "c", "prompt": "C"},
         {"id": "d", "prompt": "D", "assertions": ["x"], "files": ["../outside.txt"]},
         {"id": "e", "prompt": "E", "assertions": ["x"], "files": ["evals/evals.json"]},
@@ -132,6 +132,7 @@ def test_whatever_is_not_carried_over_is_named(start, tmp_path):
         'entry a: {"type": "regex", "value": "a+"} is left out',
         'entry a: only the text of {"text": "Is kind", "w": 2} is kept',
         "entry b: it has no statements",
+        "entry b: its slash command is sent as plain text",
         "entry c: it is left out",
         "entry d: it is left out, as the skill's folder has no input '../outside.txt'",
         "entry e: it is left out",

@@ -162,6 +162,8 @@ class _Reader:
             raise InputError(f"{entry.place}: {fault}; give it one")
         prompt, statements = prompts.pop(), self._statements(entry)
         expected = entry.text("expected_output")
+        if re.match(r"/[\w:-]+(\s|$)", prompt):
+            self._note(entry, "its slash command is sent as plain text, which no CLI will expand")
         if _SHOULD in entry.keys:
             self._add_trigger(entry, prompt)
         elif not statements and expected:
