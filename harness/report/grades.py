@@ -13,6 +13,7 @@ from harness.report.summary import Measured
 from harness.report.wording import grade_word, number
 from harness.study.grid import Key
 from harness.study.rubric import PREFERRED, REVIEW_PASS
+from harness.study.rules import HIDDEN_TESTS
 
 Tone = Literal["good", "bad", "warn", "note", ""]
 Value = float | str
@@ -73,15 +74,31 @@ class Labels:
         return None
 
     def overall(self, row: TrialRow) -> Label:
-        """By its checks and its review together, with the names of those that decided."""
+        """By its checks and its review together, with the names of those that decided.
+
+        An agent that did its task has passed even if it broke a rule, which is then named beside.
+        """
+        rules = self._rules_beside_tests(row)
+        label = self._decided(row, without=rules)
+        broken = (f"broke {_quoted([name])}" for name in failed_checks(row) if name in rules)
+        return label._replace(note=", ".join(filter(None, [label.note, *broken])))
+
+    def _rules_beside_tests(self, row: TrialRow) -> set[str]:
+        design = self._report.analysis.frozen.design
+        if not design.config.rules or HIDDEN_TESTS not in checks(row):
+            return set()
+        return {*design.config.rules.chosen(design.check_names)} - {HIDDEN_TESTS}
+
+    def _decided(self, row: TrialRow, without: Collection[str]) -> Label:
         if not row.result:
             word = standing(row)
             return Label(word, _TONES.get(word, "note"), row.standing if word == "lost" else "")
         if row.standing in FAILS:
             return Label("failed", "bad", row.standing)
         values = self._standing_values(row.trial.key)
-        review, failed = values.get(REVIEW_PASS), failed_checks(row)
-        passed = [name for name, grade in checks(row).items() if grade is True]
+        review = values.get(REVIEW_PASS)
+        failed = [name for name in failed_checks(row) if name not in without]
+        passed = [n for n, grade in checks(row).items() if grade is True and n not in without]
         if review in (0, 1):
             (passed if review else failed).append(REVIEW_PASS)
         if failed:

@@ -60,6 +60,9 @@ def test_the_page_shows_a_tasks_arms_side_by_side(rehearsal):
         task.locator(".answers").first.wait_for()
         without, with_notes = task.locator(".answers").first.locator("> article").all()
         assert without.bounding_box()["y"] == with_notes.bounding_box()["y"]
+        heading = task.locator("summary").first.inner_text()
+        assert "failed \u201ctests\u201d, broke" in heading
+        assert "passed \u201ctests\u201d, broke \u201cadds-to-the-changelog" in heading
         assert "failed test_half_a_penny" in without.inner_text()
         assert "money used" in with_notes.inner_text()
         assert "shop.divide" in with_notes.locator(".added").last.inner_text()
