@@ -1,6 +1,11 @@
 """A small ablation of a system prompt, with a scripted model that only two of its parts sway."""
 
 import json
+from dataclasses import replace
+from unittest import mock
+
+from harness.drivers.rehearsal import scripted
+from harness.record.status import Usage
 
 from studies import CLAUDE, Study
 
@@ -56,3 +61,15 @@ def effects(study, provider=CLAUDE):
 def findings(study, provider=CLAUDE):
     found = effects(study, provider).items()
     return {key: each["verdict"] for key, each in found if each["verdict"] != "unclear"}
+
+
+def metered():
+    """Within this, a scripted model reports a token for every four characters that it is sent."""
+    ended = scripted._Session._ended
+
+    def with_usage(session, reply, verdict):
+        sent = len(session._request.system) + sum(len(each.text) for each in session._messages)
+        usage = Usage(input_tokens=2_000 + sent // 4, output_tokens=10)
+        return replace(ended(session, reply, verdict), usage=usage)
+
+    return mock.patch.object(scripted._Session, "_ended", with_usage)

@@ -110,7 +110,7 @@ def _print_lines(title: str, lines: Iterable[Line], summary: Summary) -> None:
     lines, models = list(lines), wording.models(summary)
     rows = [
         {
-            "part": place,
+            "where": place,
             "provider": cell.provider,
             "model": len(models[cell.provider]) > 1 and cell.model,
             "arm": cell.arm,

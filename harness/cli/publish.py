@@ -8,9 +8,13 @@ import typer
 from harness.cli.common import HERE, REHEARSAL, JsonOption, StudyOption, print_json, say, warn
 from harness.errors import InputError
 
+_MARKDOWN = (".md", ".markdown")
+
 
 def publish(
-    out: Annotated[Path, typer.Argument(help="The page to write. It must be a new file.")],
+    out: Annotated[
+        Path, typer.Argument(help="A new file: a page or, if it ends in .md, a short summary.")
+    ],
     excerpt: Annotated[
         list[str] | None,
         typer.Option(
@@ -21,10 +25,14 @@ def publish(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a page with the figures, and only those prompts and answers that you name."""
+    """Write a page with the figures, and only those prompts and answers that you name.
+
+    A file that ends in .md gets the study in brief instead, as Markdown for a pull request.
+    """
     from harness.api.registry import open_record
     from harness.report.ablation import showable
     from harness.report.page import excerpt_warnings, render_page, write_page
+    from harness.report.pull_request import markdown_summary
     from harness.report.report import Report
     from harness.settings import nearest
 
@@ -38,9 +46,14 @@ def publish(
             raise InputError(f"--excerpt: {name!r} is no PROVIDER/TRIAL; {hint}")
     chosen = [keys[name] for name in names if name in keys]
     files = [name for name in names if name in ablated]
-    write_page(study, out, render_page(report, public=True, excerpts=chosen, files=files))
+    if out.suffix.lower() not in _MARKDOWN:
+        write_page(study, out, render_page(report, public=True, excerpts=chosen, files=files))
+    elif chosen:
+        raise InputError("--excerpt: a Markdown summary shows no trials; publish a .html page")
+    else:
+        write_page(study, out, markdown_summary(report, files))
     if ablated and not files:
-        warn(f"The page has no text of the parts. To show it, add --excerpt {ablated[0]}")
+        warn(f"It only numbers the parts. To show their text, add --excerpt {ablated[0]}")
     for warning in excerpt_warnings(report, chosen):
         warn(warning)
     if as_json:

@@ -32,6 +32,10 @@ class ShownPart:
     group: str | None
     """The title of the trials that were given it, if the page lists trials."""
 
+    @property
+    def label(self) -> str:
+        return f"Part {self.number}" if self.name is None else self.name
+
 
 class Stretch(NamedTuple):
     """A stretch of a file: one part, or text that every variant keeps."""
@@ -89,7 +93,7 @@ def render_parts(report: Report, chosen: Collection[str] | None) -> str:
     phases = []
     for ablated in ablated_phases(report.analysis):
         effects = [each for each in report.summary.ablation if each.phase == ablated.phase]
-        parts = _shown_parts(ablated, effects, chosen)
+        parts = shown_parts(ablated, effects, chosen)
         phases.append(
             {
                 "name": ablated.phase,
@@ -104,9 +108,10 @@ def render_parts(report: Report, chosen: Collection[str] | None) -> str:
     return render("harness.report", "parts.html", phases=phases, said=wording, place=_position)
 
 
-def _shown_parts(
+def shown_parts(
     ablated: Ablated, effects: list[PartEffect], chosen: Collection[str] | None
 ) -> dict[Part, ShownPart]:
+    """`chosen` names the files whose headings may be shown, or is None if all may be."""
     shown = {}
     for number, part in enumerate(ablated.design.ablation.parts, 1):
         # A skill is known by its folder, which the page names in any case.

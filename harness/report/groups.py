@@ -7,6 +7,7 @@ from itertools import chain
 from harness.analysis.versions import Analysis
 from harness.record.record import Record
 from harness.report.ablation import part_groups
+from harness.report.alike import alike_groups
 from harness.report.report import Report
 from harness.report.review_groups import review_groups
 from harness.report.section import Member
@@ -20,7 +21,7 @@ def groups(report: Report, numbers: Mapping[Key, int]) -> dict[str, list[int]]:
     analysis, record = report.analysis, report.analysis.record
     own = [each.groups() for each in report.sections if each.figures]
     own += (review_groups(record, plan, analysis.cells) for plan in plans(record.frozen))
-    own.append(part_groups(analysis))
+    own += part_groups(analysis), alike_groups(analysis)
     found = defaultdict(set)
     for title, key in chain(_of_calls(record, numbers), _of_spot_checks(analysis), *own):
         if key in numbers:

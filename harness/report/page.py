@@ -12,6 +12,7 @@ from harness.errors import InputError
 from harness.report import axes, listing, wording
 from harness.report.ablation import render_parts
 from harness.report.amended import amended_hypotheses
+from harness.report.brief import brief, has_brief
 from harness.report.contrasts import contrast_name
 from harness.report.descriptions import descriptions
 from harness.report.flows import flows
@@ -42,6 +43,9 @@ def render_page(
         rendered["review"] = report.review.render(public, summary.measures)
     if summary.ablation:
         rendered["parts"] = render_parts(report, files if public else None)
+    if has_brief(report):
+        topics = brief(report, files if public else None)
+        rendered["brief"] = render("harness.report", "brief.html", topics=topics)
     page = render(
         "harness.report",
         "report.html",
@@ -65,7 +69,8 @@ def render_page(
         style=_asset("report.css")
         + _asset("rules.css")
         + _asset("comparison.css")
-        + _asset("parts.css"),
+        + _asset("parts.css")
+        + _asset("brief.css"),
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         axes=axes,
@@ -107,7 +112,8 @@ def _order(report: Report, answers: str | None) -> list[str]:
     if wording.costs.reported(summary.costs) and "costs" not in figures:
         figures.append("costs")
     review = "review" if summary.review else None
-    order = *figures[:leading], answers, *figures[leading:], review, "trials"
+    opening = "brief" if has_brief(report) else None
+    order = opening, *figures[:leading], answers, *figures[leading:], review, "trials"
     return [name for name in order if name]
 
 

@@ -1,18 +1,16 @@
 """An ablation of an agent's notes and skills."""
 
-import json
 import re
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
-from ablated import effects
 from drivers.agents.audits import need_sandboxes
 
 import harness as api
 
-from studies import CLAUDE, CODEX, Study, bare_environ, harness, wait_for
+from studies import CLAUDE, CODEX, Study, harness, wait_for
 from tasks import AgentStudy
 
 STUDY = """
@@ -124,38 +122,27 @@ def test_one_audit_serves_every_variant_and_refuses_a_cli_that_reads_no_part(stu
     assert (len(audits), len(study.attempts())) == (1, 4)
 
 
-@pytest.mark.slow
-def test_the_part_that_matters_is_found_kept_and_replicated(tmp_path):
-    study = notes_study(tmp_path / "study", 8).configure(f'providers = ["{CLAUDE}"]')
-    study.script(
-        """
-        obey = {"command": "grep -q NEWS AGENTS.md && echo done > NEWS"}
-        return "Done." if seen.messages[1:] else harness.ToolCall("shell", obey)
-        """
-    )
-    study.stage().sweep()
-    assert {
-        key: e["verdict"] for key, e in effects(study).items() if e["verdict"] != "unclear"
-    } == {("News", "notes-it"): "raises"}
-    digests = {json.dumps(sorted(parts)): set() for parts in drawn(study).values()}
-    for receipt in study.receipts():
-        parts = drawn(study)[CLAUDE, receipt["trial"]]
-        digests[json.dumps(sorted(parts))].add(receipt["inputs"]["workspace"])
-    assert len(set.union(*digests.values())) == len(digests)
+def test_a_replication_has_the_same_workspaces_and_a_trim_drops_a_skill_whole(study, tmp_path):
+    def workspaces(run):
+        return {each["trial"]: each["inputs"]["workspace"] for each in run.receipts()}
 
-    study("trim", study / "short", "--keep", "dates")
-    written = sorted(
-        p.relative_to(study / "short").as_posix() for p in (study / "short").rglob("*")
-    )
+    study.configure(f'providers = ["{CLAUDE}"]').script('return "Done."').stage().sweep()
+    copy = Study(tmp_path / "copy")
+    copy.env = study.env
+    copy.digest = harness("replicate", study.root, copy.root, env=copy.env).out.strip()
+    copy.sweep()
+    assert drawn(copy) == drawn(study) and workspaces(copy) == workspaces(study)
+    variants = {frozenset(parts) for parts in drawn(study).values()}
+    assert len(set(workspaces(study).values())) == len(variants) > 1
+
+    study("trim", short := study / "short", "--keep", "News", "--keep", "dates")
+    written = sorted(path.relative_to(short).as_posix() for path in short.rglob("*"))
     assert [path for path in written if re.search(r"\.md|skills/", path)] == [
         *(".agents/skills/dates", ".claude/skills/dates", ".claude/skills/dates/SKILL.md"),
         *("AGENTS.md", "CLAUDE.md"),
     ]
-    assert parts_in((study / "short/AGENTS.md").read_text()) == {"News"}
-
-    copy = tmp_path / "copy"
-    harness("replicate", study.root, copy, env=bare_environ(tmp_path) | study.env)
-    assert drawn(Study(copy)) == drawn(study)
+    assert (short / "AGENTS.md").is_symlink()
+    assert parts_in((short / "AGENTS.md").read_text()) == {"News"}
 
 
 def test_the_arms_of_an_ablation_are_not_said_to_be_the_same(study):

@@ -38,6 +38,11 @@ def finding(effect: PartEffect) -> str:
     return effect.verdict if effect.n else "no figure"
 
 
+def labels(effect: PartEffect) -> list[str]:
+    applying = {"post hoc": effect.post_hoc, "model-labelled": effect.model_labelled}
+    return [label for label, applies in applying.items() if applies]
+
+
 def basis(effects: Sequence[PartEffect]) -> Iterator[str]:
     """Say where a measure's figures rest on less than was planned, or on less than a fact."""
     readings = {(each.provider, each.measure): each for each in effects}
