@@ -55,9 +55,7 @@ def _print(trimmed: "Trimmed") -> None:
     for note in trimmed.notes:
         warn(f"note: {note}")
     if trimmed.lines:
-        warn(
-            "\nThis is only a proposal. To test it, add the printed lines to the end of study.toml."
-        )
+        warn("\nThis is only a proposal. To test it, add the printed lines to study.toml.")
         say(trimmed.lines.rstrip("\n"))
         warn('\nThen:\n  digest=$(harness amend --why "Confirm the shorter files")')
         warn(f'  harness sweep --run --manifest-sha256 "$digest" --phase {trimmed.phase}')

@@ -22,15 +22,16 @@ from harness.report.setups import distinguishing
 from harness.report.summary import CellFigure, CellOutcomes, Measured
 from harness.report.wording import Count, Name
 from harness.report.wording import ablation as of_parts
-from harness.report.wording.brief import GLOSSES, listed, not_ruled_out, setup
+from harness.report.wording.brief import GLOSSES, listed, not_ruled_out, setup, unlisted
 from harness.report.wording.verdicts import Sentence
-from harness.study.config import is_pilot
+from harness.study.config import MAIN, is_pilot
 from harness.study.rules import HIDDEN_TESTS
 
 C = TypeVar("C", bound=Cell)
 
 _MOST_MEASURES = 3
 _TONES: dict[Finding, str] = {"works": "good", "backfires": "bad", "ignored": "warn"}
+_VERDICT_TONES = {"supported": "good", "not-supported": ""}
 _OPEN_FINDINGS: tuple[Finding, ...] = ("unsettled", "never-came-up")
 
 
@@ -43,6 +44,8 @@ class Point(NamedTuple):
     below: Sequence["Point"] = ()
     test: str | None = None
     """The verdict whose trials its counts lead to."""
+    unlisted: Sequence[str] = ()
+    """The names that a long list only counts. The page has them folded away."""
 
 
 class Topic(NamedTuple):
@@ -66,13 +69,8 @@ def brief(report: Report, files: Collection[str] | None = None) -> list[Topic]:
 class _Brief:
     def __init__(self, report: Report, files: Collection[str] | None) -> None:
         self._report, self._summary, self._files = report, report.summary, files
-        self._values = {each.name for each in report.summary.measures if each.value}
-        self._values |= {
-            measure.name
-            for design in report.analysis.frozen.designs
-            for measure in design.config.measures
-            if measure.value
-        }
+        designs = report.analysis.frozen.designs
+        self._costs = {m.name: m.value for d in designs for m in d.config.measures if m.value}
         self._ablated = {each.phase: each for each in ablated_phases(report.analysis)}
         begun = {cell.phase for cell in report.summary.cells if cell.counted}
         later = [phase for phase in report.analysis.phases if not is_pilot(phase)]
@@ -82,7 +80,7 @@ class _Brief:
         self.unit = "task" if has_brief(report) else "case"
 
     def _in(self, phase: str) -> str:
-        return f" in the phase {phase}" if wording.has_phases(self._summary) else ""
+        return "" if self._phases == [MAIN] else f" in the phase {phase}"
 
     def setups(self) -> Iterator[Point]:
         analysis = self._report.analysis
@@ -106,12 +104,10 @@ class _Brief:
 
     def verdicts(self, of_cost: bool) -> Iterator[Point]:
         for each in self._summary.hypotheses:
-            if self._is_about_cost(each) == of_cost:
+            if (each.measure in self._costs) == of_cost and each.results:
                 below = [self._verdict(each, result) for result in each.results]
-                yield Point([f"{wording.heading(each).removesuffix('.')}:"], below=below)
-
-    def _is_about_cost(self, hypothesis: TestedHypothesis) -> bool:
-        return hypothesis.measure in self._values
+                claim = wording.heading(each, "\u201c{}\u201d").removesuffix(".")
+                yield Point([f"{claim}:"], below=below)
 
     def _verdict(self, hypothesis: TestedHypothesis, result: Result) -> Point:
         verdict, labels = wording.verdict(hypothesis, result), wording.labels(hypothesis)
@@ -119,9 +115,9 @@ class _Brief:
             labels.insert(0, "exploratory")
         about = ", ".join(filter(None, (wording.who(result), *labels)))
         finding = wording.explanation(hypothesis, result, self._report.noun)[0]
-        tone = {"Not supported": ""}.get(verdict, "warn")
-        if result.verdict == "supported" and not result.pending and ", but" not in verdict:
-            tone = "good"
+        tone = _VERDICT_TONES.get(result.verdict, "warn")
+        if result.pending or ", but" in verdict:
+            tone = "warn"
         words = [f"({about}): " if about else "", *finding]
         return Point(words, verdict, tone, test=contrast_name(hypothesis, result))
 
@@ -149,8 +145,12 @@ class _Brief:
 
     def spending(self) -> Iterator[Point]:
         summary = self._summary
-        tested = {each.phase for each in summary.hypotheses if self._is_about_cost(each)}
-        cells = [cell for cell in summary.cells if cell.counted and cell.phase not in tested]
+        counted = [cell for cell in summary.cells if cell.counted]
+        if counted and not any(cell.usage["input_tokens"].known_total for cell in counted):
+            yield Point(["No call reported its tokens."])
+            return
+        tested = {h.phase for h in summary.hypotheses if self._costs.get(h.measure) == "tokens"}
+        cells = [cell for cell in counted if cell.phase not in tested]
         if below := self._by_arm(cells, _mean_tokens):
             yield Point([f"Tokens per {self._report.noun}:"], below=below)
         costs = [cell for cell in summary.costs if cell.spent["tokens"].known_total]
@@ -164,7 +164,7 @@ class _Brief:
         for cell in cells:
             if cell.phase in self._phases and cell.phase not in self._ablated:
                 model = cell.model if len(models[cell.provider]) > 1 else None
-                place = wording.place(cell, wording.has_phases(self._summary))
+                place = wording.place(cell, name_main=len(self._phases) > 1)
                 party = ", ".join(filter(None, (cell.provider, model, place)))
                 arm = [Name(cell.arm), " "] if cell.arm else []
                 parties[party].append([*arm, figure(cell)])
@@ -215,12 +215,12 @@ class _Brief:
             yield Point([of_parts.headline(effects)], below=below)
 
     def gaps(self) -> Iterator[Point]:
-        summary, noun = self._summary, self._report.noun
+        summary = self._summary
         if summary.trials.pending:
-            count = Count(plural(summary.trials.pending, noun), standing="pending")
+            count = Count(plural(summary.trials.pending, "trial"), standing="pending")
             yield Point(["With ", count, " still to come, all of this may change."])
         if summary.trials.lost:
-            count = Count(plural(summary.trials.lost, f"lost {noun}"), standing="lost")
+            count = Count(plural(summary.trials.lost, "lost trial"), standing="lost")
             yield Point(["The figures leave out ", count, "."])
         yield from self._not_ruled_out()
         for alike in alike_tasks(self._report.analysis):
@@ -229,7 +229,8 @@ class _Brief:
                 count = Count(share, among=alike.title, count=plural(len(alike.tasks), "task"))
                 names = listed([Name(task)] for task in alike.tasks)
                 lead = f"Every arm {'passed' if alike.passed else 'failed'}"
-                yield Point([count, f"{self._in(alike.phase)}, every time: ", *names, "."], lead)
+                words = [count, f"{self._in(alike.phase)}, every time: ", *names, "."]
+                yield Point(words, lead, unlisted=unlisted(alike.tasks))
         yield from self._rules(_OPEN_FINDINGS)
         yield from self._unclear_parts()
         if has_brief(self._report) and not (summary.rules or summary.ablation):

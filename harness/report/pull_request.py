@@ -52,7 +52,7 @@ def _provenance(report: Report) -> str:
         f"{provider}: {', then '.join(seen) or 'model not reported'}"
         for provider, seen in wording.models(summary).items()
     )
-    counted = f"{summary.trials.counted:,} of {plural(summary.trials.planned, report.noun)} counted"
+    counted = f"{summary.trials.counted:,} of {plural(summary.trials.planned, 'trial')} counted"
     amendments = plural(len(summary.manifests) - 1, "amendment")
     facts = as_comment(f"{counted} ({'; '.join(models)}), with {amendments}.")
     return f"{facts} Manifest SHA-256: {as_code(summary.manifest_sha256)}"

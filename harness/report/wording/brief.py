@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from harness.plurals import plural
 from harness.report.wording.numbers import Name
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from harness.analysis.rules import Finding
     from harness.report.setups import Sort, Trait
     from harness.report.wording.verdicts import Sentence
+
+T = TypeVar("T")
 
 MOST_LISTED = 20
 GLOSSES: dict[Finding, Callable[[Name, Name], Sentence]] = {
@@ -38,14 +40,19 @@ _NOUNS: dict[Sort, str] = {
 def listed(items: Iterable[Sentence]) -> Sentence:
     """Join them as in "a, b and c". A long list ends with how many more there are."""
     shown = list(items)
-    if len(shown) > MOST_LISTED + 1:
-        shown[MOST_LISTED:] = [[f"{len(shown) - MOST_LISTED:,} more"]]
+    if rest := unlisted(shown):
+        shown[MOST_LISTED:] = [[f"{len(rest):,} more"]]
     words: Sentence = []
     for number, item in enumerate(shown, 1):
         if words:
             words.append(" and " if number == len(shown) else ", ")
         words += item
     return words
+
+
+def unlisted(items: Sequence[T]) -> Sequence[T]:
+    """Return those that `listed` only counts."""
+    return items[MOST_LISTED:]
 
 
 def not_ruled_out(hypothesis: TestedHypothesis, result: Result) -> Sentence:

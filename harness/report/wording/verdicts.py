@@ -63,11 +63,11 @@ def effect(hypothesis: TestedHypothesis, value: float | None) -> str:
     return gap(value, hypothesis.kind) if hypothesis.compare else amount(value, hypothesis.kind)
 
 
-def heading(hypothesis: TestedHypothesis) -> str:
+def heading(hypothesis: TestedHypothesis, form: str = "{}") -> str:
     """Give the claim that its verdict is about, in the author's words if those can be tested."""
     if hypothesis.claim and not hypothesis.judged_by:
         return hypothesis.claim
-    return claim(hypothesis)
+    return claim(hypothesis, form)
 
 
 def claim(hypothesis: TestedHypothesis, form: str = "{}") -> str:
