@@ -1,4 +1,9 @@
-"""How long the report page takes to open, and to answer, at 4,000 trials. It needs Chromium."""
+"""How long the report page takes to open, and to answer. It needs Chromium.
+
+    python benchmarks/page.py [PAGE]
+
+With no page named, it makes one of 4,000 trials and one of 500 agent attempts.
+"""
 
 import shutil
 import statistics
@@ -7,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import agents_page
 from playwright.sync_api import sync_playwright
 
 CASES, RUNS = 1_000, 5  # each case in two arms, on two providers
@@ -24,7 +30,8 @@ def model(seen):
 # Each time runs until the frame after the action has been drawn.
 UNTIL_DRAWN = """async action => {
     const start = action ? performance.now() : 0;
-    if (action === "count") document.querySelector("[data-view*='pair=lower']").click();
+    if (action === "count") document.querySelector("[data-view*='arm=']").click();
+    if (action === "row") document.querySelector(".trial > summary").click();
     if (action === "search") {
         const box = document.getElementById("search");
         box.value = "word17 word2";
@@ -54,7 +61,7 @@ def rehearse(folder: Path) -> Path:
 
 def measure(file: Path) -> None:
     print(f"{file.stat().st_size / 1e6:.1f} MB")
-    times: dict[str, list[tuple[float, float]]] = {"": [], "count": [], "search": []}
+    times: dict[str, list[tuple[float, float]]] = {"": [], "count": [], "row": [], "search": []}
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(RUNS):
@@ -63,12 +70,14 @@ def measure(file: Path) -> None:
                 tools, before = context.new_cdp_session(page), 0.0
                 tools.send("Performance.enable", {"timeDomain": "threadTicks"})
                 page.goto(file.resolve().as_uri())
+                listed = page.inner_text("#shown")
                 for action, taken in times.items():
                     elapsed = page.evaluate(UNTIL_DRAWN, action)
                     metrics = tools.send("Performance.getMetrics")["metrics"]
                     [busy] = (1000 * m["value"] for m in metrics if m["name"] == "TaskDuration")
                     taken.append((elapsed, busy - before))
                     before = busy
+    print(listed)
     for action, taken in times.items():
         elapsed, busy = map(statistics.median, zip(*taken, strict=True))
         print(f"{action or 'open'}: {elapsed:.0f} ms, and {busy:.0f} ms of the page's own thread")
@@ -76,4 +85,8 @@ def measure(file: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        measure(Path(sys.argv[1]) if sys.argv[1:] else rehearse(Path(scratch)))
+        if sys.argv[1:]:
+            measure(Path(sys.argv[1]))
+        else:
+            measure(rehearse(Path(scratch)))
+            measure(agents_page.rehearse(Path(scratch) / "agents"))

@@ -108,7 +108,7 @@ def test_the_address_holds_the_view(page):
     page.goto("about:blank")
     page.goto(address)
     assert view() == last
-    assert 0 <= page.locator("#comparison").bounding_box()["y"] < 100
+    assert in_view(page.locator(".trial[open]"))
     page.goto(address.partition("#")[0] + "#%?measure=constructor&test=__proto__&page=x&%=<b>")
     assert shown(page) == 0
     page.get_by_role("button", name="Clear all").click()

@@ -116,7 +116,8 @@ def test_an_arms_version_of_the_code_and_a_name_that_the_task_uses_are_shown(tmp
 def test_a_diff_is_drawn_alike_on_the_sheet_and_the_report_and_names_every_file(tmp_path):
     study = ReviewedAgents(tmp_path / "study").notes()
     more = "seq 450 > a.lock; printf %0900d 1 > wide.txt; echo last > z.py; sed -i"
-    study.edit("study.py", "sed -i", more).stage().sweep("--arm", "without")
+    study.edit("study.py", "sed -i", more).edit("study.toml", 'overlay = "arms/with"', "")
+    study.stage().sweep("--max-calls", 1, expect=4)
     study.summary()
     with chromium() as browser:
         for size in ((1366, 657), (390, 700)):
