@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from harness.analysis.rows import Cell, TrialRow
@@ -17,7 +18,10 @@ from harness.report.section import Line, Member, Section, Shown, last_attempt, r
 from harness.reviewing.diffs import ON_THE_REPORT, diff_html, diff_style
 from harness.study.grade import Grade
 
-_MOST_TESTS, _LONGEST_RESULT = 100, 4000
+_MOST_TESTS = 100
+_SHORTEST_CUT, _LONGEST_CUT = 80, 4000
+_ROOM_FOR_WORK = 12_000_000
+"""The characters that all attempts' diffs and logs share. A page lists no more than 20 million."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ class AgentSection(Section):
         skills = [f"{name} {'used' if yes else 'not used'}" for name, yes in _skills(row.result)]
         named = (f"skill {each}" for each in skills)
         calls = transcript.calls if transcript else []
+        left = _ROOM_FOR_WORK // len(self.record.frozen.trials) - len(work.get("changes", ""))
+        longest = min(max(left // (2 * len(calls) or 1), _SHORTEST_CUT), _LONGEST_CUT)
         html = render(
             "harness.kinds.agent",
             "agent_work.html",
@@ -94,7 +100,7 @@ class AgentSection(Section):
             skills=skills,
             conduct=self._conduct.grades(row),
             calls=calls,
-            cut=_cut,
+            cut=partial(_cut, longest),
         )
         replies = [("Last message", turn.reply) for turn in transcript.turns] if transcript else []
         return Shown(
@@ -148,7 +154,7 @@ def _work(result: Attempt) -> Json:
     }
 
 
-def _cut(text: str) -> str:
-    if len(text) <= _LONGEST_RESULT:
+def _cut(longest: int, text: str) -> str:
+    if len(text) <= longest:
         return text
-    return f"{text[:_LONGEST_RESULT]}\n[... `harness show` prints the rest]"
+    return f"{text[:longest]}\n[... `harness show` prints the rest]"

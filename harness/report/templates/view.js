@@ -62,7 +62,8 @@ let searchable;
 
 function search(query) {
   // Tags and their attributes are ours, and are no part of what was said.
-  const spoken = (html) => new DOMParser().parseFromString(html, "text/html").body.textContent;
+  const ESCAPES = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#34;": '"', "&#39;": "'" };
+  const spoken = (html) => html.replace(/<[^>]*>/g, "").replace(/&[#\w]+;/g, (code) => ESCAPES[code] ?? code);
   const passages = (trial) => [...trial.asked, ...trial.got];
   if (!searchable) {
     const laidOut = new Set(trials.flatMap(passages).filter((each) => each[2] === "html").map((each) => each[1]));
