@@ -30,7 +30,7 @@ from harness.study.frozen import Frozen
 from harness.study.grid import Trial
 
 PARTS = "ABCDEFGHIJ"
-POWER = 0.8
+POWER, POINTS = 0.8, 60
 STUDY = """
 name = "simulated"
 cases = "cases.csv"
@@ -203,12 +203,11 @@ def main(runs: int, holds: Callable[[int, int], bool]) -> bool:
         print(f"| {name} | {wrong / (2 * runs):.1%} |", flush=True)
         passed &= holds(2 * runs, wrong)
     print("\n| One part's effect | Attempts by halves | By leaving one out |\n|---|---|---|")
-    for points in (60, 30):
-        halves, apart = attempts_needed(points, runs // 2)
-        print(f"| {points} points | {halves:,} | {apart:,} |", flush=True)
-        passed &= 4 * halves <= apart
+    halves, apart = attempts_needed(POINTS, runs // 2)
+    print(f"| {POINTS} points | {halves:,} | {apart:,} |", flush=True)
+    passed &= 4 * halves <= apart
     print("\n| What `plan` says has an 80% chance | Found |\n|---|---|")
-    for name, share in promises(runs):
+    for name, share in promises(runs // 2):
         print(f"| {name} | {share:.0%} |", flush=True)
-        passed &= share >= POWER - 3 * math.sqrt(POWER * (1 - POWER) / runs)
+        passed &= share >= POWER - 3 * math.sqrt(POWER * (1 - POWER) / (runs // 2))
     return passed

@@ -15,6 +15,7 @@ from tasks import AgentStudy
 
 STUDY = """
 name = "notes"
+seed = 3  # it draws every part, and so none, for one task
 
 [agent]
 
@@ -36,7 +37,7 @@ MARKS = {
     "sums": "How to add up",
     "dates": "How to write a date",
 }
-NOTES = "# Notes\n\n" + "".join(f"## {name}\n\n{MARKS[name]}.\n\n" for name in ("News", "Style"))
+NOTES = "".join(f"## {name}\n\n{MARKS[name]}.\n\n" for name in ("News", "Style"))
 LOOK = "cat AGENTS.md .claude/skills/*/* .agents/skills/*/*; git log --all --patch; true"
 
 
@@ -96,7 +97,7 @@ def test_each_variant_arrives_as_drawn_across_a_kill_and_the_record_stands_alone
     del calls[1]
     receipts = [each for each in study.receipts() if each["status"] == "accepted"]
     given = [expected[provider, each["trial"]] for each in receipts]
-    assert len(given) == 4 and any(given) and len({frozenset(each) for each in given}) > 1
+    assert sorted(map(len, given)) == [0, 1, 3, 4]
     assert [parts_in("\n".join(call.texts)) for call in calls] == given
     assert list(found_on_disk.values()) == given
     study("--report")
@@ -120,6 +121,7 @@ def test_one_audit_serves_every_variant_and_refuses_a_cli_that_reads_no_part(stu
         audits.clear()
         study.sweep("--provider", CLAUDE)
     assert (len(audits), len(study.attempts())) == (1, 4)
+    assert not any("Other notes" in text for each in service.requests for text in each.texts)
 
 
 def test_a_replication_has_the_same_workspaces_and_a_trim_drops_a_skill_whole(study, tmp_path):
