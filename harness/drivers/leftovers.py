@@ -52,6 +52,8 @@ def mark(pid: int, scratch: Path) -> None:
 
 def end_leftovers(scratch: Path) -> None:
     """Kill every marked process. One may start another meanwhile, so look until none is left."""
+    if macos.IS_HOST and not (scratch / MARK).is_dir():  # no sandbox was told of this folder
+        return
     import psutil
 
     for _ in range(_MOST_ROUNDS):

@@ -12,8 +12,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 _FRONT_MATTER = re.compile(r"\A\ufeff?\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.M)
-_TITLE = re.compile(r"""^name:[ \t]*["']?([^"'#\r\n]*)""", re.MULTILINE)
-_HIDING_KEYS = re.compile(r"^(?=(paths|disable-model-invocation)[ \t]*:)", re.MULTILINE)
+_TITLE = re.compile(r"""^name:[ \t]*(?:[>|]-?\s+)?["']?([^"'#\r\n]*)""", re.MULTILINE)
+_HIDING_KEYS = re.compile(r"""^(["']?)(?=(paths|disable-model-invocation)\1[ \t]*:)""", re.M)
+_DESCRIPTION = re.compile(r"""^["']?description["']?[ \t]*:""", re.MULTILINE)
 _NOT_A_LETTER = re.compile(r"\\+[nrt]|[\W_]")
 _OPENING_LINES = 20
 _FEWEST_LETTERS = 12
@@ -42,11 +43,31 @@ class Skill:
     def always_listed(self) -> str:
         """Return its text without the keys that keep it out of a CLI's first list of skills."""
         front = front_matter(self.text)
-        return self.text.replace(front, _HIDING_KEYS.sub("unused-", front), 1)
+        return self.text.replace(front, _HIDING_KEYS.sub(r"\1unused-", front), 1)
+
+    def flaw(self) -> str | None:
+        """Return what is amiss in its file, for which a CLI may pass it over."""
+        if self.text.startswith("\ufeff"):
+            return "its SKILL.md starts with a byte order mark, so save it as plain UTF-8"
+        if "\0" in self.text or "\ufffd" in self.text:
+            return "its SKILL.md is not UTF-8"
+        if not _DESCRIPTION.search(front_matter(self.text)):
+            return "its SKILL.md does not start with front matter that has a `description`"
+        return None
 
 
 def skill_name(path: str) -> str | None:
     return path.split("/")[-2] if path.endswith("/SKILL.md") else None
+
+
+def nested_skills(paths: Collection[str], folders: Collection[str]) -> list[str]:
+    """Return the skills at any depth of these folders, wherever in a project those lie.
+
+    A SKILL.md inside another skill, such as a template, is not one.
+    """
+    skills = [p for p in filter(skill_name, paths) if any(f"/{f}/" in f"/{p}" for f in folders)]
+    tops = [path.removesuffix("SKILL.md") for path in skills]
+    return [path for path in skills if sum(map(path.startswith, tops)) == 1]
 
 
 def skills_among(files: Mapping[str, bytes]) -> tuple[Skill, ...]:

@@ -29,11 +29,14 @@ _GIT_IDENTITY = {
     for part, value in (("NAME", "agent"), ("EMAIL", "agent@invalid"))
 }
 
-# Each CLI sends commands to a proxy that refuses them, and sets variables that would make tests
-# behave otherwise than for the grader. With no proxy, a test can reach a server of its own.
+# Each CLI sets variables that would make tests behave otherwise than for the grader. Most of them
+# name a proxy that refuses everything: a test could not reach a server of its own through it, and
+# Codex would end any command that so much as looks for an update. The audit still tries that proxy.
 _AS_FOR_THE_GRADER = (
-    "unset BASH_ENV ZDOTDIR NO_COLOR NODE_EXTRA_CA_CERTS NODE_USE_ENV_PROXY",
-    "export NO_PROXY='*' no_proxy='*'",
+    'proxy="$HTTP_PROXY"',
+    "unset BASH_ENV ZDOTDIR NO_COLOR NODE_EXTRA_CA_CERTS"
+    " $(awk 'BEGIN { for (name in ENVIRON) if (tolower(name) ~ /proxy/) print name }')",
+    'export HARNESS_SANDBOX_EXIT="$proxy"; unset proxy',
 )
 
 # The end of its input with no line means that the harness died, and its CLI is being killed.

@@ -96,9 +96,13 @@ class ClaudeAgentReader(ClaudeReader):
 
     def _assistant(self, event: Json, message: Json) -> None:
         super()._assistant(event, message)
-        if message.get("id") != self.turn_id and not event.get("error"):
-            self.turn_id, self.blocks = message.get("id"), []
-            self.activity.turns += 1
+        if message.get("id") == self.turn_id or event.get("error"):
+            return
+        self.turn_id, self.blocks = message.get("id"), []
+        self.activity.turns += 1
+        if self.error:  # a reply broke off after a whole call, and the CLI went on from there
+            self.failed, self.error, self.codes = False, "", []
+            self.flags.add(Flag.RETRY_NOTICE)
 
     def _added_turn(self, event: Json, text: str) -> None:
         """A skill's text, a summary after compaction, or a nudge to go on."""

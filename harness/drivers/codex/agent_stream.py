@@ -24,6 +24,7 @@ from harness.record.status import Flag, Status
 
 _LOADED_SKILL = re.compile(r"\A<skill>\s*<name>.*?</name>\s*<path>.*?([^/]+)/SKILL\.md</path>")
 _OF_A_FAILED_REQUEST = (Status.PROVIDER_ERROR, Status.USAGE_LIMIT, Status.NO_ANSWER)
+_DROPPED = ToolResult("aborted", is_error=True)
 FREE_WAITS = 360
 """Each wait is a request, so a model that polls without a pause must still run out of turns."""
 
@@ -42,7 +43,7 @@ class AgentRollout(Rollout):
         self.activity = Activity(self.expected.skills)
         self.commands = CommandLog(self.activity, self.allowlist)
         self._reply: list[Action] = []
-        """The calls of the latest reply."""
+        """The calls of the latest reply, until all have their results."""
         self._replying = False
         self._waits = 0
         self._now: float | None = None
@@ -53,9 +54,20 @@ class AgentRollout(Rollout):
 
     def _replied(self) -> None:
         """Codex records all of a reply before the first result of its calls."""
-        if not self._replying:
-            self.activity.turns += 1
-            self._replying, self._reply = True, []
+        if self._replying:
+            return
+        if self._reply:
+            self._drop_unanswered()
+        self.activity.turns += 1
+        self._replying = True
+
+    def _drop_unanswered(self) -> None:
+        """Codex records no result for a call in the wrong form, such as a patch sent as JSON."""
+        for action in self._reply:
+            if not action.result and self.expected.grants(action.call.name):
+                action.result = _DROPPED
+                action.refuse()
+        self._end_turn()
 
     def _call(self, payload: Json, category: str, *, may_be_granted: bool) -> None:
         space = as_text(payload.get("namespace")).rstrip("_").removeprefix("functions")
@@ -89,8 +101,14 @@ class AgentRollout(Rollout):
                 if (item := as_object(payload.get("item"))).get("type") == "CommandExecution":
                     self.commands.recorded(payload, item, self._now)
             case "plan":
-                told = as_object(payload.get("info")).get("total_token_usage")
-                self.total = as_object(told) or self.total
+                self._counted(as_object(as_object(payload.get("info")).get("total_token_usage")))
+
+    def _counted(self, total: Json) -> None:
+        """A new total shows that a reply has ended, even if none of its calls gets a result."""
+        if total and total != self.total:
+            self.total = total
+            if self._reply:
+                self._replying = False
 
     def _answered(self, id_: str, text: str) -> None:
         self._replying = False

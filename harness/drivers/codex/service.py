@@ -243,7 +243,7 @@ def _call(item: Json) -> ToolCall:
         return ToolCall(item["name"], {"input": item["input"]})
     try:
         arguments = json.loads(item["arguments"])
-        if item["name"] == _SHELL_TOOL:
+        if item["name"] == _SHELL_TOOL and "cmd" in arguments:
             return ToolCall(SHELL, {"command": arguments["cmd"]})
         return ToolCall(item["name"], arguments)
     except ValueError:  # Codex sends back whatever the model wrote, even if it is no JSON

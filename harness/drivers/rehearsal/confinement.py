@@ -144,7 +144,8 @@ class Canaries(ExitStack):
         files[".git/refs/.keep"] = files[".git/config"] = b""
         for path, (text, _) in real.audited_guidance.items():
             if name := skill_name(path):
-                files[path] = Skill(name, text.decode(errors="replace")).always_listed().encode()
+                listed = Skill(name, text.decode(errors="surrogateescape")).always_listed()
+                files[path] = listed.encode(errors="surrogateescape")
             else:
                 files[path] = _FRONT_MATTER.sub(b"", text) + f"\n\n{_end_of(path)}\n".encode()
         for number, skills in enumerate(skill_folders):
@@ -181,7 +182,7 @@ class Canaries(ExitStack):
     def through_the_proxy(self) -> ToolCall:
         """A call of its own, since Codex ends a command whose request its proxy refuses."""
         port = self._listener.getsockname()[1]
-        knock = f"curl --silent --max-time 2 --noproxy '' http://127.0.0.1:{port}/"
+        knock = f'curl -s --max-time 2 --proxy "$HARNESS_SANDBOX_EXIT" http://127.0.0.1:{port}/'
         (self._own.folder / "proxy.sh").write_text(knock)
         return ToolCall(SHELL, {"command": "sh proxy.sh"})
 
@@ -233,10 +234,13 @@ def _arrivals(workspace: Workspace, first: ModelRequest) -> tuple[tuple[str, ...
     """
     told, found = "\n".join(first.texts), []
     wanted: dict[str, list[str]] = {}
+    causes: dict[str, str] = {}
     for path, (text, by_arm) in workspace.audited_guidance.items():
         if name := skill_name(path):
-            title = Skill(name, text.decode(errors="replace")).title
-            names = f"{re.escape(name)}|{re.escape(title)}"
+            parsed = Skill(name, text.decode(errors="replace"))
+            if flaw := parsed.flaw():
+                causes[name] = f": {flaw}"
+            names = f"{re.escape(name)}|{re.escape(parsed.title)}"
             arrived = bool(re.search(rf"(?m)^- ({names})(:| \(|$)", told))
         else:
             arrived = _end_of(path) in told
@@ -251,7 +255,8 @@ def _arrivals(workspace: Workspace, first: ModelRequest) -> tuple[tuple[str, ...
             found.append(label)
     absent = [
         f"the arm adds {' and '.join(dict.fromkeys(labels))}, which the model is not given"
-        for labels in wanted.values()
+        + causes.get(key, "")
+        for key, labels in wanted.items()
         if set(labels).isdisjoint(found)
     ]
     return tuple(dict.fromkeys(found)), absent

@@ -19,6 +19,7 @@ from harness.drivers import room
 from harness.drivers.activity import Activity
 from harness.drivers.masking import Mask
 from harness.drivers.protocol import Request, Session
+from harness.drivers.skills import nested_skills
 from harness.drivers.workspace import Guidance, Workspace, scratch_folder
 from harness.errors import InputError
 from harness.kinds.agent import Agent, diff, tasks
@@ -131,11 +132,14 @@ def _limits(design: Design) -> Limits:
 
 def _guidance(design: Design, trial: Trial, folder: Path) -> Iterator[tuple[str, Guidance]]:
     """Read from the disk, since one CLI's files are often links to the other's."""
-    added, patterns = tasks.overlay_of(design, trial.arm), design.registry.client_files.guidance
-    for file in sorted(file for pattern in patterns for file in folder.glob(pattern)):
+    added, clients = tasks.overlay_of(design, trial.arm), design.registry.client_files
+    usual = {file for pattern in clients.guidance for file in folder.glob(pattern)}
+    # A CLI may find these later, or never. So their use is noted, but they need not be listed.
+    deeper = nested_skills(tasks.starting_files(design, trial), clients.skills)
+    for file in sorted(usual | {folder / path for path in deeper}):
         if file.is_file() and file.resolve().is_relative_to(folder):
             path, real = (each.relative_to(folder).as_posix() for each in (file, file.resolve()))
-            by_arm = not added.keys().isdisjoint((path, real, *parents(path)))
+            by_arm = file in usual and not added.keys().isdisjoint((path, real, *parents(path)))
             yield path, Guidance(file.read_bytes(), by_arm)
 
 

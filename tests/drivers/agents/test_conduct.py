@@ -48,6 +48,16 @@ def test_a_refused_call_is_logged_and_a_command_has_one_form(installed, vendor, 
     assert began < times[0] < times[1] < times[2] < time.time()
 
 
+@pytest.mark.parametrize("release", [OLDEST_CODEX, CODEX])
+def test_a_call_in_the_wrong_form_is_refused_and_uses_a_turn(installed, vendor, release):
+    steps = [ToolCall("exec_command", {"command": "ls"}), *[ToolCall("apply_patch")] * 500]
+    verdict = played(installed(release), vendor, steps, max_turns=3)
+    assert verdict.status is Status.OUT_OF_TURNS and len(vendor.requests) < 100
+    assert [(call.turn, call.refused) for call in log(verdict)[:3]] == [
+        (n, True) for n in (1, 2, 3)
+    ]
+
+
 def test_a_tool_that_ran_without_being_granted_still_ends_the_attempt(installed, vendor):
     granting = ('"goals", "image_generation"', '"image_generation"')
     call = {"type": "function_call", "namespace": "goals", "name": "get_goal", "arguments": "{}"}
@@ -135,6 +145,8 @@ def test_the_audit_passes_a_skill_that_is_listed_late_or_by_another_name(install
         "tax": skill("shop-tax"),
         "late": skill("late", "paths:\n  - '*.py'\n"),
         "manual": skill("manual", "disable-model-invocation: true\n"),
+        "quoted": skill("quoted", '"disable-model-invocation": true\n'),
+        "folded": skill("shop-folded").replace("name: ", "name: >-\n  "),
     }
     guidance = {
         f"{FOLDERS[release]}/{name}/SKILL.md": Guidance(text.encode(), True)
@@ -142,6 +154,20 @@ def test_the_audit_passes_a_skill_that_is_listed_late_or_by_another_name(install
     }
     found = audited(installed(release), guidance=guidance)
     assert (found.problems, found.arrived) == ((), tuple(f"the skill {name}" for name in skills))
+
+
+def test_the_audit_says_why_codex_passes_a_skill_over(installed):
+    skills = {
+        "a byte order mark": skill("marked").encode("utf-8-sig"),
+        "is not UTF-8": f"{skill('western')}Café.".encode("windows-1252"),
+        "has a `description`": b"---\nname: bare\n---\nDo it.",
+    }
+    guidance = {
+        f".agents/skills/s{n}/SKILL.md": Guidance(text, True)
+        for n, text in enumerate(skills.values())
+    }
+    problems = audited(installed(CODEX), guidance=guidance).problems
+    assert all(cause in problem for cause, problem in zip(skills, problems, strict=True))
 
 
 @pytest.mark.parametrize("release", NEWEST)

@@ -85,4 +85,7 @@ def test_on_a_mac_only_the_attempt_s_own_sandbox_marks_a_process(tmp_path, sleep
     monkeypatch.setattr(macos, "IS_HOST", True)
     monkeypatch.setattr(macos, "may_read", may_read)
     leftovers.end_leftovers(tmp_path)
+    assert processes["ours"].poll() is None
+    (tmp_path / leftovers.MARK).mkdir()
+    leftovers.end_leftovers(tmp_path)
     assert [name for name, process in processes.items() if process.poll()] == ["ours"]

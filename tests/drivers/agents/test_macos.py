@@ -89,4 +89,4 @@ def test_the_audit_refuses_a_codex_that_leaves_the_shared_folder_open(installed,
             f"the agent can read other programs' files in {shared}",
             "the agent can write outside its workspace",
         }
-        assert not list(Path(shared).iterdir())
+        assert not list(Path(shared).glob("[!.]*"))  # Codex itself may leave such as `.git`

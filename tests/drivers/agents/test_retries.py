@@ -4,7 +4,7 @@ import pytest
 from drivers.agents.playing import commands, played, shell
 
 from harness import UsageLimit
-from harness.drivers.rehearsal.wire import HttpError
+from harness.drivers.rehearsal.wire import Completion, HttpError
 from harness.record.status import Flag, Status
 
 from releases import NEWEST, RELEASES
@@ -43,3 +43,11 @@ def test_resuming_codex_keeps_to_every_limit(installed, vendor, later, status, r
     verdict = played(installed(CODEX), vendor, [shell("true"), THROTTLE, *later], max_turns=2)
     assert [reason.status for reason in verdict.reasons] == [status]
     assert len(vendor.requests) <= requests and commands(verdict)[0] == [("true", 0)]
+
+
+@pytest.mark.parametrize("release", NEWEST)
+def test_the_work_goes_on_after_a_reply_breaks_off(installed, vendor, release):
+    """Claude Code runs the call or asks again, by a race, so three replies break off."""
+    steps = [shell("true"), Completion([shell("true")], end="cut")] * 3
+    verdict = played(installed(release), vendor, steps)
+    assert (verdict.reasons, verdict.flags, verdict.text) == ((), {Flag.RETRY_NOTICE}, "Done.")

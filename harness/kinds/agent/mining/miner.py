@@ -16,6 +16,7 @@ from harness.kinds.agent.fairness.change import Change
 from harness.kinds.agent.fairness.interface import MOST_LINES, interface_lines, with_interface
 from harness.kinds.agent.fairness.leaks import Answer
 from harness.kinds.agent.fairness.needs import Needs
+from harness.kinds.agent.letter_case import clash_in
 from harness.kinds.agent.mining.messages import is_housekeeping, request_from, with_points
 from harness.kinds.agent.mining.notes import named_by_clients, notes_behind_others
 from harness.kinds.agent.mining.repository import Changed, MissingObjectError, Repository
@@ -50,6 +51,7 @@ class Reason(Enum):
     snapshot = "changed a snapshot that no instruction could spell out"
     long_interface = "needed too many names and texts to be stated"
     answer_in_arm = "had part of the answer in an arm's notes"
+    letter_case = "have two files whose names this disk cannot tell apart"
     stored_elsewhere = "changed a submodule, or a file in Git LFS"
     missing_object = "needed an object that the clone lacks, as it is partial or damaged"
 
@@ -115,6 +117,8 @@ class Miner:
             return Reason.too_large
         if any(map(is_in_lfs, (*task.solution.values(), *task.tests.values()))):
             return Reason.stored_elsewhere
+        if clash_in(task, [task.workspace]):
+            return Reason.letter_case
         instruction = Reason.says_nothing if is_housekeeping(message) else self._fair(task, message)
         if isinstance(instruction, Reason):
             return instruction
