@@ -268,6 +268,7 @@ def savings(runs: int) -> Iterator[tuple[str, float, Tally, Tally]]:
 
 def main(runs: int = 500, designs: int = 24) -> int:
     import ablations
+    import rules_and_ratios
     import several_arms
 
     failed = False
@@ -294,6 +295,11 @@ def main(runs: int = 500, designs: int = 24) -> int:
         tally = Tally(2 * runs, supported)
         print(f"| {name} | {tally.share:.1%} |", flush=True)
         failed |= guarded and not tally.holds
+    print("\n| Rules and ratios | Runs with a false verdict | Assumes |\n|---|---|---|")
+    for world in rules_and_ratios.WORLDS:
+        tally = Tally(2 * runs, rules_and_ratios.wrong_runs(world, 2 * runs))
+        print(f"| {world.name} | {tally.share:.1%} | {world.assumes} |", flush=True)
+        failed |= not (tally.holds or world.assumes)
     failed |= not ablations.main(runs, lambda runs, wrong: Tally(runs, wrong).holds)
     return int(failed or over > 0)
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from harness import shipped
 from harness.analysis.ablation_power import AblationPlan, ablation_plan
+from harness.analysis.forecast import Forecast
 from harness.analysis.ladder import Climb
 from harness.analysis.power import Power, RulesPower, power_plan, rules_power
 from harness.analysis.stopping import Stopping
 from harness.analysis.versions import Analysis
+from harness.api.forecast import forecast_of
 from harness.api.registry import REGISTRY, held_record, open_frozen
 from harness.api.status import warn_of_undisclosed
 from harness.errors import InputError, RefusedError
@@ -67,6 +69,7 @@ class Counts:
     reach: str | None
     """What this many cases can and cannot show, in a study of agents, rules or costs."""
     ablation: AblationPlan | None
+    forecast: Forecast
     warnings: list[str]
 
 
@@ -74,15 +77,17 @@ class Counts:
 class Plan:
     """The working copies as a freeze, or an amendment, would take them."""
 
+    root: Path
     designs: list[Design]
     trials: Mapping[Key, Trial]
     warnings: tuple[str, ...]
-    piloted: Record | None = None
-    """The record, if a pilot in it has answers that power can be worked out from."""
+    record: Record | None = None
+    is_piloted: bool = False
+    """Whether a pilot in the record has answers that power can be worked out from."""
 
     @cached_property
     def power(self) -> list[Power]:
-        design, record = self.designs[-1], self.piloted
+        design, record = self.designs[-1], self.record if self.is_piloted else None
         so_far = Analysis(record, reviews(record)) if record and design.config.hypotheses else None
         return power_plan(design, self.trials.values(), so_far)
 
@@ -123,6 +128,7 @@ class Plan:
             rules=self.rules,
             reach=self._reach(),
             ablation=self.ablation,
+            forecast=forecast_of(self.root, self.designs, trials, self.record),
             warnings=list(self.warnings),
         )
 
@@ -151,7 +157,7 @@ def planned(root: Path) -> Iterator[Plan]:
     if not is_frozen(root):
         with drafted(root, REGISTRY) as draft:
             design, settled = settle_first(root, draft.design)
-            yield Plan([design], design.grid, (*draft.warnings, *settled))
+            yield Plan(root, [design], design.grid, (*draft.warnings, *settled))
         return
     record = Record(frozen := open_frozen(root)).verify()
     history = _history(record)
@@ -162,8 +168,9 @@ def planned(root: Path) -> Iterator[Plan]:
         except RefusedError as refusal:
             notes = [f"`harness amend` would refuse: {refusal}"]
         trials = carry_over(frozen.trials, history.started, design)
-        piloted = record if any(map(is_pilot, history.started)) else None
-        yield Plan([*frozen.designs, design], trials, (*draft.warnings, *notes, *settled), piloted)
+        warnings = (*draft.warnings, *notes, *settled)
+        is_piloted = any(map(is_pilot, history.started))
+        yield Plan(root, [*frozen.designs, design], trials, warnings, record, is_piloted)
 
 
 def amend(root: Path, why: str, waive: list[str], commit: str | None) -> Registration:

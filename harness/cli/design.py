@@ -68,10 +68,11 @@ def plan(
     study: StudyOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the study's files for mistakes, and count the calls that it would take."""
+    """Check the study's files for mistakes, and say what it would take and what it could show."""
     from dataclasses import asdict
 
     from harness.api.overview import planned
+    from harness.cli.forecast import print_forecast
     from harness.cli.parts import print_parts
     from harness.cli.power import print_power
 
@@ -96,6 +97,7 @@ def plan(
             if counts.reach:
                 say()
                 say(textwrap.fill(counts.reach, 98))
+            print_forecast(counts.forecast, bool(counts.judge or counts.review_calls))
 
 
 def _print_exactly(text: str) -> None:

@@ -11,6 +11,8 @@ from harness.analysis.method import CURRENT
 pytestmark = pytest.mark.slow
 simulation = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/verdicts.py"))
 DESIGNS = {each.name: each for each in simulation["known_faults"]() if not each.named}
+conduct = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rules_and_ratios.py"))
+WORLDS = {each.name: each for each in conduct["WORLDS"] if not each.assumes}
 FLAGRANT = ("A block that runs one arm, by Fisher", "`any`, three repeats against one")
 
 
@@ -26,6 +28,19 @@ def test_nor_in_random_designs():
     tallies = [tally for _, tally in simulation["random_designs"](6, 25)]
     counts = (sum(each.verdicts for each in tallies), sum(each.supported for each in tallies))
     assert counts[0] >= 150 and simulation["Tally"](*counts).holds
+
+
+@pytest.mark.parametrize("name", WORLDS)
+def test_nor_are_rules_and_ratios_often_wrong(name):
+    assert simulation["Tally"](40, conduct["wrong_runs"](WORLDS[name], 40)).holds
+
+
+@pytest.mark.parametrize(
+    "world",
+    [conduct["Costs"]("twice", ratio=2), conduct["Rules"]("kept", ("done-anyway",), (0.99,))],
+)
+def test_that_simulation_does_find_what_is_there(world):
+    assert conduct["wrong_runs"](world, 10) >= 8
 
 
 def test_early_stopping_saves_calls():

@@ -55,6 +55,12 @@ def number(value: float | None) -> str:
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
+def roughly(value: float) -> str:
+    """Spell an estimate to two significant digits, such as "64,000" or "1.2 million"."""
+    rounded = float(f"{value:.2g}")
+    return f"{rounded / 1e6:,g} million" if rounded >= 1e6 else f"{rounded:,g}"
+
+
 def p_value(p: float | None) -> str:
     if p is None:
         return NO_FIGURE

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from harness.plurals import plural
-from harness.report.wording.numbers import percent, times
+from harness.report.wording.numbers import percent, roughly, times
 
 if TYPE_CHECKING:
     from harness.analysis.power import Power, RulesPower
@@ -48,7 +48,7 @@ def reach(
         if row.from_rate is not None and abs(row.smallest_difference or 1) > 0.05:
             many = "thousands of"
             if row.n_for_5_points:
-                many = f"about {float(f'{row.n_for_5_points:.2g}'):,.0f}"
+                many = f"about {roughly(row.n_for_5_points)}"
             return f"{text}: 5 points in {hypothesis.measure} would take {many} {noun}s."
     return f"{text}."
 
