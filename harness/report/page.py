@@ -41,11 +41,18 @@ def render_page(
     rendered = {each.name: each.render(public) for each in report.sections if each.figures}
     if summary.review:
         rendered["review"] = report.review.render(public, summary.measures)
+    headlines = {
+        name: html
+        for each in report.sections
+        if each.figures
+        for name, html in each.headlines(public).items()
+    }
     if summary.ablation:
         rendered["parts"] = render_parts(report, files if public else None)
     if has_brief(report):
         topics = brief(report, files if public else None)
         rendered["brief"] = render("harness.report", "brief.html", topics=topics)
+    answers = "comparison" if listed["trials"] else "excerpts" if chosen else None
     page = render(
         "harness.report",
         "report.html",
@@ -55,8 +62,8 @@ def render_page(
         chain=bool(report.analysis.frozen.design.hops),
         converses=report.analysis.frozen.design.converses,
         pairwise=any(rubric.compare for rubric in report.analysis.reviews.rubrics.values()),
-        order=_order(report, "comparison" if listed["trials"] else "excerpts" if chosen else None),
-        sections=rendered,
+        order=_order(report, headlines, answers),
+        sections=rendered | headlines,
         standings=Counter(map(standing, listing.whole_rows(report))),
         flows=flows(summary),
         amended=amended_hypotheses(report.analysis.frozen),
@@ -92,7 +99,7 @@ def excerpt_warnings(report: Report, excerpts: Sequence[Key]) -> list[str]:
     ]
 
 
-def _order(report: Report, answers: str | None) -> list[str]:
+def _order(report: Report, headlines: Collection[str], answers: str | None) -> list[str]:
     """Order the sections: the headline figures, the answers behind them, and then the rest."""
     summary, figures = report.summary, []
     if summary.hypotheses:
@@ -101,6 +108,7 @@ def _order(report: Report, answers: str | None) -> list[str]:
         figures.append("parts")
     if summary.rules:
         figures.append("rules")
+    figures += headlines
     if wording.costs.reported(summary.costs) and figures:
         figures.append("costs")
     leading = len(figures) or 1

@@ -135,7 +135,7 @@ def test_a_miss_on_the_page_leads_to_its_trial(rehearsal):
 
 
 def test_a_published_page_names_the_misses_without_their_prompts(rehearsal, tmp_path):
-    rehearsal("publish", "--out", tmp_path / "page.html")
+    rehearsal("publish", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "trigger-4" in page and "load wrongly" not in page
 
