@@ -139,7 +139,7 @@ class _Brief:
             about = filter(None, (wording.basis(cell), wording.audit(cell, measure.kind)))
             return f"{wording.headline(cell, measure.kind)} ({'; '.join(about)})"
 
-        labels = ", ".join([*wording.labels(measure), "not tested"])
+        labels = ", ".join([*wording.labels(measure), "exploratory"])
         name = "Hidden tests passed" if measure.name == HIDDEN_TESTS else Name(measure.name)
         return Point([name, f" ({labels}):"], below=self._by_arm(cells, figure))
 
