@@ -56,7 +56,7 @@ def test_one_try_of_an_agent_shows_its_own_share_but_not_another_models(study):
     provider, shares = foreseen(study)
     assert provider["tokens"] == {"estimate": 500_000, "low": None, "high": None}
     assert shares["five_hour"]["percent"] == approx(40)
-    study.configure(tables=f'[provider.{CLAUDE}]\nmodel = "m"')  # the one that answered
+    study.configure(tables=f'[provider.{CLAUDE}]\nclient = "claude"\nmodel = "m"')
     assert foreseen(study)[0]["calls_seen"] == 1
     study.edit("study.toml", 'model = "m"', 'model = "larger"')
     assert (foreseen(study)[0]["tokens"], foreseen(study)[1]) == (None, {})

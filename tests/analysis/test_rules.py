@@ -1,4 +1,7 @@
 import json
+import os
+import re
+import shutil
 
 import pytest
 from pytest import approx
@@ -7,7 +10,8 @@ from report.dictated import LOSS, NO, TIE, WIN, YES
 from harness.report import wording
 from harness.report.report import Report
 
-from studies import CLAUDE, CODEX
+from releases import ROOT
+from studies import CLAUDE, CODEX, Study
 
 RULES = '[rules]\ncompare = ["a", "b"]\n'
 BOTH = {"a": YES, "b": YES}
@@ -206,3 +210,22 @@ def test_every_output_speaks_of_the_rules(dictated, tmp_path):
 )
 def test_a_mistake_names_its_place(dictated, tables, message):
     assert message in dictated.design([WIN] * 3, tables=tables)("plan", expect=2).err
+
+
+@pytest.mark.slow
+def test_the_manuals_examples_can_be_planned(tmp_path):
+    *notes, cheaper = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/rules.md").read_text())
+    study = Study(tmp_path / "study").init("agent")
+    study.env["PATH"] = os.defpath
+    for task in sorted((study / "tasks").glob("[a-z]*"))[1:]:
+        shutil.rmtree(task)
+    agent = '\n[agent]\ntest = "python3 run_tests.py"\nreport = "report.xml"\n'
+    arms = '[arms.without]\n[arms.with]\noverlay = "arms/with"\n'
+    study.write("study.toml", f'name = "notes"\n{agent}{arms}{"".join(notes)}')
+    assert study("plan", "--json").json["reach"] == (
+        "With 1 task, this study cannot be expected to show what any rule does, or any change in "
+        "tokens."
+    )
+    study.write("study.toml", f'name = "cheaper"\n{cheaper}{agent}')
+    planned = study("plan", "--json").json["power"]
+    assert [row["hypothesis"] for row in planned] == ["good-enough", "saves"]
