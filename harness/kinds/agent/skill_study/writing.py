@@ -73,6 +73,7 @@ tags = ["work"]
 
 [[hypotheses]]
 name = "skill-helps"
+claim = "The work meets more of its statements with the skill than without it"
 label = "{label}"
 measure = "criteria_met.score"
 compare = ["with", "without"]
@@ -83,6 +84,7 @@ pool = true
 
 [[hypotheses]]
 name = "skill-costs"
+claim = "The skill changes how many tokens the work takes"
 measure = "tokens"
 compare = ["with", "without"]
 blocks = ["work"]
