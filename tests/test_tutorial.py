@@ -3,11 +3,7 @@
 After a change to those messages, `PYTHONPATH=tests python tests/test_tutorial.py` prints the lot.
 """
 
-import doctest
-import os
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,9 +11,9 @@ import pytest
 
 from releases import ROOT
 from studies import Study
+from transcripts import followed
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
-STEPS = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ |```).*\n)*)", PAGE)
 MISCOUNTED = {"strawberry", "mississippi", "divisibility", "referrer", "beekeeper", "onomatopoeia"}
 
 
@@ -33,27 +29,21 @@ def model(seen):
 
 
 def follow(folder):
-    """What each command prints."""
     study = Study(folder / "study")
     for name, text in re.findall(r"(?s)\n`([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE):
         study.write(name, text)
-    script = "exec 2>&1\n" + "".join(f"{command}\nprintf '\\0'\n" for command, _ in STEPS)
     with study.live(model) as service:
-        path = f"{Path(sys.executable).parent}{os.pathsep}{study.env['PATH']}"
-        env = study.env | {"PATH": path}
-        printed = subprocess.check_output(["sh", "-c", script], cwd=study.root, env=env, text=True)
+        steps = followed(PAGE, study)
     assert f"in {len(service.requests)} short calls" in PAGE
-    return [re.sub(r"(?m) +$", "", each) for each in printed.split("\0")[:-1]]
+    return steps
 
 
 @pytest.mark.cli
 def test_the_tutorial_goes_from_an_empty_folder_to_a_verified_result(tmp_path):
-    matches = doctest.OutputChecker().check_output
-    for (command, shown), printed in zip(STEPS, follow(tmp_path), strict=True):
-        assert matches(shown, printed, doctest.ELLIPSIS), f"$ {command}\n{printed}"
+    for step in follow(tmp_path):
+        assert step.is_as_shown(), str(step)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for (command, _), printed in zip(STEPS, follow(Path(scratch) / "it"), strict=True):
-            print(f"$ {command}\n{printed}", end="")
+        print(*follow(Path(scratch) / "it"), sep="")
