@@ -5,7 +5,7 @@ import hashlib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 FORMAT = 3
 """The version of the record format that this release writes. It reads every earlier one."""
 CHECKS = 3
