@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tomllib
+from pathlib import Path
 
 from measuring import CLAUDE, HARNESS, cost, environ, medians, new_folder, show
 
@@ -70,7 +71,10 @@ def grading(scratch):
     (study / "study.py").write_text(SCRIPT)
     show("harness tasks setup", cost([HARNESS, "tasks", "setup"], study, env))
     cost([HARNESS, "rehearse", "--no-cli", "--out", record], study, env)
-    show("the tests in a cold checkout, once", cost(["sh", "-c", agent["test"]], checkout, env))
+    # The checkout's cache starts as a copy, which saves compiling the standard library again.
+    (warm,) = Path(env["HOME"]).glob(".cache/trial-harness/installed/*/home/.cache/go-build")
+    env["GOCACHE"] = str(shutil.copytree(warm, scratch / "go-build"))
+    cost(["sh", "-c", agent["test"]], checkout, env)
     loop = f"for _ in $(seq {ATTEMPTS}); do {EDIT}; {agent['test']}; done"
     bare, ours = medians(
         lambda: cost(["sh", "-ec", loop], checkout, env),

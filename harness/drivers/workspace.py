@@ -37,6 +37,8 @@ _AS_FOR_THE_GRADER = (
     "unset BASH_ENV ZDOTDIR NO_COLOR NODE_EXTRA_CA_CERTS"
     " $(awk 'BEGIN { for (name in ENVIRON) if (tolower(name) ~ /proxy/) print name }')",
     'export HARNESS_SANDBOX_EXIT="$proxy"; unset proxy',
+    "unset LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME",
+    "export LANG=C.UTF-8",
 )
 
 # The end of its input with no line means that the harness died, and its CLI is being killed.

@@ -29,7 +29,7 @@ PYTHON = {
     """,
     "src/calc/__init__.py": f"def add(first, second):\n    return {BROKEN}\n",
     "tests/test_surroundings.py": """
-        import asyncio, http.server, importlib.metadata, threading, urllib.request
+        import asyncio, http.server, importlib.metadata, os, threading, urllib.request
 
         def test_thread():
             assert asyncio.run(asyncio.to_thread(int, "1")) == 1
@@ -40,7 +40,8 @@ PYTHON = {
             threading.Thread(target=server.handle_request, daemon=True).start()
             assert urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/").status == 200
 
-        def test_version():
+        def test_locale_and_version():
+            assert os.environ["LANG"] == "C.UTF-8" and "LC_ALL" not in os.environ
             assert importlib.metadata.version("calc") == "1.0"
     """,
 }
