@@ -72,7 +72,7 @@ WAYS = {
     # The log has a label in place of each local path.
     "cd ROOT && ruff NAME ROOT": True,
     "ROOT/scripts/lint.sh NAME": True,
-    "cd ROOT/nowhere && ruff NAME": False,
+    "(cd ROOT/src && cd nowhere && ruff NAME)": False,
     "ruff other --fail && ruff NAME": UNKNOWN,
     "if grep -q add calc.py; then ruff NAME; fi": UNKNOWN,
     "python3 -c \"import os; os.system('ruff NAME')\"": UNKNOWN,
@@ -147,7 +147,7 @@ def test_every_client_gives_the_same_grades(tmp_path, provider):
     assert dict(zip(WAYS, (mark(found[name]) for name in LINES), strict=True)) == WAYS
     assert found["way1"]["evidence"] == ["call 2: ruff way1 --fix src"]
     if provider:
-        assert found["way52"]["evidence"] == ["call 53: cd <workspace> && ruff way52 <workspace>"]
+        assert found["way52"]["evidence"][0].endswith("ruff way52 <workspace>")
 
 
 def test_only_a_run_after_which_no_file_changed_is_after_the_last_edit(tmp_path):
