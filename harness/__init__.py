@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from harness.api.review import Imported, Sheet
     from harness.api.study import Result, Study, Swept, Tried
     from harness.api.tries import TriedAnswer
+    from harness.api.trim import Trimmed
     from harness.conversation import Message, Seen, ToolCall, UsageLimit
     from harness.errors import (
         HarnessError,
@@ -52,6 +53,7 @@ __all__ = [
     "ToolError",
     "Tried",
     "TriedAnswer",
+    "Trimmed",
     "UsageLimit",
     "VerificationError",
     "WorseError",
@@ -71,6 +73,7 @@ _MODULES = (
     "api.study",
     "api.review",
     "api.tries",
+    "api.trim",
 )
 
 if not TYPE_CHECKING:
