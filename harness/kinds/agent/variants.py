@@ -9,7 +9,8 @@ second way, from a file that is not split, and the freeze looks for that.
 """
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from harness.drivers.skills import skill_name
@@ -20,6 +21,8 @@ from harness.study.design import Design
 from harness.study.grid import Trial
 from harness.study.overlay import Overlay, is_within
 from harness.study.variants import is_variant
+
+_BLANK = re.compile(rb"(?:\xef\xbb\xbf|\s|<!--.*?-->)*+", re.DOTALL)
 
 
 def as_overlay(folder: str, tree: Tree) -> Overlay:
@@ -42,7 +45,24 @@ def as_drawn(start: Tree, design: Design, trial: Trial) -> Tree:
     kept = {p: file for p, file in start.items() if not any(is_within(p, each) for each in gone)}
     for path in map(whole.inner, variant.files.keys() & set(design.ablation.files)):
         kept[path] = kept[path]._replace(data=variant.files[f"{whole.folder}/{path}"])
-    return kept
+    return _without_fallback(kept, {*map(whole.inner, design.ablation.files)}, design)
+
+
+def _without_fallback(files: Tree, split: Collection[str], design: Design) -> Tree:
+    """A CLI passes over notes that are blank, and reads other ones, which no other variant has.
+
+    So if there are any others, blank notes get a heading with no words.
+    """
+    instructions = design.registry.client_files._replace(skills=())
+    notes = {p: f for p, f in files.items() if p in split or is_read_by(instructions, p)}
+    blank = [path for path, file in notes.items() if _BLANK.fullmatch(file.data)]
+    if all(path in blank or file.mode == LINK for path, file in notes.items()):
+        return files
+    return files | {
+        path: files[path]._replace(data=files[path].data + b"#\n")
+        for path in blank
+        if path in split
+    }
 
 
 def whole_guidance(
