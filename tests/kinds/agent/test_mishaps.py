@@ -21,13 +21,15 @@ from tasks import RUN_TESTS, agent_study
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it mounts")]
 
 MEND = "sed -i 's/-/+/' calc.py"
-# The agent's work, and the tests of that work, each take a moment and say when they have begun.
+# The agent's work, and the tests of that work, each leave a sign and wait until it is taken away.
+SLOW_WORK = f"touch begun; while [ -e begun ]; do sleep 0.1; done; {MEND}"
 SLOW_TESTS = f"""
-import time
+import os, time
 if "# by the agent" in open("calc.py").read():
-    open("grading", "w").close()
     began = time.monotonic()
-    time.sleep(0.5)
+    open("grading", "w").close()
+    while os.path.exists("grading"):
+        time.sleep(0.1)
     assert time.monotonic() - began < 4, "the runner's own limit"
 {RUN_TESTS}"""
 
@@ -44,19 +46,28 @@ def one_trial(tmp_path, provider=CLAUDE):
     return study.configure(f'providers = ["{provider}"]')
 
 
-def stop_everything(process, seconds):
+def pause_at(sign, folder, process, seconds):
+    """Stop the process and all below it when the sign appears, then let them go on."""
+    wait_for(lambda: list(folder.glob(sign)), 120)
     pids = [process.pid, *map(int, descendants(process.pid))]
     for number, wait in ((signal.SIGSTOP, seconds), (signal.SIGCONT, 0)):
         for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
         time.sleep(wait)
+    take_away(sign, folder)
+
+
+def take_away(sign, folder):
+    with suppress(FileNotFoundError):
+        for path in folder.glob(sign):
+            path.unlink()
 
 
 def test_time_asleep_in_a_call_or_in_grading_is_not_the_agent_s(tmp_path, temporary):
     study = one_trial(tmp_path).write("tasks/add/tests/run_tests.py", SLOW_TESTS)
     limits = "[limits]\ntimeout_seconds = 5\n[agent]\ntest_timeout_seconds = 5"
-    command = f"touch begun; sleep 1; {MEND}; echo '# by the agent' >> calc.py"
+    command = f"{SLOW_WORK}; echo '# by the agent' >> calc.py"
     study.edit("study.toml", "[agent]", limits).script(f"""
         if len(seen.messages) == 1:
             return harness.ToolCall("shell", dict(command={command!r}))
@@ -65,12 +76,29 @@ def test_time_asleep_in_a_call_or_in_grading_is_not_the_agent_s(tmp_path, tempor
     study.stage().env["TMPDIR"] = str(temporary)
     with study.start(*study.sweep_arguments()) as sweep:
         for sign in ("*/work/begun", "*/grading"):
-            wait_for(lambda sign=sign: list(temporary.glob(sign)), 60)
-            stop_everything(sweep, 5.5)
+            pause_at(sign, temporary, sweep, 5.5)
+        while sweep.poll() is None:  # the tests are run again
+            take_away("*/grading", temporary)
+            time.sleep(0.1)
         sweep.communicate()
     (receipt,) = study.receipts()
     assert (receipt["status"], receipt["flags"]) == ("accepted", ["paused"])
     assert receipt["checks"]["tests"]["passed"] and receipt["timings"]["elapsed_ms"] < 5000
+
+
+@pytest.mark.cli
+def test_a_real_cli_goes_on_after_a_pause_longer_than_its_limit(tmp_path, temporary):
+    study, limit = one_trial(tmp_path, CODEX), 15
+    study.edit("study.toml", "[agent]", f"[limits]\ntimeout_seconds = {limit}\n[agent]").freeze()
+    steps = [shell(SLOW_WORK)]
+    with study.live(lambda seen: steps.pop() if steps else "Done."):
+        study.env["TMPDIR"] = str(temporary)
+        with study.start(*study.sweep_arguments()) as sweep:
+            pause_at("*/work/begun", temporary, sweep, limit + 1)
+            sweep.communicate()
+    (receipt,) = study.receipts()
+    assert (receipt["status"], receipt["flags"]) == ("accepted", ["paused"])
+    assert receipt["checks"]["tests"]["passed"]
 
 
 def sweep_on_a_disk_of(megabytes, study, folder):

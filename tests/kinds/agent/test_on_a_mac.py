@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from histories import ADD, MENDED, TEST_ADD, empty_study, repository
 
 from harness.kinds.agent import letter_case
 from harness.kinds.agent.sandbox import Sandbox
@@ -64,6 +65,15 @@ def test_names_that_differ_only_in_case_leave_a_task_out_or_refuse_its_call(stud
     monkeypatch.setattr(letter_case, "disk_ignores_case", lambda: True)
     refusal = study.run(CLAUDE, "twins", "--arm", "with", expect=3).err
     assert "case-sensitive volume" in " ".join(refusal.split()) and not study.attempts()
+
+
+@pytest.mark.slow
+def test_such_a_commit_makes_no_task(tmp_path, monkeypatch):
+    monkeypatch.setattr(letter_case, "disk_ignores_case", lambda: True)
+    start = "Start", ADD | {"README": "", "readme": ""}
+    repository(clone := tmp_path / "clone", start, ("Make add give the sum", MENDED | TEST_ADD))
+    said = empty_study(tmp_path / "study")("tasks", "from-git", clone).text
+    assert "1  have two files whose names this disk cannot tell apart" in said
 
 
 def test_a_hidden_test_overwrites_the_agent_s_file_of_nearly_its_name(monkeypatch):
