@@ -69,7 +69,7 @@ class AgentSection(Section):
 
     def tables(self) -> dict[str, list[Line]]:
         lines = [
-            Line(cell, {"skill": name, **vars(use)})
+            Line(cell, {"skill": name, "used": f"{use.used:,} of {use.offered:,}"})
             for cell in self.figures.cells
             for name, use in cell.skills.items()
             if not self._triggering.covers(cell, name)

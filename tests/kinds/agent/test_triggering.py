@@ -80,6 +80,7 @@ def test_the_terminal_gives_the_rates_and_the_prompts_that_missed(rehearsal):
         "notes should not 25.0% (1/4)",
         r"trigger-3 not loaded in 1 of 1 <b>forget</b> \x1b[2J it",
         "trigger-4 wrongly loaded in 1 of 1 load wrongly",
+        "block work claude-subscription with notes 1 of 1",
     ):
         assert any(wanted in line for line in lines), wanted
 
