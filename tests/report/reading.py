@@ -1,7 +1,8 @@
 """Reading a report page in a browser, as a person would."""
 
 import re
-from itertools import combinations
+from itertools import islice, takewhile
+from operator import itemgetter
 
 import pypdfium2
 
@@ -44,17 +45,20 @@ def in_view(locator):
 
 
 def printed(page):
-    """Return the text of the page on A4, without spaces, and each piece that lies over another."""
+    """Return the text of the page on A4, without spaces, and each letter that lies over another."""
     text, overprinted = "", []
     for sheet in pypdfium2.PdfDocument(page.pdf(format="A4")):
         letters = sheet.get_textpage()
         text += "".join(letters.get_text_range().split())
-        boxes = [letters.get_rect(n) for n in range(letters.count_rects())]
-        for one, other in combinations(boxes, 2):
-            width = min(one[2], other[2]) - max(one[0], other[0])
-            height = min(one[3], other[3]) - max(one[1], other[1])
-            if width > 10 and height > 3:
-                overprinted.append(letters.get_text_bounded(*one))
+        boxes = sorted(
+            (letters.get_rect(n) for n in range(letters.count_rects())), key=itemgetter(0)
+        )
+        for n, (left, bottom, right, top) in enumerate(boxes):
+            beside = takewhile(
+                lambda other, end=right: other[0] < end - 1, islice(boxes, n + 1, None)
+            )
+            if any(min(top, other[3]) - max(bottom, other[1]) > 1 for other in beside):
+                overprinted.append(letters.get_text_bounded(left, bottom, right, top))
     return text, overprinted
 
 
