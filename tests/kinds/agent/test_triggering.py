@@ -35,7 +35,7 @@ commands = ["ls -a"] if "late" in asked else []
 if "load" in asked or "Write" in asked:
     commands.append(read)
 if "load" in asked or "loop" in asked:
-    commands += ["echo working"] * 20
+    commands += ["sleep 8" if "load" in asked else "echo working"] * 20
 if commands[len(outputs) :]:
     return harness.ToolCall("shell", {"command": commands[len(outputs)]})
 return "Behold, by the release-notes skill." if "Behold" in "".join(outputs) else "Here."
@@ -147,5 +147,6 @@ def test_another_tool_first_is_no_miss_through_either_cli(study):
     study.env |= cli_environ()
     study("rehearse", "--case", "trigger-2", "--out", out.root)
     for provider in (CLAUDE, CODEX):
-        assert calls(out, provider) == {("trigger-2", "with"): (2, True)}
+        # A script answers at once, so a CLI may begin one more call before it is stopped.
+        assert calls(out, provider)["trigger-2", "with"] in ((2, True), (3, True))
         assert out.receipts(provider)[0]["checks"]["loads-when-it-should"]["passed"] is True
