@@ -59,4 +59,5 @@ def publish(
     if as_json:
         print_json({"mode": record.frozen.mode, "page": str(out)})
     else:
-        say(f"{REHEARSAL} " * (record.frozen.mode == "rehearsal") + f"Wrote {out}")
+        notice = f"{REHEARSAL} " if record.frozen.mode == "rehearsal" else ""
+        say(f"{notice}Wrote {out}")

@@ -141,7 +141,7 @@ def render(
 
     written = filled(study, template, check)
     if check and not as_json:
-        rehearsal = f"{REHEARSAL}\n\n" * (written.mode == "rehearsal")
+        rehearsal = f"{REHEARSAL}\n\n" if written.mode == "rehearsal" else ""
         say(f"{rehearsal}{check} is what the record gives.")
     else:
         _print_text(written, as_json)

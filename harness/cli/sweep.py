@@ -65,8 +65,9 @@ def list_work(record: "Record", work: Sequence["Work"], options: "Options", as_j
         return
     for each in due:
         say(f"{each.provider}/{each.id}")
-    cost = f", which {describe_cost(billed_by_api(record.frozen, due))}"
-    cost *= record.frozen.mode == "live"
+    cost = ""
+    if record.frozen.mode == "live":
+        cost = f", which {describe_cost(billed_by_api(record.frozen, due))}"
     step = f"To go ahead{cost}, add: --run --manifest-sha256 {record.frozen.sha256}"
     warn(f"Still to make: {plural(len(due), 'call')}. {step}" if due else "No call is due.")
     _warn_of_pilots(due)

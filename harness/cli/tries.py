@@ -147,7 +147,8 @@ def _said(answer: "TriedAnswer") -> str:
     turns = answer.transcript["turns"] if answer.transcript and answer.changes is None else []
     lines = []
     for number, turn in enumerate(turns):
-        lines += [f"To the model: {turn['prompt']}"] * bool(number)
+        if number:
+            lines.append(f"To the model: {turn['prompt']}")
         lines += (f"Tool call: {call['name']} {call['arguments']}" for call in turn["calls"])
         lines.append(f"Model: {turn['reply'] or ''}")
     return "\n\n".join(lines) or answer.text or ""

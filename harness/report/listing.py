@@ -26,7 +26,7 @@ from harness.report.grades import NOT_LOST, Label, Labels, failed_checks, standi
 from harness.report.groups import groups
 from harness.report.report import Report
 from harness.report.rules import rule_contrasts
-from harness.report.section import Aside, Passage, Shown, last_attempt, place_of
+from harness.report.section import Aside, Passage, TrialView, last_attempt, place_of
 from harness.report.wording import as_lines, grade_word, plural
 from harness.study.grid import Key
 
@@ -49,7 +49,7 @@ class Entry:
     asked: list[Passage]
     got: list[Passage]
     attempts: str
-    shown: Shown
+    shown: TrialView
 
 
 def whole_rows(report: Report) -> list[TrialRow]:
@@ -128,7 +128,7 @@ class _Reader:
     def entry(self, row: TrialRow, alone: bool = False) -> Entry:
         """`alone` leaves out all that its kind would add."""
         by_kind = (section.show(row) for section in self._sections if not alone)
-        shown = next((each for each in by_kind if each is not None), Shown())
+        shown = next((each for each in by_kind if each is not None), TrialView())
         attempt, overall = last_attempt(self._record, row), self._grades.overall(row)
         answer = (attempt.answer() if attempt else None) or {"text": ""}
         prompts = self._prompts(row.earlier[0] if row.earlier else row)

@@ -331,10 +331,10 @@ class _Study:
 
     def measures(self) -> Iterator[str]:
         for each in (measure for part in wording.leading(self._summary) for measure in part):
-            late = " (post hoc)" * bool(each.post_hoc)
+            late = " (post hoc)" if each.post_hoc else ""
             # Only its answers can tell whether the study's own check gives scores.
             unsure = each.kind == "rate" and each.check in self._design.code_checks
-            score = " If the check gives scores, their mean is taken." * unsure
+            score = " If the check gives scores, their mean is taken." if unsure else ""
             yield f"{each.name}{late}: {wording.definition(each, self._report.noun)}{score}"
 
     def counting(self) -> Iterator[str]:
@@ -382,9 +382,9 @@ class _Study:
             *(f"{n:,} {k}" for k, n in rest.items() if n),
         ]
         whole = plural(trials.planned, "planned trial")
-        among = ["each call of a chain"] * bool(self._design.hops) + ["controls"] * bool(
-            self._summary.controls
-        )
+        among = ["each call of a chain"] if self._design.hops else []
+        if self._summary.controls:
+            among.append("controls")
         whole += f" (with {_listed(among)})" if among else ""
         yield f"The record has {whole}: {_listed(counts)}."
         if ran:

@@ -31,7 +31,7 @@ class Aside(str):
     """A passage's text that is folded away if it is long, such as a prompt."""
 
 
-class Shown(NamedTuple):
+class TrialView(NamedTuple):
     """What a kind has to show of one trial, in the comparison or as an excerpt."""
 
     asked: Sequence[Passage] = ()
@@ -88,7 +88,7 @@ class Section:
         """For the terminal, by title, if it has figures."""
         return {}
 
-    def show(self, row: TrialRow) -> Shown | None:
+    def show(self, row: TrialRow) -> TrialView | None:
         """None for a trial that is not of its kind."""
         return None
 

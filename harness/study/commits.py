@@ -80,9 +80,10 @@ def _match_source(clone: Path, source: Source, design: Design, key: str) -> None
             raise InputError(f"{key}.files: there is no file {path} in commit {commit[:12]}")
         if committed != design.inputs[file]:
             endings = same_but_for_line_endings(committed, design.inputs[file])
+            how = " in its line endings" if endings else ""
             raise InputError(
-                f"{file}: it differs{' in its line endings' * endings} from {path} in commit "
-                f"{commit[:12]} of {source.repository}; copy it again"
+                f"{file}: it differs{how} from {path} in commit {commit[:12]} of "
+                f"{source.repository}; copy it again"
             )
 
 

@@ -11,8 +11,8 @@ from contextlib import chdir
 from pathlib import Path
 
 import pytest
-from ablated import metered
 
+from ablated import metered
 from releases import ROOT
 from studies import CLAUDE, harness
 from tasks import AgentStudy

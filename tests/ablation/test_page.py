@@ -1,9 +1,9 @@
 """An ablation on the page, and on one that is published."""
 
 import pytest
-from ablated import PARTS, ablated_study
 from report.reading import cut_off, shown
 
+from ablated import PARTS, ablated_study
 from browser import chromium, opened
 
 pytestmark = pytest.mark.browser

@@ -5,11 +5,11 @@ import json
 import math
 
 import pytest
-from ablated import OPENING, PARTS, ablated_study, effects, findings
 from scipy import stats
 
 import harness as api
 
+from ablated import OPENING, PARTS, ablated_study, effects, findings
 from studies import CLAUDE, CODEX, Study, harness
 
 FOUND = {("Working", "right"): "raises", ("Padding", "length"): "raises"}

@@ -4,10 +4,10 @@ import json
 import shutil
 
 import pytest
-from ablated import OPENING, PARTS, ablated_study, effects
 
 import harness as api
 
+from ablated import OPENING, PARTS, ablated_study, effects
 from studies import CLAUDE, CODEX, Study
 
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 import typer.main
-from command_list import PAGE, command_list
 
 from harness.cli.app import app
 
+from command_list import PAGE, command_list
 from studies import harness
 
 

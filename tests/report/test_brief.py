@@ -4,12 +4,12 @@ import re
 from html import unescape
 
 import pytest
-from ablated import metered
 from markdown_it import MarkdownIt
 from report.reading import cases, cut_off, level, miscounts
 
 from harness.report.markdown import as_code, as_comment
 
+from ablated import metered
 from studies import CLAUDE, Study
 from tasks import AgentStudy
 

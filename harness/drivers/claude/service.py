@@ -62,7 +62,9 @@ class ClaudeService(wire.Service):
         for _ in range(2):  # the billing line, then the vendor's one-line preamble
             if system and system[0].startswith(_PREAMBLE) and "\n" not in system[0]:
                 del system[0]
-        tools = self.study_tools(body) + [SHELL] * (SHELL_TOOL in self.offered(body))
+        tools = self.study_tools(body)
+        if SHELL_TOOL in self.offered(body):
+            tools.append(SHELL)
         schemas = (t["input_schema"] for t in body.get("tools", []) if t.get("name") == FORMATTER)
         return seen(provider, "".join(system), _messages(body), tools, next(schemas, None))
 

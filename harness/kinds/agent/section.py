@@ -14,7 +14,7 @@ from harness.kinds.agent.tasks import frozen_tasks
 from harness.kinds.agent.triggering import TriggerCell, Triggering
 from harness.record.attempt import CHANGES, Attempt
 from harness.record.changes import read_changes
-from harness.report.section import Line, Member, Section, Shown, last_attempt, render
+from harness.report.section import Line, Member, Section, TrialView, last_attempt, render
 from harness.reviewing.diffs import ON_THE_REPORT, diff_html, diff_style
 from harness.study.grade import Grade
 
@@ -82,7 +82,7 @@ class AgentSection(Section):
     def groups(self) -> list[Member]:
         return [*self._triggering.groups(), *self._conduct.groups()]
 
-    def show(self, row: TrialRow) -> Shown | None:
+    def show(self, row: TrialRow) -> TrialView | None:
         if not self.record.frozen.source(row.trial).kind(Agent):
             return None
         attempt = last_attempt(self.record, row)
@@ -103,7 +103,7 @@ class AgentSection(Section):
             cut=partial(_cut, longest),
         )
         replies = [("Last message", turn.reply) for turn in transcript.turns] if transcript else []
-        return Shown(
+        return TrialView(
             answer=[("", html), *replies] if attempt else (),
             gist=", ".join([*(name for name, _ in work.get("unmet", ())), *named]),
             filters={"skill": skills},

@@ -12,7 +12,7 @@ from harness.canonical import Json
 from harness.kinds.chain import WORD_LIMIT_CHECK, Chain
 from harness.record.record import Record
 from harness.record.status import FAILS, Flag
-from harness.report.section import Member, Passage, Section, Shown, render
+from harness.report.section import Member, Passage, Section, TrialView, render
 from harness.report.wording import plural
 from harness.reviewing.packets import PhaseReview, plans
 from harness.reviewing.verdicts import by_trial, every_outcome
@@ -120,7 +120,7 @@ class ChainSection(Section):
                 return []
         return [(fact, history) for fact, *history in zip(facts, *by_hop, strict=True)]
 
-    def show(self, row: TrialRow) -> Shown | None:
+    def show(self, row: TrialRow) -> TrialView | None:
         source = self.record.frozen.source(row.trial)
         if not (chain := source.kind(Chain)):
             return None
@@ -136,7 +136,7 @@ class ChainSection(Section):
             is_over = hop["limit"] and hop["words"] > hop["limit"]
             over = f": {hop['words']:,} words, over the limit of {hop['limit']}" if is_over else ""
             passages.append((f"Hop {hop['hop']}{over}", hop["text"] or "No answer."))
-        return Shown(
+        return TrialView(
             [("Source", chain.source_text(source, row.trial))],
             passages,
             gist=_gist(len(facts), sure, lost) if facts else None,

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 from harness.analysis.rows import TrialRow
 from harness.kinds.dialogue import Dialogue
 from harness.record.transcript import Exchange
-from harness.report.section import Aside, Passage, Section, Shown, last_attempt
+from harness.report.section import Aside, Passage, Section, TrialView, last_attempt
 from harness.report.wording import as_lines
 
 
 class DialogueSection(Section):
-    def show(self, row: TrialRow) -> Shown | None:
+    def show(self, row: TrialRow) -> TrialView | None:
         if not self.record.frozen.source(row.trial).kind(Dialogue):
             return None
         attempt = last_attempt(self.record, row)
         transcript = attempt.transcript() if attempt else None
         turns = list(_passages(transcript.turns)) if transcript else []
         outcome = row.result.outcome if row.result else None
-        return Shown(answer=turns, ending=outcome, gist="" if outcome else None)
+        return TrialView(answer=turns, ending=outcome, gist="" if outcome else None)
 
 
 def _passages(turns: Sequence[Exchange]) -> Iterator[Passage]:

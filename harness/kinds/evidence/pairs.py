@@ -202,4 +202,6 @@ def _departures(quote: str, passage: str) -> list[Piece]:
         Piece("".join(text for text, _ in run), "departs" if departs else "")
         for departs, run in groupby(parts, key=itemgetter(1))
     ]
-    return [piece for piece in pieces if piece.text] + [Piece("\u2026")] * (len(quote) > _LONGEST)
+    if len(quote) > _LONGEST:
+        pieces.append(Piece("\u2026"))
+    return [piece for piece in pieces if piece.text]

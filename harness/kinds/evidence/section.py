@@ -18,7 +18,7 @@ from harness.record.ledger import pairs
 from harness.record.record import Record
 from harness.record.status import Status
 from harness.report.calls import counted
-from harness.report.section import Aside, Line, Member, Section, Shown, render
+from harness.report.section import Aside, Line, Member, Section, TrialView, render
 from harness.report.wording import groups as titles
 from harness.reviewing.asking import MOST_ASKS
 from harness.study.grade import Grade
@@ -87,19 +87,21 @@ class EvidenceSection(Section):
         ]
         return {"What the evidence check caught": lines}
 
-    def show(self, row: TrialRow) -> Shown | None:
+    def show(self, row: TrialRow) -> TrialView | None:
         if row.trial.id not in self._trials:
             return None
         view = pair_view(self._found, [row.trial])
         [side] = view["sides"]
         asked = [("", self._render("evidence_question.html", pair=view))]
         if side["status"] != Status.ACCEPTED:
-            return Shown(asked)
-        codes = ["warning: " * (tone == "warn") + code for code, tone in side["codes"].items()]
+            return TrialView(asked)
+        codes = [
+            f"warning: {code}" if tone == "warn" else code for code, tone in side["codes"].items()
+        ]
         written = ((row.result and row.result.answer()) or {"text": ""})["text"]
         checks = self.record.frozen.source(row.trial).config.checks
         citations = [each for claim in side["claims"] for each in claim["citations"]]
-        return Shown(
+        return TrialView(
             asked,
             [
                 ("", self._render("evidence_answer.html", side=side)),

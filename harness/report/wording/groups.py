@@ -60,7 +60,7 @@ def side_call(provider: str, status: str) -> str:
 
 
 def judged(provider: str, failed: bool = False) -> str:
-    return f"Judged by {provider}" + ", who gave no verdict" * failed
+    return f"Judged by {provider}, who gave no verdict" if failed else f"Judged by {provider}"
 
 
 def attempted(provider: str, status: str) -> str:

@@ -119,7 +119,8 @@ def left_out(cell: Figure) -> list[Count]:
 
 
 def gaps(cell: Figure) -> str:
-    return ", ".join(left_out(cell)) + "; the slowest calls are left out" * lacks_the_slowest(cell)
+    slowest = "; the slowest calls are left out" if lacks_the_slowest(cell) else ""
+    return ", ".join(left_out(cell)) + slowest
 
 
 def lacks_the_slowest(cell: Figure) -> bool:

@@ -38,4 +38,6 @@ def _unwrapped(font: re.Match[str]) -> str:
     )
     inner = font[1]
     runs_on = after.isalpha() or (after.isdigit() and inner[-1:].islower())
-    return " " * before.isalpha() + inner + " " * (inner[-1:].isalpha() and runs_on)
+    opening = " " if before.isalpha() else ""
+    closing = " " if inner[-1:].isalpha() and runs_on else ""
+    return opening + inner + closing

@@ -1,10 +1,10 @@
 """`harness tasks draft`, with a scripted model."""
 
 import pytest
-from histories import ADD, MENDED, TEST_ADD, mined, task_named
 
 from harness.api.registry import open_frozen
 
+from histories import ADD, MENDED, TEST_ADD, mined, task_named
 from studies import CLAUDE
 
 pytestmark = pytest.mark.slow

@@ -1,7 +1,6 @@
 """What hidden tests need that only the solution has, in several languages. No test is run."""
 
 import pytest
-from histories import changed
 
 from harness.kinds.agent.arms import Arms
 from harness.kinds.agent.fairness.change import Change
@@ -12,6 +11,8 @@ from harness.kinds.agent.fairness.needs import Needs
 from harness.kinds.agent.mining.messages import request_from, with_points
 from harness.kinds.agent.tasks import Task
 from harness.study.config import Arm
+
+from histories import changed
 
 
 def task_of(suffix, solution, test, before=""):

@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from histories import ADD, MENDED, TEST_ADD, by_hand, empty_study, git, graded, link
 
 from harness.api.registry import open_frozen
 from harness.kinds.agent.trees import RUNNABLE, File
 
+from histories import ADD, MENDED, TEST_ADD, by_hand, empty_study, git, graded, link
 from studies import CLAUDE, cli_environ
 from tasks import FIXED
 

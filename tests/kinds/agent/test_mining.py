@@ -4,6 +4,11 @@ import os
 import random
 
 import pytest
+
+from harness.api.registry import open_frozen
+from harness.kinds.agent.tasks import starting_files
+from harness.kinds.agent.trees import PLAIN, RUNNABLE, File
+
 from histories import (
     ADD,
     MENDED,
@@ -16,10 +21,6 @@ from histories import (
     repository,
     task_named,
 )
-
-from harness.api.registry import open_frozen
-from harness.kinds.agent.tasks import starting_files
-from harness.kinds.agent.trees import PLAIN, RUNNABLE, File
 
 pytestmark = pytest.mark.slow
 

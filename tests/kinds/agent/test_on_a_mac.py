@@ -4,12 +4,12 @@ import json
 import sys
 
 import pytest
-from histories import ADD, MENDED, TEST_ADD, empty_study, repository
 
 from harness.kinds.agent import letter_case
 from harness.kinds.agent.sandbox import Sandbox
 from harness.kinds.agent.toolchains import Toolchains
 
+from histories import ADD, MENDED, TEST_ADD, empty_study, repository
 from studies import CLAUDE
 from tasks import add_task
 

@@ -3,9 +3,10 @@
 import shutil
 
 import pytest
-from histories import ADD, AGENT, MENDED, TEST_ADD, by_hand, graded
 
 from harness.kinds.agent.trees import RUNNABLE, File
+
+from histories import ADD, AGENT, MENDED, TEST_ADD, by_hand, graded
 
 pytestmark = pytest.mark.slow
 

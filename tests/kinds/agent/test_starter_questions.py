@@ -4,11 +4,12 @@ import re
 import tomllib
 
 import pytest
-from histories import ADD, AGENT, MENDED, TEST_ADD, empty_study, repository
 
 from harness.kinds.agent.conduct.ran import is_run_of, wanted_words
 from harness.kinds.agent.shell.tracing import trace
 from harness.kinds.agent.starter.named_commands import named_commands
+
+from histories import ADD, AGENT, MENDED, TEST_ADD, empty_study, repository
 
 SPELLINGS = {
     "uv run --frozen ruff check . --fix": "ruff check",
