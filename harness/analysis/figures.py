@@ -1,4 +1,7 @@
-"""The figure that a measure's observations give, with its interval and all that it leaves out."""
+"""The figure that a measure's observations give, with its interval and all that it leaves out.
+
+The kinds' sections name these types, and `status` reads those, so scipy is imported only for use.
+"""
 
 import itertools
 import math
@@ -6,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import ne
+from typing import TYPE_CHECKING
 
-from harness.analysis import statistics
 from harness.analysis.measures import (
     AWAITING,
     BESIDE_THE_POINT,
@@ -20,6 +23,9 @@ from harness.analysis.method import CURRENT, Method
 from harness.analysis.rows import PENDING
 from harness.study.hypotheses import Unit
 from harness.study.scope import Counting
+
+if TYPE_CHECKING:
+    from harness.analysis.statistics import Estimate
 
 
 @dataclass(frozen=True)
@@ -75,13 +81,17 @@ class Corrected(Interval):
 
 def estimate(
     values: Sequence[float], defined: Definition, method: Method, confidence: float = 0.95
-) -> statistics.Estimate:
+) -> "Estimate":
+    from harness.analysis import statistics
+
     return (method.shares if defined.bounded else statistics.mean)(values, confidence)
 
 
 def corrected(
     by_models: Values, labelled: Values, floor: int = 0, confidence: float = 0.95
 ) -> Corrected | None:
+    from harness.analysis import statistics
+
     pairs = [(label, by_models[unit]) for unit, label in labelled.items() if unit in by_models]
     if len(pairs) < 3:
         return None

@@ -54,6 +54,7 @@ lenient = { client = "claude" }
 [review]
 reviewers = ["strict", "lenient"]
 sample = %s
+show = []
 items = [{ name = "sound", question = "Is it sound?" }]
 """
 JOINT = '[[measures]]\nname = "joint"\nall_of = ["correct", "sound"]'

@@ -60,7 +60,7 @@ def test_a_replication_is_the_latest_design_afresh_and_names_its_original(study,
     about = {
         key: first[key] for key in ("name", "manifest_sha256", "design_sha256", "ledger_sha256")
     }
-    assert second["replicates"] == manifest(copy)["replicates"] == about
+    assert second["replicates"] == manifest(copy)["replicates"] == about | {"new_models": {}}
     assert "with the same design" in page(copy)
     copy.write("system.md", "Other.").amend()("--report", "--supersede")
     assert "no longer the same" in page(copy)

@@ -1,6 +1,8 @@
-"""Parallel calls whose login has expired all answer, and leave the user logged in.
+"""Parallel calls whose login has expired leave the user logged in.
 
-A refresh token works only once, and Codex takes no lock before it spends one.
+A refresh token works only once, and Codex takes no lock before it spends one. So a call whose
+refresh comes second answers only if the first has saved its token by then. If not, it must say that
+the login was lost, which is what makes a sweep redo it.
 """
 
 import json
@@ -59,10 +61,16 @@ def test_parallel_calls_survive_a_refresh(tmp_path):
         async with anyio.create_task_group() as calls:
             for _ in range(3):
                 calls.start_soon(call, driver)
+        await call(driver)
 
     with Refreshing() as service:
         environ = service.environ(home) | {"HARNESS_CODEX": str(executable(NEWEST[1]))}
         anyio.run(run, Rig("codex", home, environ))
     assert set(service.refreshes) == {"first"}
     assert json.loads(login.read_text())["tokens"]["refresh_token"] == "second"
-    assert [(verdict.reasons, verdict.text) for verdict in verdicts] == [((), "Paris.")] * 3
+    *parallel, afterwards = verdicts
+    answered = [verdict for verdict in parallel if not verdict.login_lost]
+    assert answered
+    assert {(verdict.reasons, verdict.text) for verdict in [*answered, afterwards]} == {
+        ((), "Paris.")
+    }

@@ -99,7 +99,7 @@ def test_checks_and_reviewers_read_the_diff_and_the_tool_log(study):
 def sees(answer):
     return dict(passed=True, diff=answer.diff, calls=answer.transcript["turns"][0]["calls"])
 """
-    review = '[review]\nitems = [{ name = "tidy", question = "Is it tidy?" }]'
+    review = '[review]\nhide = []\nitems = [{ name = "tidy", question = "Is it tidy?" }]'
     scripted(study, more=check).configure(tables=review).stage().sweep()
     grade = study.read("receipt", trial=TRIAL)["checks"]["sees"]
     assert grade["diff"].encode() == diffs(study)[0]
