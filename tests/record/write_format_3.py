@@ -54,9 +54,9 @@ def rules(folder):
 
 
 def ablation(folder):
-    """A prompt is ablated and trimmed, and the shorter one is then tested on held-out cases."""
+    """Through the real Claude Code. A prompt is ablated, trimmed, and tested on held-out cases."""
     study = ablated_study(folder, cases=24)
-    study.stage().sweep()
+    study.stage(cli=True).sweep()
     study.configure(tables=study("trim", study / "short").out).amend().sweep()
     return study
 
