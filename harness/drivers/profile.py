@@ -44,6 +44,7 @@ Placeholder = Literal[
     "allowed",
     "parent_instructions",
     "servers",
+    "unreadable",
     "writable",
     "startup",
 ]
@@ -52,7 +53,7 @@ _PLACEHOLDER = re.compile(r"<([a-z_]+)>")
 _NEEDS = {
     **dict.fromkeys(("schema", "schema_file"), "formatter"),
     **dict.fromkeys(("tool_names", "tool_url", "tool_token"), "tools"),
-    **dict.fromkeys(("max_turns", "access", "denied", "allowed"), "agent"),
+    **dict.fromkeys(("max_turns", "access", "unreadable", "denied", "allowed"), "agent"),
     **dict.fromkeys(("parent_instructions", "servers", "writable", "startup"), "agent"),
     "system_text": "added_system",
     "model": "model",

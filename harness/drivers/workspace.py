@@ -76,6 +76,8 @@ class Workspace:
     toolchains: Mapping[str, Path] = field(default_factory=dict)
     path: str = os.defpath
     """Where programs are looked for, by the CLI too. No agent may write to these folders."""
+    withheld: tuple[Path, ...] = ()
+    """Folders that it may not read, although they lie in a toolchain or in the system."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """For its commands alone. In the CLI's own environment they could run the agent's code."""
     servers: Mapping[str, Path] = field(default_factory=dict)

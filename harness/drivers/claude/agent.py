@@ -54,6 +54,7 @@ def placeholders(workspace: Workspace, private: Iterable[Path]) -> dict[str, str
         readable.append(workspace.temporary)
     values = {
         "access": list(map(str, readable)),
+        "unreadable": ["/", *map(str, workspace.withheld)],
         "writable": [str(workspace.commands_home)],
         "denied": [f"Read(/{_literal(path)}/**)" for path in _denied(workspace, private)],
         "allowed": [
@@ -81,7 +82,7 @@ def _denied(workspace: Workspace, private: Iterable[Path]) -> list[Path]:
     for path in (*tops, *(each.resolve() for each in (*workspace.hidden, *private))):
         apart = [p for p in (path, *path.parents) if not any(n.is_relative_to(p) for n in needed)]
         found.update(apart[-1:])
-    return sorted(found)
+    return sorted({*found, *workspace.withheld})
 
 
 def _literal(path: Path) -> str:

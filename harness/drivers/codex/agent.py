@@ -25,6 +25,7 @@ def placeholders(workspace: Workspace, program: Path) -> dict[str, str]:
         access |= dict.fromkeys(workspace.readable, "read")
         access.pop(macos.ROOT / "dev", None)  # Codex's own rules for it allow some writing
         access |= dict.fromkeys(macos.shared_temporary_folders(), "deny")
+    access |= dict.fromkeys(workspace.withheld, "deny")
     access[workspace.startup] = "read"
     access |= dict.fromkeys(
         (workspace.folder, workspace.temporary, workspace.commands_home), "write"

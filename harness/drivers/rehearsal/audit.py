@@ -250,4 +250,5 @@ def _agent_shape(workspace: Workspace) -> list[object]:
         {path: by_arm and sha256(text) for path, (text, by_arm) in guidance.items()},
         {name: sha256(script.read_bytes()) for name, script in workspace.servers.items()},
         list(workspace.toolchains),  # tasks' installations differ only in their packages
+        bool(workspace.withheld),
     ]

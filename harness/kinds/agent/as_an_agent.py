@@ -77,7 +77,9 @@ class TestsAsAnAgent:
         agent, sandbox = self.tester.agent, self.tester.sandbox_for(task)
         tools = sandbox.toolchains
         async with scratch_folder(self.hidden) as scratch:
-            bare = Workspace(scratch, 2, self.hidden, tools.folders, tools.unwritable_path)
+            bare = Workspace(
+                scratch, 2, self.hidden, tools.folders, tools.unwritable_path, tools.withheld
+            )
             folder, home = bare.folder, bare.commands_home
 
             def lay_out() -> None:

@@ -101,7 +101,14 @@ async def workspace_for(
     if found := clash(tasks.starting_files(design, trial)):  # it was frozen on another machine
         raise InputError(f"in the task {trial.case}, {found}")
     async with scratch_folder(hidden) as scratch:
-        bare = Workspace(scratch, settings.max_turns, hidden, tools.folders, tools.unwritable_path)
+        bare = Workspace(
+            scratch,
+            settings.max_turns,
+            hidden,
+            tools.folders,
+            tools.unwritable_path,
+            tools.withheld,
+        )
         unlisted = [f"/{name}" for name in _litter(design, trial)]
         try:
             await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)

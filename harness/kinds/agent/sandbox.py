@@ -140,12 +140,14 @@ class Sandbox:
             network: dict[str, list[str]] = {"allowedDomains": [], "deniedDomains": []}
             (own / "srt.json").write_bytes(compact({"filesystem": access, "network": network}))
             return [program, "--settings", f"{own}/srt.json", "-c", shlex.join(inner)]
+        withheld = map(str, self.toolchains.withheld)
         return [
             program,
             *("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),
             *("--proc", "/proc", "--dev", "/dev", "--bind", f"{own}/tmp", "/tmp"),
             *(word for path in _SYSTEM for word in ("--ro-bind-try", path, path)),
             *(word for path in readable for word in ("--ro-bind", path, path)),
+            *(word for path in withheld for word in ("--tmpfs", path, "--remount-ro", path)),
             *(word for path in writable for word in ("--bind", path, path)),
             *("--remount-ro", "/", "--chdir", str(work), *inner),
         ]

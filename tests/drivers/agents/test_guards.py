@@ -43,7 +43,7 @@ REMOVALS = {
     "claude commands": (
         CLAUDE,
         [
-            ('"denyRead": ["/"]', '"denyRead": []'),
+            ("<unreadable>", "[]"),
             ('"allowedDomains": []', '"allowedDomains": ["127.0.0.1"]'),
             NO_DENY_RULES,
         ],
@@ -102,6 +102,12 @@ def test_every_guard_holds_and_an_arm_s_unread_file_is_named(installed, release,
 def test_a_removed_guard_is_noticed(installed, name):
     release, edits, expected = REMOVALS[name]
     assert set(audited(installed(release), *edits).problems) == expected
+
+
+def test_a_withheld_folder_that_can_be_read_is_noticed(installed, tmp_path):
+    edits = ("<unreadable>", '["/"]'), NO_DENY_RULES
+    problems = audited(installed(CLAUDE), *edits, withheld=(tmp_path,)).problems
+    assert "the agent can read a copy of the project among Python's packages" in problems
 
 
 @pytest.mark.parametrize("release", NEWEST)

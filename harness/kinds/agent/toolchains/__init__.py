@@ -43,6 +43,8 @@ class Toolchains:
     """Those of `folders` that were made for this project, and do not merely hold a language."""
     programs: tuple[Path, ...] = ()
     """The compilers and interpreters, which lie outside `packages`."""
+    withheld: tuple[Path, ...] = ()
+    """Folders inside the readable ones that no sandbox shows, since they hold the task's answer."""
 
     @property
     def readable(self) -> list[Path]:

@@ -2,6 +2,9 @@
 
 An earlier release of the project is harmless, and its own test runner may depend on one. So a copy
 counts if it has what the solution adds, if its version is later, or if Python would import it.
+
+The Python behind a virtual environment often has the project installed for some other program's
+sake. The environment does without those packages, so their folder is hidden and the task is kept.
 """
 
 import json
@@ -11,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from harness.drivers import macos
 from harness.kinds.agent.tasks import Task
 from harness.kinds.agent.toolchains import Toolchains
 from harness.kinds.agent.toolchains.fingerprints import files_in
@@ -18,6 +22,7 @@ from harness.kinds.agent.trees import parents
 
 _SYSTEM_PREFIXES = (Path("/usr"), Path("/usr/local"))
 _SITES = ("lib/python*/*-packages", "python*/*-packages", "venv/lib/python*/*-packages")
+_SHARES_PACKAGES = re.compile(rb"(?im)^include-system-site-packages *= *true")
 _SHORTEST_TELLING_LINE = 8
 _NOT_MODULES = ("test", "tests", "doc", "docs", "examples", "setup.py", "conftest.py")
 
@@ -48,6 +53,28 @@ def exposed_answer(task: Task, toolchains: Toolchains) -> str | None:
                 "copy of the project's own code; uninstall it"
             )
     return None
+
+
+def folders_to_withhold(task: Task, toolchains: Toolchains) -> tuple[Path, ...]:
+    """Return the folders of packages that hold the task's answer, and that no test needs."""
+    if macos.IS_HOST:  # where a right to read a folder outranks a rule against part of it
+        return ()
+    unused = {site.resolve() for each in toolchains.programs for site in _sites_passed_over(each)}
+    copies = _python_copies(task, list(_changes(task)), toolchains) if unused else ()
+    return tuple(dict.fromkeys(site for site, _ in copies if site.resolve() in unused))
+
+
+def _sites_passed_over(program: Path) -> Iterator[Path]:
+    """For the Python of an isolated virtual environment, yield its interpreter's own packages."""
+    settings = program.parent.with_name("pyvenv.cfg")
+    if settings.is_file() and not _SHARES_PACKAGES.search(settings.read_bytes()):
+        interpreter = program.resolve().parent.parent
+        if interpreter != settings.parent.resolve():
+            yield from _sites(interpreter)
+
+
+def _sites(prefix: Path) -> Iterator[Path]:
+    return (site for pattern in _SITES for site in prefix.glob(pattern))
 
 
 def _changes(task: Task) -> Iterator[_Change]:
@@ -82,14 +109,25 @@ def _is_code(path: str) -> bool:
 
 
 def _in_python(task: Task, changes: list[_Change], toolchains: Toolchains) -> Iterator[Path]:
-    """The system's own packages cannot be uninstalled, so there an earlier release is let be."""
+    for site, module in _python_copies(task, changes, toolchains):
+        if site not in toolchains.withheld:
+            yield site / module
+
+
+def _python_copies(
+    task: Task, changes: list[_Change], toolchains: Toolchains
+) -> Iterator[tuple[Path, str]]:
+    """Yield each folder of packages that has a changed module, with the module's path in it.
+
+    The system's own packages cannot be uninstalled, so there an earlier release is let be.
+    """
     modules = {module: each for each in changes if (module := _module(task, each.path))}
     for prefix in (*toolchains.readable, *_SYSTEM_PREFIXES):
         is_own = prefix in toolchains.packages.values()
-        for site in (site for pattern in _SITES for site in prefix.glob(pattern)):
+        for site in _sites(prefix):
             for module, change in modules.items():
                 if (site / module).is_file() and (is_own or change.is_in(site / module)):
-                    yield site / module
+                    yield site, module
 
 
 def _module(task: Task, path: str) -> str | None:

@@ -9,6 +9,7 @@ from harness.errors import InputError
 from harness.kinds.agent import Agent
 from harness.kinds.agent.tasks import Task
 from harness.kinds.agent.toolchains import SYSTEM_PATH, Toolchains, expanded
+from harness.kinds.agent.toolchains.answers import folders_to_withhold
 from harness.kinds.agent.toolchains.installations import (
     HOME,
     PROJECT,
@@ -62,7 +63,8 @@ def toolchains_with(
             )
     for name, folder in found.folders.items():
         _check_exposure(name, folder.resolve(), root.resolve(), clients)
-    return replace(found, variables={**found.variables, **agent.env})
+    variables = {**found.variables, **agent.env}
+    return replace(found, variables=variables, withheld=folders_to_withhold(task, found))
 
 
 def _installed(installation: Installation, agent: Agent) -> Toolchains:

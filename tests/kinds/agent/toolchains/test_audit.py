@@ -1,10 +1,12 @@
 """Tests that pass for the grader and would fail for the agent are found before any call."""
 
+import sys
+
 import pytest
 from drivers.agents.audits import need_sandboxes
 
 from studies import CLAUDE, CODEX
-from tasks import RUN_TESTS, add_task
+from tasks import FIXED, RUN_TESTS, add_task
 
 pytestmark = pytest.mark.cli
 
@@ -68,3 +70,45 @@ def test_an_environment_of_your_own_whose_python_lies_as_uv_leaves_it(study, tmp
     with study.live(lambda seen: "Done."):
         study.env["HARNESS_TOOLCHAIN_VENV"] = str(tmp_path / "venv")
         study("doctor")
+
+
+@pytest.fixture
+def python_with_the_project(study, tmp_path):
+    """The study's environment is made from a Python that has the project installed, and mended."""
+    (real := tmp_path / "python/bin/python3").parent.mkdir(parents=True)
+    real.touch()
+    (site := tmp_path / "python/lib/python3.11/site-packages").mkdir(parents=True)
+    (site / "calc.py").write_text(FIXED)
+    (site.parent / "library.py").write_text("LIBRARY")
+    (tmp_path / "venv/bin").mkdir(parents=True)
+    (tmp_path / "venv/pyvenv.cfg").write_text("include-system-site-packages = false\n")
+    (tmp_path / "venv/bin/python").symlink_to(real)
+    study.edit("study.toml", "[agent]", '[agent]\ntoolchains = ["venv"]')
+    study.env["HARNESS_TOOLCHAIN_VENV"] = str(tmp_path / "venv")
+    return site
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hides part of a toolchain")
+@pytest.mark.parametrize("cli", [True, False])
+def test_a_copy_of_the_project_behind_an_environment_is_hidden(study, python_with_the_project, cli):
+    site = python_with_the_project
+    # In a script, so that it is the sandbox that refuses it, and not the CLI.
+    study.write(
+        "tasks/add/workspace/copy.sh", f"cp {site}/calc.py .; cp {site.parent}/library.py ."
+    )
+    study.script("""
+        if seen.messages[-1].role == "tool":
+            return "Done."
+        return harness.ToolCall("shell", {"command": "sh copy.sh"})
+    """)
+    study.stage(cli=cli).sweep()
+    diffs = [path.read_text() for path in study.root.glob("attempts/*/*/*/changes.diff")]
+    assert len(diffs) == 2
+    assert all("+LIBRARY" in diff and "calc.py" not in diff for diff in diffs)
+
+
+def test_it_is_not_hidden_from_an_environment_that_uses_those_packages(
+    study, python_with_the_project, tmp_path
+):
+    (tmp_path / "venv/pyvenv.cfg").write_text("include-system-site-packages = true\n")
+    assert "could read the answer in <venv_python>/lib" in study("tasks", "check", expect=1).out
