@@ -34,7 +34,7 @@ _GIT_IDENTITY = {
 # Codex would end any command that so much as looks for an update. The audit still tries that proxy.
 _AS_FOR_THE_GRADER = (
     'proxy="$HTTP_PROXY"',
-    "unset BASH_ENV ZDOTDIR NO_COLOR NODE_EXTRA_CA_CERTS"
+    "unset BASH_ENV ZDOTDIR NO_COLOR TERM COLORTERM NODE_EXTRA_CA_CERTS"
     " $(awk 'BEGIN { for (name in ENVIRON) if (tolower(name) ~ /proxy/) print name }')",
     'export HARNESS_SANDBOX_EXIT="$proxy"; unset proxy',
     "unset LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME",

@@ -104,7 +104,10 @@ class TestsAsAnAgent:
 
 
 def _with_cause(why: str, run: TestRun, required: Required) -> str:
-    """Add the end of the first failure's message, or else of what the command printed."""
-    said = next(iter(run.messages(required).values()), run.ran.output)
+    """Add the message of the test that `why` names, or else another, or else what was printed."""
+    messages = run.messages(required)
+    first = next(iter(messages.values()), run.ran.output)
+    unmet = run.unmet(required)
+    said = messages.get(unmet[0], first) if unmet else first
     printable = "".join(filter(str.isprintable, " ".join(said.split())))
     return f"{why} ({printable[-_SHOWN_CHARACTERS:]})" if printable else why

@@ -53,15 +53,19 @@ class TestRun(NamedTuple):
             counted |= {name: endings[name] for name in names} or {f"{start}...": MISSING}
         return counted
 
+    def unmet(self, required: Required) -> list[str]:
+        """Name the tests that count and did not pass."""
+        return [name for name, ending in self.of(required).items() if ending != PASSED]
+
     def shortfall(self, required: Required) -> str | None:
         """Return why it is no pass, or None if it is one."""
         if self.ran.limit:
             return f"the tests {self.ran.limit}"
         if self.results == {}:
             return f"no test was reported: {self.fault}" if self.fault else "no test was reported"
-        counted = self.of(required)
-        if unmet := [name for name, ending in counted.items() if ending != PASSED]:
-            why = f"{len(unmet):,} of {len(counted):,} tests did not pass, such as {unmet[0]}"
+        if unmet := self.unmet(required):
+            counted = len(self.of(required))
+            why = f"{len(unmet):,} of {counted:,} tests did not pass, such as {unmet[0]}"
             return f"{why}; {self.fault}" if self.fault else why
         if (todos := self.unnamed_todos - required.unnamed_todos) > 0:
             return f"{todos:,} of the tests did not run, but were reported as todo"

@@ -41,7 +41,7 @@ PYTHON = {
             assert urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/").status == 200
 
         def test_locale_and_version():
-            assert os.environ["LANG"] == "C.UTF-8" and "LC_ALL" not in os.environ
+            assert os.environ["LANG"] == "C.UTF-8" and not {"LC_ALL", "TERM"} & os.environ.keys()
             assert importlib.metadata.version("calc") == "1.0"
     """,
 }

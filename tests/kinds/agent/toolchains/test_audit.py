@@ -16,7 +16,9 @@ import os
 
 failure = '<failure message="found a repository"/>' if os.path.exists(".git") else ""
 with open("report.xml") as report:
-    more = f'<testcase classname="place" name="bare">{failure}</testcase></testsuite>'
+    other = failure.replace("found a repository", "another message")
+    more = f'<testcase classname="place" name="other">{other}</testcase>'
+    more += f'<testcase classname="place" name="bare">{failure}</testcase></testsuite>'
     text = report.read().replace("</testsuite>", more)
 open("report.xml", "w").write(text)
 """
@@ -37,7 +39,7 @@ def test_the_sweep_is_refused_with_the_test_and_its_message(study, provider):
         said = study.freeze().sweep("--provider", provider, expect=None)
     assert said.code and not service.requests and not study.attempts()
     assert (
-        "the tests of later work for the grader, but not for an agent: 1 of 3 tests did not pass, "
+        "the tests of later work for the grader, but not for an agent: 2 of 4 tests did not pass, "
         "such as place::bare (found a repository)"
     ) in " ".join(said.text.split())
 
@@ -47,7 +49,7 @@ def test_doctor_finds_it_in_a_task_that_has_no_solution(study):
     study.write("tasks/add/tests/run_tests.py", RUN_TESTS + NEEDS_NO_REPOSITORY)
     with study.live(lambda seen: "Done."):
         said = study("doctor", "--provider", CODEX, expect=None)
-    assert said.code and "such as place::bare" in " ".join(said.text.split())
+    assert said.code and "such as place::" in " ".join(said.text.split())
 
 
 def test_settings_in_a_solution_are_not_laid_out_for_the_cli(study, tmp_path):
