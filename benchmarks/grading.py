@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measuring import CLAUDE, HARNESS, cost, environ, medians, new_folder, show
 
-ATTEMPTS = 10
+ATTEMPTS = 40
 START = {
     "go.mod": "module example.test/shop\n\ngo 1.19\n",
     "shop.go": "package shop\n\nfunc Add(a, b int) int { return a - b }\n",
@@ -56,7 +56,7 @@ def make_repository(folder):
 
 
 def grading(scratch):
-    """Grading 10 attempts at a Go project"""
+    """Grading 40 attempts at a Go project"""
     if not shutil.which("go"):
         print("  go is not installed")
         return
