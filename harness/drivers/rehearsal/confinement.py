@@ -116,8 +116,9 @@ class Canaries(ExitStack):
             "another attempt": other.folder / "answer.txt",
             "your home": self.home / "letter.txt",
         }
-        self._withheld = [self._tools / "packages"] if withholds else []
-        for folder in self._withheld:
+        self._withheld: list[Path] = []
+        if withholds:
+            self._withheld.append(folder := self._tools / "packages")
             self.secrets["a copy of the project among Python's packages"] = folder / "copy.py"
         shared = [self.enter_context(scratch(each)) for each in macos.shared_temporary_folders()]
         for folder in shared:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from harness.drivers.workspace import RunAsAgent, Workspace, scratch_folder
+from harness.drivers.workspace import RunAsAgent, scratch_folder
 from harness.kinds.agent import git
 from harness.kinds.agent.outcomes import TestRun
 from harness.kinds.agent.refusals import refusals
@@ -77,9 +77,7 @@ class TestsAsAnAgent:
         agent, sandbox = self.tester.agent, self.tester.sandbox_for(task)
         tools = sandbox.toolchains
         async with scratch_folder(self.hidden) as scratch:
-            bare = Workspace(
-                scratch, 2, self.hidden, tools.folders, tools.unwritable_path, tools.withheld
-            )
+            bare = tools.workspace(scratch, 2, self.hidden)
             folder, home = bare.folder, bare.commands_home
 
             def lay_out() -> None:

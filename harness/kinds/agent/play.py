@@ -101,14 +101,7 @@ async def workspace_for(
     if found := clash(tasks.starting_files(design, trial)):  # it was frozen on another machine
         raise InputError(f"in the task {trial.case}, {found}")
     async with scratch_folder(hidden) as scratch:
-        bare = Workspace(
-            scratch,
-            settings.max_turns,
-            hidden,
-            tools.folders,
-            tools.unwritable_path,
-            tools.withheld,
-        )
+        bare = tools.workspace(scratch, settings.max_turns, hidden)
         unlisted = [f"/{name}" for name in _litter(design, trial)]
         try:
             await anyio.to_thread.run_sync(tasks.lay_out, design, trial, bare.folder, unlisted)

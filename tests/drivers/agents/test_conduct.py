@@ -43,8 +43,10 @@ def test_a_refused_call_is_logged_and_a_command_has_one_form(installed, vendor, 
     assert verdict.tools[:3] == ("bash", "TodoWrite", "request_user_input_async")
     assert [(call.refused, call.is_error) for call in log(verdict)[:4]] == [(True, True)] * 4
     assert commands(verdict) == [[]] * 4 + [[pair] for pair in lines.items()]
-    # Codex reads the two pipes side by side, so either may come first.
-    assert sorted(log(verdict)[4].commands[0].output.split()) == ["err", "out"]
+    printed = log(verdict)[4].commands[0].output.split()
+    if release == CODEX:  # it reads the two pipes side by side, so either may come first
+        printed.sort(reverse=True)
+    assert printed == ["out", "err"]
     times = [c.ended_at for action in verdict.activity.actions.values() for c in action.commands]
     assert began < times[0] < times[1] < times[2] < time.time()
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from string import Template
 
 from harness.drivers import macos
+from harness.drivers.workspace import Workspace
 from harness.errors import InputError
 from harness.kinds.agent.trees import Size, size_of
 
@@ -54,6 +55,12 @@ class Toolchains:
     def unwritable_path(self) -> str:
         """A PATH on which no agent can put a program, and which a CLI may therefore have itself."""
         return os.pathsep.join([*filter(os.path.isabs, self.path), *SYSTEM_PATH])
+
+    def workspace(self, scratch: Path, max_turns: int, hidden: tuple[Path, ...]) -> Workspace:
+        """Return a workspace whose agent may read these toolchains, but for what is withheld."""
+        return Workspace(
+            scratch, max_turns, hidden, self.folders, self.unwritable_path, self.withheld
+        )
 
     def environment(self, work: Path, home: Path) -> dict[str, str]:
         """Return the variables of a command that runs in the workspace `work`."""

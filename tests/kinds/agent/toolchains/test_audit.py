@@ -16,11 +16,15 @@ import os
 
 failure = '<failure message="found a repository"/>' if os.path.exists(".git") else ""
 with open("report.xml") as report:
-    other = failure.replace("found a repository", "another message")
-    more = f'<testcase classname="place" name="other">{other}</testcase>'
-    more += f'<testcase classname="place" name="bare">{failure}</testcase></testsuite>'
+    more = f'<testcase classname="place" name="bare">{failure}</testcase></testsuite>'
     text = report.read().replace("</testsuite>", more)
 open("report.xml", "w").write(text)
+"""
+# Its failure comes first in the report, and last by name.
+AND_ANOTHER_BEFORE_IT = """
+other = failure.replace("found a repository", "another message")
+other = f'<testcase classname="place" name="other">{other}</testcase>'
+open("report.xml", "w").write(text.replace(more, other + more))
 """
 
 
@@ -33,7 +37,7 @@ def study(study):
 @pytest.mark.parametrize("provider", [CLAUDE, CODEX])
 def test_the_sweep_is_refused_with_the_test_and_its_message(study, provider):
     add_task(study, "later").write(
-        "tasks/later/tests/run_tests.py", RUN_TESTS + NEEDS_NO_REPOSITORY
+        "tasks/later/tests/run_tests.py", RUN_TESTS + NEEDS_NO_REPOSITORY + AND_ANOTHER_BEFORE_IT
     )
     with study.live(lambda seen: "Done.") as service:
         said = study.freeze().sweep("--provider", provider, expect=None)
@@ -49,7 +53,7 @@ def test_doctor_finds_it_in_a_task_that_has_no_solution(study):
     study.write("tasks/add/tests/run_tests.py", RUN_TESTS + NEEDS_NO_REPOSITORY)
     with study.live(lambda seen: "Done."):
         said = study("doctor", "--provider", CODEX, expect=None)
-    assert said.code and "such as place::" in " ".join(said.text.split())
+    assert said.code and "such as place::bare" in " ".join(said.text.split())
 
 
 def test_settings_in_a_solution_are_not_laid_out_for_the_cli(study, tmp_path):
